@@ -1,0 +1,21 @@
+#include "base/error.h"
+
+#include <stdio.h>
+
+void error_format(struct error *err, enum error_kind kind, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    // Formatted apart from err->text, which may be one of the values.
+    auto_free char *text = xvformat(format, values);
+    va_end(values);
+    err->kind = kind;
+    snprintf(err->text, sizeof err->text, "%s", text);
+}
+
+void error_prefix(struct error *err, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    auto_free char *prefix = xvformat(format, values);
+    va_end(values);
+    error_format(err, err->kind, "%s: %s", prefix, err->text);
+}

@@ -1,0 +1,34 @@
+// Errors as values. Callers branch on the kind, never on the text. The text holds no secret.
+#pragma once
+
+#include "base/alloc.h"
+
+enum error_kind {
+    ERR_NONE,
+    ERR_INVALID,
+    ERR_AMBIGUOUS_APP,
+    ERR_UNAUTHORIZED,
+    ERR_FORBIDDEN,
+    ERR_APP_NOT_FOUND,
+    ERR_NOT_FOUND,
+    ERR_APP_NOT_RUNNING,
+    ERR_SANDBOX_RESTARTED,
+    ERR_TOO_LARGE,
+    ERR_BLOCKED,
+    ERR_TOO_MANY,
+    ERR_UNAVAILABLE,
+    ERR_CONFLICT,
+    ERR_DISCONNECTED, // the connection failed, so the other side may or may not have acted
+};
+
+struct error {
+    enum error_kind kind;
+    char text[1024];
+};
+
+void error_format(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
+void error_prefix(struct error *err, const char *format, ...) PRINTF(2, 3);
+
+// Both evaluate to -1, for `return error_set(...)`. error_wrap puts "what was being done: " first.
+#define error_set(...) (error_format(__VA_ARGS__), -1)
+#define error_wrap(...) (error_prefix(__VA_ARGS__), -1)
