@@ -1,0 +1,25 @@
+// The Engine's stream of container events, which reconnects by itself until it is cancelled.
+// Events are hints: they can be lost, late or repeated. List again after each `connected`.
+#pragma once
+
+#include "docker/client.h"
+
+struct docker_event {
+    const char *action; // create, start, die, stop, rename or destroy
+    const char *id, *name;
+    const char *old_name; // of a rename, or NULL
+    json_object *labels;  // mixed with the event's own attributes
+};
+
+struct docker_events_hooks {
+    void (*connected)(void *owner);
+    void (*lost)(void *owner, const struct error *err); // also after each failed attempt
+    void (*event)(void *owner, const struct docker_event *event);
+    void *owner;
+};
+
+void docker_events_start(struct docker *docker, struct op **slot,
+                         const struct docker_events_hooks *hooks);
+
+// Whether a loss is worth telling the operator. Proxies cut idle streams all the time.
+bool docker_events_is_trouble(const struct docker *docker, const struct error *loss);

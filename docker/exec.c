@@ -1,0 +1,109 @@
+#include "docker/exec.h"
+
+#include "base/duplex.h"
+#include "base/text.h"
+#include "docker/frames.h"
+#include "docker/session.h"
+
+enum { KEPT_ERRORS = 400 };
+
+struct exec {
+    struct op op;
+    struct docker *docker;
+    struct docker_exec_request request;
+    struct op *step;
+    struct docker_frames frames;
+    struct buf output, errors;
+    bool notifying;
+};
+
+static void exec_free(struct op *op) {
+    struct exec *exec = CONTAINER_OF(op, struct exec, op);
+    op_cancel(&exec->step);
+    if (exec->notifying)
+        return; // on_received is still using it, and frees it next
+    buf_free(&exec->output);
+    buf_free(&exec->errors);
+    free(exec);
+}
+
+static void end(struct exec *exec, const struct error *err) {
+    op_end(&exec->op);
+    exec->request.closed(exec->request.owner, err);
+    exec_free(&exec->op);
+}
+
+static void on_opened(void *owner) {
+    struct exec *exec = owner;
+    exec->request.opened(exec->request.owner);
+}
+
+static void on_received(void *owner, struct buf *input) {
+    struct exec *exec = owner;
+    docker_frames_split(&exec->frames, input, &exec->output, &exec->errors);
+    buf_truncate(&exec->errors, KEPT_ERRORS);
+    exec->notifying = true;
+    exec->request.received(exec->request.owner, &exec->output);
+    exec->notifying = false;
+    if (!exec->op.slot)
+        exec_free(&exec->op);
+}
+
+static void on_closed(void *owner, int status, const struct buf *body,
+                      const struct error *failure) {
+    struct exec *exec = owner;
+    struct error err = *failure;
+    auto_free char *said = text_tidy(buf_text(&exec->errors));
+    if (status >= 400)
+        session_judge_status("POST", "/exec/{id}/start", status, body, &err);
+    else if (*said)
+        error_format(&err, ERR_DISCONNECTED, "%s", said);
+    end(exec, &err);
+}
+
+static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct exec *exec = owner;
+    const char *id = json_get_text(reply->json, "Id");
+    if (!text_is_hex(id, 64)) {
+        end(exec, err ? err : &(struct error){ ERR_UNAVAILABLE, "the Engine gave no exec ID" });
+        return;
+    }
+    auto_free char *path = xformat("/v%s/exec/%s/start", docker_api_version(exec->docker), id);
+    duplex_start(
+        &exec->step,
+        &(struct duplex_request){
+            .endpoint = &docker_get_host(exec->docker)->endpoint,
+            .method = "POST",
+            .path = path,
+            .headers = WORDS("Upgrade: tcp", "Content-Type: application/json"),
+            .body = "{\"Detach\":false,\"Tty\":false}",
+            .timeout = 30,
+        },
+        &(struct duplex_hooks){
+            .opened = on_opened, .received = on_received, .closed = on_closed, .owner = exec });
+}
+
+void docker_exec_start(struct docker *docker, struct op **slot,
+                       const struct docker_exec_request *request) {
+    struct exec *exec = xalloc(sizeof *exec);
+    *exec = (struct exec){ .docker = docker, .request = *request };
+    op_begin(&exec->op, slot, exec_free);
+    auto_json *body = json_new_object();
+    json_set_words(body, "Cmd", request->command);
+    json_set_bool(body, "AttachStdin", true);
+    json_set_bool(body, "AttachStdout", true);
+    json_set_bool(body, "AttachStderr", true);
+    auto_free char *path = xformat("/containers/%s/exec", request->container);
+    docker_call(
+        docker, &exec->step,
+        &(struct docker_request){
+            .method = "POST", .path = path, .json = body, .done = on_created, .owner = exec });
+}
+
+void docker_exec_send(struct op *op, const void *data, size_t length) {
+    duplex_send(CONTAINER_OF(op, struct exec, op)->step, data, length);
+}
+
+size_t docker_exec_backlog(struct op *op) {
+    return duplex_backlog(CONTAINER_OF(op, struct exec, op)->step);
+}

@@ -1,0 +1,20 @@
+// Where the Engine is, from DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH.
+#pragma once
+
+#include "base/transfer.h"
+
+struct docker_host {
+    struct endpoint endpoint; // points into the strings below
+    char *name;               // as an operator would write it
+    char *url, *ca_file, *cert_file, *key_file;
+};
+
+int docker_host_from_environment(struct docker_host *host, struct error *err);
+void docker_host_free(struct docker_host *host);
+
+// Explains a failed connection, with its cure.
+void docker_host_explain(const struct docker_host *host, int os_error, const char *detail,
+                         struct error *err);
+
+// Lends the folder of the Docker client's own files, such as config.json.
+const char *docker_config_directory(void);
