@@ -1,0 +1,170 @@
+#include "runner/links.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "runner/home.h"
+#include "runner/requests.h"
+
+enum { MAX_LINKS = 32, CONGESTED_BYTES = 4 << 20, READ_AT_ONCE = 256 * 1024 };
+
+static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = HOME_SOCKET };
+static int listener = -1;
+static struct link *links;
+
+struct stdio_message {
+    struct msghdr header;
+    struct iovec content;
+    char byte;
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
+};
+
+static void prepare(struct stdio_message *message) {
+    *message = (struct stdio_message){ .content = { &message->byte, 1 } };
+    message->header = (struct msghdr){ .msg_iov = &message->content,
+                                       .msg_iovlen = 1,
+                                       .msg_control = message->control,
+                                       .msg_controllen = sizeof message->control };
+}
+
+int links_lend_stdio(void) {
+    int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+    // PID 1 may have been started a moment ago.
+    for (int tries = 0; connect(fd, (const struct sockaddr *)&address, sizeof address) < 0;
+         tries++) {
+        if (tries == 200) {
+            perror("the runner does not answer on " HOME_SOCKET);
+            return 1;
+        }
+        usleep(5000);
+    }
+    struct stdio_message message;
+    prepare(&message);
+    struct cmsghdr *rights = (struct cmsghdr *)message.control;
+    *rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(2 * sizeof(int)),
+                                .cmsg_level = SOL_SOCKET,
+                                .cmsg_type = SCM_RIGHTS };
+    memcpy(CMSG_DATA(rights), (int[]){ STDIN_FILENO, STDOUT_FILENO }, 2 * sizeof(int));
+    if (sendmsg(fd, &message.header, 0) < 0) {
+        perror("cannot reach the runner");
+        return 1;
+    }
+    // The Engine ends the stream when this process ends.
+    return read(fd, &message.byte, 1) < 0;
+}
+
+static void hang_up(struct link *link) {
+    loop_close(&link->socket);
+    loop_close(&link->in);
+    loop_close(&link->out);
+}
+
+// The first message brings the descriptors; anything after it means that the exec is gone.
+static void on_socket(void *owner) {
+    struct link *link = owner;
+    struct stdio_message message;
+    prepare(&message);
+    const struct cmsghdr *rights = (struct cmsghdr *)message.control;
+    if (link->in >= 0 || recvmsg(link->socket, &message.header, MSG_CMSG_CLOEXEC) <= 0 ||
+        rights->cmsg_type != SCM_RIGHTS || rights->cmsg_len != CMSG_LEN(2 * sizeof(int))) {
+        hang_up(link);
+        return;
+    }
+    memcpy(&link->in, CMSG_DATA(rights), sizeof(int));
+    memcpy(&link->out, CMSG_DATA(rights) + sizeof(int), sizeof(int));
+    fcntl(link->in, F_SETFL, O_NONBLOCK);
+    fcntl(link->out, F_SETFL, O_NONBLOCK);
+    size_t frame = wire_open_frame(&link->output.bytes, 0, WIRE_HELLO);
+    wire_put_number(&link->output.bytes, TAG_PROTOCOL, WIRE_VERSION);
+    wire_close_frame(&link->output.bytes, frame);
+}
+
+static void on_input(void *owner) {
+    struct link *link = owner;
+    struct wire_out *input = &link->input;
+    size_t room = input->length ? READ_AT_ONCE : 8192;
+    ssize_t got = read(link->in, wire_extend(input, room), room);
+    input->length -= room - (got > 0 ? (size_t)got : 0);
+    bool ended = got == 0 || (got < 0 && errno != EAGAIN);
+
+    size_t used = 0;
+    struct wire_frame frame;
+    long size;
+    while ((size = wire_read_frame(input->data + used, input->length - used, WIRE_MAX_REQUEST,
+                                   &frame)) > 0) {
+        requests_handle(link, &frame);
+        used += (size_t)size;
+    }
+    input->length -= used;
+    if (used)
+        memmove(input->data, input->data + used, input->length);
+    if (!input->length && input->capacity > READ_AT_ONCE)
+        wire_free(input);
+    if (ended || size < 0)
+        hang_up(link);
+}
+
+static void on_writable(void *owner) {
+    struct link *link = owner;
+    if (!backlog_flush(&link->output, link->out))
+        hang_up(link);
+}
+
+static void on_connection(void *unused) {
+    int fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    size_t count = 0;
+    for (const struct link *link = links; link; link = link->next)
+        count++;
+    struct link *link = fd >= 0 && count < MAX_LINKS ? malloc(sizeof *link) : NULL;
+    if (!link) {
+        loop_close(&fd);
+        return;
+    }
+    *link = (struct link){ .next = links, .socket = fd, .in = -1, .out = -1 };
+    links = link;
+}
+
+int links_open(void) {
+    unlink(HOME_SOCKET);
+    listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof address) < 0)
+        return -1;
+    return listen(listener, MAX_LINKS);
+}
+
+bool link_is_congested(const struct link *link) {
+    return backlog_size(&link->output) > CONGESTED_BYTES;
+}
+
+static void watch(struct link *link) {
+    loop_watch(&link->socket, POLLIN, on_socket, link);
+    if (!link_is_congested(link))
+        loop_watch(&link->in, POLLIN, on_input, link);
+    if (backlog_size(&link->output))
+        loop_watch(&link->out, POLLOUT, on_writable, link);
+}
+
+void links_turn(void) {
+    loop_watch(&listener, POLLIN, on_connection, NULL);
+    for (struct link **at = &links, *link; (link = *at);) {
+        bool was_congested = link_is_congested(link);
+        on_writable(link);
+        if (was_congested && !link_is_congested(link))
+            loop_wake_at(0);
+        if (link->socket >= 0) {
+            watch(link);
+            at = &link->next;
+            continue;
+        }
+        *at = link->next;
+        requests_drop_link(link);
+        wire_free(&link->input);
+        wire_free(&link->output.bytes);
+        free(link);
+        loop_wake_at(0);
+    }
+}

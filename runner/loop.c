@@ -1,0 +1,83 @@
+#include "runner/loop.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// Above what the limits on jobs, links and tasks allow.
+enum { MAX_DESCRIPTORS = 1024, KEPT_WHEN_EMPTY = 64 * 1024 };
+
+static struct pollfd polled[MAX_DESCRIPTORS];
+static struct {
+    const int *fd;
+    void (*handler)(void *owner);
+    void *owner;
+} watches[MAX_DESCRIPTORS];
+static size_t watch_count;
+static int64_t wake_at = LOOP_NEVER;
+
+int64_t loop_now_us(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000) + now.tv_nsec / 1000;
+}
+
+int64_t loop_now_ms(void) {
+    return loop_now_us() / 1000;
+}
+
+void loop_watch(const int *fd, short events, void (*handler)(void *owner), void *owner) {
+    if (*fd < 0 || watch_count == MAX_DESCRIPTORS)
+        return;
+    polled[watch_count] = (struct pollfd){ .fd = *fd, .events = events };
+    watches[watch_count].fd = fd;
+    watches[watch_count].handler = handler;
+    watches[watch_count++].owner = owner;
+}
+
+void loop_wake_at(int64_t time_ms) {
+    if (time_ms < wake_at)
+        wake_at = time_ms;
+}
+
+void loop_wait(void) {
+    int64_t delay = wake_at - loop_now_ms();
+    poll(polled, watch_count, delay > INT_MAX ? -1 : delay < 0 ? 0 : (int)delay);
+    for (size_t i = 0; i < watch_count; i++)
+        if (polled[i].revents && *watches[i].fd == polled[i].fd)
+            watches[i].handler(watches[i].owner);
+    watch_count = 0;
+    wake_at = LOOP_NEVER;
+}
+
+void loop_close(int *fd) {
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+void loop_close_from(int first) {
+    enum { CLOSE_RANGE = 436 }; // the same on every architecture, and newer than some libcs
+    if (syscall(CLOSE_RANGE, first, ~0U, 0) < 0)
+        for (int fd = first; fd < MAX_DESCRIPTORS; fd++)
+            close(fd);
+}
+
+bool backlog_flush(struct backlog *backlog, int fd) {
+    if (!backlog_size(backlog))
+        return true;
+    struct wire_out *bytes = &backlog->bytes;
+    ssize_t wrote = write(fd, bytes->data + backlog->sent, backlog_size(backlog));
+    bool broken = wrote < 0 && errno != EAGAIN && errno != EINTR;
+    backlog->sent = broken ? bytes->length : backlog->sent + (wrote > 0 ? (size_t)wrote : 0);
+    if (backlog->sent >= backlog_size(backlog)) {
+        bytes->length = backlog_size(backlog);
+        memmove(bytes->data, bytes->data + backlog->sent, bytes->length);
+        backlog->sent = 0;
+    }
+    if (!bytes->length && bytes->capacity > KEPT_WHEN_EMPTY)
+        wire_free(bytes);
+    return !broken;
+}

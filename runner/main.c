@@ -1,0 +1,79 @@
+// `runner serve [IDLE_SECONDS]` is a sandbox's PID 1. `runner link` is what a gateway execs.
+#include <signal.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runner/jobs.h"
+#include "runner/links.h"
+#include "runner/network.h"
+#include "runner/requests.h"
+#include "runner/tasks.h"
+#include "runner/waits.h"
+
+static int signals = -1;
+
+static void on_signal(void *unused) {
+    struct signalfd_siginfo info[4];
+    ssize_t got = read(signals, info, sizeof info);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *info; i++)
+        if (info[i].ssi_signo == SIGTERM)
+            _exit(0);
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        jobs_note_reaped(pid);
+        tasks_note_reaped(pid);
+    }
+}
+
+static int catch_signals(void) {
+    sigset_t blocked, caught;
+    sigfillset(&blocked);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    sigemptyset(&caught);
+    sigaddset(&caught, SIGCHLD);
+    sigaddset(&caught, SIGTERM);
+    return signals = signalfd(-1, &caught, SFD_NONBLOCK | SFD_CLOEXEC);
+}
+
+static bool has_idled(int64_t idle_ms) {
+    static int64_t last_job_ms;
+    static bool had_jobs = true;
+    if (had_jobs)
+        last_job_ms = loop_now_ms();
+    had_jobs = jobs_any_alive();
+    int64_t since = requests_last_ms() > last_job_ms ? requests_last_ms() : last_job_ms;
+    loop_wake_at(since + idle_ms);
+    return loop_now_ms() >= since + idle_ms;
+}
+
+static int serve(int64_t idle_ms) {
+    if (catch_signals() < 0 || jobs_open() < 0 || links_open() < 0) {
+        perror("sidebox runner");
+        return 1;
+    }
+    network_open();
+    while (!network_is_lost()) {
+        jobs_turn();
+        waits_turn();
+        tasks_turn();
+        links_turn();
+        network_turn();
+        if (idle_ms > 0 && has_idled(idle_ms))
+            break;
+        loop_watch(&signals, POLLIN, on_signal, NULL);
+        loop_wait();
+    }
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    if (argc >= 2 && strcmp(argv[1], "link") == 0)
+        return links_lend_stdio();
+    // Anywhere else it would take over the real runner's socket.
+    if (argc >= 2 && strcmp(argv[1], "serve") == 0 && getpid() == 1)
+        return serve(argc > 2 ? strtoll(argv[2], NULL, 10) * 1000 : 0);
+    fputs("This is the first process of a sidebox sandbox; it is not run by hand.\n", stderr);
+    return 2;
+}

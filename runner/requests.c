@@ -1,0 +1,69 @@
+#include "runner/requests.h"
+
+#include "runner/family.h"
+#include "runner/files.h"
+#include "runner/jobs.h"
+#include "runner/listeners.h"
+#include "runner/probe.h"
+#include "runner/tasks.h"
+#include "runner/waits.h"
+
+static int64_t last_ms;
+
+static int serve_job(struct sender sender, const struct wire_frame *frame,
+                     struct problem *problem) {
+    if (waits_check_room(problem) < 0 && sender.number)
+        return -1;
+    struct job *job = frame->type == WIRE_START ? job_start(frame->fields, sender.link, problem)
+                                                : job_find(frame->fields, problem);
+    if (!job || job_act(job, frame->fields, problem) < 0)
+        return -1;
+    if (sender.number)
+        waits_add(sender, job, frame->fields);
+    return 0;
+}
+
+static int serve(struct sender sender, const struct wire_frame *frame, struct problem *problem) {
+    switch (frame->type) {
+    case WIRE_START:
+    case WIRE_JOB:
+        return serve_job(sender, frame, problem);
+    case WIRE_JOBS:
+        waits_list_jobs(sender);
+        return 0;
+    case WIRE_FORGET:
+        waits_forget(sender);
+        return 0;
+    case WIRE_READ:
+        return task_start(sender, files_read, frame->fields, problem);
+    case WIRE_WRITE:
+        return task_start(sender, files_write, frame->fields, problem);
+    case WIRE_PROBE:
+        return task_start(sender, probe_run, frame->fields, problem);
+    case WIRE_LISTENERS:
+        return task_start(sender, listeners_list, frame->fields, problem);
+    case WIRE_PROCESSES:
+        return task_start(sender, family_list, frame->fields, problem);
+    default:
+        return problem_set(problem, PROBLEM_FAILED,
+                           "this sandbox was started by an older sidebox; call sandbox_reset");
+    }
+}
+
+void requests_handle(struct link *link, const struct wire_frame *frame) {
+    struct sender sender = { link, frame->number };
+    struct problem problem;
+    last_ms = loop_now_ms();
+    if (serve(sender, frame, &problem) < 0)
+        problem_send(&problem, sender);
+}
+
+void requests_drop_link(struct link *link) {
+    waits_forget((struct sender){ link, 0 });
+    tasks_drop_link(link);
+    jobs_drop_link(link);
+}
+
+int64_t requests_last_ms(void) {
+    return last_ms;
+}

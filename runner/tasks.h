@@ -1,0 +1,18 @@
+// Work that can block, such as a file or a name lookup, done in a child of its own.
+#pragma once
+
+#include <sys/types.h>
+
+#include "runner/problem.h"
+
+// Runs in the child, which exits straight afterwards and so need free nothing.
+// Writes the reply's fields and returns 0, or sets the problem and returns -1.
+typedef int task_work(struct wire_view request, struct wire_out *reply, struct problem *problem);
+
+// The child is killed after the request's TIMEOUT_MS.
+int task_start(struct sender sender, task_work *work, struct wire_view request,
+               struct problem *problem);
+
+void tasks_turn(void);
+void tasks_note_reaped(pid_t pid);
+void tasks_drop_link(const struct link *link);
