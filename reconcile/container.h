@@ -1,0 +1,52 @@
+// Reads what the Engine says of a container, and knows our own by their name and label.
+// "Inspected" is the JSON of an inspect, and "listed" one item of a list.
+#pragma once
+
+#include "base/json.h"
+
+#define LABEL_APP "sidebox.app"
+#define LABEL_SPEC "sidebox.spec"
+
+enum { ID_LENGTH = 64, SHORT_ID_LENGTH = 12 };
+
+enum role { ROLE_SANDBOX, ROLE_RESCUE };
+
+enum state {
+    STATE_ABSENT,
+    STATE_CREATED,
+    STATE_RUNNING,
+    STATE_PAUSED,
+    STATE_RESTARTING,
+    STATE_EXITED,
+    STATE_REMOVING,
+    STATE_DEAD,
+};
+
+const char *state_name(enum state state);
+bool state_is_up(enum state state); // running or paused: it has a network namespace
+
+// These take either form, or NULL for a container that is absent. Strings are lent.
+enum state container_state(json_object *container);
+const char *container_id(json_object *container);
+const char *container_name(json_object *container);
+json_object *container_labels(json_object *container);
+bool container_has_address(json_object *container);
+const char *container_network_mode(json_object *container);
+
+// A Swarm task that has stopped lingers, but never starts again.
+bool container_is_finished_task(json_object *container);
+
+// `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
+int64_t container_time(json_object *inspected, const char *field);
+
+struct sandbox_name {
+    char text[sizeof "sidebox--rescue" + SHORT_ID_LENGTH];
+};
+struct sandbox_name sandbox_name(const char *app_id, enum role role);
+
+// Lends the ID of the app that this container serves, if both its name and its label say that it
+// is ours, and NULL otherwise. `role` may be NULL.
+const char *sandbox_app_id(const char *name, json_object *labels, enum role *role);
+
+// Whether a container with this name and these labels wants a sandbox.
+bool container_is_app(const char *name, json_object *labels);

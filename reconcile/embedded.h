@@ -1,0 +1,7 @@
+// Files that the build puts inside the program.
+#pragma once
+
+#include <stddef.h>
+
+extern const char embedded_runner[], embedded_toolbox[];
+extern const unsigned embedded_runner_size, embedded_toolbox_size;

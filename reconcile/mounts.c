@@ -1,0 +1,257 @@
+#include "reconcile/mounts.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/path.h"
+
+// These lists are published in docs/mounts.md.
+static const char *const host_trees[] = {
+    "/proc",
+    "/sys",
+    "/dev",
+    "/run/docker",
+    "/run/containerd",
+    "/run/podman",
+    "/run/crio",
+    "/run/k3s",
+    "/run/buildkit",
+    "/run/user",
+    "/run/snap.docker",
+    "/run/host-services",
+    "/run/guest-services",
+    "/var/lib/docker",
+    "/var/lib/containerd",
+    "/var/lib/containers",
+    "/var/snap/docker",
+    NULL,
+};
+static const char *const runtime_sockets[] = {
+    "docker*.sock",     "containerd*.sock*", "podman.sock", "crio.sock",
+    "cri-dockerd.sock", "buildkitd.sock",    NULL,
+};
+
+// The toolbox needs all that is in these...
+static const char *const system_trees[] = {
+    "/bin",          "/sbin",        "/lib",         "/lib64",   "/usr/bin", "/usr/sbin",
+    "/usr/lib",      "/usr/lib64",   "/usr/libexec", "/etc/apk", "/etc/apt", "/etc/alternatives",
+    "/var/lib/dpkg", "/var/lib/apt", "/proc",        "/sys",     "/dev",     "/sandbox",
+    "/.sidebox",     NULL,
+};
+// ...and these themselves, though a mount may lie below them.
+static const char *const system_paths[] = {
+    "/etc/passwd", "/etc/group", "/etc/ssl/certs", "/usr/local/bin", "/usr/local/lib", "/usr/share",
+    "/var/cache",  "/run",       "/var/run",       "/root",          "/tmp",           NULL,
+};
+
+static bool overlap(const char *a, const char *b) {
+    return b && (path_within(a, b) || path_within(b, a));
+}
+
+static bool is_runtime_socket(const char *path) {
+    for (const char *const *pattern = runtime_sockets; *pattern; pattern++)
+        if (fnmatch(*pattern, path_name(path), 0) == 0)
+            return true;
+    return false;
+}
+
+static bool reaches_the_host(const char *source, const struct mount_facts *facts) {
+    // /var/run is a link to /run, and the Engine reports whichever was typed.
+    const char *plain = path_within(source, "/var/run") ? source + strlen("/var") : source;
+    for (const char *const *tree = host_trees; *tree; tree++)
+        if (overlap(plain, *tree))
+            return true;
+    return is_runtime_socket(source) || text_is(path_name(source), ".docker") ||
+           overlap(source, facts->data_root) || overlap(source, facts->engine_socket);
+}
+
+bool mounts_is_secret_path(const char *path) {
+    return path_within_any(path, WORDS("/run/secrets", "/var/run/secrets"));
+}
+
+bool mounts_is_network_file(const char *path) {
+    return text_is_one_of(path, WORDS("/etc/hosts", "/etc/resolv.conf", "/etc/hostname"));
+}
+
+static json_object *options_of(json_object *mounted, const struct mount_facts *facts) {
+    return json_get(json_get(facts->volumes, json_get_text_or(mounted, "Name", "")), "Options");
+}
+
+// The path on the host that an operator chose for a bind or a local volume, or NULL.
+static char *chosen_path(json_object *mounted, const struct mount_facts *facts) {
+    const char *path = text_is(json_get_text(mounted, "Type"), "bind")
+                           ? json_get_text(mounted, "Source")
+                           : json_get_text(options_of(mounted, facts), "device");
+    return text_starts(path, "/") ? path_clean("/", path) : NULL;
+}
+
+static bool lies_in_writable_bind(const char *source, const struct mount_facts *facts) {
+    json_each (other, json_get(facts->app, "Mounts")) {
+        auto_free char *outer = json_get_bool(other, "RW") ? chosen_path(other, facts) : NULL;
+        if (outer && path_within(source, outer) && !text_is(source, outer))
+            return true;
+    }
+    return false;
+}
+
+// A subpath shows only in what was asked for, not in what was mounted.
+static const char *subpath_of(const char *path, json_object *app) {
+    json_each (asked, json_get(json_get(app, "HostConfig"), "Mounts")) {
+        auto_free char *target = path_clean("/", json_get_text_or(asked, "Target", ""));
+        const char *subpath = json_get_text_or(json_get(asked, "VolumeOptions"), "Subpath", "");
+        if (text_is(target, path) && *subpath)
+            return subpath;
+    }
+    return NULL;
+}
+
+static const char *judge_volume(struct mount *mount, json_object *mounted,
+                                const struct mount_facts *facts) {
+    const char *subpath = subpath_of(mount->path, facts->app);
+    bool has_path = text_is(json_get_text(mounted, "Driver"), "local") && !subpath &&
+                    text_starts(mount->source, "/");
+    if (facts->role == ROLE_RESCUE)
+        return has_path && !json_first_member(options_of(mounted, facts))
+                   ? NULL
+                   : "a rescue container gets only plain local volumes";
+    if (!facts->share_by_name)
+        return has_path ? NULL
+                        : "this volume cannot be bound by its path; --volume-sharing volume would "
+                          "share it";
+    mount->volume = xstrdup(json_get_text_or(mounted, "Name", ""));
+    mount->subpath = xstrdup(subpath);
+    return NULL;
+}
+
+// Returns why the mount is withheld, or NULL.
+static const char *judge(struct mount *mount, json_object *mounted,
+                         const struct mount_facts *facts) {
+    auto_free char *chosen = chosen_path(mounted, facts);
+    bool is_bind = text_is(mount->type, "bind");
+    if (!is_bind && !text_is(mount->type, "volume"))
+        return "only binds and volumes can be shared";
+    if (is_runtime_socket(mount->path) || (chosen ? reaches_the_host(chosen, facts) : is_bind))
+        return "it would give control of the host";
+    if (mounts_is_secret_path(mount->path) && !facts->spec->secrets)
+        return "it is a secret; the label sandbox.secrets would share it";
+    if (facts->spec->volumes == VOLUMES_NONE)
+        return "the label sandbox.volumes is none";
+    if (is_bind && lies_in_writable_bind(chosen, facts))
+        return "its source lies in another, writable bind, where a job could swap it for a link";
+    return is_bind ? NULL : judge_volume(mount, mounted, facts);
+}
+
+static struct mount *add_mount(struct mounts *mounts, const char *path, const char *type) {
+    mounts->items = must(reallocarray(mounts->items, mounts->count + 1, sizeof *mounts->items));
+    struct mount *mount = &mounts->items[mounts->count++];
+    *mount = (struct mount){ .path = path_clean("/", path), .type = "other" };
+    for (const char *const *known = WORDS("bind", "volume", "tmpfs"); *known; known++)
+        if (text_is(type, *known))
+            mount->type = *known;
+    return mount;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const struct mount *)a)->path, ((const struct mount *)b)->path);
+}
+
+static bool covers_the_toolbox(const char *path) {
+    for (const char *const *tree = system_trees; *tree; tree++)
+        if (overlap(path, *tree))
+            return true;
+    for (const char *const *needed = system_paths; *needed; needed++)
+        if (path_within(*needed, path))
+            return true;
+    return false;
+}
+
+static bool lies_in_moved(const struct mounts *mounts, const struct mount *inner) {
+    for (const struct mount *outer = mounts->items; outer < inner; outer++)
+        if (outer->target && outer->reason && path_within(inner->path, outer->path))
+            return true;
+    return false;
+}
+
+static void place(struct mounts *mounts) {
+    bool any_moved = false;
+    for (size_t i = 0; i < mounts->count; i++)
+        any_moved |= !mounts->items[i].reason && covers_the_toolbox(mounts->items[i].path);
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        if (mount->reason)
+            continue;
+        // Left in place, a mount over the moved ones would get their mount points made in it.
+        if (covers_the_toolbox(mount->path) || (any_moved && overlap(mount->path, MOUNTS_MOVED_TO)))
+            mount->reason = "it would cover the toolbox's own files";
+        else if (lies_in_moved(mounts, mount))
+            mount->reason = "it lies in a mount that was moved";
+        mount->target = xformat("%s%s", mount->reason ? MOUNTS_MOVED_TO : "", mount->path);
+    }
+}
+
+void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
+    *mounts = (struct mounts){ 0 };
+    json_each (mounted, json_get(facts->app, "Mounts")) {
+        struct mount *mount = add_mount(mounts, json_get_text_or(mounted, "Destination", ""),
+                                        json_get_text(mounted, "Type"));
+        mount->source = xstrdup(json_get_text_or(mounted, "Source", ""));
+        mount->read_only = !json_get_bool(mounted, "RW") || facts->spec->volumes != VOLUMES_RW ||
+                           mounts_is_network_file(mount->path);
+        mount->reason = judge(mount, mounted, facts);
+    }
+    json_each_member (member, json_get(json_get(facts->app, "HostConfig"), "Tmpfs"))
+        add_mount(mounts, json_member_key(member), "tmpfs")->reason =
+            "only binds and volumes can be shared";
+    if (mounts->count)
+        qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_paths);
+    place(mounts);
+}
+
+static bool sandbox_has(json_object *sandbox, const char *target) {
+    json_each (mounted, json_get(sandbox, "Mounts"))
+        if (text_is(json_get_text(mounted, "Destination"), target))
+            return true;
+    return false;
+}
+
+void mounts_confirm(struct mounts *mounts, json_object *sandbox) {
+    for (size_t i = 0; sandbox && i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        if (mount->target && !sandbox_has(sandbox, mount->target)) {
+            xreplace(&mount->target, NULL);
+            mount->reason =
+                "this sandbox was made with other settings; sandbox_reset would share it";
+        }
+    }
+}
+
+static const struct mount *innermost(const struct mounts *mounts, const char *path,
+                                     bool by_target) {
+    for (size_t i = mounts->count; i-- > 0;) {
+        const char *root = by_target ? mounts->items[i].target : mounts->items[i].path;
+        if (root && path_within(path, root))
+            return &mounts->items[i];
+    }
+    return NULL;
+}
+
+const struct mount *mounts_at_path(const struct mounts *mounts, const char *path) {
+    return innermost(mounts, path, false);
+}
+
+const struct mount *mounts_at_target(const struct mounts *mounts, const char *path) {
+    return innermost(mounts, path, true);
+}
+
+void mounts_free(struct mounts *mounts) {
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        free(mount->path);
+        free(mount->target);
+        free(mount->source);
+        free(mount->volume);
+        free(mount->subpath);
+    }
+    free(mounts->items);
+    *mounts = (struct mounts){ 0 };
+}

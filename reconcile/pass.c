@@ -1,0 +1,306 @@
+#include "reconcile/pass.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/metrics.h"
+#include "base/timer.h"
+#include "base/units.h"
+#include "reconcile/images.h"
+#include "reconcile/steps.h"
+
+enum { MAX_WRITES = 24, MAX_ERRORS = 3, MAX_WAITS = 40 };
+static const double PAUSE = 0.05, DEFERENCE = 2;
+
+static const struct wording {
+    const char *action, *done;
+} wordings[] = {
+    [STEP_REMOVE] = { "remove", "sandbox removed" },
+    [STEP_KILL] = { "kill", "sandbox stopped" },
+    [STEP_CREATE] = { "create", "sandbox created" },
+    [STEP_START] = { "start", "sandbox started" },
+    [STEP_RESTART] = { "restart", "sandbox stopped" },
+    [STEP_REPLACE] = { "replace", "sandbox removed" },
+};
+
+static struct metric steps_taken = {
+    .name = "sidebox_steps_total",
+    .help = "Writes to the Engine, by action and result.",
+    .labels = { "action", "result" },
+};
+
+struct pass {
+    struct op op;
+    const struct site *site;
+    struct pass_request request;
+    char app_id[ID_LENGTH + 1];
+    char *app_name;
+    struct op *step;
+    struct look look;
+    bool has_look, started, check_join;
+    struct blueprint *blueprint;
+    struct decision decision;
+    double step_began, defer_until;
+    int writes, errors, waits;
+    struct error last_error;
+};
+
+static void pass_free(struct op *op) {
+    struct pass *pass = CONTAINER_OF(op, struct pass, op);
+    op_cancel(&pass->step);
+    look_keep(&pass->look, NULL);
+    blueprint_drop(pass->blueprint);
+    free(pass->app_name);
+    free(pass);
+}
+
+static void finish(struct pass *pass, enum pass_outcome outcome, const struct error *err) {
+    op_end(&pass->op);
+    pass->request.done(pass->request.owner,
+                       &(struct pass_result){ outcome, err, pass->has_look ? &pass->look : NULL,
+                                              pass->blueprint, pass->started });
+    pass_free(&pass->op);
+}
+
+static void log_step(const struct pass *pass, const char *message, const char *action,
+                     const char *took) {
+    log_info(message, "app", pass->app_name, "sandbox",
+             sandbox_name(pass->app_id, pass->request.role).text, "action", action, "reason",
+             pass->decision.reason, "took", took);
+}
+
+static void look_again(void *owner);
+
+static void wait_for_other_writer(struct pass *pass, const struct error *if_too_long) {
+    if (++pass->waits > MAX_WAITS)
+        finish(pass, PASS_FAILED, if_too_long);
+    else
+        timer_start(&pass->step, PAUSE, look_again, pass);
+}
+
+static void on_image(void *owner, const struct error *err) {
+    finish(owner, err ? PASS_FAILED : PASS_UNFINISHED, err);
+}
+
+static void wait_for_image(struct pass *pass) {
+    struct images *images = pass->site->images;
+    if (pass->blueprint->is_toolbox)
+        images_build_toolbox(images, &pass->step, false, on_image, pass);
+    else
+        images_pull(images, &pass->step, pass->blueprint->spec.image, on_image, pass);
+    if (pass->request.parked)
+        pass->request.parked(pass->request.owner);
+}
+
+// A write that raced the app fails with any status at all, so the next look is the judge.
+static void note_failure(struct pass *pass, const struct error *err) {
+    enum step step = pass->decision.step;
+    error_format(&pass->last_error, err->kind, "cannot %s the sandbox: %s", wordings[step].action,
+                 err->text);
+    log_debug("step failed", "app", pass->app_name, "error", pass->last_error.text);
+    bool is_hopeless = err->kind == ERR_DISCONNECTED || err->kind == ERR_FORBIDDEN;
+    bool lost_race = err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND;
+    if (step == STEP_START && !is_hopeless && !lost_race)
+        timer_start(&pass->step, PAUSE * ++pass->request.history->failures, look_again, pass);
+    else if (lost_race)
+        wait_for_other_writer(pass, &pass->last_error);
+    else if (is_hopeless || ++pass->errors >= MAX_ERRORS)
+        finish(pass, PASS_FAILED, &pass->last_error);
+    else
+        timer_start(&pass->step, PAUSE * pass->errors, look_again, pass);
+}
+
+static void note_success(struct pass *pass) {
+    struct history *history = pass->request.history;
+    enum step step = pass->decision.step;
+    log_step(pass, wordings[step].done, wordings[step].action,
+             units_format_duration(timer_now() - pass->step_began).text);
+    pass->started |= step == STEP_START;
+    history->was_running = false;
+    if (step == STEP_REPLACE && pass->request.goal == GOAL_CONVERGE)
+        *history = (struct history){ .app_started = history->app_started, .replaced = true };
+    pass->request.goal = GOAL_CONVERGE;
+    pass->writes++;
+    look_again(pass);
+}
+
+static void on_written(void *owner, const struct error *err) {
+    struct pass *pass = owner;
+    if (err && err->kind == ERR_NOT_FOUND && pass->decision.step == STEP_CREATE) {
+        wait_for_image(pass);
+        return;
+    }
+    metric_add(&steps_taken, wordings[pass->decision.step].action, err ? "failed" : "done", 1);
+    if (err)
+        note_failure(pass, err);
+    else
+        note_success(pass);
+}
+
+static void start_sandbox(struct pass *pass) {
+    // Only on a first try: an app may have an address on record and none in its namespace.
+    bool expects_address = container_has_address(pass->look.app) &&
+                           !pass->request.history->failures &&
+                           text_starts(container_network_mode(pass->look.sandbox), "container:");
+    pass->check_join = true;
+    step_start(pass->site, &pass->step, pass->look.sandbox, expects_address, on_written, pass);
+}
+
+static void write_step(struct pass *pass) {
+    enum step step = pass->decision.step;
+    pass->step_began = timer_now();
+    if (pass->request.dry_run) {
+        log_step(pass, "dry run: step not taken", wordings[step].action, NULL);
+        finish(pass, PASS_SETTLED, NULL);
+    } else if (pass->writes >= MAX_WRITES) {
+        finish(pass, PASS_UNFINISHED, NULL);
+    } else if (step == STEP_CREATE) {
+        step_create(pass->site, &pass->step, pass->blueprint, pass->look.app, on_written, pass);
+    } else if (step == STEP_START) {
+        start_sandbox(pass);
+    } else if (step == STEP_KILL || step == STEP_RESTART) {
+        pass->request.history->counted_exit = pass->look.seen.sandbox_started;
+        step_kill(pass->site, &pass->step, pass->look.sandbox, on_written, pass);
+    } else {
+        step_remove(pass->site, &pass->step, pass->look.sandbox, on_written, pass);
+    }
+}
+
+static void back_off(struct pass *pass) {
+    json_object *state = json_get(pass->look.sandbox, "State");
+    struct error err = pass->last_error;
+    if (!err.kind)
+        error_format(&err, ERR_UNAVAILABLE,
+                     "the sandbox keeps exiting at once, with code %d. Check its image, and that "
+                     "sandbox.memory is enough",
+                     (int)json_get_int(state, "ExitCode"));
+    pass->request.history->failures = DECIDE_MAX_FAILURES - 1; // the next pass gets one more start
+    finish(pass, PASS_FAILED, &err);
+}
+
+static void report_taken_name(struct pass *pass) {
+    struct error err;
+    error_format(
+        &err, ERR_CONFLICT,
+        "the name %s is held by a container that sidebox did not make; rename or remove it",
+        container_name(pass->look.sandbox));
+    finish(pass, PASS_FAILED, &err);
+}
+
+static void settle(struct pass *pass) {
+    struct history *history = pass->request.history;
+    const struct sighting *seen = &pass->look.seen;
+    // The runner leaves with its app, often before we can kill it.
+    if (history->was_running && seen->sandbox == STATE_EXITED)
+        log_step(pass, "sandbox stopped", "none", NULL);
+    history->was_running = state_is_up(seen->sandbox) && !seen->name_is_taken;
+    if (pass->request.role == ROLE_SANDBOX && sighting_app_is_gone(seen)) {
+        pass->request.role = ROLE_RESCUE;
+        look_again(pass);
+    } else {
+        finish(pass, PASS_SETTLED, NULL);
+    }
+}
+
+static bool defers(struct pass *pass) {
+    enum step step = pass->decision.step;
+    if (!pass->request.defers || pass->request.goal != GOAL_CONVERGE ||
+        (step != STEP_KILL && step != STEP_RESTART))
+        return false;
+    if (pass->defer_until <= 0)
+        pass->defer_until = timer_now() + DEFERENCE;
+    return timer_now() < pass->defer_until;
+}
+
+static void act(struct pass *pass) {
+    switch (pass->decision.step) {
+    case STEP_NONE:
+        settle(pass);
+        break;
+    case STEP_REPORT:
+        report_taken_name(pass);
+        break;
+    case STEP_WAIT:
+        wait_for_other_writer(
+            pass, &(struct error){ ERR_UNAVAILABLE, "the old sandbox is still being removed" });
+        break;
+    case STEP_BACK_OFF:
+        back_off(pass);
+        break;
+    default:
+        if (defers(pass))
+            timer_start(&pass->step, PAUSE, look_again, pass);
+        else
+            write_step(pass);
+    }
+}
+
+static void on_surveyed(void *owner, struct blueprint *blueprint, bool refused,
+                        const struct error *err) {
+    struct pass *pass = owner;
+    pass->blueprint = blueprint_keep(blueprint);
+    if (!err)
+        act(pass);
+    else if (err->kind == ERR_NOT_FOUND) // a volume went, and so its app has too
+        wait_for_other_writer(pass, err);
+    else
+        finish(pass, refused ? PASS_REFUSED : PASS_FAILED, err);
+}
+
+// A caller's goal comes first, but only for a sandbox that is ours and that the app may have.
+static void apply_goal(struct pass *pass) {
+    const struct sighting *seen = &pass->look.seen;
+    if (!sighting_wants_sandbox(seen) || seen->name_is_taken || seen->sandbox == STATE_REMOVING)
+        return;
+    if (pass->request.goal == GOAL_REPLACE && seen->sandbox != STATE_ABSENT)
+        pass->decision = (struct decision){ STEP_REPLACE, "reset asked for" };
+    else if (pass->request.goal == GOAL_RESTART && state_is_up(seen->sandbox))
+        pass->decision = (struct decision){ STEP_RESTART, "runner does not answer" };
+    else
+        pass->request.goal = GOAL_CONVERGE;
+}
+
+static bool needs_blueprint(const struct pass *pass) {
+    enum step step = pass->decision.step;
+    return step == STEP_CREATE || step == STEP_START || step == STEP_REPLACE ||
+           (pass->request.needs_blueprint && sighting_wants_sandbox(&pass->look.seen));
+}
+
+static void on_look(void *owner, const struct look *look, const struct error *err) {
+    struct pass *pass = owner;
+    struct history *history = pass->request.history;
+    if (err) {
+        finish(pass, PASS_FAILED, err);
+        return;
+    }
+    // Older Engines stamp a start after the join, so the two times alone can mislead.
+    if (pass->check_join && look->seen.app_started != pass->look.seen.app_started)
+        history->joined_in_doubt = true;
+    pass->check_join = false;
+    pass->has_look = true;
+    look_keep(&pass->look, look);
+    if (look->app)
+        xreplace(&pass->app_name, xstrdup(container_name(look->app)));
+    history_note(history, &look->seen);
+    pass->decision = decide(&look->seen, history);
+    apply_goal(pass);
+    if (!pass->blueprint && needs_blueprint(pass))
+        survey_start(pass->site, &pass->step, look->app, pass->request.role, on_surveyed, pass);
+    else
+        act(pass);
+}
+
+static void look_again(void *owner) {
+    struct pass *pass = owner;
+    look_start(pass->site->docker, &pass->step, pass->app_id, pass->request.role, on_look, pass);
+}
+
+void pass_start(const struct site *site, struct op **slot, const struct pass_request *request) {
+    struct pass *pass = xalloc(sizeof *pass);
+    *pass = (struct pass){ .site = site, .request = *request };
+    op_begin(&pass->op, slot, pass_free);
+    snprintf(pass->app_id, sizeof pass->app_id, "%s", request->app_id);
+    pass->app_name =
+        request->app_name ? xstrdup(request->app_name) : xstrndup(pass->app_id, SHORT_ID_LENGTH);
+    look_again(pass);
+}

@@ -1,0 +1,43 @@
+// One pass over one app: look, take the next step, and look again until nothing is left to do.
+// Each step is logged here; what went wrong is left to the caller to report.
+#pragma once
+
+#include "reconcile/look.h"
+#include "reconcile/survey.h"
+
+enum pass_goal {
+    GOAL_CONVERGE,
+    GOAL_RESTART, // first kill the sandbox, if the app may have one
+    GOAL_REPLACE, // first remove it, likewise
+};
+
+enum pass_outcome {
+    PASS_SETTLED,
+    PASS_UNFINISHED, // an image has arrived, or the app keeps changing: run another
+    PASS_FAILED,     // worth another try later
+    PASS_REFUSED,    // the app's labels or network rule a sandbox out
+};
+
+struct pass_result {
+    enum pass_outcome outcome;
+    const struct error *err;     // if it failed or was refused
+    const struct look *look;     // the last one; NULL if none succeeded
+    struct blueprint *blueprint; // may be NULL
+    bool started;                // whether it started the sandbox
+};
+
+struct pass_request {
+    const char *app_id;
+    const char *app_name; // for the log, should the app be gone; may be NULL
+    enum role role;
+    enum pass_goal goal;
+    struct history *history;     // outlives the pass
+    bool dry_run;                // logs the first step instead of taking it
+    bool defers;                 // gives another writer 2 s before it kills
+    bool needs_blueprint;        // a running sandbox also gets one, or is refused
+    void (*parked)(void *owner); // optional: from now on it only waits for an image
+    void (*done)(void *owner, const struct pass_result *result);
+    void *owner;
+};
+
+void pass_start(const struct site *site, struct op **slot, const struct pass_request *request);

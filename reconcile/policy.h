@@ -1,0 +1,32 @@
+// The operator's settings that shape sandboxes.
+#pragma once
+
+#include <stdint.h>
+
+#include "base/settings.h"
+
+struct policy {
+    char *image; // NULL for the toolbox
+    int64_t memory, pids;
+    double cpus;
+    char *toolbox_base, *build_network;
+    struct strings allow; // "secrets", "host-network", "cap:NAME", "runtime:NAME"
+    bool share_by_name;
+    double rescue_idle;
+};
+
+// These serve settings and labels alike.
+setting_parser policy_parse_image;   // char *
+setting_parser policy_parse_memory;  // int64_t
+setting_parser policy_parse_cpus;    // double
+setting_parser policy_parse_pids;    // int64_t
+setting_parser policy_parse_sharing; // bool
+
+// Checks --allow, and brings each item to the one spelling that policy_allows expects.
+int policy_check_allow(struct policy *policy, struct error *err);
+
+// `name` is NULL for the kinds that have none.
+bool policy_allows(const struct policy *policy, const char *kind, const char *name);
+
+// Lends a capability's name as the Engine spells it, without CAP_; NULL if there is no such one.
+const char *policy_capability(const char *typed, struct error *err);

@@ -1,0 +1,28 @@
+# The default image of a sandbox. It is embedded in sidebox, which builds it when it is missing.
+# BASE may be of the Alpine or the Debian family.
+ARG BASE=alpine:3
+FROM ${BASE}
+
+USER root
+# Debian's package lists are kept, so that `apt-get install` works without an update first.
+RUN if command -v apk >/dev/null; then \
+        apk add --no-cache bash bind-tools ca-certificates curl git jq netcat-openbsd nodejs npm \
+            procps py3-pip python3 wget; \
+    else \
+        apt-get update -qq && \
+        DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends bash \
+            bind9-dnsutils ca-certificates curl git jq netcat-openbsd nodejs npm procps python3 \
+            python3-pip python3-venv wget >/dev/null && \
+        apt-get clean; \
+    fi && \
+    git config --system safe.directory '*'
+
+# The sandbox is disposable, and nobody is there to answer a prompt.
+ENV PIP_BREAK_SYSTEM_PACKAGES=1 \
+    PIP_ROOT_USER_ACTION=ignore \
+    PIP_DISABLE_PIP_VERSION_CHECK=1 \
+    NPM_CONFIG_UPDATE_NOTIFIER=false \
+    NPM_CONFIG_FUND=false \
+    GIT_TERMINAL_PROMPT=0 \
+    DEBIAN_FRONTEND=noninteractive \
+    LANG=C.UTF-8
