@@ -1,0 +1,84 @@
+#include "controller/queue.h"
+
+#include "base/timer.h"
+
+static const double FIRST_RETRY = 1, LONGEST_RETRY = 290;
+
+static void dispatch(void *owner) {
+    struct queue *queue = owner;
+    while (queue->waiting.first && queue->running < queue->limit) {
+        struct queue_key *key = list_first(&queue->waiting, struct queue_key);
+        list_remove(&key->node);
+        key->state = KEY_RUNNING;
+        key->haste = HASTE_NONE;
+        queue->running++;
+        queue->run(queue, &key->node);
+    }
+}
+
+static void dispatch_soon(struct queue *queue) {
+    if (!queue->dispatch && queue->waiting.first)
+        timer_start(&queue->dispatch, 0, dispatch, queue);
+}
+
+void queue_add(struct queue *queue, struct queue_key *key, enum queue_haste haste) {
+    key->queue = queue;
+    if (key->retry && haste == HASTE_NONE)
+        return;
+    op_cancel(&key->retry);
+    key->haste = GREATER(key->haste, haste);
+    if (key->state == KEY_RUNNING || key->state == KEY_RUNNING_DIRTY) {
+        key->state = KEY_RUNNING_DIRTY;
+    } else if (key->state == KEY_IDLE || haste == HASTE_URGENT) {
+        key->state = KEY_QUEUED;
+        list_remove(&key->node);
+        list_insert(&queue->waiting, &key->node,
+                    haste == HASTE_URGENT ? queue->waiting.first : NULL);
+        dispatch_soon(queue);
+    }
+}
+
+static void release_place(struct queue_key *key) {
+    if (!key->parked)
+        key->queue->running--;
+    dispatch_soon(key->queue);
+}
+
+void queue_park(struct queue_key *key) {
+    release_place(key);
+    key->parked = true;
+}
+
+static void on_retry(void *owner) {
+    struct queue_key *key = owner;
+    queue_add(key->queue, key, HASTE_NORMAL);
+}
+
+// The jitter keeps apps that failed together from trying together.
+static double retry_delay(int failures) {
+    double delay = FIRST_RETRY * (double)(1 << LESSER(failures, 10));
+    return LESSER(delay, LONGEST_RETRY) * (0.75 + 0.25 * drand48());
+}
+
+void queue_done(struct queue_key *key, bool failed) {
+    bool is_dirty = key->state == KEY_RUNNING_DIRTY;
+    release_place(key);
+    key->parked = false;
+    key->state = KEY_IDLE;
+    if (failed)
+        timer_start(&key->retry, retry_delay(key->failures++), on_retry, key);
+    if (is_dirty)
+        queue_add(key->queue, key, key->haste);
+}
+
+void queue_remove(struct queue_key *key) {
+    if (key->state == KEY_RUNNING || key->state == KEY_RUNNING_DIRTY)
+        release_place(key);
+    list_remove(&key->node);
+    op_cancel(&key->retry);
+    key->state = KEY_IDLE;
+}
+
+void queue_stop(struct queue *queue) {
+    op_cancel(&queue->dispatch);
+}

@@ -1,0 +1,39 @@
+// The work queue. It holds keys, not events: a key is queued at most once and never runs twice at
+// a time, and any number of additions during a run earn exactly one more.
+#pragma once
+
+#include "base/op.h"
+
+struct queue {
+    size_t limit;                                       // of runs at once
+    void (*run)(struct queue *queue, struct node *key); // the node of a struct queue_key
+    struct list waiting;
+    size_t running;
+    struct op *dispatch;
+};
+
+// Embedded in the caller's own record of a key. All zeroes is idle.
+struct queue_key {
+    struct node node;
+    struct queue *queue;
+    enum { KEY_IDLE, KEY_QUEUED, KEY_RUNNING, KEY_RUNNING_DIRTY } state;
+    bool parked;
+    enum queue_haste { HASTE_NONE, HASTE_NORMAL, HASTE_URGENT } haste; // of the run that is owed
+    int failures;
+    struct op *retry;
+};
+
+// HASTE_NONE leaves a key that is backing off to its timer; HASTE_URGENT also goes to the front.
+void queue_add(struct queue *queue, struct queue_key *key, enum queue_haste haste);
+
+// The run goes on, but no longer counts against the limit.
+void queue_park(struct queue_key *key);
+
+// Every run ends with this. A failed key is added again after a delay that doubles with each
+// failure, up to five minutes; the caller zeroes `failures` once it trusts a success.
+void queue_done(struct queue_key *key, bool failed);
+
+// Takes a key out for good, whatever its state.
+void queue_remove(struct queue_key *key);
+
+void queue_stop(struct queue *queue);

@@ -1,0 +1,32 @@
+// One request to our server. Its handler may use it until it has responded or ended its stream,
+// or until `hang_up` runs. Strings are lent for as long.
+#pragma once
+
+#include "base/json.h"
+
+struct http_request;
+
+const char *http_method(const struct http_request *request);
+const char *http_path(const struct http_request *request); // with its escapes left in
+const char *http_header(const struct http_request *request, const char *name);
+const char *http_peer(struct http_request *request);
+
+// Whether the server has more connections than it should.
+bool http_is_crowded(const struct http_request *request);
+
+// `err` is ERR_TOO_LARGE, or ERR_TOO_MANY when all bodies together are over 128 MiB.
+// The handler may respond later, and the body is lent only for this call.
+typedef void http_body_done(void *owner, const struct buf *body, const struct error *err);
+
+// Either `done` runs, or `hang_up`; and after `done`, `hang_up` still may.
+void http_read_body(struct http_request *request, size_t limit, http_body_done *done,
+                    void (*hang_up)(void *owner), void *owner);
+
+void http_add_header(struct http_request *request, const char *name, const char *value);
+void http_respond(struct http_request *request, int status, const char *type, const char *text);
+void http_respond_json(struct http_request *request, int status, json_object *body);
+
+// A 200 whose body comes in pieces. The writer keeps what it writes bounded.
+void http_stream_open(struct http_request *request, const char *type);
+void http_stream_write(struct http_request *request, const char *text);
+void http_stream_end(struct http_request *request);
