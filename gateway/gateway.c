@@ -1,0 +1,81 @@
+#include "gateway/gateway.h"
+
+#include "base/metrics.h"
+#include "gateway/call.h"
+#include "gateway/channel.h"
+#include "gateway/routes.h"
+
+static struct metric open_calls = {
+    .name = "sidebox_open_calls",
+    .help = "Tool calls and streams that are under way.",
+    .type = METRIC_GAUGE,
+};
+static struct metric apps = {
+    .name = "sidebox_apps",
+    .help = "Opted-in apps of this host, by whether there is a link to their sandbox.",
+    .type = METRIC_GAUGE,
+    .labels = { "state" },
+};
+
+static void on_app_changed(struct directory *directory, const char *app_id, bool is_gone) {
+    sandboxes_note_change(&CONTAINER_OF(directory, struct gateway, directory)->sandboxes, app_id,
+                          is_gone);
+}
+
+struct gateway *gateway_start(const struct site *site, const struct gateway_options *options,
+                              struct error *err) {
+    struct gateway *gateway = xalloc(sizeof *gateway);
+    *gateway = (struct gateway){
+        .site = site,
+        .options = options,
+        .directory = { .docker = site->docker,
+                       .node_setting = options->node,
+                       .changed = on_app_changed },
+        .sandboxes = { .site = site },
+    };
+    struct http_options http = { options->listen, options->tls_cert, options->tls_key,
+                                 routes_handle, gateway };
+    if (keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
+        audit_open(&gateway->audit, options->audit_log, &gateway->keyring.secrets, err) < 0 ||
+        peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
+        !(gateway->server = http_server_start(&http, err))) {
+        gateway_free(gateway);
+        return NULL;
+    }
+    directory_open(&gateway->directory);
+    return gateway;
+}
+
+void gateway_free(struct gateway *gateway) {
+    if (!gateway)
+        return;
+    calls_end_for_shutdown(gateway);
+    channels_close(gateway);
+    http_server_stop(gateway->server);
+    op_cancel(&gateway->key_check);
+    sandboxes_close(&gateway->sandboxes);
+    directory_close(&gateway->directory);
+    peers_close(&gateway->peers);
+    audit_close(&gateway->audit);
+    keyring_close(&gateway->keyring);
+    free(gateway);
+}
+
+const char *gateway_trouble(const struct gateway *gateway) {
+    const char *trouble = docker_trouble(gateway->site->docker);
+    return trouble                         ? trouble
+           : gateway->directory.trouble    ? gateway->directory.trouble
+           : !gateway->directory.is_listed ? "the containers have not been listed"
+           : gateway->audit.failing        ? "the audit log cannot be written"
+                                           : NULL;
+}
+
+void gateway_update_metrics(const struct gateway *gateway) {
+    double linked = 0;
+    list_each (struct sandbox, sandbox, &gateway->sandboxes.all)
+        linked += sandbox->is_linked && sandbox->role == ROLE_SANDBOX;
+    metric_set(&apps, "linked", linked);
+    metric_set(&apps, "unlinked",
+               GREATER(json_object_object_length(gateway->directory.entries) - linked, 0));
+    metric_set(&open_calls, NULL, (double)gateway->calls.count);
+}

@@ -1,0 +1,11 @@
+// What a probe or the listeners most likely mean, in a sentence. Pure.
+// The caller frees each hint, which is NULL when there is nothing to say.
+#pragma once
+
+#include "base/json.h"
+
+// `listeners` is as report_listeners gives it.
+char *hints_for_published_port(json_object *listeners, int64_t port);
+
+// `probe` is the result of sandbox_check_connectivity so far.
+char *hints_for_probe(json_object *probe, json_object *listeners);

@@ -1,0 +1,50 @@
+// Access keys, and the file that holds their hashes:
+//
+//     {"version":1,"keys":[{"name","scope","apps":[],"sha256","created","expires"}]}
+#pragma once
+
+#include "base/crypto.h"
+#include "base/json.h"
+#include "base/text.h"
+
+#define KEY_PREFIX "sbx_"
+enum { KEYS_MAX = 1000, KEYS_MAX_FILE = 4 << 20 };
+
+enum scope { SCOPE_READ, SCOPE_WRITE };
+extern const char *const scope_names[];
+
+// Shared, so that a call can keep the key that it began with.
+struct key {
+    unsigned references;
+    char *name;
+    enum scope scope;
+    struct strings apps; // patterns of container names; none means every app
+    struct digest digest;
+    int64_t created, expires; // 0 for unknown, and for never
+};
+
+struct keys {
+    struct key **items;
+    size_t count;
+};
+
+// Adds a key with this name and nothing else set, and lends it.
+struct key *keys_add(struct keys *keys, const char *name);
+void keys_free(struct keys *keys);
+#define auto_keys __attribute__((cleanup(keys_free))) struct keys
+
+struct key *key_keep(struct key *key);
+void key_drop(struct key *key);
+bool key_reaches(const struct key *key, const char *container_name);
+bool key_has_expired(const struct key *key, int64_t now);
+int key_check_name(const char *name, struct error *err);
+
+// Reads a keys file's text. With `document`, also gives a reference to its JSON, so that a writer
+// can keep fields that it does not know. The caller frees `keys` either way.
+int keys_parse(const struct buf *text, struct keys *keys, json_object **document,
+               struct error *err);
+
+json_object *keys_new_document(void);
+
+// Adds a new key to the document and returns its secret, which the caller frees.
+char *keys_create(json_object *document, const struct key *like);

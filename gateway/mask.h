@@ -1,0 +1,29 @@
+// Hides passwords, tokens and keys, and keeps hosts, ports, users and database names, where the
+// mistakes usually are. It goes by names and shapes, so it is a courtesy and not a guarantee.
+// Pure; the caller frees every string that is returned.
+#pragma once
+
+#include "base/json.h"
+#include "base/text.h"
+
+#define MASK "****"
+
+// What is known of one app's secrets, so that they are also hidden where nothing marks them.
+struct masker {
+    struct strings secrets;
+};
+
+// Learns from an inspected app's variables and arguments.
+void masker_learn(struct masker *masker, json_object *app);
+void masker_free(struct masker *masker);
+#define auto_masker __attribute__((cleanup(masker_free))) struct masker
+
+char *mask_text(const char *text); // by names and shapes alone
+char *mask_variable(const struct masker *masker, const char *name_and_value);
+char *mask_command(const struct masker *masker, const char *command);
+
+// For prose, where "token: expired" is no secret: only known secrets, URLs and token shapes.
+char *mask_log(const struct masker *masker, const char *text);
+
+// An array of arguments as one masked command line.
+char *mask_arguments(const struct masker *masker, json_object *arguments);
