@@ -1,0 +1,54 @@
+# `make` builds build/sidebox. The other targets are listed in docs/architecture.md.
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+LDFLAGS ?= -Wl,-z,relro,-z,now
+RUNNER_CC ?= musl-gcc
+RUNNER_CFLAGS ?= -O2 -s -ffunction-sections -fdata-sections -Wl,--gc-sections
+PYTHON ?= /usr/bin/python3
+
+VERSION := $(shell sed -n 's/.*SIDEBOX_VERSION "\(.*\)"/\1/p' base/version.h)
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla -Wundef -Wno-unused-parameter \
+	-Wno-missing-field-initializers $(WERROR)
+LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -pthread
+
+FOLDERS = base docker http reconcile controller gateway gateway/tools cli
+SOURCES = $(wildcard $(FOLDERS:=/*.c))
+RUNNER_SOURCES = $(wildcard runner/*.c)
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/embedded.o
+
+MAKEFLAGS += --no-print-directory
+JOBS = $(shell nproc)
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all demo clean
+
+all: $(BUILD)/sidebox
+
+$(BUILD)/sidebox: $(OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+# Static and on musl, so that it runs in any image.
+$(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(wildcard runner/*.h)
+	@mkdir -p $(@D)
+	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
+
+$(BUILD)/reconcile/embedded.o: reconcile/embedded.S $(BUILD)/sidebox-runner toolbox/Dockerfile
+	@mkdir -p $(@D)
+	$(CC) -DRUNNER_PATH=$(BUILD)/sidebox-runner -c -o $@ $<
+
+demo:
+	@scripts/need build demo
+	@$(MAKE) -s -j$(JOBS)
+	@scripts/demo
+
+clean:
+	rm -rf $(BUILD)
+
+# An image's build has neither of these folders.
+-include packaging/rules.mk tests/rules.mk $(OBJECTS:.o=.d)

@@ -1,0 +1,146 @@
+#include "cli/config.h"
+
+#include "base/alloc.h"
+#include "base/units.h"
+
+static int parse_log_level(const char *text, void *field, struct error *err) {
+    const char *typed = text_is_any_case(text, "warning") ? "warn" : text;
+    return units_parse_choice(typed, WORDS("debug", "info", "warn", "error"), field, err);
+}
+
+static int parse_log_format(const char *text, void *field, struct error *err) {
+    return units_parse_choice(text, WORDS("text", "json"), field, err);
+}
+
+static int parse_workers(const char *text, void *field, struct error *err) {
+    return units_parse_count(text, 1, 256, field, err);
+}
+
+static int parse_timeout(const char *text, void *field, struct error *err) {
+    if (!text_is(text, "0") && !text_is_any_case(text, "none"))
+        return settings_duration(text, field, err);
+    *(double *)field = -1;
+    return 0;
+}
+
+// An empty list would mean every app, which is the opposite of what a failed substitution meant.
+static int parse_apps(const char *text, void *field, struct error *err) {
+    size_t before = ((struct strings *)field)->count;
+    strings_split(field, text);
+    if (((struct strings *)field)->count > before)
+        return 0;
+    return error_set(err, ERR_INVALID,
+                     "it is empty; name a pattern such as 'shop-*', or leave it out");
+}
+
+enum {
+    DAEMONS = FOR_CONTROLLER | FOR_GATEWAY,
+    PLANNERS = DAEMONS | FOR_DOCTOR,
+    BUILDERS = PLANNERS | FOR_TOOLBOX,
+    KEYS = FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE,
+    RUNNERS = FOR_EXEC | FOR_SHELL,
+    CLIENTS = RUNNERS | FOR_STATUS | FOR_CP | FOR_MCP | FOR_HEALTH,
+};
+
+#define AT(field) offsetof(struct config, field)
+
+const struct setting config_table[] = {
+    { "image", "IMAGE", NULL, "Image of a sandbox, instead of the toolbox", policy_parse_image,
+      AT(policy.image), PLANNERS },
+    { "memory", "SIZE", "1g", "Memory limit of a sandbox", policy_parse_memory, AT(policy.memory),
+      PLANNERS },
+    { "cpus", "NUMBER", "2", "CPU limit of a sandbox", policy_parse_cpus, AT(policy.cpus),
+      PLANNERS },
+    { "pids", "COUNT", "1024", "Limit on a sandbox's processes and threads", policy_parse_pids,
+      AT(policy.pids), PLANNERS },
+    { "toolbox-base", "IMAGE", "alpine:3",
+      "Base of the toolbox, of the Alpine or the Debian family", policy_parse_image,
+      AT(policy.toolbox_base), BUILDERS },
+    { "build-network", "NETWORK", NULL, "Docker network for the toolbox's build, such as host",
+      settings_text, AT(policy.build_network), DAEMONS | FOR_TOOLBOX },
+    { "allow", "LIST", NULL,
+      "What labels may ask for: secrets, cap:NAME, runtime:NAME, host-network", settings_list,
+      AT(policy.allow), PLANNERS },
+    { "volume-sharing", "HOW", "bind",
+      "bind, or volume to mount by name, which can block a volume's removal", policy_parse_sharing,
+      AT(policy.share_by_name), PLANNERS },
+    { "log-format", "FORMAT", "text", "text or json", parse_log_format, AT(log_format),
+      DAEMONS | FOR_TOOLBOX },
+    { "log-level", "LEVEL", "info", "debug, info, warn or error", parse_log_level, AT(log_level),
+      DAEMONS | FOR_TOOLBOX },
+    { "metrics-listen", "ADDRESS", NULL, "Serve /healthz, /readyz and /metrics here, with no key",
+      settings_text, AT(metrics_listen), DAEMONS | FOR_HEALTH },
+    { "engine-patience", "DURATION", "60s", "Exit when the Engine has been away this long",
+      settings_duration, AT(engine_patience), DAEMONS },
+
+    { "resync", "DURATION", "30s", "Time between listings of all containers", settings_duration,
+      AT(controller.resync), FOR_CONTROLLER },
+    { "workers", "COUNT", "8", "Apps that are worked on at once", parse_workers,
+      AT(controller.workers), FOR_CONTROLLER },
+    { "once", NULL, NULL, "Converge, then exit 0, or 1 if an app failed", settings_switch,
+      AT(controller.once), FOR_CONTROLLER },
+    { "dry-run", NULL, NULL, "Say what would be done, and change nothing", settings_switch,
+      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN },
+
+    { "listen", "ADDRESS", "127.0.0.1:7420", "Where to serve; port 0 picks a free one",
+      settings_text, AT(gateway.listen), FOR_GATEWAY },
+    { "keys-file", "FILE", NULL, "File of hashed keys, as sidebox key writes it", settings_text,
+      AT(gateway.keys_file), FOR_GATEWAY | KEYS },
+    { "audit-log", "FILE", NULL, "Append JSON lines about every call; SIGHUP reopens it",
+      settings_text, AT(gateway.audit_log), FOR_GATEWAY },
+    { "tls-cert", "FILE", NULL, "Serve HTTPS with this PEM certificate", settings_text,
+      AT(gateway.tls_cert), FOR_GATEWAY },
+    { "tls-key", "FILE", NULL, "The certificate's PEM key", settings_text, AT(gateway.tls_key),
+      FOR_GATEWAY },
+    { "allowed-origins", "LIST", NULL, "Origins from which browsers may call", settings_list,
+      AT(gateway.allowed_origins), FOR_GATEWAY },
+    { "allowed-hosts", "LIST", NULL,
+      "Host names to accept besides loopback; with none, a listener beyond loopback accepts any",
+      settings_list, AT(gateway.allowed_hosts), FOR_GATEWAY },
+    { "peers", "LIST", NULL, "Other gateways: URLs, or dns://NAME:PORT for every address of a name",
+      settings_list, AT(gateway.peers), FOR_GATEWAY },
+    { "node", "NAME", NULL, "This host's name among its peers, instead of the Engine's",
+      settings_text, AT(gateway.node), FOR_GATEWAY },
+    { "rescue-idle", "DURATION", "15m",
+      "A rescue container exits after this long with no job or call", settings_duration,
+      AT(policy.rescue_idle), FOR_GATEWAY },
+
+    { "scope", "SCOPE", NULL, "read or write; required", settings_text, AT(scope), FOR_KEY_CREATE },
+    { "apps", "GLOBS", NULL,
+      "Container names that the key reaches, such as shop-*; without it, all apps", parse_apps,
+      AT(apps), FOR_KEY_CREATE },
+    { "expires", "DURATION", NULL, "How long the key lasts, such as 30d", settings_duration,
+      AT(expires), FOR_KEY_CREATE },
+
+    { "url", "URL", "http://127.0.0.1:7420", "Where the gateway is", settings_text, AT(url),
+      CLIENTS | FOR_KEY_CREATE },
+    { "tls-ca", "FILE", NULL,
+      "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
+      AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY },
+    { "json", NULL, NULL, "Print JSON", settings_switch, AT(json), FOR_STATUS | FOR_KEY_LIST },
+    { "user", "USER", NULL, "root, app for the app's own user, or uid[:gid]", settings_text,
+      AT(user), RUNNERS, 'u' },
+    { "workdir", "FOLDER", NULL, "Working directory, instead of /sandbox", settings_text,
+      AT(workdir), RUNNERS, 'w', true },
+    { "env", "NAME=VALUE", NULL, "Set a variable; NAME alone passes yours on. May be repeated",
+      settings_repeated, AT(env), RUNNERS, 'e', true },
+    { "timeout", "DURATION", NULL,
+      "Time limit, or none. Without it: sandbox.timeout, or none for a shell or a terminal",
+      parse_timeout, AT(timeout), RUNNERS },
+    { "interactive", NULL, NULL, "Pass stdin on even if it is a terminal", settings_switch,
+      AT(interactive), FOR_EXEC, 'i' },
+    { "tty", NULL, NULL, "Run the command on a terminal", settings_switch, AT(tty), FOR_EXEC, 't' },
+    { "rescue", NULL, NULL, "Use the rescue container, for an app that is down", settings_switch,
+      AT(rescue), RUNNERS | FOR_CP },
+    { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
+    { "rebuild", NULL, NULL, "Build it again, without the cache, for newer packages",
+      settings_switch, AT(rebuild), FOR_TOOLBOX },
+    { 0 },
+};
+
+void config_free(struct config *config) {
+    settings_free(config_table, config);
+    free(config->policy.image);
+    free(config->policy.toolbox_base);
+    strings_free(&config->apps);
+}

@@ -1,0 +1,49 @@
+// Every setting of every command: one table gives the flags, the variables, the help and the
+// manual.
+#pragma once
+
+#include "base/settings.h"
+#include "controller/controller.h"
+#include "gateway/gateway.h"
+#include "reconcile/policy.h"
+
+// The commands, as the bits that say which of them take a setting.
+enum {
+    FOR_CONTROLLER = 1 << 0,
+    FOR_GATEWAY = 1 << 1,
+    FOR_KEY_CREATE = 1 << 2,
+    FOR_KEY_LIST = 1 << 3,
+    FOR_KEY_REVOKE = 1 << 4,
+    FOR_STATUS = 1 << 5,
+    FOR_EXEC = 1 << 6,
+    FOR_SHELL = 1 << 7,
+    FOR_CP = 1 << 8,
+    FOR_MCP = 1 << 9,
+    FOR_DOCTOR = 1 << 10,
+    FOR_CLEAN = 1 << 11,
+    FOR_TOOLBOX = 1 << 12,
+    FOR_HEALTH = 1 << 13,
+    FOR_REFERENCE = 1 << 14,
+};
+
+struct config {
+    struct policy policy;
+    struct controller_options controller;
+    struct gateway_options gateway;
+    int log_level, log_format;
+    double engine_patience;
+    char *metrics_listen;
+
+    char *scope;
+    struct strings apps;
+    double expires;
+
+    char *url, *user, *workdir;
+    struct strings env;
+    double timeout; // 0 if it was not given, and negative for none
+    bool interactive, tty, rescue, json, quiet, rebuild;
+};
+
+extern const struct setting config_table[];
+
+void config_free(struct config *config);

@@ -1,0 +1,50 @@
+#include "cli/interrupt.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+
+static volatile sig_atomic_t received;
+static ev_async *volatile listener;
+
+static void on_signal(int number) {
+    received = number;
+    ev_async_send(EV_DEFAULT_UC, listener);
+}
+
+// libev's own signal watchers would restart the write.
+void interrupt_watch(ev_async *watcher) {
+    static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
+    if (watcher)
+        listener = watcher;
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        struct sigaction before;
+        sigaction(signals[i], NULL, &before);
+        if (before.sa_handler != SIG_IGN || signals[i] != SIGHUP) // nohup
+            sigaction(signals[i],
+                      &(struct sigaction){ .sa_handler = watcher ? on_signal : SIG_DFL }, NULL);
+    }
+}
+
+int interrupt_signal(void) {
+    return received;
+}
+
+int interrupt_write(int fd, const char *data, size_t length) {
+    while (length && !received) {
+        ssize_t wrote = write(fd, data, length);
+        if (wrote >= 0) {
+            data += wrote;
+            length -= (size_t)wrote;
+        } else if (errno == EAGAIN) {
+            poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+        } else if (errno != EINTR) {
+            return -1;
+        }
+    }
+    errno = EINTR;
+    return length ? -1 : 0;
+}

@@ -1,0 +1,108 @@
+// Finds the command, reads its settings, runs it, and reports its error.
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/transfer.h"
+#include "base/version.h"
+#include "cli/commands.h"
+#include "cli/help.h"
+
+static bool is_help(const char *argument) {
+    return text_is_one_of(argument, WORDS("--help", "-h"));
+}
+
+// Moves *arguments past the command's name.
+static const struct command *find_command(char *const **arguments, struct error *err) {
+    char *const *at = *arguments;
+    bool is_pair = text_is(at[0], "key") && at[1];
+    auto_free char *typed = is_pair ? xformat("%s %s", at[0], at[1]) : xstrdup(at[0]);
+    auto_strings names = { 0 };
+    for (const struct command *command = commands_table; command->name; command++) {
+        if (text_is(typed, command->name)) {
+            *arguments += 1 + is_pair;
+            return command;
+        }
+        strings_add(&names, command->name);
+    }
+    const char *near = text_nearest(typed, (const char *const *)names.items);
+    if (near)
+        error_format(err, ERR_INVALID, "there is no command '%s'; did you mean %s?", typed, near);
+    else if (text_is(at[0], "key"))
+        error_format(err, ERR_INVALID, "write key create, key list or key revoke");
+    else
+        error_format(err, ERR_INVALID, "there is no command '%.80s'; see sidebox --help", typed);
+    return NULL;
+}
+
+// After exec's command has begun, --help is that command's.
+static bool asks_for_help(const struct command *command, char *const *arguments) {
+    for (size_t i = 0; arguments[i] && !text_is(arguments[i], "--"); i++)
+        if (is_help(arguments[i]) && (command->bit != FOR_EXEC || i < 2))
+            return true;
+    return false;
+}
+
+static int read_settings(const struct command *command, char *const *arguments,
+                         struct config *config, struct strings *words, struct error *err) {
+    struct settings_input input = { config_table, command->bit, arguments,
+                                    command->bit == FOR_EXEC ? 2 : 0 };
+    if (settings_read(&input, config, words, err) < 0 ||
+        policy_check_allow(&config->policy, err) < 0)
+        return -1;
+    if (words->count < command->least_words || words->count > command->most_words)
+        return error_set(err, ERR_INVALID, "usage: sidebox %s [FLAGS]%s%s", command->name,
+                         *command->usage ? " " : "", command->usage);
+    return 0;
+}
+
+static int run(const struct command *command, char *const *arguments, struct error *err) {
+    __attribute__((cleanup(config_free))) struct config config = { .log_level = LOG_WARN };
+    auto_strings words = { 0 };
+    if (read_settings(command, arguments, &config, &words, err) < 0)
+        return command->bit & (FOR_EXEC | FOR_SHELL) ? EXIT_OURS : EXIT_USAGE;
+    log_configure((enum log_level)config.log_level, (enum log_format)config.log_format);
+    int code = command->run(&config, words.items ? words.items : (char *[]){ NULL }, err);
+    transfer_shutdown();
+    if (code && err->kind && command->bit & (FOR_CONTROLLER | FOR_GATEWAY)) {
+        log_error("cannot go on", "error", err->text);
+        err->kind = ERR_NONE;
+    }
+    return code;
+}
+
+static int dispatch(char *const *arguments, struct error *err) {
+    if (text_is_one_of(*arguments, WORDS("--version", "version"))) {
+        puts("sidebox " SIDEBOX_VERSION);
+        return 0;
+    }
+    bool wants_help = text_is(*arguments, "help");
+    arguments += wants_help;
+    if (!*arguments || is_help(arguments[text_is(*arguments, "key")])) {
+        wants_help |= *arguments != NULL;
+        help_print_overview(wants_help ? stdout : stderr);
+        return wants_help ? 0 : EXIT_USAGE;
+    }
+    const struct command *command = find_command(&arguments, err);
+    if (!command)
+        return EXIT_USAGE;
+    if (!wants_help && !asks_for_help(command, arguments))
+        return run(command, arguments, err);
+    help_print_command(command);
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    struct error err = { 0 };
+    int code = dispatch(argv + 1, &err);
+    if (code && err.kind)
+        fprintf(stderr, "sidebox: %s\n", text_make_printable(err.text));
+    if (fflush(stdout) == 0 || code)
+        return code;
+    perror("sidebox: cannot write to stdout");
+    return EXIT_FAILURE;
+}
