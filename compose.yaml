@@ -1,0 +1,55 @@
+# docker compose up -d --build
+# docker compose exec gateway sidebox key create agent --scope write
+#
+# Settings come from the environment, or from a file .env beside this one: see docs/settings.md.
+name: sidebox
+
+x-settings: &settings
+  SIDEBOX_IMAGE: ${SIDEBOX_IMAGE:-}
+  SIDEBOX_MEMORY: ${SIDEBOX_MEMORY:-}
+  SIDEBOX_CPUS: ${SIDEBOX_CPUS:-}
+  SIDEBOX_PIDS: ${SIDEBOX_PIDS:-}
+  SIDEBOX_TOOLBOX_BASE: ${SIDEBOX_TOOLBOX_BASE:-}
+  SIDEBOX_BUILD_NETWORK: ${SIDEBOX_BUILD_NETWORK:-}
+  SIDEBOX_ALLOW: ${SIDEBOX_ALLOW:-}
+  SIDEBOX_VOLUME_SHARING: ${SIDEBOX_VOLUME_SHARING:-}
+  SIDEBOX_LOG_FORMAT: ${SIDEBOX_LOG_FORMAT:-}
+  SIDEBOX_LOG_LEVEL: ${SIDEBOX_LOG_LEVEL:-}
+
+x-daemon: &daemon
+  image: sidebox:latest
+  pull_policy: never
+  restart: unless-stopped
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  controller:
+    <<: *daemon
+    build:
+      context: .
+      args:
+        BASE: ${BASE:-debian:bookworm-slim}
+    command: [controller]
+    environment: *settings
+    volumes:
+      - /var/run/docker.sock:/var/run/docker.sock
+
+  gateway:
+    <<: *daemon
+    command: [gateway]
+    environment:
+      <<: *settings
+      SIDEBOX_KEYS_FILE: /var/lib/sidebox/keys.json
+      SIDEBOX_AUDIT_LOG: /var/lib/sidebox/audit.log
+      SIDEBOX_ALLOWED_HOSTS: ${SIDEBOX_ALLOWED_HOSTS:-}
+      SIDEBOX_ALLOWED_ORIGINS: ${SIDEBOX_ALLOWED_ORIGINS:-}
+    ports:
+      - 127.0.0.1:7420:7420
+    volumes:
+      - /var/run/docker.sock:/var/run/docker.sock
+      - state:/var/lib/sidebox
+
+volumes:
+  state:
