@@ -5,7 +5,7 @@
 enum { KEPT_WHEN_EMPTY = 64 * 1024 };
 
 static void move_to_front(struct buf *buf) {
-    if (buf->data != buf->block)
+    if (buf->block && buf->data != buf->block)
         buf->data = memmove(buf->block, buf->data, buf->length + 1);
 }
 

@@ -51,21 +51,32 @@ static void end(struct duplex *duplex, const char *why) {
     duplex_free(&duplex->op);
 }
 
-static CURLcode as_curl_would(ssize_t result, size_t *count) {
+static CURLcode as_curl_would(const struct duplex_socket *socket, ssize_t result, size_t *count) {
     *count = result > 0 ? (size_t)result : 0;
-    return result >= 0 ? CURLE_OK : errno == EAGAIN ? CURLE_AGAIN : CURLE_RECV_ERROR;
+    if (result >= 0)
+        return CURLE_OK;
+    return (socket->tls ? result == GNUTLS_E_AGAIN : errno == EAGAIN) ? CURLE_AGAIN
+                                                                      : CURLE_RECV_ERROR;
 }
 
 static CURLcode receive(struct duplex *duplex, char *data, size_t length, size_t *got) {
-    return duplex->easy ? curl_easy_recv(duplex->easy, data, length, got)
-                        : as_curl_would(recv(duplex->adopted.fd, data, length, MSG_DONTWAIT), got);
+    const struct duplex_socket *socket = &duplex->adopted;
+    if (duplex->easy)
+        return curl_easy_recv(duplex->easy, data, length, got);
+    return as_curl_would(socket,
+                         socket->tls ? gnutls_record_recv(socket->tls, data, length)
+                                     : recv(socket->fd, data, length, MSG_DONTWAIT),
+                         got);
 }
 
 static CURLcode transmit(struct duplex *duplex, const char *data, size_t length, size_t *sent) {
-    return duplex->easy
-               ? curl_easy_send(duplex->easy, data, length, sent)
-               : as_curl_would(send(duplex->adopted.fd, data, length, MSG_DONTWAIT | MSG_NOSIGNAL),
-                               sent);
+    const struct duplex_socket *socket = &duplex->adopted;
+    if (duplex->easy)
+        return curl_easy_send(duplex->easy, data, length, sent);
+    return as_curl_would(socket,
+                         socket->tls ? gnutls_record_send(socket->tls, data, length)
+                                     : send(socket->fd, data, length, MSG_DONTWAIT | MSG_NOSIGNAL),
+                         sent);
 }
 
 // Returns how much is dealt with. After a failure we read what is left, and so meet the end.
@@ -234,7 +245,6 @@ void duplex_adopt(struct op **slot, const struct duplex_socket *socket,
     struct duplex *duplex = duplex_new(slot, hooks);
     duplex->adopted = *socket;
     duplex->status = 101;
-    buf_add(&duplex->input, socket->early, socket->early_length);
     watch(duplex, socket->fd);
 }
 

@@ -2,6 +2,8 @@
 // For a client, libcurl connects and does TLS, but has no way to write after such an answer.
 #pragma once
 
+#include <gnutls/gnutls.h>
+
 #include "base/transfer.h"
 
 struct duplex_hooks {
@@ -25,8 +27,7 @@ struct duplex_request {
 // A server's side of an upgrade.
 struct duplex_socket {
     int fd;
-    const char *early; // bytes that came with the request
-    size_t early_length;
+    gnutls_session_t tls;          // or NULL
     void (*release)(void *handle); // closes the socket
     void *handle;
 };

@@ -53,7 +53,9 @@ static inline void *list_item(struct node *node, size_t offset) {
 #define list_first(list, type) ((type *)list_item((list)->first, offsetof(type, node)))
 
 // The body may remove the current item, and no other.
+// NOLINTBEGIN(bugprone-macro-parentheses): `type` and `item` declare a variable
 #define list_each(type, item, list)                                                       \
     for (type *item = list_first(list, type), *item##_next = NULL;                        \
          (item) && (item##_next = list_item((item)->node.next, offsetof(type, node)), 1); \
          (item) = item##_next)
+// NOLINTEND(bugprone-macro-parentheses)

@@ -68,10 +68,11 @@ void resolve_start(struct op **slot, const char *name, resolve_done *done, void 
     op_begin(&resolve->op, slot, resolve_free);
     int ends[2] = { -1, -1 };
     pthread_t thread;
+    // NOLINTBEGIN(*-int-to-ptr): a thread's one argument is a pointer
     bool started = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
                    send(ends[0], name, strlen(name), MSG_NOSIGNAL) > 0 &&
-                   pthread_create(&thread, NULL, look_up, (void *)(intptr_t)ends[1]) ==
-                       0; // NOLINT(*-int-to-ptr)
+                   pthread_create(&thread, NULL, look_up, (void *)(intptr_t)ends[1]) == 0;
+    // NOLINTEND(*-int-to-ptr)
     ev_io_init(&resolve->answer, on_answer, ends[0], EV_READ);
     if (started) {
         pthread_detach(thread);

@@ -39,7 +39,10 @@ bool timestamp_parse(const char *text, int64_t *time) {
     }
     if (!at || *at)
         return false;
+    int month = fields.tm_mon;
     int64_t seconds = timegm(&fields) - offset;
+    if (fields.tm_mon != month) // such as 30 February
+        return false;
     if (seconds >= INT64_MAX / NANOSECONDS)
         *time = INT64_MAX;
     else

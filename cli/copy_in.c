@@ -45,7 +45,7 @@ static const char receive_folder[] =
     "tar -xof - -C \"$part\"; cat >/dev/null\n"
     "chown -hR \"$owner\" \"$part\" 2>/dev/null || true\n"
     "[ -e \"$to\" ] || { mv \"$part\" \"$to\"; exit; }\n"
-    "find \"$part\" -mindepth 1 -maxdepth 1 -exec sh -c 'cp -a \"$@\" \"$0/\"' \"$to\" {} +\n";
+    "find \"$part\" -mindepth 1 -maxdepth 1 -exec sh -c 'cp -af \"$@\" \"$0/\"' \"$to\" {} +\n";
 
 static void on_sent(void *owner, size_t length) {
     progress_add(owner, (int64_t)length);

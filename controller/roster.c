@@ -90,17 +90,18 @@ static void note_settled(struct app *app, const struct sighting *seen) {
 static void on_pass_done(void *owner, const struct pass_result *result) {
     struct app *app = owner;
     struct roster *roster = app->roster;
+    const struct look *settled = result->outcome == PASS_SETTLED ? result->look : NULL;
     if (result->look && result->look->app)
         xreplace(&app->name, xstrdup(container_name(result->look->app)));
     if (result->err)
         report(app, result);
-    else if (result->outcome == PASS_SETTLED)
-        note_settled(app, &result->look->seen);
+    else if (settled)
+        note_settled(app, &settled->seen);
 
     queue_done(&app->key, result->outcome == PASS_FAILED);
     if (result->outcome == PASS_UNFINISHED)
         roster_enqueue(app, HASTE_NORMAL);
-    else if (result->outcome == PASS_SETTLED && !result->look->app && app->key.state == KEY_IDLE)
+    else if (settled && !settled->app && app->key.state == KEY_IDLE)
         app_free(app);
     if (roster_is_idle(roster))
         roster->idle(roster);

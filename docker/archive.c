@@ -16,6 +16,8 @@ static const double DOWNLOAD_SECONDS = 0.8;
 struct download {
     struct op op;
     struct op *request, *deadline;
+    struct docker *docker;
+    char *route;
     archive_stat_done *stat_done;
     archive_read_done *read_done;
     void *owner;
@@ -30,6 +32,7 @@ static void download_free(struct op *op) {
     struct download *download = CONTAINER_OF(op, struct download, op);
     op_cancel(&download->request);
     op_cancel(&download->deadline);
+    free(download->route);
     tar_reader_free(&download->reader);
     buf_free(&download->input);
     buf_free(&download->bytes);
@@ -43,8 +46,8 @@ static struct download *download_start(struct docker *docker, struct op **slot,
     struct download *download = xalloc(sizeof *download);
     op_begin(&download->op, slot, download_free);
     auto_free char *escaped = text_url_escape(path);
-    auto_free char *route = xformat("/containers/%s/archive?path=%s", container, escaped);
-    request.path = route;
+    download->docker = docker;
+    request.path = download->route = xformat("/containers/%s/archive?path=%s", container, escaped);
     request.owner = download;
     request.timeout = 10;
     docker_call(docker, &download->request, &request);
@@ -74,11 +77,29 @@ static void on_stat(void *owner, const struct docker_reply *reply, const struct 
     download_free(&download->op);
 }
 
+static void on_second_thoughts(void *owner) {
+    on_stat(owner, &(struct docker_reply){ 0 }, NULL);
+}
+
+// An answer to HEAD has no body, so the reason for a failure is asked for with a GET.
+static void on_head(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct download *download = owner;
+    if (err && err->kind == ERR_UNAVAILABLE)
+        docker_call(download->docker, &download->request,
+                    &(struct docker_request){ .path = download->route,
+                                              .timeout = 10,
+                                              .opened = on_second_thoughts,
+                                              .done = on_stat,
+                                              .owner = download });
+    else
+        on_stat(download, reply, err);
+}
+
 void archive_stat(struct docker *docker, struct op **slot, const char *container, const char *path,
                   archive_stat_done *done, void *owner) {
     struct download *download =
         download_start(docker, slot, container, path,
-                       (struct docker_request){ .method = "HEAD", .done = on_stat });
+                       (struct docker_request){ .method = "HEAD", .done = on_head });
     download->stat_done = done;
     download->owner = owner;
 }

@@ -97,9 +97,17 @@ static struct span find_by_shape(const char *at) {
 }
 
 static struct span value_at(const char *at, size_t start, const char *stops) {
-    char quote[2] = { strchr("\"'", at[start]) ? at[start] : '\0' };
+    const char *quote = at[start] == '"' ? "\"" : at[start] == '\'' ? "'" : "";
     start += strlen(quote);
     return (struct span){ start, start + strcspn(at + start, *quote ? quote : stops) };
+}
+
+// A host may well be called auth or token-service.
+static bool is_host_and_port(const char *at, size_t name) {
+    size_t digits = at[name] == ':' ? strspn(at + name + 1, TEXT_DIGITS) : 0;
+    auto_free char *host = text_lower(xstrndup(at, name));
+    return digits && digits <= 5 && !isalpha((unsigned char)at[name + 1 + digits]) &&
+           !strstr(host, "pass");
 }
 
 // name=value, "name": "value", --name value, and the short forms of common clients.
@@ -116,7 +124,7 @@ static struct span find_by_name(const char *at, const char *text) {
     }
     bool is_flag = *at == '-' && at[name] == ' ' && at[name + 1] != '-';
     if (!name || name > 100 || !(is_flag || at[sign] == '=' || at[sign] == ':') ||
-        !is_secret_name(at, name))
+        !is_secret_name(at, name) || is_host_and_port(at, name))
         return (struct span){ 0 };
     size_t start = sign + 1 + strspn(at + sign + 1, " ");
     if (text_starts(at + start, "Bearer ") || text_starts(at + start, "Basic "))

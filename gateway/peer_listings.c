@@ -1,4 +1,5 @@
 // Requests to peers, and what they listed. peers.h declares these.
+#include "base/metrics.h"
 #include "base/timer.h"
 #include "gateway/caller.h"
 #include "gateway/codes.h"
@@ -6,6 +7,12 @@
 
 static const double LISTING_SECONDS = 1.5, FRESH_FOR = 5;
 enum { MAX_ANSWER = 16 << 20, MAX_VALUES = 200000, MAX_KEYS_REMEMBERED = 64 };
+
+static struct metric requests = {
+    .name = "sidebox_peer_requests_total",
+    .help = "Requests to other gateways: forwarded calls, and listings of their apps.",
+    .labels = { "kind" },
+};
 
 struct question {
     struct op op;
@@ -49,6 +56,7 @@ void peer_ask(const struct peer *peer, struct op **slot, const struct peer_reque
                                    .name = xstrdup(peer_name(peer)),
                                    .request = *request };
     op_begin(&question->op, slot, question_free);
+    metric_add(&requests, request->arguments ? "call" : "listing", NULL, 1);
     auto_free char *authorization = xformat("Authorization: Bearer %s", request->secret);
     const char *body = request->arguments ? json_line(request->arguments) : "";
     transfer_start(&question->transfer, &(struct transfer_request){

@@ -75,7 +75,7 @@ static int check_browser_headers(const struct gateway *gateway, struct http_requ
         return 0;
     const char *scheme_end = strstr(origin, "://");
     bool is_our_own =
-        scheme_end && text_is_any_case(scheme_end + 3, host) && is_loopback_name(host);
+        scheme_end && host && text_is_any_case(scheme_end + 3, host) && is_loopback_name(host);
     if (!is_our_own && !is_listed(&options->allowed_origins, origin))
         return error_set(err, ERR_FORBIDDEN,
                          "the Origin '%.100s' is not allowed; add it to --allowed-origins", origin);
@@ -148,10 +148,10 @@ void routes_handle(void *owner, struct http_request *request) {
     const struct route *route = find_route(path);
     if (!route) {
         // Clients with no key look for OAuth routes, and show their users this answer.
-        codes_respond(
-            request,
-            &(struct error){ ERR_NOT_FOUND, "no such route. MCP is at /mcp, and /v1/openapi.json "
-                                            "lists the rest. " HOW_TO_SEND_A_KEY });
+        codes_respond(request,
+                      &(struct error){ ERR_NOT_FOUND,
+                                       "no such route. MCP is at /mcp, and /v1/openapi.json "
+                                       "lists the rest. " HOW_TO_SEND_A_KEY });
         return;
     }
     __attribute__((cleanup(caller_free))) struct caller caller = { .gateway = gateway,

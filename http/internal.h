@@ -4,6 +4,7 @@
 #include <ev.h>
 #include <microhttpd.h>
 
+#include "base/duplex.h"
 #include "base/op.h"
 #include "http/server.h"
 
@@ -36,6 +37,7 @@ struct http_request {
     size_t body_limit, body_charged;
     struct error body_error;
     http_body_done *body_done;
+    void (*handed_over)(void *owner, const struct duplex_socket *socket);
     void (*hang_up)(void *owner);
     void *owner;
 
@@ -60,8 +62,12 @@ void request_complete(void *server, struct MHD_Connection *library, void **state
                       enum MHD_RequestTerminationCode why);
 void request_abandon(struct http_request *request);
 
-// Takes the response.
-void request_answer(struct http_request *request, unsigned status, struct MHD_Response *response);
+// Gives the connection to another protocol, which also writes the 101. The library's own way of
+// doing so moves TLS through a buffer of 8 bytes, so the request is simply left suspended.
+void request_hand_over(struct http_request *request,
+                       void (*ready)(void *owner, const struct duplex_socket *socket),
+                       void (*hang_up)(void *owner), void *owner);
+void request_release(void *request); // closes such a connection
 
 // Reads and drops what a refused client is still sending. Closing at once would reset the
 // connection, and the client would lose our answer.

@@ -1,4 +1,5 @@
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/epoll.h>
 
@@ -62,7 +63,7 @@ void http_add_header(struct http_request *request, const char *name, const char 
     buf_add(&request->headers, value, strlen(value) + 1);
 }
 
-void request_answer(struct http_request *request, unsigned status, struct MHD_Response *response) {
+static void answer(struct http_request *request, unsigned status, struct MHD_Response *response) {
     request->status = status;
     request->response = must(response);
     for (size_t at = 0; at < request->headers.length;) {
@@ -77,9 +78,8 @@ void http_respond(struct http_request *request, int status, const char *type, co
     if (type)
         http_add_header(request, "Content-Type", type);
     request->hang_up = NULL;
-    request_answer(
-        request, (unsigned)status,
-        MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
+    answer(request, (unsigned)status,
+           MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
 void http_respond_json(struct http_request *request, int status, json_object *body) {
@@ -105,9 +105,8 @@ void http_stream_open(struct http_request *request, const char *type) {
     http_add_header(request, "Content-Type", type);
     http_add_header(request, "Cache-Control", "no-cache");
     http_add_header(request, "X-Accel-Buffering", "no");
-    request_answer(
-        request, 200,
-        MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16384, read_stream, request, NULL));
+    answer(request, 200,
+           MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 16384, read_stream, request, NULL));
 }
 
 void http_stream_write(struct http_request *request, const char *text) {
@@ -119,6 +118,32 @@ void http_stream_end(struct http_request *request) {
     request->hang_up = NULL;
     request->stream_ended = true;
     resume(request);
+}
+
+void request_hand_over(struct http_request *request,
+                       void (*ready)(void *owner, const struct duplex_socket *socket),
+                       void (*hang_up)(void *owner), void *owner) {
+    request->handed_over = ready;
+    request->hang_up = hang_up;
+    request->owner = owner;
+}
+
+void request_release(void *owner) {
+    struct http_request *request = owner;
+    request->hang_up = NULL;
+    request->abandoned = true;
+    resume(request);
+}
+
+static void hand_socket_over(struct http_request *request) {
+    int fd = request->connection->fd;
+    const union MHD_ConnectionInfo *tls =
+        MHD_get_connection_info(request->library, MHD_CONNECTION_INFO_GNUTLS_SESSION);
+    connection_allow(request->connection, 0);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    TAKE(request->handed_over)
+    (request->owner,
+     &(struct duplex_socket){ fd, tls ? tls->tls_session : NULL, request_release, request });
 }
 
 void http_read_body(struct http_request *request, size_t limit, http_body_done *done,
@@ -203,6 +228,8 @@ enum MHD_Result request_advance(void *server, struct MHD_Connection *library, co
     }
     if (!request->response)
         suspend(request);
+    if (request->handed_over)
+        hand_socket_over(request);
     return request->response && !request->queued ? queue_response(request) : MHD_YES;
 }
 

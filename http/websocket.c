@@ -1,7 +1,5 @@
 #include "http/websocket.h"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <string.h>
 #include <wslay/wslay.h>
 
@@ -26,12 +24,6 @@ struct websocket {
     bool paused, notifying;
 };
 
-// What closes an upgraded socket. It outlives a websocket that is cancelled in a callback.
-struct upgraded {
-    struct http_server *server;
-    struct MHD_UpgradeResponseHandle *handle;
-};
-
 static struct websocket *websocket_of(struct op *op) {
     return CONTAINER_OF(op, struct websocket, op);
 }
@@ -41,7 +33,7 @@ static void websocket_free(struct op *op) {
     op_cancel(&websocket->duplex);
     op_cancel(&websocket->ping);
     if (websocket->upgrading)
-        websocket->upgrading->hang_up = NULL;
+        request_release(websocket->upgrading);
     if (websocket->notifying)
         return; // on_received is still using it, and frees it next
     wslay_event_context_free(websocket->frames);
@@ -175,29 +167,12 @@ static struct websocket *websocket_new(struct op **slot, const struct websocket_
     return websocket;
 }
 
-static void release(void *handle) {
-    struct upgraded *upgraded = handle;
-    MHD_upgrade_action(upgraded->handle, MHD_UPGRADE_ACTION_CLOSE);
-    server_wake(upgraded->server);
-    free(upgraded);
-}
-
-static void on_upgraded(void *owner, struct MHD_Connection *library, void *state, const char *early,
-                        size_t early_length, MHD_socket fd,
-                        struct MHD_UpgradeResponseHandle *handle) {
-    struct http_request *request = state;
-    struct upgraded *upgraded = xalloc(sizeof *upgraded);
-    *upgraded = (struct upgraded){ request->server, handle };
-    if (!TAKE(request->hang_up)) {
-        release(upgraded);
-        return;
-    }
-    struct websocket *websocket = request->owner;
-    websocket->upgrading = NULL;
-    setsockopt(request->connection->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+static void on_handed_over(void *owner, const struct duplex_socket *socket) {
+    struct websocket *websocket = owner;
     struct duplex_hooks hooks = duplex_hooks(websocket);
-    duplex_adopt(&websocket->duplex,
-                 &(struct duplex_socket){ fd, early, early_length, release, upgraded }, &hooks);
+    websocket->upgrading = NULL;
+    duplex_adopt(&websocket->duplex, socket, &hooks);
+    flush(websocket);
 }
 
 int websocket_accept(struct op **slot, struct http_request *request,
@@ -211,15 +186,13 @@ int websocket_accept(struct op **slot, struct http_request *request,
     auto_free char *challenge = xformat("%s258EAFA5-E914-47DA-95CA-C5AB0DC85B11", key);
     auto_buf proof = { 0 };
     crypto_add_sha1_base64(&proof, challenge);
-    http_add_header(request, "Upgrade", "websocket");
-    http_add_header(request, "Sec-WebSocket-Accept", proof.data);
-
     struct websocket *websocket = websocket_new(slot, hooks, true);
+    buf_format(&websocket->output,
+               "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
+               "Sec-WebSocket-Accept: %s\r\n\r\n",
+               proof.data);
     websocket->upgrading = request;
-    request->hang_up = end;
-    request->owner = websocket;
-    request_answer(request, MHD_HTTP_SWITCHING_PROTOCOLS,
-                   MHD_create_response_for_upgrade(on_upgraded, NULL));
+    request_hand_over(request, on_handed_over, end, websocket);
     return 0;
 }
 

@@ -1,0 +1,32 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    # The formatter's version decides what passes, so the tests run on one Debian release.
+    container:
+      image: debian:bookworm
+      options: --privileged --init --cgroupns host --volume /tmp
+    steps:
+      - run: apt-get update -qq && apt-get install -qq -y git make
+      - uses: actions/checkout@v4
+      - run: git config --global --add safe.directory "$PWD"
+      - run: make test
+
+  # Only a machine that can reach a registry can build this variant.
+  alpine-toolbox:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - run: scripts/need build && make -j"$(nproc)"
+      - run: docker run --rm -i --entrypoint sh "$(build/sidebox toolbox)" <toolbox/check

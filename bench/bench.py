@@ -1,0 +1,25 @@
+"""`make bench`: every row beside its baseline, from one run. `make bench ROWS=latency` runs one part."""
+import pathlib
+import sys
+import tempfile
+
+import commands
+import lifecycle
+import nodes
+
+PARTS = {"latency": commands.latency, "throughput": commands.throughput, "streaming": commands.streaming,
+         "reaction": lifecycle.reaction, "scale": lifecycle.scale, "floods": commands.floods,
+         "forwarding": nodes.forwarding, "fan-out": nodes.fan_out}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(PARTS):
+        sys.exit(f"There is no part {', '.join(unknown)}; the parts are {', '.join(PARTS)}.")
+    print("| What | sidebox | Baseline | Ratio |\n|---|---|---|---|")
+    for name in names or PARTS:
+        with tempfile.TemporaryDirectory() as folder:
+            PARTS[name](pathlib.Path(folder))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

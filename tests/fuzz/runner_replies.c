@@ -1,0 +1,51 @@
+// What a runner sends, through the real link and the readers of its reports.
+#include "docker/exec.h"
+#include "gateway/hints.h"
+#include "gateway/link.h"
+#include "gateway/report.h"
+#include "tests/fuzz/fuzz.h"
+
+static struct docker_exec_request stream;
+static struct op *the_link, *requests[2];
+
+// These three stand in for the Engine.
+void docker_exec_start(struct docker *docker, struct op **slot,
+                       const struct docker_exec_request *request) {
+    stream = *request;
+}
+
+void docker_exec_send(struct op *op, const void *data, size_t length) {
+}
+
+size_t docker_exec_backlog(struct op *op) {
+    return 0;
+}
+
+static void on_reply(void *owner, const struct link_reply *reply, const struct error *err) {
+    auto_json *result = json_new_object();
+    report_state(reply->fields, result);
+    report_output(reply->fields, (const int64_t[]){ 0, 5 }, owner, result);
+    json_set(result, "listeners", report_listeners(reply->fields));
+    auto_free char *hint = hints_for_published_port(json_get(result, "listeners"), 80);
+    json_set_text(result, "hint", err ? err->text : hint);
+    fuzz_check_answer(result);
+}
+
+static void on_ready(void *owner) {
+    link_request(the_link, &requests[0], WIRE_JOB, &(struct wire_out){ 0 }, 0, on_reply, NULL);
+    link_request(the_link, &requests[1], WIRE_JOB, &(struct wire_out){ 0 }, 0, on_reply, requests);
+}
+
+static void on_closed(void *owner, enum link_end how, const struct error *err) {
+}
+
+int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+    auto_buf output = { 0 };
+    link_open(NULL, &the_link, "sandbox", &(struct link_hooks){ on_ready, on_closed, NULL });
+    buf_add(&output, data, size);
+    stream.received(stream.owner, &output);
+    op_cancel(&requests[0]);
+    op_cancel(&requests[1]);
+    op_cancel(&the_link);
+    return 0;
+}

@@ -1,0 +1,73 @@
+import contextlib
+import os
+import tempfile
+
+import pytest
+
+from harness import script
+from harness.daemons import Daemons
+from harness.engine import Engine
+from harness.proxy import Exchange, Proxy
+
+
+def pytest_sessionstart():
+    if os.geteuid() != 0:
+        pytest.exit("The tests start private Engines, which needs root: run `sudo make test`.", 1)
+
+
+@pytest.fixture(scope="session")
+def engines(tmp_path_factory):
+    """One Engine of each kind, started when it is first needed."""
+    runsc = tmp_path_factory.mktemp("runtime") / "runsc"
+    runsc.write_text(f'#!/bin/sh\nexec {script("unpack", "extras")}/runsc --network=none "$@"\n')
+    runsc.chmod(0o755)
+    started = {}
+    with contextlib.ExitStack() as stack:
+        def get(kind):
+            if kind not in started:
+                started[kind] = stack.enter_context(Engine(kind, f"--add-runtime=runsc={runsc}"))
+            return started[kind]
+
+        yield get
+
+
+@pytest.fixture
+def engine(engines, request):
+    shared = engines(getattr(request, "param", "new"))
+    yield shared
+    shared.wipe()
+
+
+@pytest.fixture
+def proxy(engine):
+    """Makes proxies before the Engine. Ask for it before `daemons`, so that it outlasts them."""
+    with contextlib.ExitStack() as stack:
+        def make(rule=Exchange.forward):
+            folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
+            return stack.enter_context(contextlib.closing(Proxy(f"{folder}/proxy", engine.socket, rule)))
+
+        yield make
+
+
+@pytest.fixture
+def daemons(engine, tmp_path):
+    with Daemons(tmp_path, engine.host) as started:
+        yield started
+        for daemon in started.started:  # pytest shows this if the test failed
+            print(daemon.log.read_text()[-6000:])
+
+
+@pytest.fixture
+def controller(daemons):
+    return daemons.controller()
+
+
+@pytest.fixture
+def gateway(daemons):
+    return daemons.gateway()
+
+
+@pytest.fixture
+def app(engine):
+    """The one app of most tests, with a volume."""
+    return engine.app("-v", "data:/data", name="web")

@@ -1,0 +1,198 @@
+"""The two daemons as processes, and a client of the gateway."""
+import contextlib
+import http.client
+import json
+import os
+import signal
+import ssl
+import subprocess
+import urllib.parse
+
+from . import SANITIZED, environment, sidebox, status_field, until
+
+WRITE_KEY = "write-0123456789abcdef0123456789"
+READ_KEY = "read-0123456789abcdef01234567890"
+
+
+class Refused(Exception):
+    def __init__(self, status, code, message):
+        super().__init__(f"{status} {code}: {message}")
+        self.status, self.code, self.message = status, code, message
+
+
+class Client:
+    def __init__(self, url, key=WRITE_KEY, ca=None, within=contextlib.nullcontext):
+        self.url, self.key, self.ca, self.within = url, key, ca, within
+
+    def using(self, key):
+        return Client(self.url, key, self.ca, self.within)
+
+    def connect(self):
+        address = urllib.parse.urlsplit(self.url).netloc
+        if self.url.startswith("https"):
+            context = ssl.create_default_context(cafile=self.ca)
+            connection = http.client.HTTPSConnection(address, timeout=90, context=context)
+        else:
+            connection = http.client.HTTPConnection(address, timeout=90)
+        with self.within():
+            connection.connect()
+        return connection
+
+    def send(self, method, path, body=None, headers=None):
+        """Returns the connection, with the answer still to be read."""
+        connection = self.connect()
+        authorization = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body,
+                           {**authorization, **(headers or {})})
+        return connection
+
+    def request(self, *arguments, **options):
+        with contextlib.closing(self.send(*arguments, **options)) as connection:
+            reply = connection.getresponse()
+            reply.text = reply.read().decode()  # strictly: every answer must be valid UTF-8
+        return reply
+
+    def begin(self, tool, **arguments):
+        return self.send("POST", f"/v1/tools/sandbox_{tool}", arguments)
+
+    @staticmethod
+    def finish(connection):
+        with contextlib.closing(connection):
+            reply = connection.getresponse()
+            body = json.loads(reply.read().decode())
+        if reply.status != 200:
+            raise Refused(reply.status, **body["error"])
+        return body
+
+    def call(self, tool, **arguments):
+        return self.finish(self.begin(tool, **arguments))
+
+    def refusal(self, tool, **arguments):
+        try:
+            result = self.call(tool, **arguments)
+        except Refused as refusal:
+            return refusal
+        raise AssertionError(f"{tool} was not refused: {result}")
+
+    def exec(self, command, **arguments):
+        return self.call("exec_command", command=command, **arguments)
+
+    def output(self, command, **arguments):
+        result = self.exec(command, **arguments)
+        assert result["exit_code"] == 0, result
+        return result["stdout"]
+
+    def processes(self, **arguments):
+        listed = self.call("list_processes", **{"from": "sandbox"}, **arguments)["processes"]
+        return [process["command"] for process in listed if "/.sidebox/runner" not in process["command"]]
+
+    def metric(self, name):
+        lines = self.request("GET", "/metrics").text.splitlines()
+        return sum(float(line.rsplit(" ", 1)[1]) for line in lines if line.startswith(name))
+
+    def is_ready(self):
+        try:
+            return self.request("GET", "/readyz").status == 200
+        except OSError:
+            return False
+
+    @property
+    def env(self):
+        return {"SIDEBOX_URL": self.url, "SIDEBOX_KEY": self.key, "SIDEBOX_TLS_CA": self.ca}
+
+    def cli(self, *arguments, **options):
+        return sidebox(*arguments, env=self.env, **options)
+
+    def spawn_cli(self, *arguments, **options):
+        options.setdefault("stdin", subprocess.DEVNULL)
+        return subprocess.Popen([SANITIZED, *map(str, arguments)], env=environment(**self.env), **options)
+
+
+class Daemon:
+    def __init__(self, log, arguments, env, program=SANITIZED, prefix=()):
+        self.log = log
+        with open(log, "w") as errors:
+            self.process = subprocess.Popen([*prefix, program, *map(str, arguments)], stderr=errors,
+                                            env=environment(SIDEBOX_LOG_FORMAT="json", **env))
+
+    def lines(self, **wanted):
+        text = self.log.read_text()
+        parsed = [json.loads(line) for line in text[:text.rfind("\n") + 1].splitlines()]
+        return [line for line in parsed if wanted.items() <= line.items()]
+
+    def awaits(self, **wanted):
+        def look():
+            has_ended = self.process.poll() is not None
+            found = self.lines(**wanted)
+            assert found or not has_ended, self.log.read_text()
+            return found
+
+        return until(look, what=wanted)[-1]
+
+    @property
+    def memory_kb(self):
+        return status_field(self.process.pid, "VmRSS")
+
+    @property
+    def descriptors(self):
+        return len(os.listdir(f"/proc/{self.process.pid}/fd"))
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        """A leak or any other finding of the sanitizers fails here."""
+        was_running = self.process.poll() is None
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            code = self.process.wait(30)
+        finally:
+            self.kill()
+        assert code == 0 or (not was_running and code in (1, -signal.SIGKILL)), self.log.read_text()
+
+
+class Controller(Daemon):
+    def __init__(self, log, host, *flags, env=None, **options):
+        env = {"DOCKER_HOST": host, "SIDEBOX_IMAGE": "busybox", **(env or {})}
+        super().__init__(log, ["controller", "--metrics-listen=127.0.0.1:0", *flags], env, **options)
+
+    @property
+    def client(self):
+        return Client(self.awaits(msg="serving metrics")["url"])
+
+    def is_ready(self):
+        return self.client.is_ready()
+
+    def writes(self):
+        return [line for line in self.lines() if line.get("action", "none") != "none"]
+
+
+class Gateway(Daemon, Client):
+    def __init__(self, log, host, *flags, env=None, ca=None, **options):
+        env = {"DOCKER_HOST": host, "SIDEBOX_IMAGE": "busybox", "SIDEBOX_WRITE_KEY": WRITE_KEY,
+               "SIDEBOX_READ_KEY": READ_KEY, **(env or {})}
+        Daemon.__init__(self, log, ["gateway", "--listen=127.0.0.1:0", *flags], env, **options)
+        Client.__init__(self, self.awaits(msg="gateway started")["url"], ca=ca)
+
+
+class Daemons(contextlib.ExitStack):
+    """Starts daemons, and stops them all at its end."""
+
+    def __init__(self, folder, host):
+        super().__init__()
+        self.folder, self.host, self.started = folder, host, []
+
+    def start(self, kind, *flags, host=None, ready=True, **options):
+        daemon = kind(self.folder / f"daemon{len(self.started)}.log", host or self.host, *flags, **options)
+        self.started.append(daemon)
+        self.callback(daemon.stop)
+        if ready:
+            until(daemon.is_ready)
+        return daemon
+
+    def controller(self, *flags, **options):
+        return self.start(Controller, *flags, **options)
+
+    def gateway(self, *flags, **options):
+        return self.start(Gateway, *flags, **options)

@@ -1,0 +1,178 @@
+"""A real Docker Engine in namespaces of its own."""
+import contextlib
+import ctypes
+import functools
+import http.client
+import itertools
+import json
+import os
+import pathlib
+import secrets
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+from . import ROOT, environment, run, script, until
+
+SERVER = ("httpd", "-f", "-p", "8080", "-h", "/etc")
+FETCH = "timeout 5 wget -qO- localhost:8080/passwd"
+CLONE_NEWNET = 0x40000000
+names = itertools.count(1)
+
+
+@functools.cache
+def busybox_rootfs():
+    return run(ROOT / "scripts/busybox-rootfs", text=False).stdout
+
+
+def sandbox_name(app_id):
+    return "sidebox-" + app_id[:12]
+
+
+def started_at(container):
+    seconds, _, fraction = container["State"]["StartedAt"].rstrip("Z").partition(".")
+    return seconds, fraction.ljust(9, "0")
+
+
+class UnixConnection(http.client.HTTPConnection):
+    def __init__(self, path):
+        super().__init__("docker", timeout=120)
+        self.path = str(path)
+
+    def connect(self):
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.settimeout(self.timeout)
+        self.sock.connect(self.path)
+
+
+class Engine:
+    def __init__(self, kind="new", *flags, network="private"):
+        self.kind, self.flags, self.network = kind, flags, network
+        self.folder = pathlib.Path("/tmp/sbx-" + secrets.token_hex(4))
+        self.socket = self.folder / "docker.sock"
+        self.host = f"unix://{self.socket}"
+        plugins = self.folder / "client/cli-plugins"
+        plugins.mkdir(parents=True)
+        (plugins / "docker-compose").symlink_to(f"{script('unpack', 'tools')}/docker-compose")
+        self.env = {"DOCKER_HOST": self.host, "DOCKER_CONFIG": plugins.parent, "DOCKER_BUILDKIT": "0",
+                    "PATH": f"{script('unpack', 'tools')}:{os.environ['PATH']}"}
+
+    def control(self, verb, *flags):
+        run(ROOT / "scripts/private-engine", verb, self.folder, script("unpack", self.kind), *self.flags,
+            *flags, env=environment(ENGINE_NETWORK=self.network))
+
+    def __enter__(self):
+        try:
+            self.control("start")
+            self.import_busybox()
+        except BaseException:
+            self.control("stop")
+            raise
+        return self
+
+    def __exit__(self, *failure):
+        self.control("stop")
+
+    @property
+    def pid(self):
+        return int((self.folder / "init.pid").read_text())
+
+    def import_busybox(self, name="busybox", *changes):
+        self.docker("import", *(f"--change={change}" for change in changes), "-", name, input=busybox_rootfs())
+
+    def inside(self, *command, **options):
+        return run("nsenter", "-t", self.pid, "-n", *command, **options)
+
+    @contextlib.contextmanager
+    def in_network(self):
+        """Sockets that this thread opens meanwhile are in the Engine's network namespace."""
+        setns = ctypes.CDLL(None).setns
+        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self.pid}/ns/net") as theirs:
+            assert setns(theirs.fileno(), CLONE_NEWNET) == 0
+            try:
+                yield
+            finally:
+                assert setns(ours.fileno(), CLONE_NEWNET) == 0
+
+    def api(self, method, path, body=None):
+        with contextlib.closing(UnixConnection(self.socket)) as connection:
+            connection.request(method, path, None if body is None else json.dumps(body),
+                               {"Content-Type": "application/json"})
+            reply = connection.getresponse()
+            text = reply.read()
+        return reply.status, json.loads(text) if text.startswith((b"{", b"[")) else None
+
+    def docker(self, *arguments, env=None, **options):
+        return run("docker", *arguments, env=environment(**self.env, **(env or {})), **options)
+
+    def compose(self, file, *arguments, project="shop", **options):
+        return self.docker("compose", "-p", project, "-f", file, *arguments, **options)
+
+    def container(self, *flags, name=None, image="busybox", command=SERVER, verb=("run", "-d")):
+        if isinstance(command, str):
+            command = ("sh", "-c", command)
+        return self.docker(*verb, "--name", name or f"app{next(names)}", "--stop-signal", "KILL", *flags,
+                           image, *command).stdout.strip()
+
+    def app(self, *flags, labels=None, **options):
+        """Runs an opted-in container, and returns its ID. `labels` are without their prefix."""
+        labels = {"enabled": "true", **(labels or {})}
+        return self.container(*(f"--label=sandbox.{key}={value}" for key, value in labels.items()), *flags,
+                              **options)
+
+    def inspect(self, container):
+        status, body = self.api("GET", f"/containers/{container}/json")
+        return body if status == 200 else None
+
+    def state(self, container):
+        found = self.inspect(container)
+        return found["State"]["Status"] if found else "absent"
+
+    def sandbox(self, app_id):
+        return self.inspect(sandbox_name(app_id))
+
+    def containers(self):
+        return self.api("GET", "/containers/json?all=1")[1]
+
+    def sandboxes(self):
+        return [item for item in self.containers() if "sidebox.app" in item["Labels"]]
+
+    def volumes(self):
+        return [item["Name"] for item in self.api("GET", "/volumes")[1]["Volumes"] or []]
+
+    def networks(self):
+        return [item["Name"] for item in self.api("GET", "/networks")[1]
+                if item["Name"] not in ("bridge", "host", "none")]
+
+    def shell(self, container, command, **options):
+        return self.docker("exec", container, "sh", "-c", command, **options)
+
+    def in_sandbox(self, app_id, command, **options):
+        return self.shell(sandbox_name(app_id), command, **options)
+
+    def has_converged(self, app_id):
+        """The design's table, written a second time."""
+        app, sandbox = self.inspect(app_id), self.sandbox(app_id)
+        if not app:
+            return not sandbox
+        is_running = bool(sandbox) and sandbox["State"]["Status"] == "running"
+        if app["State"]["Status"] in ("running", "paused"):
+            return is_running and started_at(sandbox) > started_at(app)
+        return not is_running
+
+    def converge(self, *app_ids):
+        for app_id in app_ids:
+            until(lambda: self.has_converged(app_id))
+
+    def wipe(self):
+        def remove(container):
+            self.api("DELETE", f"/containers/{container['Id']}?force=1&v=1")
+
+        def is_empty():
+            with ThreadPoolExecutor(4) as pool:
+                return not list(pool.map(remove, self.containers()))
+
+        until(is_empty, 120)
+        for name in self.volumes():
+            self.api("DELETE", f"/volumes/{name}")
+        for name in self.networks():
+            self.api("DELETE", f"/networks/{name}")

@@ -1,0 +1,109 @@
+"""A socket proxy before a real Engine, which records requests and makes the faults that it cannot."""
+import contextlib
+import re
+import socket
+import threading
+
+
+def hang_up(*connections):
+    for connection in connections:
+        with contextlib.suppress(OSError):
+            connection.shutdown(socket.SHUT_RDWR)
+
+
+def read_head(connection):
+    """Returns the head, and whatever came behind it."""
+    data = b""
+    while b"\r\n\r\n" not in data:
+        if not (piece := connection.recv(65536)):
+            raise ConnectionError
+        data += piece
+    head, _, rest = data.partition(b"\r\n\r\n")
+    return head.decode("latin-1"), rest
+
+
+def pump(source, target):
+    with contextlib.suppress(OSError):
+        while piece := source.recv(262144):
+            target.sendall(piece)
+    hang_up(target)
+
+
+class Exchange:
+    """One request. A rule may answer it itself, or change how it is passed on."""
+
+    def __init__(self, client, engine_socket):
+        self.client, self.engine_socket, self.upstream = client, engine_socket, None
+        self.head, self.body = read_head(client)
+        self.method, self.target = self.head.split()[:2]
+        self.path = re.sub(r"^/v[\d.]+", "", self.target).partition("?")[0]
+        self.is_write = self.method not in ("GET", "HEAD")
+
+    def reply(self, status, body="", kind="application/json"):
+        self.client.sendall(f"HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nConnection: close\r\n"
+                            f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        self.stall()
+
+    def stall(self):
+        while self.client.recv(65536):
+            pass
+
+    def ask(self, chunked=True):
+        """Sends the request on, and returns the answer's head and the start of its body."""
+        head = self.head if chunked else self.head.replace(" HTTP/1.1", " HTTP/1.0", 1)
+        if "\r\nUpgrade:" not in head:
+            head += "\r\nConnection: close"
+        self.upstream = socket.socket(socket.AF_UNIX)
+        self.upstream.connect(str(self.engine_socket))
+        self.upstream.sendall(head.encode("latin-1") + b"\r\n\r\n" + self.body)
+        threading.Thread(target=pump, args=(self.client, self.upstream), daemon=True).start()
+        return read_head(self.upstream)
+
+    def answer(self, head, body):
+        self.client.sendall(head.encode("latin-1") + b"\r\n\r\n" + body)
+
+    def forward(self):
+        self.answer(*self.ask())
+        pump(self.upstream, self.client)
+
+
+class Proxy:
+    def __init__(self, path, engine_socket, rule=Exchange.forward):
+        self.host, self.engine_socket, self.rule = f"unix://{path}", engine_socket, rule
+        self.seen, self.open = [], set()
+        self.listener = socket.socket(socket.AF_UNIX)
+        self.listener.bind(str(path))
+        self.listener.listen(256)
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=self.serve, args=(self.listener.accept()[0],), daemon=True).start()
+
+    def serve(self, client):
+        with client, contextlib.suppress(OSError):
+            exchange = Exchange(client, self.engine_socket)
+            self.seen.append(exchange)
+            self.open.add(exchange)
+            try:
+                self.rule(exchange)
+            finally:
+                self.open.discard(exchange)
+                hang_up(client)
+                if exchange.upstream:
+                    hang_up(exchange.upstream)
+                    exchange.upstream.close()
+
+    def count(self, path):
+        return sum(exchange.path == path for exchange in self.seen)
+
+    def cut(self, path_end=""):
+        for exchange in list(self.open):
+            if exchange.path.endswith(path_end):
+                hang_up(exchange.client)
+
+    def close(self):
+        hang_up(self.listener)
+        self.listener.close()
+        self.cut()

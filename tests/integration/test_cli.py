@@ -1,0 +1,222 @@
+"""The commands that people type."""
+import contextlib
+import fcntl
+import hashlib
+import json
+import os
+import random
+import select
+import signal
+import struct
+import subprocess
+import termios
+import threading
+
+import pytest
+
+from harness import run, sidebox, status_field, until
+from harness.engine import sandbox_name
+
+
+class Terminal:
+    """A real pseudo-terminal, with a command in its foreground."""
+
+    def __init__(self, gateway, *arguments):
+        self.master, self.slave = os.openpty()
+        self.resize(30, 100)
+        self.modes, self.screen = termios.tcgetattr(self.slave), b""
+        self.process = gateway.spawn_cli(*arguments, stdin=self.slave, stdout=self.slave, stderr=self.slave,
+                                         start_new_session=True,
+                                         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+    def type(self, keys):
+        os.write(self.master, keys.encode())
+
+    def shows(self, text):
+        while text.encode() not in self.screen:
+            assert select.select([self.master], [], [], 30)[0], self.screen
+            self.screen += os.read(self.master, 65536)
+        self.screen = self.screen.partition(text.encode())[2]
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
+
+
+def test_help_and_mistakes():
+    assert sidebox("--version").stdout.startswith("sidebox 0.")
+    assert "key create" in sidebox("--help").stdout and "--resync" in sidebox("controller", "-h").stdout
+    for arguments, complaint in [(["controler"], "did you mean controller"), (["gateway", "--lisen=1"], "--listen?"),
+                                 (["controller", "--memory", "lots"], "512m"), (["cp", "a", "b"], "APP:PATH"),
+                                 (["controller", "--allow=everything"], "host-network"), (["key"], "key create"),
+                                 (["status", "a", "b"], "usage"), (["controller", "--resync"], "needs a value")]:
+        done = sidebox(*arguments, check=False)
+        assert done.returncode == 2 and complaint in done.stderr, arguments
+    assert "SIDEBOX_PIDS" in sidebox("doctor", env={"SIDEBOX_PIDS": "x"}, check=False).stderr
+
+
+def test_completion():
+    def offered(line):
+        words = line.split(" ")
+        return run("bash", "-c", sidebox("reference", "bash").stdout + 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+                   '_sidebox; echo "${COMPREPLY[@]}"', "-", *words).stdout.split()
+
+    assert offered("sidebox co") == ["controller"] and offered("sidebox key r") == ["revoke"]
+    assert offered("sidebox key create x --s") == ["--scope"]
+
+
+def test_status(engine, gateway, app):
+    gateway.output("true")
+    engine.app(name="broken", labels={"cpus": "\033[2Jx"})
+    engine.app(name="idle", verb=["create"])
+    engine.app(name="later")
+    table = gateway.cli("status").stdout
+    rows = [line.split() for line in table.splitlines()[1:]]
+    assert [(row[0], row[3]) for row in rows] == [("broken", "error"), ("idle", "stopped"), ("later", "pending"),
+                                                  ("web", "running")]
+    assert "sandbox.cpus" in table and "\033" not in table
+    assert json.loads(gateway.cli("status", "--json").stdout) == gateway.call("status")
+
+
+def test_exec(gateway, app):
+    words = ["a b", "$HOME", "it's", "", "--help", "é\n*"]
+    assert gateway.cli("exec", "web", "--", "printf", "[%s]", *words).stdout == "".join(f"[{word}]" for word in words)
+    done = gateway.cli("exec", "-u", "5", "-w", "/etc", "-e", "A= 'b'", "web", "sh", "-c",
+                       'cat; echo "$(id -u) $PWD$A" >&2; exit 7', input="in", check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (7, "in", "5 /etc 'b'\n")
+    assert gateway.cli("exec", "--timeout=100ms", "web", "sleep", "100", check=False).returncode == 124
+    assert gateway.cli("exec", "web", "head", "-c1", input=bytes(50000000)).stdout == b"\0"
+    assert gateway.cli("shell", input="echo $((6 * 7))").stdout == "42\n"
+    for arguments, complaint in (["nothing", "true"], "no app"), (["web", "reboot"], "guard rail"):
+        done = gateway.cli("exec", *arguments, check=False)
+        assert done.returncode == 125 and complaint in done.stderr
+
+
+@pytest.mark.parametrize("end", [signal.SIGINT, signal.SIGKILL, "reader leaves"])
+def test_exec_is_live_and_its_end_kills_the_job(gateway, app, end):
+    process = gateway.spawn_cli("exec", "web", "sh", "-c", "setsid sleep 1000 & yes", stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"y\n"
+    until(lambda: "sleep 1000" in gateway.processes())
+    if end == "reader leaves":
+        process.stdout.close()
+    else:
+        process.send_signal(end)  # while it is stuck in a write
+    assert process.wait(30) == {signal.SIGINT: 130, signal.SIGKILL: -9}.get(end, 141)
+    until(lambda: gateway.processes() == [])
+
+
+def test_a_gigabyte_through_cat(gateway, app):
+    block, sent, received = random.Random(2).randbytes(2 ** 20 - 8), hashlib.sha1(), hashlib.sha1()
+    process = gateway.spawn_cli("exec", "web", "--", "cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def feed():
+        with process.stdin:
+            for number in range(1024):
+                piece = number.to_bytes(8, "big") + block
+                sent.update(piece)
+                process.stdin.write(piece)
+
+    threading.Thread(target=feed, daemon=True).start()
+    memory = []
+    for number in range(1024):
+        received.update(process.stdout.read(2 ** 20))
+        if number in (100, 950):
+            memory.append(gateway.memory_kb + status_field(process.pid, "VmRSS"))
+    assert process.stdout.read() == b"" and process.wait(30) == 0
+    assert received.digest() == sent.digest() and memory[1] - memory[0] < 40000
+
+
+def test_shell_in_a_terminal(gateway, app):
+    with contextlib.closing(Terminal(gateway, "shell", "web")) as terminal:
+        terminal.shows("# ")
+        terminal.type("stty size; tty\n")
+        terminal.shows("30 100\r\n/dev/pts/")
+        terminal.resize(40, 120)
+        terminal.type("until stty size | grep 120; do usleep 10000; done; sleep 1000\n")
+        terminal.shows("40 120")
+        until(lambda: "sleep 1000" in gateway.processes())
+        terminal.type("\x1a")
+        terminal.shows("Stopped")
+        terminal.type("fg\n")
+        until(lambda: "T" not in [item["state"] for item in
+                                  gateway.call("list_processes", **{"from": "sandbox"})["processes"]])
+        terminal.type("\x03")
+        until(lambda: "sleep 1000" not in gateway.processes())
+        terminal.type("exit 5\n")
+        assert terminal.process.wait(30) == 5 and termios.tcgetattr(terminal.slave) == terminal.modes
+
+
+def test_terminal_is_restored_when_the_gateway_goes(gateway, app):
+    with contextlib.closing(Terminal(gateway, "exec", "-it", "web", "sh")) as terminal:
+        terminal.shows("# ")
+        assert termios.tcgetattr(terminal.slave) != terminal.modes
+        gateway.kill()
+        terminal.shows("was lost")
+        assert terminal.process.wait(30) == 125 and termios.tcgetattr(terminal.slave) == terminal.modes
+
+
+def test_cp_of_files(engine, gateway, app, tmp_path):
+    data = random.Random(3).randbytes(3000000)
+    source = tmp_path / "it's a $file"
+    source.write_bytes(data)
+    source.chmod(0o750)
+    gateway.output("echo >/data/old; chmod 600 /data/old; chown 7:7 /data/old; chown 1234:4321 /data")
+    for target in "web:/data", "web:/data/old", "web:":
+        assert gateway.cli("cp", source, target).stderr == ""
+    assert engine.shell(app, "stat -c '%u %a %s' /data/*; ls -A /data | wc -l").stdout == \
+        "1234 750 3000000\n7 600 3000000\n2\n"
+    with contextlib.closing(Terminal(gateway, "cp", f"web:{source.name}", tmp_path / "back")) as terminal:
+        terminal.shows("=] 100%")
+        assert terminal.process.wait(30) == 0 and (tmp_path / "back").read_bytes() == data
+    engine.shell(app, "cp /data/old /in-image")
+    gateway.cli("cp", "web:/in-image", tmp_path)
+    assert (tmp_path / "in-image").read_bytes() == data
+    assert "only the sandbox" in gateway.cli("cp", source, "web:/etc/x").stderr
+    assert gateway.cli("cp", "web:/nothing", tmp_path / "back", check=False).returncode == 1
+    assert (tmp_path / "back").read_bytes() == data and not list(tmp_path.glob(".sidebox*"))
+
+
+def test_cp_of_folders(gateway, app, tmp_path):
+    tree = tmp_path / "tree"
+    (tree / "inner").mkdir(parents=True)
+    (tree / "inner/file").write_text("text")
+    (tree / "link").symlink_to("inner/file")
+    gateway.output("chown 1234:4321 /data; chmod 711 /data")
+    for source, target in (tree, "/data"), (tree, "/data/renamed"), (tree, "/data"), (f"{tree}/.", "/data"):
+        gateway.cli("cp", source, f"web:{target}")
+    assert gateway.output("cd /data; cat tree/link renamed/link link; stat -c ' %u %a' . tree/inner/file; ls -A") == \
+        "texttexttext 1234 711\n 1234 644\ninner\nlink\nrenamed\ntree\n"
+    gateway.output("chmod 4755 /data/tree/inner/file")
+    gateway.cli("cp", "web:/data/tree", tmp_path / "back")
+    run("diff", "-r", tree, tmp_path / "back")
+    copied = (tmp_path / "back/inner/file").stat()
+    assert (copied.st_uid, copied.st_mode & 0o7777) == (0, 0o755)
+
+
+def test_doctor(engine, app):
+    healthy = sidebox("doctor", "--image=busybox", env=engine.env).stdout
+    assert "ok    engine: Docker" in healthy and "ok    image" in healthy and "cgroups" in healthy
+    engine.container("--label=sandbox.enabeld=true", name="typo")
+    engine.app("-v", "/var/run/docker.sock:/var/run/docker.sock", name="risky")
+    engine.app(name="wrong", labels={"volumes": "some"})
+    done = sidebox("doctor", env=engine.env, check=False)
+    assert done.returncode == 1 and engine.sandboxes() == []
+    for finding in ["FAIL  typo: label sandbox.enabeld", "risky: mount /var/run/docker.sock is withheld",
+                    "FAIL  wrong: sandbox error: label sandbox.volumes", "toolbox is missing"]:
+        assert finding in done.stdout
+    assert "FAIL  engine: cannot reach" in sidebox("doctor", check=False).stdout
+
+
+def test_clean_removes_only_sandboxes(engine, gateway, app):
+    gateway.output("echo kept >/data/file")
+    gateway.output("true", rescue=True)
+    engine.container(f"--label=sidebox.app={app}", name="lookalike")
+    assert len(sidebox("clean", "--dry-run", env=engine.env).stdout.split()) == 2 and len(engine.containers()) == 4
+    assert sandbox_name(app) in sidebox("clean", env=engine.env).stdout.split()
+    until(lambda: sorted(item["Names"][0] for item in engine.containers()) == ["/lookalike", "/web"])
+    assert gateway.output("cat /data/file") == "kept\n"

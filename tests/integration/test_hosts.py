@@ -1,0 +1,150 @@
+"""Several hosts behind one address: a plain list of peers, and a real Swarm."""
+import contextlib
+import json
+import signal
+import socket
+
+import pytest
+
+from harness import make_certificate, sidebox, until
+from harness.daemons import READ_KEY, Daemons, Refused
+from harness.swarm import Swarm
+from harness.tools import sample_arguments, schemas
+
+
+@contextlib.contextmanager
+def reserved_port():
+    """Bound but not listening, so that only a server with SO_REUSEADDR and its number can have it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
+
+
+@pytest.fixture
+def pair(engine, engines, tmp_path):
+    """Two gateways over TLS, each with the same list of peers. The far one has the app `web`."""
+    certificate, key = make_certificate(tmp_path)
+    far_engine = engines("old")
+    with reserved_port() as one, reserved_port() as other, Daemons(tmp_path, None) as daemons:
+        def start(name, host, port):
+            return daemons.gateway(f"--listen=127.0.0.1:{port}", "--node", name, "--audit-log", tmp_path / name,
+                                   "--tls-cert", certificate, "--tls-key", key, "--tls-ca", certificate,
+                                   f"--peers=https://127.0.0.1:{one}, https://127.0.0.1:{other}/", host=host, ca=certificate)
+
+        far_engine.app("-v", "data:/data", name="web")
+        far, near = start("far", far_engine.host, other), start("near", engine.host, one)
+        until(lambda: near.call("status")["apps"])
+        yield near, far
+    far_engine.wipe()
+
+
+def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
+    near, far = pair
+    near.output("printf text >/data/file")
+    for tool, schema in schemas(near).items():
+        assert near.call(tool, app="web", **sample_arguments(schema))
+    data = bytes(range(256)) * 100000
+    assert near.cli("exec", "web", "cat", input=data).stdout == data
+    assert near.using(READ_KEY).refusal("exec_command", command="true").code == "forbidden"
+    call = near.begin("exec_command", command="sleep 1000")
+    until(far.processes)
+    call.close()
+    until(lambda: far.processes() == [])
+    assert "printf text" in (tmp_path / "far").read_text() and "printf" not in (tmp_path / "near").read_text()
+
+    engine.app(name="web")
+    until(lambda: [app["node"] for app in sorted(near.call("status")["apps"], key=lambda app: app["node"])] == ["far", "near"])
+    refusal = near.refusal("read_logs", app="web")
+    assert refusal.code == "ambiguous_app" and "web@far" in refusal.message and "web@near" in refusal.message
+    assert near.output("ls /data", app="web@far") == "file\n"
+
+
+def test_forwarded_write_is_never_repeated(pair):
+    near, far = pair
+    call = near.begin("exec_command", command="echo >>/data/runs; sleep 1000")
+    until(lambda: "sleep 1000" in far.processes())
+    far.kill()
+    with pytest.raises(Refused, match="503 unavailable: node far .* not repeated"):
+        near.finish(call)
+    assert near.refusal("read_logs", app="web").code == near.refusal("read_logs", app="unknown").code == "unavailable"
+
+
+def test_frozen_peer_is_named_and_heals(pair):
+    near, far = pair
+    far.process.send_signal(signal.SIGSTOP)
+    try:
+        assert [item["node"] for item in near.call("status")["unreachable"]] == ["far"]
+        assert "unreachable" in near.cli("status").stdout
+    finally:
+        far.process.send_signal(signal.SIGCONT)
+    until(lambda: "unreachable" not in near.call("status"))
+    near.output("true")
+
+
+def has_no_orphan(swarm, replicas):
+    tasks, served = set(), set()
+    for node in swarm.nodes:
+        tasks |= {item["Id"] for item in node.containers() if item["State"] == "running" and "shop_web" in item["Names"][0]}
+        served |= {(item["Labels"]["sidebox.app"], item["State"]) for item in node.sandboxes()}
+    return len(tasks) == replicas and served == {(task, "running") for task in tasks}
+
+
+def check_calls_across_nodes(swarm):
+    client, far = swarm.client(swarm.manager), swarm.nodes[1]
+    name = swarm.name_on(far)
+    assert far.inspect(client.output("hostname", app=name).strip())["Name"].startswith(f"/{name}.")
+    refusal = client.refusal("exec_command", app="shop_web", command="true")
+    assert refusal.code == "ambiguous_app" and all(node.name in refusal.message for node in swarm.nodes)
+    listings = client.metric('sidebox_peer_requests_total{kind="listing"}')
+    with swarm.manager.in_network():
+        assert client.cli("exec", name, "cat", input="streamed").stdout == "streamed"
+    assert client.metric('sidebox_peer_requests_total{kind="listing"}') == listings
+    [gateway] = [item["Id"] for item in far.containers() if "gateway" in item["Names"][0] and item["State"] == "running"]
+    assert json.loads(far.shell(gateway, "tail -n 1 /var/lib/sidebox/audit.log").stdout)["command"] == "cat"
+
+
+def check_a_node_that_is_cut_off(swarm):
+    client, (_, other, lost) = swarm.client(swarm.manager), swarm.nodes
+    beside_other, beside_lost = swarm.name_on(other), swarm.name_on(lost)
+    client.output("true", app=beside_lost)
+    swarm.on_switch(f"link set {lost.port} nomaster")
+    assert [item["node"] for item in client.call("status")["unreachable"]] == [lost.name]
+    assert client.output("echo fine", app=beside_other) == "fine\n"
+    refusal = client.refusal("exec_command", app=beside_lost, command="true")
+    assert refusal.code == "unavailable" and lost.name in refusal.message
+    swarm.on_switch(f"link set {lost.port} master switch")
+    until(lambda: "unreachable" not in client.call("status") and len(swarm.live_apps(swarm.manager)) == 3, 180)
+    client.output("true", app=swarm.name_on(lost))
+
+
+def check_changes_leave_no_orphan(swarm):
+    docker, client = swarm.manager.docker, swarm.client(swarm.manager)
+    before = {app["id"] for app in swarm.live_apps(swarm.manager)}
+    docker("service", "update", "-d", "--force", "--no-resolve-image", "shop_web")
+    until(lambda: not before & {app["id"] for app in swarm.live_apps(swarm.manager)} and has_no_orphan(swarm, 3), 120)
+    for slot in 1, 2, 3:
+        assert client.output("hostname", app=f"shop_web.{slot}").strip() not in before
+    docker("service", "scale", "-d", "shop_web=2")
+    until(lambda: has_no_orphan(swarm, 2), 120)
+    # Draining also stops the node's controller. If that went first, a stopped sandbox waits for its return.
+    drained = next(node for node in swarm.nodes[1:] if node.sandboxes())
+    docker("node", "update", "--availability=drain", drained.name)
+    until(lambda: not any(item["State"] == "running" for item in drained.containers()), 120)
+    docker("node", "update", "--availability=active", drained.name)
+    until(lambda: has_no_orphan(swarm, 2), 120)
+    docker("stack", "rm", "shop")
+    until(lambda: has_no_orphan(swarm, 0) and "shop_default" not in swarm.manager.networks(), 120)
+
+
+def test_swarm(tmp_path):
+    with Swarm(tmp_path) as swarm:
+        swarm.start()
+        swarm.deploy_all()
+        until(lambda: has_no_orphan(swarm, 3))
+        check_calls_across_nodes(swarm)
+        check_a_node_that_is_cut_off(swarm)
+        check_changes_leave_no_orphan(swarm)
+        swarm.manager.docker("service", "create", "-d", "--no-resolve-image", "--name=misplaced", "--replicas=0",
+                             "--label=sandbox.enabled=true", "busybox")
+        assert "misplaced: sandbox.enabled is in deploy.labels" in sidebox("doctor", env=swarm.manager.env, check=False).stdout

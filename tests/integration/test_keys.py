@@ -1,0 +1,212 @@
+"""Keys, what each reaches, and the audit log."""
+import json
+import signal
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from harness import run, sidebox, until
+from harness.daemons import READ_KEY, WRITE_KEY, Refused
+from harness.engine import sandbox_name
+from harness.tools import sample_arguments, schemas
+
+
+class KeysFile:
+    def __init__(self, path):
+        self.path = path
+
+    def run(self, *arguments, **options):
+        return sidebox("key", *arguments, env={"SIDEBOX_KEYS_FILE": self.path}, **options)
+
+    def create(self, name, scope="write", *flags):
+        return self.run("create", name, "--scope", scope, *flags).stdout.removesuffix("\n")
+
+
+@pytest.fixture
+def keys(tmp_path):
+    return KeysFile(tmp_path / "keys.json")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=64k", "none", folder)
+    yield folder
+    run("umount", "-l", folder)
+
+
+def fill(folder):
+    with pytest.raises(OSError, match="No space"):
+        (folder / "filler").write_bytes(bytes(1 << 20))
+
+
+def audit_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def outcome(client, tool, arguments):
+    """The same call over REST and over MCP, which must agree."""
+    try:
+        code = client.call(tool, **arguments) and "ok"
+    except Refused as refusal:
+        code = refusal.code
+    reply = client.request("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call",
+                                            "params": {"name": f"sandbox_{tool}", "arguments": arguments}})
+    assert (reply.status == 401) == (code == "unauthorized")
+    assert ('"isError":false' if code == "ok" else code) in reply.text
+    return code
+
+
+def test_every_tool_against_every_key(daemons, app, keys):
+    holders = {"none": None, "wrong": "sbx_" + "0" * 64, "expired": keys.create("old", "write", "--expires=1ms"),
+               "revoked": keys.create("gone"), "read": keys.create("reader", "read"),
+               "write": keys.create("writer", "write", "--apps=w?b,x"), "other": keys.create("other", "write", "--apps=x*")}
+    gateway = daemons.gateway("--keys-file", keys.path)
+    keys.run("revoke", "gone")
+    gateway.output("printf text >/data/file")
+    readable = set(schemas(gateway.using(holders["read"])))
+    assert readable == {"status", "read_file", "list_processes", "check_connectivity", "inspect_app", "read_logs"}
+    for tool, schema in schemas(gateway).items():
+        expected = {"write": "ok", "read": "ok" if tool in readable else "forbidden", "other": "app_not_found"}
+        for holder, key in holders.items():
+            got = outcome(gateway.using(key), tool, {"app": "web", **sample_arguments(schema)})
+            assert got == expected.get(holder, "unauthorized"), (tool, holder)
+    for holder, key in holders.items():
+        done = gateway.using(key).cli("exec", "web", "true", check=False)
+        assert done.returncode == (0 if holder == "write" else 125)
+    assert gateway.using(holders["other"]).call("status")["apps"] == []
+
+
+def test_no_read_argument_runs_a_command(engine, gateway, app):
+    reader = gateway.using(READ_KEY)
+    plain = "touch /data/ran"
+    attempts = [f"$({plain})", f"`{plain}`", f"x; {plain}", f"x' ; {plain} #", f"x\n{plain}", "-o/data/ran",
+                f"https://localhost:8080/$({plain})", "https://-o/data/ran", "../../../exec?x=", "%s%n"]
+    for tool, schema in schemas(reader).items():
+        for name in (name for name, item in schema["properties"].items() if item["type"] == "string"):
+            for attempt in attempts:
+                assert outcome(reader, tool, {**sample_arguments(schema), name: attempt}) != "unavailable"
+    assert gateway.call("job", action="list")["jobs"] == [] and engine.shell(app, "ls /data").stdout == ""
+
+
+def test_containers_that_did_not_opt_in_cannot_be_told_from_none(engine, daemons, app, keys):
+    private, hidden = engine.container(name="private"), engine.app(name="hidden")
+    key = keys.create("narrow", "write", "--apps=web,private,sidebox-*")
+    client = daemons.gateway("--keys-file", keys.path).using(key)
+    client.output("true")  # it sees one app, so it need not name it
+    for name in "private", private, "hidden", hidden, hidden[:12], sandbox_name(app):
+        for tool in "status", "read_logs":
+            assert client.refusal(tool, app=name).message.replace(name, "x") == client.refusal(tool, app="x").message
+    engine.docker("rename", "web", "moved")
+    until(lambda: outcome(client, "exec_command", {"app": app, "command": "true"}) == "app_not_found")
+
+
+def test_names_of_apps(engine, gateway):
+    def service(project, number):
+        return engine.app(f"--label=com.docker.compose.project={project}", "--label=com.docker.compose.service=web",
+                          name=f"{project}-web-{number}")
+
+    shop, blog = service("shop", 1), service("blog", 1)
+    for name in "shop-web-1", shop, shop[:12], "shop/web", " /shop-web-1 ":
+        assert gateway.call("status", app=name)["apps"][0]["id"] == shop[:12]
+    for arguments in {"app": "web"}, {}:
+        refusal = gateway.refusal("read_logs", **arguments)
+        assert refusal.code == "ambiguous_app" and "shop-web-1" in refusal.message and "blog-web-1" in refusal.message
+    assert engine.sandboxes() == []
+    engine.docker("rm", "-f", blog)
+    assert gateway.call("inspect_app", app="web")["app"] == "shop-web-1"
+
+
+def test_revocation_ends_open_calls(daemons, app, keys):
+    gateway = daemons.gateway("--keys-file", keys.path)
+    client = gateway.using(keys.create("agent"))
+    call = client.begin("exec_command", command="sleep 1001")
+    stream = client.spawn_cli("exec", "web", "sleep", "1002", stderr=subprocess.PIPE)
+    until(lambda: len(gateway.processes()) == 2)
+    keys.run("revoke", "agent")
+    with pytest.raises(Refused, match="401 unauthorized"):
+        client.finish(call)
+    assert b"revoked" in stream.communicate(timeout=30)[1]
+    until(lambda: gateway.processes() == [])
+
+
+def test_key_commands(keys):
+    created = keys.run("create", "agent", "--scope=READ", "--apps", "a-*, b", "--expires=30d")
+    secret = created.stdout.strip()
+    assert created.stdout == secret + "\n" and f'/mcp --header "Authorization: Bearer {secret}"' in created.stderr
+    [stored] = json.loads(keys.path.read_text())["keys"]
+    assert list(stored) == ["name", "scope", "apps", "sha256", "created", "expires"] and stored["apps"] == ["a-*", "b"]
+    assert secret not in keys.path.read_text() and keys.path.stat().st_mode & 0o777 == 0o600
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(keys.create, "abcdefgh"))
+    assert len(keys.run("list").stdout.splitlines()) == 10
+    for wrong, complaint in [(["create", "agent", "--scope=read"], "already"), (["create", "x"], "--scope"),
+                             (["create", "x", "--scope=read", "--apps="], "empty"), (["revoke", "x"], "no key")]:
+        done = keys.run(*wrong, check=False)
+        assert done.returncode and complaint in done.stderr and done.stdout == ""
+
+
+def test_damaged_file_keeps_the_last_good_keys(daemons, keys):
+    key = keys.create("agent")
+    gateway = daemons.gateway("--keys-file", keys.path)
+    good = keys.path.read_text()
+    for damaged in good[:-20], "", good.replace('"apps"', '"app"'):
+        keys.path.write_text(damaged)
+        assert gateway.using(key).call("status") == {"apps": []}
+    assert "damaged" in gateway.awaits(level="error")["msg"]
+    assert "left as it is" in keys.run("create", "x", "--scope=read", check=False).stderr
+    keys.path.write_text("\ufeff" + good.replace("write", "read").replace("\n", "\r\n"))
+    assert gateway.using(key).refusal("reset").code == "forbidden"
+
+
+def test_keys_from_the_environment(daemons, tmp_path):
+    assert "sidebox key create" in sidebox("gateway", "--listen=127.0.0.1:0", check=False).stderr
+    (tmp_path / "key").write_text(f"\ufeff{WRITE_KEY}\r\n")
+    gateway = daemons.gateway(env={"SIDEBOX_WRITE_KEY": None, "SIDEBOX_WRITE_KEY_FILE": tmp_path / "key"})
+    assert len(schemas(gateway)) == 11
+
+
+def test_audit_log_and_what_no_log_holds(daemons, app, keys, tmp_path):
+    audit, key = tmp_path / "audit", keys.create("agent")
+    gateway = daemons.gateway("--keys-file", keys.path, "--audit-log", audit, "--log-level=debug")
+    client = gateway.using(key)
+    client.exec(f"echo 'a\nb' {key} {WRITE_KEY}; exit 3", env=["A=hush1"], stdin="hush2")
+    client.call("write_file", path="f", content="hush3")
+    client.refusal("exec_command", command="true", env=["hush4"])
+    client.call("check_connectivity", target="http://user:hush5@localhost:1/")
+    client.cli("exec", "-e", "A=hush6", "web", "cat", input="hush7")
+    gateway.using("hush8").refusal("status")
+    lines = audit_lines(audit)
+    assert [line["outcome"] for line in lines] == ["started", "ok", "started", "ok", "invalid_argument", "ok",
+                                                   "started", "ok", "unauthorized"]
+    assert {"key": "agent", "app": "web", "tool": "sandbox_exec_command", "exit_code": 3,
+            "command": "echo 'a\nb' [key] [key]; exit 3"}.items() <= lines[1].items()
+    assert lines[1]["duration_ms"] > 0 and lines[1]["time"] and lines[3]["path"] == "f"
+    for secret in "hush", key, WRITE_KEY:
+        assert secret not in audit.read_text() + gateway.log.read_text()
+    audit.rename(tmp_path / "rotated")
+    gateway.process.send_signal(signal.SIGHUP)
+    gateway.awaits(msg="audit log reopened")
+    client.call("status")
+    assert [line["tool"] for line in audit_lines(audit)] == ["sandbox_status"]
+
+
+def test_full_disk_refuses_writes_and_loses_no_key(small_disk, engine, daemons, app):
+    keys, audit = KeysFile(small_disk / "keys.json"), small_disk / "audit"
+    key = keys.create("agent")
+    gateway = daemons.gateway("--keys-file", keys.path, "--audit-log", audit)
+    client, before = gateway.using(key), keys.path.read_text()
+    client.output("true")
+    fill(small_disk)
+    refusal = client.refusal("exec_command", command="touch /data/ran #" + "x" * 5000)
+    assert refusal.status == 503 and "audit" in refusal.message and not gateway.is_ready()
+    assert client.call("read_file", path="/data")["entries"] == []
+    for change in ["create", "more", "--scope=read"], ["revoke", "agent"]:
+        done = keys.run(*change, check=False)
+        assert (done.returncode, done.stdout) == (1, "") and "No space" in done.stderr
+    assert keys.path.read_text() == before and len(list(small_disk.iterdir())) == 3
+    (small_disk / "filler").unlink()
+    client.output("true")
+    assert audit_lines(audit)[-1]["outcome"] == "ok" and gateway.is_ready()

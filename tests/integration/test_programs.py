@@ -1,0 +1,29 @@
+"""The tests that are written in C: the simulation and the fuzzers' corpus."""
+import pytest
+
+from harness import ROOT, environment, run
+
+PROGRAMS = ROOT / "build/sanitized/tests"
+CORPUS = ROOT / "tests/fuzz/corpus"
+
+
+def test_simulation():
+    assert run(PROGRAMS / "simulate", 1, 600, env=environment()).stdout == "600 schedules converged\n"
+
+
+@pytest.mark.soak
+def test_long_simulation():
+    print(run(ROOT / "build/tests/simulate", 1, 100000, env=environment(), timeout=3600).stdout)
+
+
+@pytest.mark.parametrize("bug, finding", [("trust-timestamps", "dead namespace"), ("kill-the-app", "wrote to an app"),
+                                          ("drop-events-during-a-pass", "sandbox")])
+def test_simulation_finds_a_planted_bug(bug, finding):
+    done = run(PROGRAMS / "simulate", 1, 3000, bug, env=environment(), check=False)
+    assert done.returncode == 1 and finding in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("target", sorted(path.stem for path in CORPUS.parent.glob("*.c")))
+def test_fuzzer_replays_its_corpus(target):
+    inputs = list((CORPUS / target).iterdir())
+    assert run(PROGRAMS / "fuzz" / target, *inputs).stderr.count("Executed") == len(inputs) > 0

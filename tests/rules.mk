@@ -1,0 +1,81 @@
+# The tests, the linters, the fuzzers and the benchmark.
+.PHONY: test lint tidy sanitized test-programs soak fuzz fuzzers bench
+
+SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+# ASan cannot be linked statically, so the runner has UBSan here, and ASan in its fuzzer.
+SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
+	RUNNER_CFLAGS='-O1 -s -fsanitize=undefined -fsanitize-undefined-trap-on-error'
+TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
+C_FILES = $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES)
+HEADERS = $(wildcard $(FOLDERS:=/*.h) runner/*.h tests/*/*.h bench/*.h)
+SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/check-includes \
+	tests/fuzz/run
+LIBRARY = $(BUILD)/libsidebox.a
+FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
+FUZZ_SECONDS ?= 600
+
+test:
+	@tests/run
+
+lint: tidy $(BUILD)/sidebox
+	clang-format --dry-run -Werror $(C_FILES) $(HEADERS)
+	shellcheck $(SHELL_SCRIPTS)
+	$(PYTHON) -m flake8
+	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
+	tests/check-includes
+	for page in $(GENERATED_PAGES); do $(BUILD)/sidebox reference $$page | diff -u docs/$$page.md - || \
+		{ echo 'Run `make docs`.'; exit 1; }; done
+
+tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
+
+# With -Werror, this is also clang's verdict on the runner.
+$(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(LANGUAGE) -Werror >$@ 2>&1 || { cat $@; exit 1; }
+
+sanitized:
+	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' $(SANITIZED) all test-programs
+
+test-programs: $(BUILD)/tests/unit-tests $(BUILD)/tests/simulate $(FUZZERS)
+
+$(LIBRARY): $(filter-out %/cli/main.o,$(OBJECTS))
+	rm -f $@
+	$(AR) qcs $@ $^
+
+$(BUILD)/tests/unit-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c) runner/oom.c \
+		runner/output.c) $(LIBRARY)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
+
+# Its own Engine and clock come first, so the library's are never linked. The wrapped functions are
+# where it plants bugs.
+$(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation/*.c)) $(LIBRARY)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
+		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
+
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,jobs loop oom output problem \
+		requests streams waits)
+$(FUZZERS): %: %.o $(LIBRARY)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+
+fuzzers: $(FUZZERS)
+
+fuzz:
+	@scripts/need build test
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/fuzz CFLAGS='$(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(SANITIZED) fuzzers
+	tests/fuzz/run $(BUILD)/fuzz/tests/fuzz $(FUZZ_SECONDS)
+
+soak:
+	@scripts/need build demo engine test
+	$(MAKE) -s -j$(JOBS) all sanitized $(BUILD)/tests/simulate
+	$(PYTHON) -m pytest -m soak -s
+
+$(BUILD)/bench/%: $(BUILD)/bench/%.o $(LIBRARY)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
+
+bench:
+	@scripts/need build demo engine test
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/load
+	@PYTHONPATH=tests/integration $(PYTHON) bench/bench.py $(ROWS)
+
+-include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(RUNNER_SOURCES))

@@ -1,0 +1,4 @@
+#pragma once
+
+// "trust-timestamps", "drop-events-during-a-pass", "kill-the-app", or NULL.
+extern const char *planted_bug;
