@@ -7,9 +7,16 @@ import commands
 import lifecycle
 import nodes
 
-PARTS = {"latency": commands.latency, "throughput": commands.throughput, "streaming": commands.streaming,
-         "reaction": lifecycle.reaction, "scale": lifecycle.scale, "floods": commands.floods,
-         "forwarding": nodes.forwarding, "fan-out": nodes.fan_out}
+PARTS = {
+    "latency": commands.latency,
+    "throughput": commands.throughput,
+    "streaming": commands.streaming,
+    "reaction": lifecycle.reaction,
+    "scale": lifecycle.scale,
+    "floods": commands.floods,
+    "forwarding": nodes.forwarding,
+    "fan-out": nodes.fan_out,
+}
 
 
 def main(names: list[str]) -> None:

@@ -21,9 +21,13 @@ def latency(folder: pathlib.Path) -> None:
             sandbox = sandbox_name(engine.app(name=image, labels={"image": image}))
             gateway.output("true", app=image)
             rest, mcp, spawn, api, cli = in_turn(
-                7, lambda: median("rest", gateway.url, image), lambda: median("mcp", gateway.url, image),
-                lambda: median("spawn", program, shell), lambda: median("exec", "-", sandbox),
-                lambda: milliseconds(lambda: engine.docker("exec", sandbox, shell, "-c", "true")))
+                7,
+                lambda: median("rest", gateway.url, image),
+                lambda: median("mcp", gateway.url, image),
+                lambda: median("spawn", program, shell),
+                lambda: median("exec", "-", sandbox),
+                lambda: milliseconds(lambda: engine.docker("exec", sandbox, shell, "-c", "true")),
+            )
             for name, theirs in ("exec API", api), ("`docker exec`", cli), ("bare spawn", spawn):
                 row(f"`true` through REST, {image} {shell}", rest, "ms", name, theirs)
             row(f"`true` through MCP, {image} {shell}", mcp, "ms", "bare spawn", spawn)
@@ -35,8 +39,11 @@ def throughput(folder: pathlib.Path) -> None:
         apps = [engine.app() for _ in range(10)]
         for app in apps:
             gateway.output("true", app=app)
-        ours, theirs = in_turn(3, lambda: load("rest", 32, 4, gateway.url, *apps, env=gateway.env)["per_second"],
-                               lambda: load("exec", 32, 4, "-", *map(sandbox_name, apps), env=engine.env)["per_second"])
+        ours, theirs = in_turn(
+            3,
+            lambda: load("rest", 32, 4, gateway.url, *apps, env=gateway.env)["per_second"],
+            lambda: load("exec", 32, 4, "-", *map(sandbox_name, apps), env=engine.env)["per_second"],
+        )
         row("Commands, 32 clients, 10 sandboxes", ours, "/s", "exec API", theirs)
 
 
@@ -49,14 +56,19 @@ def streaming(folder: pathlib.Path) -> None:
 
         def rate(pipeline: str, prefix: str) -> float:
             def stream() -> None:
-                counted = run("sh", "-c", pipeline.format(prefix), env=environment(**engine.env, **gateway.env))
-                if int(counted.stdout) != 2 ** 30:
+                counted = run(
+                    "sh", "-c", pipeline.format(prefix), env=environment(**engine.env, **gateway.env)
+                )
+                if int(counted.stdout) != 2**30:
                     raise RuntimeError(f"{pipeline} lost data")
 
             return 1024 / milliseconds(stream) * 1000
 
         prefixes = f"{shlex.quote(str(RELEASE))} exec web", f"docker exec -i {sandbox_name(app)}"
-        for what, pipeline in ("out of", f"{{}} {source} | wc -c"), ("through `cat` in", f"{source} | {{}} cat | wc -c"):
+        for what, pipeline in ("out of", f"{{}} {source} | wc -c"), (
+            "through `cat` in",
+            f"{source} | {{}} cat | wc -c",
+        ):
             ours, theirs = in_turn(3, *(functools.partial(rate, pipeline, prefix) for prefix in prefixes))
             row(f"1 GiB {what} a sandbox", ours, "MiB/s", "`docker exec`", theirs)
 
@@ -77,7 +89,11 @@ def floods(folder: pathlib.Path) -> None:
                 call.close()
             return took
 
-        idle, writers, readers = in_turn(5, stop, lambda: stop("exec_command", 20, command="yes"),
-                                         lambda: stop("read_file", 50, path="/big", offset=8000000))
+        idle, writers, readers = in_turn(
+            5,
+            stop,
+            lambda: stop("exec_command", 20, command="yes"),
+            lambda: stop("read_file", 50, path="/big", offset=8000000),
+        )
         row("The app's stop, beside 20 endless writers", writers, "ms", "idle", idle)
         row("The app's stop, during 50 reads of its image", readers, "ms", "idle", idle)

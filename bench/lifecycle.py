@@ -21,7 +21,12 @@ def converge_once(engine: Any) -> None:
 
 
 def new_app(engine: Any, network: str = "bridge") -> str:
-    body = {"Image": "busybox", "Cmd": SERVER, "Labels": {"sandbox.enabled": "true"}, "HostConfig": {"NetworkMode": network}}
+    body = {
+        "Image": "busybox",
+        "Cmd": SERVER,
+        "Labels": {"sandbox.enabled": "true"},
+        "HostConfig": {"NetworkMode": network},
+    }
     return str(engine.api("POST", "/containers/create", body)[1]["Id"])
 
 
@@ -50,8 +55,11 @@ class Direct:
     def make(self, app: str) -> None:
         name = sandbox_name(app)
         with contextlib.closing(UnixConnection(self.engine.socket)) as connection:
-            for method, path, body in [("POST", f"create?name={name}", self.body.replace(self.model, app)),
-                                       ("PUT", f"{name}/archive?path=/", self.archive), ("POST", f"{name}/start", "")]:
+            for method, path, body in [
+                ("POST", f"create?name={name}", self.body.replace(self.model, app)),
+                ("PUT", f"{name}/archive?path=/", self.archive),
+                ("POST", f"{name}/start", ""),
+            ]:
                 connection.request(method, f"/containers/{path}", body, {"Content-Type": "application/json"})
                 reply = connection.getresponse()
                 if (answer := reply.read()) and reply.status >= 300:
@@ -78,8 +86,10 @@ def reaction(folder: pathlib.Path) -> None:
         def life(is_direct: bool) -> tuple[float, float]:
             app = new_app(engine, "none")  # with an address to lose, the runner would stop by itself
             make, kill = partial(direct.make, app), partial(post, engine, sandbox_name(app), "kill")
-            times = (follow(engine, app, "start", "start", make if is_direct else None),
-                     follow(engine, app, "kill", "die", kill if is_direct else None))
+            times = (
+                follow(engine, app, "start", "start", make if is_direct else None),
+                follow(engine, app, "kill", "die", kill if is_direct else None),
+            )
             engine.wipe()
             return times
 
@@ -89,9 +99,16 @@ def reaction(folder: pathlib.Path) -> None:
             ours += [life(False) for _ in range(5)]
             controller.stop()
             theirs += [life(True) for _ in range(5)]
-        for index, what in enumerate(["App's start event to sandbox running", "App's death to sandbox stopped"]):
-            row(what, statistics.median(times[index] for times in ours), "ms", "the same calls",
-                statistics.median(times[index] for times in theirs))
+        for index, what in enumerate(
+            ["App's start event to sandbox running", "App's death to sandbox stopped"]
+        ):
+            row(
+                what,
+                statistics.median(times[index] for times in ours),
+                "ms",
+                "the same calls",
+                statistics.median(times[index] for times in theirs),
+            )
 
 
 def cpu_seconds(pid: int) -> float:
@@ -105,7 +122,9 @@ def idle(engine: Any, daemons: Any, apps: list[str]) -> None:
     time.sleep(15)  # what is measured is doing nothing
     before = cpu_seconds(controller.process.pid)
     time.sleep(60)
-    row("Controller's CPU, idle with 200 apps", (cpu_seconds(controller.process.pid) - before) / 60 * 100, "%")
+    row(
+        "Controller's CPU, idle with 200 apps", (cpu_seconds(controller.process.pid) - before) / 60 * 100, "%"
+    )
     for name, daemon in ("Controller", controller), ("Gateway", gateway):
         row(f"{name}'s RSS, idle with 200 apps", status_field(daemon.process.pid, "VmRSS") / 1024, "MiB")
     row("A runner's RSS", int(gateway.output("grep VmRSS /proc/1/status", app=apps[0]).split()[1]), "KiB")
@@ -129,6 +148,11 @@ def scale(folder: pathlib.Path) -> None:
                 apps.append(new_app(engine))
                 post(engine, apps[-1], "start")
             theirs, workers = min((directly(workers), workers) for workers in (2, 4, 8, 16))
-            row(f"{count} running apps from nothing, per app", per_app(lambda: converge_once(engine)), "ms",
-                f"the same calls, {workers} at once", theirs)
+            row(
+                f"{count} running apps from nothing, per app",
+                per_app(lambda: converge_once(engine)),
+                "ms",
+                f"the same calls, {workers} at once",
+                theirs,
+            )
         idle(engine, daemons, apps)

@@ -38,7 +38,10 @@ def fan_out(folder: pathlib.Path) -> None:
                 peers.append(daemons.gateway(program=RELEASE).url)
             entry = daemons.gateway("--peers", ",".join(peers), program=RELEASE)
             until(lambda: "unreachable" not in entry.call("status"))
-            lookup, status = in_turn(9, lambda: milliseconds(lambda: entry.refusal("read_logs", app="unknown")),
-                                     lambda: milliseconds(lambda: entry.call("status")))
+            lookup, status = in_turn(
+                9,
+                lambda: milliseconds(lambda: entry.refusal("read_logs", app="unknown")),
+                lambda: milliseconds(lambda: entry.call("status")),
+            )
             row(f"Looking for an unknown name among {count} peers", lookup, "ms")
             row(f"Status of {count} peers", status, "ms")

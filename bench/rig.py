@@ -21,14 +21,20 @@ def host(folder: pathlib.Path) -> Iterator[tuple[Any, Any]]:
 def start_gateway(daemons: Any, *flags: str) -> Any:
     """As in production: an optimised build, a keys file and an audit log."""
     keys = daemons.folder / "keys.json"
-    key = sidebox("key", "create", f"key{len(daemons.started)}", "--scope=write", "--keys-file", keys).stdout.strip()
-    gateway = daemons.gateway("--keys-file", keys, "--audit-log", daemons.folder / "audit", *flags, program=RELEASE)
+    key = sidebox(
+        "key", "create", f"key{len(daemons.started)}", "--scope=write", "--keys-file", keys
+    ).stdout.strip()
+    gateway = daemons.gateway(
+        "--keys-file", keys, "--audit-log", daemons.folder / "audit", *flags, program=RELEASE
+    )
     gateway.key = key
     return gateway
 
 
 def load(way: str, clients: int, seconds: float, *targets: str, env: dict[str, Any]) -> dict[str, float]:
-    result: dict[str, float] = json.loads(run(ROOT / "build/bench/load", way, clients, seconds, *targets, env=environment(**env)).stdout)
+    result: dict[str, float] = json.loads(
+        run(ROOT / "build/bench/load", way, clients, seconds, *targets, env=environment(**env)).stdout
+    )
     if result["errors"]:
         raise RuntimeError(f"{way}: {result}")
     return result

@@ -18,8 +18,9 @@ test:
 	@tests/run
 
 lint: tidy $(BUILD)/sidebox
-	clang-format --dry-run -Werror $(C_FILES) $(HEADERS)
+	clang-format --dry-run -Werror $(C_FILES) $(HEADERS) tests/integration/mcp/client.mjs
 	shellcheck $(SHELL_SCRIPTS)
+	$(PYTHON) -m black -q --check --diff -l 110 tests bench
 	$(PYTHON) -m flake8
 	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
 	tests/check-includes

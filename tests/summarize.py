@@ -6,8 +6,10 @@ from xml.etree import ElementTree
 folder = pathlib.Path(sys.argv[1])
 counts = {}
 for report in folder.glob("*.xml"):
-    outcomes = [any(part.tag in ("failure", "error", "skipped") for part in case)
-                for case in ElementTree.parse(report).iter("testcase")]
+    outcomes = [
+        any(part.tag in ("failure", "error", "skipped") for part in case)
+        for case in ElementTree.parse(report).iter("testcase")
+    ]
     counts[report.stem] = outcomes.count(False), outcomes.count(True)
 if (folder / "unit.log").exists():
     log = (folder / "unit.log").read_text(errors="replace")
@@ -15,5 +17,7 @@ if (folder / "unit.log").exists():
     counts["unit"] = passed, log.count("[ RUN      ]") - passed
 # A stage can fail with no failed test: the linters, a build, or a leak at exit.
 broken = [marker for marker in folder.glob("*.failed") if not counts.get(marker.stem, (0, 0))[1]]
-print(f"{sum(passed for passed, _ in counts.values())} passed, "
-      f"{sum(failed for _, failed in counts.values()) + len(broken)} failed")
+print(
+    f"{sum(passed for passed, _ in counts.values())} passed, "
+    f"{sum(failed for _, failed in counts.values()) + len(broken)} failed"
+)

@@ -23,6 +23,7 @@ def engines(tmp_path_factory):
     runsc.chmod(0o755)
     started = {}
     with contextlib.ExitStack() as stack:
+
         def get(kind):
             if kind not in started:
                 started[kind] = stack.enter_context(Engine(kind, f"--add-runtime=runsc={runsc}"))
@@ -42,6 +43,7 @@ def engine(engines, request):
 def proxy(engine):
     """Makes proxies before the Engine. Ask for it before `daemons`, so that it outlasts them."""
     with contextlib.ExitStack() as stack:
+
         def make(rule=Exchange.forward):
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp"))
             return stack.enter_context(contextlib.closing(Proxy(f"{folder}/proxy", engine.socket, rule)))

@@ -25,9 +25,14 @@ class Terminal:
         self.master, self.slave = os.openpty()
         self.resize(30, 100)
         self.modes, self.screen = termios.tcgetattr(self.slave), b""
-        self.process = gateway.spawn_cli(*arguments, stdin=self.slave, stdout=self.slave, stderr=self.slave,
-                                         start_new_session=True,
-                                         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+        self.process = gateway.spawn_cli(
+            *arguments,
+            stdin=self.slave,
+            stdout=self.slave,
+            stderr=self.slave,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
 
     def resize(self, rows, columns):
         fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
@@ -51,10 +56,16 @@ class Terminal:
 def test_help_and_mistakes():
     assert sidebox("--version").stdout.startswith("sidebox 0.")
     assert "key create" in sidebox("--help").stdout and "--resync" in sidebox("controller", "-h").stdout
-    for arguments, complaint in [(["controler"], "did you mean controller"), (["gateway", "--lisen=1"], "--listen?"),
-                                 (["controller", "--memory", "lots"], "512m"), (["cp", "a", "b"], "APP:PATH"),
-                                 (["controller", "--allow=everything"], "host-network"), (["key"], "key create"),
-                                 (["status", "a", "b"], "usage"), (["controller", "--resync"], "needs a value")]:
+    for arguments, complaint in [
+        (["controler"], "did you mean controller"),
+        (["gateway", "--lisen=1"], "--listen?"),
+        (["controller", "--memory", "lots"], "512m"),
+        (["cp", "a", "b"], "APP:PATH"),
+        (["controller", "--allow=everything"], "host-network"),
+        (["key"], "key create"),
+        (["status", "a", "b"], "usage"),
+        (["controller", "--resync"], "needs a value"),
+    ]:
         done = sidebox(*arguments, check=False)
         assert done.returncode == 2 and complaint in done.stderr, arguments
     assert "SIDEBOX_PIDS" in sidebox("doctor", env={"SIDEBOX_PIDS": "x"}, check=False).stderr
@@ -63,8 +74,14 @@ def test_help_and_mistakes():
 def test_completion():
     def offered(line):
         words = line.split(" ")
-        return run("bash", "-c", sidebox("reference", "bash").stdout + 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
-                   '_sidebox; echo "${COMPREPLY[@]}"', "-", *words).stdout.split()
+        return run(
+            "bash",
+            "-c",
+            sidebox("reference", "bash").stdout + 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+            '_sidebox; echo "${COMPREPLY[@]}"',
+            "-",
+            *words,
+        ).stdout.split()
 
     assert offered("sidebox co") == ["controller"] and offered("sidebox key r") == ["revoke"]
     assert offered("sidebox key create x --s") == ["--scope"]
@@ -77,17 +94,36 @@ def test_status(engine, gateway, app):
     engine.app(name="later")
     table = gateway.cli("status").stdout
     rows = [line.split() for line in table.splitlines()[1:]]
-    assert [(row[0], row[3]) for row in rows] == [("broken", "error"), ("idle", "stopped"), ("later", "pending"),
-                                                  ("web", "running")]
+    assert [(row[0], row[3]) for row in rows] == [
+        ("broken", "error"),
+        ("idle", "stopped"),
+        ("later", "pending"),
+        ("web", "running"),
+    ]
     assert "sandbox.cpus" in table and "\033" not in table
     assert json.loads(gateway.cli("status", "--json").stdout) == gateway.call("status")
 
 
 def test_exec(gateway, app):
     words = ["a b", "$HOME", "it's", "", "--help", "é\n*"]
-    assert gateway.cli("exec", "web", "--", "printf", "[%s]", *words).stdout == "".join(f"[{word}]" for word in words)
-    done = gateway.cli("exec", "-u", "5", "-w", "/etc", "-e", "A= 'b'", "web", "sh", "-c",
-                       'cat; echo "$(id -u) $PWD$A" >&2; exit 7', input="in", check=False)
+    assert gateway.cli("exec", "web", "--", "printf", "[%s]", *words).stdout == "".join(
+        f"[{word}]" for word in words
+    )
+    done = gateway.cli(
+        "exec",
+        "-u",
+        "5",
+        "-w",
+        "/etc",
+        "-e",
+        "A= 'b'",
+        "web",
+        "sh",
+        "-c",
+        'cat; echo "$(id -u) $PWD$A" >&2; exit 7',
+        input="in",
+        check=False,
+    )
     assert (done.returncode, done.stdout, done.stderr) == (7, "in", "5 /etc 'b'\n")
     assert gateway.cli("exec", "--timeout=100ms", "web", "sleep", "100", check=False).returncode == 124
     assert gateway.cli("exec", "web", "head", "-c1", input=bytes(50000000)).stdout == b"\0"
@@ -111,7 +147,7 @@ def test_exec_is_live_and_its_end_kills_the_job(gateway, app, end):
 
 
 def test_a_gigabyte_through_cat(gateway, app):
-    block, sent, received = random.Random(2).randbytes(2 ** 20 - 8), hashlib.sha1(), hashlib.sha1()
+    block, sent, received = random.Random(2).randbytes(2**20 - 8), hashlib.sha1(), hashlib.sha1()
     process = gateway.spawn_cli("exec", "web", "--", "cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
 
     def feed():
@@ -124,7 +160,7 @@ def test_a_gigabyte_through_cat(gateway, app):
     threading.Thread(target=feed, daemon=True).start()
     memory = []
     for number in range(1024):
-        received.update(process.stdout.read(2 ** 20))
+        received.update(process.stdout.read(2**20))
         if number in (100, 950):
             memory.append(gateway.memory_kb + status_field(process.pid, "VmRSS"))
     assert process.stdout.read() == b"" and process.wait(30) == 0
@@ -143,8 +179,12 @@ def test_shell_in_a_terminal(gateway, app):
         terminal.type("\x1a")
         terminal.shows("Stopped")
         terminal.type("fg\n")
-        until(lambda: "T" not in [item["state"] for item in
-                                  gateway.call("list_processes", **{"from": "sandbox"})["processes"]])
+        until(
+            lambda: "T"
+            not in [
+                item["state"] for item in gateway.call("list_processes", **{"from": "sandbox"})["processes"]
+            ]
+        )
         terminal.type("\x03")
         until(lambda: "sleep 1000" not in gateway.processes())
         terminal.type("exit 5\n")
@@ -168,8 +208,10 @@ def test_cp_of_files(engine, gateway, app, tmp_path):
     gateway.output("echo >/data/old; chmod 600 /data/old; chown 7:7 /data/old; chown 1234:4321 /data")
     for target in "web:/data", "web:/data/old", "web:":
         assert gateway.cli("cp", source, target).stderr == ""
-    assert engine.shell(app, "stat -c '%u %a %s' /data/*; ls -A /data | wc -l").stdout == \
-        "1234 750 3000000\n7 600 3000000\n2\n"
+    assert (
+        engine.shell(app, "stat -c '%u %a %s' /data/*; ls -A /data | wc -l").stdout
+        == "1234 750 3000000\n7 600 3000000\n2\n"
+    )
     with contextlib.closing(Terminal(gateway, "cp", f"web:{source.name}", tmp_path / "back")) as terminal:
         terminal.shows("=] 100%")
         assert terminal.process.wait(30) == 0 and (tmp_path / "back").read_bytes() == data
@@ -189,8 +231,10 @@ def test_cp_of_folders(gateway, app, tmp_path):
     gateway.output("chown 1234:4321 /data; chmod 711 /data")
     for source, target in (tree, "/data"), (tree, "/data/renamed"), (tree, "/data"), (f"{tree}/.", "/data"):
         gateway.cli("cp", source, f"web:{target}")
-    assert gateway.output("cd /data; cat tree/link renamed/link link; stat -c ' %u %a' . tree/inner/file; ls -A") == \
-        "texttexttext 1234 711\n 1234 644\ninner\nlink\nrenamed\ntree\n"
+    assert (
+        gateway.output("cd /data; cat tree/link renamed/link link; stat -c ' %u %a' . tree/inner/file; ls -A")
+        == "texttexttext 1234 711\n 1234 644\ninner\nlink\nrenamed\ntree\n"
+    )
     gateway.output("chmod 4755 /data/tree/inner/file")
     gateway.cli("cp", "web:/data/tree", tmp_path / "back")
     run("diff", "-r", tree, tmp_path / "back")
@@ -206,8 +250,12 @@ def test_doctor(engine, app):
     engine.app(name="wrong", labels={"volumes": "some"})
     done = sidebox("doctor", env=engine.env, check=False)
     assert done.returncode == 1 and engine.sandboxes() == []
-    for finding in ["FAIL  typo: label sandbox.enabeld", "risky: mount /var/run/docker.sock is withheld",
-                    "FAIL  wrong: sandbox error: label sandbox.volumes", "toolbox is missing"]:
+    for finding in [
+        "FAIL  typo: label sandbox.enabeld",
+        "risky: mount /var/run/docker.sock is withheld",
+        "FAIL  wrong: sandbox error: label sandbox.volumes",
+        "toolbox is missing",
+    ]:
         assert finding in done.stdout
     assert "FAIL  engine: cannot reach" in sidebox("doctor", check=False).stdout
 
@@ -216,7 +264,10 @@ def test_clean_removes_only_sandboxes(engine, gateway, app):
     gateway.output("echo kept >/data/file")
     gateway.output("true", rescue=True)
     engine.container(f"--label=sidebox.app={app}", name="lookalike")
-    assert len(sidebox("clean", "--dry-run", env=engine.env).stdout.split()) == 2 and len(engine.containers()) == 4
+    assert (
+        len(sidebox("clean", "--dry-run", env=engine.env).stdout.split()) == 2
+        and len(engine.containers()) == 4
+    )
     assert sandbox_name(app) in sidebox("clean", env=engine.env).stdout.split()
     until(lambda: sorted(item["Names"][0] for item in engine.containers()) == ["/lookalike", "/web"])
     assert gateway.output("cat /data/file") == "kept\n"

@@ -10,8 +10,10 @@ def mounts_of(gateway, **arguments):
 @on_both_engines
 def test_limits_are_in_force(engine, gateway):
     engine.app(labels={"memory": "48m", "cpus": "0.5", "pids": "40"})
-    limits = gateway.output("cd /sys/fs/cgroup; cat memory.max cpu.max pids.max 2>/dev/null || cat "
-                            "memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us pids/pids.max")
+    limits = gateway.output(
+        "cd /sys/fs/cgroup; cat memory.max cpu.max pids.max 2>/dev/null || cat "
+        "memory/memory.limit_in_bytes cpu/cpu.cfs_quota_us cpu/cpu.cfs_period_us pids/pids.max"
+    )
     assert limits.split() == [str(48 << 20), "50000", "100000", "40"]
     assert gateway.exec("tail /dev/zero")["oom_killed"]
 
@@ -20,9 +22,22 @@ def test_limits_are_in_force(engine, gateway):
 def test_the_host_and_the_secrets_are_withheld(engine, gateway, tmp_path):
     (tmp_path / "password").write_text("hunter2")
     engine.docker("volume", "create", "-o", "type=none", "-o", "o=bind", "-o", "device=/proc", "disguised")
-    engine.app("-v", "/var/run/docker.sock:/var/run/docker.sock", "-v", f"{engine.socket}:/innocent",
-               "-v", f"{tmp_path}/password:/run/secrets/db:ro", "-v", "/sys:/host-sys:ro",
-               "-v", f"{engine.folder}/data:/engine:ro", "-v", "disguised:/disguised", "-e", "TOKEN=hunter2")
+    engine.app(
+        "-v",
+        "/var/run/docker.sock:/var/run/docker.sock",
+        "-v",
+        f"{engine.socket}:/innocent",
+        "-v",
+        f"{tmp_path}/password:/run/secrets/db:ro",
+        "-v",
+        "/sys:/host-sys:ro",
+        "-v",
+        f"{engine.folder}/data:/engine:ro",
+        "-v",
+        "disguised:/disguised",
+        "-e",
+        "TOKEN=hunter2",
+    )
     mounts = mounts_of(gateway)
     assert len(mounts) == 6 and {mount["status"] for mount in mounts.values()} == {"withheld"}
     assert gateway.output(f"for path in {' '.join(mounts)}; do [ ! -e $path ] || echo $path; done") == ""
@@ -31,7 +46,9 @@ def test_the_host_and_the_secrets_are_withheld(engine, gateway, tmp_path):
 
 def test_secrets_and_capabilities_need_the_operators_consent(engine, daemons, tmp_path):
     (tmp_path / "password").write_text("hunter2")
-    engine.app("-v", f"{tmp_path}/password:/run/secrets/db:ro", labels={"secrets": "on", "cap-add": "net_admin"})
+    engine.app(
+        "-v", f"{tmp_path}/password:/run/secrets/db:ro", labels={"secrets": "on", "cap-add": "net_admin"}
+    )
     lenient, strict = daemons.gateway("--allow=secrets,cap:NET_ADMIN"), daemons.gateway()
     assert lenient.output("cat /run/secrets/db && ip link set lo mtu 9000") == "hunter2"
     assert strict.refusal("exec_command", command="true").code == "forbidden"
@@ -72,18 +89,36 @@ def test_gvisor(engine, daemons):
 @on_both_engines
 def test_mounts_are_shared_moved_or_withheld(engine, gateway, tmp_path):
     (tmp_path / "outer/inner").mkdir(parents=True)
-    app = engine.app("-v", "data:/data", "-v", "frozen:/frozen:ro", "-v", "libraries:/usr/lib",
-                     "-v", f"{tmp_path}/outer:/outer", "-v", f"{tmp_path}/outer/inner:/inner", "--tmpfs=/scratch")
+    app = engine.app(
+        "-v",
+        "data:/data",
+        "-v",
+        "frozen:/frozen:ro",
+        "-v",
+        "libraries:/usr/lib",
+        "-v",
+        f"{tmp_path}/outer:/outer",
+        "-v",
+        f"{tmp_path}/outer/inner:/inner",
+        "--tmpfs=/scratch",
+    )
     assert {path: mount["status"] for path, mount in mounts_of(gateway).items()} == {
-        "/data": "shared", "/frozen": "shared", "/usr/lib": "moved", "/outer": "shared", "/inner": "withheld",
-        "/scratch": "withheld"}
+        "/data": "shared",
+        "/frozen": "shared",
+        "/usr/lib": "moved",
+        "/outer": "shared",
+        "/inner": "withheld",
+        "/scratch": "withheld",
+    }
     gateway.output("echo a >/data/a; echo b >/mnt/app/usr/lib/b; ! touch /frozen/c")
     gateway.call("write_file", path="/usr/lib/d", content="d\n")
     assert engine.shell(app, "cat /data/a /usr/lib/b /usr/lib/d").stdout == "a\nb\nd\n"
 
 
 def test_subpath_volume_is_shared_only_by_name(engine, daemons):
-    engine.docker("run", "--rm", "-v", "data:/v", "busybox", "sh", "-c", "mkdir /v/part; touch /v/part/a /v/b")
+    engine.docker(
+        "run", "--rm", "-v", "data:/v", "busybox", "sh", "-c", "mkdir /v/part; touch /v/part/a /v/b"
+    )
     engine.app("--mount=type=volume,source=data,target=/data,volume-subpath=part")
     assert mounts_of(daemons.gateway())["/data"]["status"] == "withheld"
     assert daemons.gateway("--volume-sharing=volume").output("ls /data") == "a\n"
@@ -91,8 +126,13 @@ def test_subpath_volume_is_shared_only_by_name(engine, daemons):
 
 def test_labels_shape_the_sandbox(engine, gateway):
     engine.app("-v", "data:/data", "--user=web", name="own", labels={"user": "app", "env.Greeting": "a b"})
-    engine.app("-v", "data:/data", name="bare", labels={"volumes": "none", "network": "none", "timeout": "100ms"})
-    assert gateway.output('echo $(id -u):$(id -g) $Greeting $PWD; touch here', app="own") == "1234:4321 a b /sandbox\n"
+    engine.app(
+        "-v", "data:/data", name="bare", labels={"volumes": "none", "network": "none", "timeout": "100ms"}
+    )
+    assert (
+        gateway.output("echo $(id -u):$(id -g) $Greeting $PWD; touch here", app="own")
+        == "1234:4321 a b /sandbox\n"
+    )
     assert gateway.output("! ls /data /sys/class/net/eth0", app="bare", timeout_seconds=30) == ""
     assert gateway.exec("sleep 100", app="bare")["timed_out"]
 

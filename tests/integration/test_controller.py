@@ -19,8 +19,11 @@ def once(engine, *flags, **options):
 def test_each_step_is_one_line(engine, app):
     lines = once(engine).stderr.splitlines()
     assert len(lines) == 2
-    assert re.fullmatch(rf'time=\S+Z level=info msg="sandbox started" app=web sandbox={sandbox_name(app)} '
-                        r'action=start reason="app is running" took=\S+s', lines[1])
+    assert re.fullmatch(
+        rf'time=\S+Z level=info msg="sandbox started" app=web sandbox={sandbox_name(app)} '
+        r'action=start reason="app is running" took=\S+s',
+        lines[1],
+    )
     assert once(engine).stderr == ""
 
 
@@ -55,9 +58,15 @@ def test_troubled_apps_get_one_warning_each(engine, proxy, daemons):
     squatter = engine.container(name=sandbox_name(squatted))
     engine.docker("start", squatted)
     engine.converge(engine.app())
-    cures = {"bad-label": "sandbox.memory: 'lots'", "greedy": "--allow cap:SYS_ADMIN",
-             "no-image": "cannot be pulled", "on-host": "--allow host-network", "via-host": "host-network",
-             "typo": "did you mean sandbox.enabled", "squatted": "rename or remove it"}
+    cures = {
+        "bad-label": "sandbox.memory: 'lots'",
+        "greedy": "--allow cap:SYS_ADMIN",
+        "no-image": "cannot be pulled",
+        "on-host": "--allow host-network",
+        "via-host": "host-network",
+        "typo": "did you mean sandbox.enabled",
+        "squatted": "rename or remove it",
+    }
     for name, cure in cures.items():
         assert cure in controller.awaits(level="warn", app=name)["error"]
     before = len(watch.seen), watch.count("/containers/json")
@@ -86,7 +95,12 @@ def test_settled_controller_only_lists(engine, proxy, daemons):
 
 
 def test_labels_as_people_type_them(engine, controller):
-    spellings = ["sandbox.enabled= Yes ", 'sandbox.enabled="TRUE"', "Sandbox.Enabled=on\r", "sandbox.enabled:1"]
+    spellings = [
+        "sandbox.enabled= Yes ",
+        'sandbox.enabled="TRUE"',
+        "Sandbox.Enabled=on\r",
+        "sandbox.enabled:1",
+    ]
     apps = [engine.container("--label", spelling, "--label=sandbox.memory='64 MB'") for spelling in spellings]
     engine.converge(*apps)
     assert {engine.sandbox(app)["HostConfig"]["Memory"] for app in apps} == {64 << 20}
@@ -140,8 +154,16 @@ def test_missing_socket(command, tmp_path):
 def test_forbidden_socket(engine):
     program = shutil.copy(SANITIZED, f"/tmp/sidebox-{os.getpid()}")
     try:
-        done = sidebox("controller", "--once", env=engine.env, program=program, user=65534, group=65534,
-                       extra_groups=[], check=False)
+        done = sidebox(
+            "controller",
+            "--once",
+            env=engine.env,
+            program=program,
+            user=65534,
+            group=65534,
+            extra_groups=[],
+            check=False,
+        )
     finally:
         os.unlink(program)
     assert done.returncode == 1 and "Permission denied" in done.stderr and "group_add" in done.stderr
@@ -154,8 +176,9 @@ def test_engine_over_tcp(tmp_path, tls):
         shutil.copy(source, tmp_path / f"{name}.pem")
     flags = ["--tlsverify", f"--tlscacert={certificate}", f"--tlscert={certificate}", f"--tlskey={key}"]
     env = {"DOCKER_TLS_VERIFY": "1", "DOCKER_CERT_PATH": tmp_path} if tls else {}
-    with Engine("new", "--host=tcp://127.0.0.1:2376", *(flags if tls else ["--tls=false"])) as engine, \
-            engine.in_network(), Daemons(tmp_path, "tcp://127.0.0.1:2376") as daemons:
+    with Engine(
+        "new", "--host=tcp://127.0.0.1:2376", *(flags if tls else ["--tls=false"])
+    ) as engine, engine.in_network(), Daemons(tmp_path, "tcp://127.0.0.1:2376") as daemons:
         daemons.controller(env=env)
         engine.converge(engine.app())
         gateway = daemons.gateway(env=env)
@@ -172,8 +195,12 @@ def test_metrics(engine, controller, gateway, app):
     assert gateway.metric('sidebox_refusals_total{code="blocked_command"}') == 1
     assert gateway.using(None).request("GET", "/metrics").status == 401
     for client in controller.client, gateway:
-        run(script("unpack", "extras") + "/promtool", "check", "metrics",
-            input=client.request("GET", "/metrics").text)
+        run(
+            script("unpack", "extras") + "/promtool",
+            "check",
+            "metrics",
+            input=client.request("GET", "/metrics").text,
+        )
 
 
 def test_hangup_signal_does_not_end_the_controller(engine, controller):

@@ -76,7 +76,7 @@ def test_errors_stalls_and_cut_replies(engine, proxy, daemons, seeds):
             exchange.forward()
         elif fault == "cut":
             head, body = exchange.ask()
-            exchange.answer(head, body[:len(body) // 2])
+            exchange.answer(head, body[: len(body) // 2])
         elif fault != "drop":
             if fault == "500 after":
                 exchange.ask()
@@ -143,6 +143,7 @@ def test_broken_event_stream(engine, proxy, daemons, fault):
 
 def test_engine_29(engine, proxy, daemons):
     """Its floor is API 1.44, and from 1.52 its events lack the old fields."""
+
     def like_29(exchange):
         version = re.match(r"/v1\.(\d+)/", exchange.target)
         if version and int(version[1]) < 44:
@@ -166,14 +167,28 @@ def test_engine_29(engine, proxy, daemons):
     live_a_life(engine)
 
 
-@pytest.mark.parametrize("path, named", [("/events", "GET /events"), ("/create", "POST /containers/create"),
-                                         ("/archive", "/archive"), ("/info", "GET /info"), ("/exec", "/exec")])
+@pytest.mark.parametrize(
+    "path, named",
+    [
+        ("/events", "GET /events"),
+        ("/create", "POST /containers/create"),
+        ("/archive", "/archive"),
+        ("/info", "GET /info"),
+        ("/exec", "/exec"),
+    ],
+)
 def test_forbidden_endpoint_is_named(proxy, daemons, app, path, named):
-    front = proxy(lambda exchange: exchange.reply(403, "<h1>Forbidden</h1>", "text/html")
-                  if exchange.path.endswith(path) else exchange.forward())
+    front = proxy(
+        lambda exchange: exchange.reply(403, "<h1>Forbidden</h1>", "text/html")
+        if exchange.path.endswith(path)
+        else exchange.forward()
+    )
     gateway = daemons.gateway(host=front.host, ready=False)
-    said = gateway.awaits(level="error")["error"] if path == "/events" else \
-        gateway.refusal("exec_command", command="true").message
+    said = (
+        gateway.awaits(level="error")["error"]
+        if path == "/events"
+        else gateway.refusal("exec_command", command="true").message
+    )
     assert named in said and "allow this endpoint" in said
 
 
@@ -186,7 +201,9 @@ def test_podman_is_refused(proxy, daemons):
     front = proxy(like_podman)
     for start in daemons.controller, daemons.gateway:
         daemon = start(host=front.host, ready=False)
-        assert daemon.process.wait(30) == 1 and "block the removal" in daemon.lines(level="error")[-1]["error"]
+        assert (
+            daemon.process.wait(30) == 1 and "block the removal" in daemon.lines(level="error")[-1]["error"]
+        )
     assert "Podman" in sidebox("doctor", env={"DOCKER_HOST": front.host}, check=False).stdout
 
 
@@ -221,8 +238,9 @@ def test_prune_in_mid_pass(tmp_path, before):
             pruned.append(engine.docker("system", "prune", "-af").stdout)
         exchange.forward()
 
-    with Engine() as engine, contextlib.closing(Proxy(engine.folder / "proxy", engine.socket, prune_once)) as front, \
-            Daemons(tmp_path, front.host) as daemons:
+    with Engine() as engine, contextlib.closing(
+        Proxy(engine.folder / "proxy", engine.socket, prune_once)
+    ) as front, Daemons(tmp_path, front.host) as daemons:
         app = engine.app()
         controller = daemons.controller()
         engine.converge(app)
@@ -232,7 +250,10 @@ def test_prune_in_mid_pass(tmp_path, before):
 @on_both_engines
 @pytest.mark.parametrize("rounds", quick_or_long(2, 50))
 def test_three_writers_do_not_fight(engine, daemons, rounds):
-    writers = [daemons.controller("--memory=100m", "--resync=100ms"), daemons.controller("--memory=200m", "--resync=100ms")]
+    writers = [
+        daemons.controller("--memory=100m", "--resync=100ms"),
+        daemons.controller("--memory=200m", "--resync=100ms"),
+    ]
     gateway = daemons.gateway("--memory=300m")
     app = engine.app()
     first = gateway.output("touch kept") or engine.sandbox(app)["Id"]
@@ -244,6 +265,9 @@ def test_three_writers_do_not_fight(engine, daemons, rounds):
         writer.stop()  # which finishes what it has seen
     settled = engine.sandbox(app)
     for memory in "100m", "200m":
-        assert sidebox("controller", "--once", "--image=busybox", "--memory", memory, env=engine.env).stderr == ""
+        assert (
+            sidebox("controller", "--once", "--image=busybox", "--memory", memory, env=engine.env).stderr
+            == ""
+        )
     assert settled["Id"] == first and started_at(engine.inspect(sandbox_name(app))) == started_at(settled)
     assert not [line for writer in writers for line in writer.lines(level="warn")]

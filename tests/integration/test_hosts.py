@@ -27,10 +27,24 @@ def pair(engine, engines, tmp_path):
     certificate, key = make_certificate(tmp_path)
     far_engine = engines("old")
     with reserved_port() as one, reserved_port() as other, Daemons(tmp_path, None) as daemons:
+
         def start(name, host, port):
-            return daemons.gateway(f"--listen=127.0.0.1:{port}", "--node", name, "--audit-log", tmp_path / name,
-                                   "--tls-cert", certificate, "--tls-key", key, "--tls-ca", certificate,
-                                   f"--peers=https://127.0.0.1:{one}, https://127.0.0.1:{other}/", host=host, ca=certificate)
+            return daemons.gateway(
+                f"--listen=127.0.0.1:{port}",
+                "--node",
+                name,
+                "--audit-log",
+                tmp_path / name,
+                "--tls-cert",
+                certificate,
+                "--tls-key",
+                key,
+                "--tls-ca",
+                certificate,
+                f"--peers=https://127.0.0.1:{one}, https://127.0.0.1:{other}/",
+                host=host,
+                ca=certificate,
+            )
 
         far_engine.app("-v", "data:/data", name="web")
         far, near = start("far", far_engine.host, other), start("near", engine.host, one)
@@ -54,7 +68,10 @@ def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     assert "printf text" in (tmp_path / "far").read_text() and "printf" not in (tmp_path / "near").read_text()
 
     engine.app(name="web")
-    until(lambda: [app["node"] for app in sorted(near.call("status")["apps"], key=lambda app: app["node"])] == ["far", "near"])
+    until(
+        lambda: [app["node"] for app in sorted(near.call("status")["apps"], key=lambda app: app["node"])]
+        == ["far", "near"]
+    )
     refusal = near.refusal("read_logs", app="web")
     assert refusal.code == "ambiguous_app" and "web@far" in refusal.message and "web@near" in refusal.message
     assert near.output("ls /data", app="web@far") == "file\n"
@@ -67,7 +84,11 @@ def test_forwarded_write_is_never_repeated(pair):
     far.kill()
     with pytest.raises(Refused, match="503 unavailable: node far .* not repeated"):
         near.finish(call)
-    assert near.refusal("read_logs", app="web").code == near.refusal("read_logs", app="unknown").code == "unavailable"
+    assert (
+        near.refusal("read_logs", app="web").code
+        == near.refusal("read_logs", app="unknown").code
+        == "unavailable"
+    )
 
 
 def test_frozen_peer_is_named_and_heals(pair):
@@ -85,7 +106,11 @@ def test_frozen_peer_is_named_and_heals(pair):
 def has_no_orphan(swarm, replicas):
     tasks, served = set(), set()
     for node in swarm.nodes:
-        tasks |= {item["Id"] for item in node.containers() if item["State"] == "running" and "shop_web" in item["Names"][0]}
+        tasks |= {
+            item["Id"]
+            for item in node.containers()
+            if item["State"] == "running" and "shop_web" in item["Names"][0]
+        }
         served |= {(item["Labels"]["sidebox.app"], item["State"]) for item in node.sandboxes()}
     return len(tasks) == replicas and served == {(task, "running") for task in tasks}
 
@@ -100,7 +125,11 @@ def check_calls_across_nodes(swarm):
     with swarm.manager.in_network():
         assert client.cli("exec", name, "cat", input="streamed").stdout == "streamed"
     assert client.metric('sidebox_peer_requests_total{kind="listing"}') == listings
-    [gateway] = [item["Id"] for item in far.containers() if "gateway" in item["Names"][0] and item["State"] == "running"]
+    [gateway] = [
+        item["Id"]
+        for item in far.containers()
+        if "gateway" in item["Names"][0] and item["State"] == "running"
+    ]
     assert json.loads(far.shell(gateway, "tail -n 1 /var/lib/sidebox/audit.log").stdout)["command"] == "cat"
 
 
@@ -114,7 +143,9 @@ def check_a_node_that_is_cut_off(swarm):
     refusal = client.refusal("exec_command", app=beside_lost, command="true")
     assert refusal.code == "unavailable" and lost.name in refusal.message
     swarm.on_switch(f"link set {lost.port} master switch")
-    until(lambda: "unreachable" not in client.call("status") and len(swarm.live_apps(swarm.manager)) == 3, 180)
+    until(
+        lambda: "unreachable" not in client.call("status") and len(swarm.live_apps(swarm.manager)) == 3, 180
+    )
     client.output("true", app=swarm.name_on(lost))
 
 
@@ -122,7 +153,11 @@ def check_changes_leave_no_orphan(swarm):
     docker, client = swarm.manager.docker, swarm.client(swarm.manager)
     before = {app["id"] for app in swarm.live_apps(swarm.manager)}
     docker("service", "update", "-d", "--force", "--no-resolve-image", "shop_web")
-    until(lambda: not before & {app["id"] for app in swarm.live_apps(swarm.manager)} and has_no_orphan(swarm, 3), 120)
+    until(
+        lambda: not before & {app["id"] for app in swarm.live_apps(swarm.manager)}
+        and has_no_orphan(swarm, 3),
+        120,
+    )
     for slot in 1, 2, 3:
         assert client.output("hostname", app=f"shop_web.{slot}").strip() not in before
     docker("service", "scale", "-d", "shop_web=2")
@@ -145,6 +180,17 @@ def test_swarm(tmp_path):
         check_calls_across_nodes(swarm)
         check_a_node_that_is_cut_off(swarm)
         check_changes_leave_no_orphan(swarm)
-        swarm.manager.docker("service", "create", "-d", "--no-resolve-image", "--name=misplaced", "--replicas=0",
-                             "--label=sandbox.enabled=true", "busybox")
-        assert "misplaced: sandbox.enabled is in deploy.labels" in sidebox("doctor", env=swarm.manager.env, check=False).stdout
+        swarm.manager.docker(
+            "service",
+            "create",
+            "-d",
+            "--no-resolve-image",
+            "--name=misplaced",
+            "--replicas=0",
+            "--label=sandbox.enabled=true",
+            "busybox",
+        )
+        assert (
+            "misplaced: sandbox.enabled is in deploy.labels"
+            in sidebox("doctor", env=swarm.manager.env, check=False).stdout
+        )

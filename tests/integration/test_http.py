@@ -31,9 +31,15 @@ def test_routes(gateway):
 def test_origin_and_host(daemons):
     gateway = daemons.gateway("--allowed-origins=https://ok.example", "--allowed-hosts=sidebox.example")
     for header, value, status in [
-            ("Origin", "https://ok.example", 200), ("Origin", "https://ok.example.evil.example", 403),
-            ("Origin", "null", 403), ("Origin", "http://localhost:1", 403), ("Host", "localhost:1", 200),
-            ("Host", "Sidebox.example:443", 200), ("Host", "evil.example", 403), ("Host", "127.0.0.1.example", 403)]:
+        ("Origin", "https://ok.example", 200),
+        ("Origin", "https://ok.example.evil.example", 403),
+        ("Origin", "null", 403),
+        ("Origin", "http://localhost:1", 403),
+        ("Host", "localhost:1", 200),
+        ("Host", "Sidebox.example:443", 200),
+        ("Host", "evil.example", 403),
+        ("Host", "127.0.0.1.example", 403),
+    ]:
         assert gateway.request("POST", STATUS, {}, {header: value}).status == status, value
 
 
@@ -51,14 +57,14 @@ def test_tls(daemons, app, tmp_path):
 
 
 def test_limits_on_a_body(gateway, app):
-    for body in " " * (8 * 2 ** 20 + 1), '{"a":' + "[" * 40 + "]" * 40 + "}", '{"a":[' + "0," * 20000 + "0]}":
+    for body in " " * (8 * 2**20 + 1), '{"a":' + "[" * 40 + "]" * 40 + "}", '{"a":[' + "0," * 20000 + "0]}":
         assert code_of(gateway.request("POST", STATUS, body)) == (413, "too_large")
-    assert code_of(gateway.request("POST", STATUS, iter([b" " * 2 ** 20] * 9))) == (413, "too_large")
+    assert code_of(gateway.request("POST", STATUS, iter([b" " * 2**20] * 9))) == (413, "too_large")
     assert gateway.output("wc -c", stdin="x" * 8000000) == "8000000\n"
 
 
 def test_refusal_needs_no_body(gateway):
-    for client, length, status in (gateway.using("wrong"), 100, 401), (gateway, 2 ** 40, 413):
+    for client, length, status in (gateway.using("wrong"), 100, 401), (gateway, 2**40, 413):
         assert client.request("POST", STATUS, None, {"Content-Length": str(length)}).status == status
 
 

@@ -55,39 +55,68 @@ def test_call_on_a_live_link_asks_the_engine_nothing(proxy, daemons, app):
 
 
 def test_commands_behave_as_under_sh(engine, gateway, app):
-    commands = ["echo 'a  b' \"c  $((1 + 2))\" \\$x `echo d`", "printf '%s\\n' \"it's\" 'ü𝄞' $# $0", "exit 143",
-                "cat <<E\n$PWD\n\tx\nE", "echo out; echo err >&2; false", "if", "no-such-program", "cat", " ",
-                "yes | head -n 1", "-x", "umask; trap", "echo a >/dev/stderr; echo b >/dev/stdout"]
+    commands = [
+        "echo 'a  b' \"c  $((1 + 2))\" \\$x `echo d`",
+        "printf '%s\\n' \"it's\" 'ü𝄞' $# $0",
+        "exit 143",
+        "cat <<E\n$PWD\n\tx\nE",
+        "echo out; echo err >&2; false",
+        "if",
+        "no-such-program",
+        "cat",
+        " ",
+        "yes | head -n 1",
+        "-x",
+        "umask; trap",
+        "echo a >/dev/stderr; echo b >/dev/stdout",
+    ]
     gateway.output("true")
     for command in commands:
         ours = gateway.exec(command)
         theirs = engine.docker("exec", sandbox_name(app), "sh", "-c", "--", command, check=False)
-        assert (ours["exit_code"], ours["stdout"], ours["stderr"], ours["timed_out"], ours["signal"]) == \
-            (theirs.returncode, theirs.stdout, theirs.stderr, False, None), command
+        assert (ours["exit_code"], ours["stdout"], ours["stderr"], ours["timed_out"], ours["signal"]) == (
+            theirs.returncode,
+            theirs.stdout,
+            theirs.stderr,
+            False,
+            None,
+        ), command
     for length in 119980, 131072, 1000000:
-        assert gateway.output(f"x='{'é' * (length // 2)}'; echo $# $(printf %s \"$x\" | wc -c)") == f"0 {length}\n"
-    assert gateway.refusal("exec_command", command="#" * (2 ** 20 + 1)).code == "too_large"
+        assert (
+            gateway.output(f"x='{'é' * (length // 2)}'; echo $# $(printf %s \"$x\" | wc -c)")
+            == f"0 {length}\n"
+        )
+    assert gateway.refusal("exec_command", command="#" * (2**20 + 1)).code == "too_large"
     killed = gateway.exec("kill -TERM $$")
     assert (killed["exit_code"], killed["signal"], killed["timed_out"]) == (143, "SIGTERM", False)
 
 
 def test_arguments(engine, gateway):
     engine.app("--user=web")
-    assert gateway.output('echo "$PWD $A"; cat', cwd="/etc", env=["A=x=\"y $z"], stdin="in") == '/etc x="y $z\nin'
+    assert (
+        gateway.output('echo "$PWD $A"; cat', cwd="/etc", env=['A=x="y $z'], stdin="in") == '/etc x="y $z\nin'
+    )
     assert gateway.output("id -u; id -g", user="app") == "1234\n4321\n"
     assert gateway.output("id -u; id -G", user="7:8") == "7\n8\n"
     assert "out of memory" in gateway.exec("tail /dev/zero", max_memory_mb=20)["stderr"]
     assert gateway.exec("while :; do :; done", max_cpu_seconds=1)["signal"] == "SIGXCPU"
     assert "did you mean timeout_seconds" in gateway.exec("true", timeout=1)["warning"]
-    for wrong in {"cwd": "/nowhere"}, {"env": ["A"]}, {"user": "x y"}, {"timeout_seconds": "1"}, \
-            {"stdin": "!", "stdin_encoding": "base64"}, {"encoding": "hex"}, {"command": "a\0b"}:
+    for wrong in (
+        {"cwd": "/nowhere"},
+        {"env": ["A"]},
+        {"user": "x y"},
+        {"timeout_seconds": "1"},
+        {"stdin": "!", "stdin_encoding": "base64"},
+        {"encoding": "hex"},
+        {"command": "a\0b"},
+    ):
         refusal = gateway.refusal("exec_command", **{"command": "true", **wrong})
         assert refusal.code == "invalid_argument" and next(iter(wrong)) in refusal.message
 
 
 def test_bytes_and_text(gateway, app):
     data = bytes(range(256)) + random.Random(1).randbytes(500000)
-    sent = {"stdin": base64.b64encode(data).decode(), "stdin_encoding": "base64", "max_output_bytes": 2 ** 20}
+    sent = {"stdin": base64.b64encode(data).decode(), "stdin_encoding": "base64", "max_output_bytes": 2**20}
     assert base64.b64decode(gateway.output("cat", encoding="base64", **sent)) == data
     gateway.output("cat", **sent).encode()  # a lone surrogate would fail here
     assert gateway.output(r"printf 'a\0\377\355\240\200z'") == "a\0" + "\ufffd" * 4 + "z"
@@ -103,8 +132,9 @@ def test_long_output_is_cut_and_can_be_read_on(gateway, app):
     assert whole.startswith(head) and tail.endswith("99999\n100000\n")
     read = ""
     while len(read) < len(whole):
-        page = gateway.call("job", action="output", job_id=result["job_id"], stdout_offset=len(read),
-                            max_output_bytes=200000)
+        page = gateway.call(
+            "job", action="output", job_id=result["job_id"], stdout_offset=len(read), max_output_bytes=200000
+        )
         read += page["stdout"]
         assert page["stdout_offset"] == len(read)
     assert read == whole
@@ -163,7 +193,9 @@ def test_job_outlives_the_gateway(daemons, app, end):
 def test_job_outlives_its_link(proxy, daemons, app):
     cutter = proxy()
     gateway = daemons.gateway(host=cutter.host)
-    call = gateway.begin("exec_command", command="echo >>runs; until [ -e go ]; do usleep 20000; done; wc -l <runs")
+    call = gateway.begin(
+        "exec_command", command="echo >>runs; until [ -e go ]; do usleep 20000; done; wc -l <runs"
+    )
     until(lambda: gateway.exec("test -e runs")["exit_code"] == 0)
     cutter.cut("/start")
     until(lambda: gateway.metric("sidebox_links_opened_total") == 2)
@@ -196,17 +228,25 @@ def host_pid(container):
     """The Engine's process numbers are those of its own namespace."""
     for pid in filter(str.isdigit, os.listdir("/proc")):
         try:
-            if container["Id"] in open(f"/proc/{pid}/cgroup").read() and \
-                    open(f"/proc/{pid}/status").read().split("NSpid:")[1].split("\n")[0].split()[-1] == "1":
+            if (
+                container["Id"] in open(f"/proc/{pid}/cgroup").read()
+                and open(f"/proc/{pid}/status").read().split("NSpid:")[1].split("\n")[0].split()[-1] == "1"
+            ):
                 return int(pid)
         except OSError:
             continue
     raise AssertionError("the container has no first process")
 
 
-@pytest.mark.parametrize("damage", ["rm /.sidebox/runner", "rm /.sidebox/run/socket",
-                                    r"rm /.sidebox/runner; printf '#!/bin/sh\nprintf \"\\0\\0\\0\\0\\0\\0\\0\\0\\1\"; "
-                                    r"cat' >/.sidebox/runner; chmod +x /.sidebox/runner"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "rm /.sidebox/runner",
+        "rm /.sidebox/run/socket",
+        r"rm /.sidebox/runner; printf '#!/bin/sh\nprintf \"\\0\\0\\0\\0\\0\\0\\0\\0\\1\"; "
+        r"cat' >/.sidebox/runner; chmod +x /.sidebox/runner",
+    ],
+)
 def test_missing_or_old_runner_is_put_in_again(daemons, app, damage):
     daemons.gateway().output(f"touch kept; {damage}")
     gateway = daemons.gateway()
@@ -227,8 +267,11 @@ def test_out_of_memory_is_reported_and_survived(engine, gateway):
 @on_both_engines
 def test_used_up_pids_are_recovered(engine, gateway):
     engine.app(labels={"pids": "30"})
-    job = gateway.exec("(while :; do sleep 1000 & done) 2>/dev/null; exec 2>/dev/null; "
-                       "(sleep 1000 & sleep 1000 & wait); exec sleep 1000", background=True)["job_id"]
+    job = gateway.exec(
+        "(while :; do sleep 1000 & done) 2>/dev/null; exec 2>/dev/null; "
+        "(sleep 1000 & sleep 1000 & wait); exec sleep 1000",
+        background=True,
+    )["job_id"]
 
     def is_full():
         try:
@@ -256,20 +299,30 @@ def test_floods_cost_the_gateway_and_the_app_nothing(engine, gateway, app):
     gateway.output("true")
     deaf = gateway.connect()
     deaf.sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
-    deaf.request("POST", "/v1/tools/sandbox_exec_command", '{"command":"yes | head -c 2000000",'
-                 '"max_output_bytes":1000000}', {"Authorization": f"Bearer {gateway.key}"})
+    deaf.request(
+        "POST",
+        "/v1/tools/sandbox_exec_command",
+        '{"command":"yes | head -c 2000000",' '"max_output_bytes":1000000}',
+        {"Authorization": f"Bearer {gateway.key}"},
+    )
     stream = gateway.spawn_cli("exec", "web", "yes", stdout=-1)
     stream.stdout.read(1)
     calls = [gateway.begin("exec_command", command="yes flood") for _ in range(20)]
 
     def floods():
-        return [job["job_id"] for job in gateway.call("job", action="list")["jobs"] if "flood" in job["command"]]
+        return [
+            job["job_id"] for job in gateway.call("job", action="list")["jobs"] if "flood" in job["command"]
+        ]
 
     until(lambda: len(floods()) == 20)
     before = gateway.memory_kb
     for job in floods():
-        until(lambda: gateway.call("job", action="output", job_id=job, max_output_bytes=0,
-                                   stdout_offset=2 ** 40)["stdout_offset"] > 5e6)
+        until(
+            lambda: gateway.call(
+                "job", action="output", job_id=job, max_output_bytes=0, stdout_offset=2**40
+            )["stdout_offset"]
+            > 5e6
+        )
     assert gateway.memory_kb - before < 20000
     # A frozen container would never stop; how long a stop takes is in the benchmark.
     engine.docker("stop", app, timeout=20)

@@ -52,24 +52,49 @@ def outcome(client, tool, arguments):
         code = client.call(tool, **arguments) and "ok"
     except Refused as refusal:
         code = refusal.code
-    reply = client.request("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call",
-                                            "params": {"name": f"sandbox_{tool}", "arguments": arguments}})
+    reply = client.request(
+        "POST",
+        "/mcp",
+        {
+            "jsonrpc": "2.0",
+            "id": 1,
+            "method": "tools/call",
+            "params": {"name": f"sandbox_{tool}", "arguments": arguments},
+        },
+    )
     assert (reply.status == 401) == (code == "unauthorized")
     assert ('"isError":false' if code == "ok" else code) in reply.text
     return code
 
 
 def test_every_tool_against_every_key(daemons, app, keys):
-    holders = {"none": None, "wrong": "sbx_" + "0" * 64, "expired": keys.create("old", "write", "--expires=1ms"),
-               "revoked": keys.create("gone"), "read": keys.create("reader", "read"),
-               "write": keys.create("writer", "write", "--apps=w?b,x"), "other": keys.create("other", "write", "--apps=x*")}
+    holders = {
+        "none": None,
+        "wrong": "sbx_" + "0" * 64,
+        "expired": keys.create("old", "write", "--expires=1ms"),
+        "revoked": keys.create("gone"),
+        "read": keys.create("reader", "read"),
+        "write": keys.create("writer", "write", "--apps=w?b,x"),
+        "other": keys.create("other", "write", "--apps=x*"),
+    }
     gateway = daemons.gateway("--keys-file", keys.path)
     keys.run("revoke", "gone")
     gateway.output("printf text >/data/file")
     readable = set(schemas(gateway.using(holders["read"])))
-    assert readable == {"status", "read_file", "list_processes", "check_connectivity", "inspect_app", "read_logs"}
+    assert readable == {
+        "status",
+        "read_file",
+        "list_processes",
+        "check_connectivity",
+        "inspect_app",
+        "read_logs",
+    }
     for tool, schema in schemas(gateway).items():
-        expected = {"write": "ok", "read": "ok" if tool in readable else "forbidden", "other": "app_not_found"}
+        expected = {
+            "write": "ok",
+            "read": "ok" if tool in readable else "forbidden",
+            "other": "app_not_found",
+        }
         for holder, key in holders.items():
             got = outcome(gateway.using(key), tool, {"app": "web", **sample_arguments(schema)})
             assert got == expected.get(holder, "unauthorized"), (tool, holder)
@@ -82,8 +107,18 @@ def test_every_tool_against_every_key(daemons, app, keys):
 def test_no_read_argument_runs_a_command(engine, gateway, app):
     reader = gateway.using(READ_KEY)
     plain = "touch /data/ran"
-    attempts = [f"$({plain})", f"`{plain}`", f"x; {plain}", f"x' ; {plain} #", f"x\n{plain}", "-o/data/ran",
-                f"https://localhost:8080/$({plain})", "https://-o/data/ran", "../../../exec?x=", "%s%n"]
+    attempts = [
+        f"$({plain})",
+        f"`{plain}`",
+        f"x; {plain}",
+        f"x' ; {plain} #",
+        f"x\n{plain}",
+        "-o/data/ran",
+        f"https://localhost:8080/$({plain})",
+        "https://-o/data/ran",
+        "../../../exec?x=",
+        "%s%n",
+    ]
     for tool, schema in schemas(reader).items():
         for name in (name for name, item in schema["properties"].items() if item["type"] == "string"):
             for attempt in attempts:
@@ -98,22 +133,32 @@ def test_containers_that_did_not_opt_in_cannot_be_told_from_none(engine, daemons
     client.output("true")  # it sees one app, so it need not name it
     for name in "private", private, "hidden", hidden, hidden[:12], sandbox_name(app):
         for tool in "status", "read_logs":
-            assert client.refusal(tool, app=name).message.replace(name, "x") == client.refusal(tool, app="x").message
+            assert (
+                client.refusal(tool, app=name).message.replace(name, "x")
+                == client.refusal(tool, app="x").message
+            )
     engine.docker("rename", "web", "moved")
     until(lambda: outcome(client, "exec_command", {"app": app, "command": "true"}) == "app_not_found")
 
 
 def test_names_of_apps(engine, gateway):
     def service(project, number):
-        return engine.app(f"--label=com.docker.compose.project={project}", "--label=com.docker.compose.service=web",
-                          name=f"{project}-web-{number}")
+        return engine.app(
+            f"--label=com.docker.compose.project={project}",
+            "--label=com.docker.compose.service=web",
+            name=f"{project}-web-{number}",
+        )
 
     shop, blog = service("shop", 1), service("blog", 1)
     for name in "shop-web-1", shop, shop[:12], "shop/web", " /shop-web-1 ":
         assert gateway.call("status", app=name)["apps"][0]["id"] == shop[:12]
     for arguments in {"app": "web"}, {}:
         refusal = gateway.refusal("read_logs", **arguments)
-        assert refusal.code == "ambiguous_app" and "shop-web-1" in refusal.message and "blog-web-1" in refusal.message
+        assert (
+            refusal.code == "ambiguous_app"
+            and "shop-web-1" in refusal.message
+            and "blog-web-1" in refusal.message
+        )
     assert engine.sandboxes() == []
     engine.docker("rm", "-f", blog)
     assert gateway.call("inspect_app", app="web")["app"] == "shop-web-1"
@@ -135,15 +180,25 @@ def test_revocation_ends_open_calls(daemons, app, keys):
 def test_key_commands(keys):
     created = keys.run("create", "agent", "--scope=READ", "--apps", "a-*, b", "--expires=30d")
     secret = created.stdout.strip()
-    assert created.stdout == secret + "\n" and f'/mcp --header "Authorization: Bearer {secret}"' in created.stderr
+    assert (
+        created.stdout == secret + "\n"
+        and f'/mcp --header "Authorization: Bearer {secret}"' in created.stderr
+    )
     [stored] = json.loads(keys.path.read_text())["keys"]
-    assert list(stored) == ["name", "scope", "apps", "sha256", "created", "expires"] and stored["apps"] == ["a-*", "b"]
+    assert list(stored) == ["name", "scope", "apps", "sha256", "created", "expires"] and stored["apps"] == [
+        "a-*",
+        "b",
+    ]
     assert secret not in keys.path.read_text() and keys.path.stat().st_mode & 0o777 == 0o600
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(keys.create, "abcdefgh"))
     assert len(keys.run("list").stdout.splitlines()) == 10
-    for wrong, complaint in [(["create", "agent", "--scope=read"], "already"), (["create", "x"], "--scope"),
-                             (["create", "x", "--scope=read", "--apps="], "empty"), (["revoke", "x"], "no key")]:
+    for wrong, complaint in [
+        (["create", "agent", "--scope=read"], "already"),
+        (["create", "x"], "--scope"),
+        (["create", "x", "--scope=read", "--apps="], "empty"),
+        (["revoke", "x"], "no key"),
+    ]:
         done = keys.run(*wrong, check=False)
         assert done.returncode and complaint in done.stderr and done.stdout == ""
 
@@ -179,10 +234,24 @@ def test_audit_log_and_what_no_log_holds(daemons, app, keys, tmp_path):
     client.cli("exec", "-e", "A=hush6", "web", "cat", input="hush7")
     gateway.using("hush8").refusal("status")
     lines = audit_lines(audit)
-    assert [line["outcome"] for line in lines] == ["started", "ok", "started", "ok", "invalid_argument", "ok",
-                                                   "started", "ok", "unauthorized"]
-    assert {"key": "agent", "app": "web", "tool": "sandbox_exec_command", "exit_code": 3,
-            "command": "echo 'a\nb' [key] [key]; exit 3"}.items() <= lines[1].items()
+    assert [line["outcome"] for line in lines] == [
+        "started",
+        "ok",
+        "started",
+        "ok",
+        "invalid_argument",
+        "ok",
+        "started",
+        "ok",
+        "unauthorized",
+    ]
+    assert {
+        "key": "agent",
+        "app": "web",
+        "tool": "sandbox_exec_command",
+        "exit_code": 3,
+        "command": "echo 'a\nb' [key] [key]; exit 3",
+    }.items() <= lines[1].items()
     assert lines[1]["duration_ms"] > 0 and lines[1]["time"] and lines[3]["path"] == "f"
     for secret in "hush", key, WRITE_KEY:
         assert secret not in audit.read_text() + gateway.log.read_text()

@@ -67,8 +67,11 @@ def test_container_that_removes_itself(engine, watcher):
 @on_both_engines
 def test_crash_loop(engine, watcher):
     def crash_three_times():
-        app = engine.app("--restart=always", command="echo >>/runs; [ $(wc -l </runs) -gt 3 ] || "
-                         "{ sleep 0.2; exit 1; }; exec httpd -f -p 8080 -h /etc")
+        app = engine.app(
+            "--restart=always",
+            command="echo >>/runs; [ $(wc -l </runs) -gt 3 ] || "
+            "{ sleep 0.2; exit 1; }; exec httpd -f -p 8080 -h /etc",
+        )
         until(lambda: engine.inspect(app)["RestartCount"] == 3 and engine.state(app) == "running")
         return app
 
@@ -80,8 +83,10 @@ def test_crash_loop(engine, watcher):
 def test_compose(engine, watcher):
     [first] = watcher.compose("up", "-d")
     watcher.compose("restart", "web")
-    assert engine.in_sandbox(first, "wget -qO- localhost:8080 api:9000").stdout == \
-        "hello from web\nhello from api\n"
+    assert (
+        engine.in_sandbox(first, "wget -qO- localhost:8080 api:9000").stdout
+        == "hello from web\nhello from api\n"
+    )
     [second] = watcher.compose("up", "-d", "--force-recreate", "--remove-orphans")
     assert second != first and not engine.sandbox(first)
     assert len(watcher.compose("up", "-d", "--scale", "web=3")) == len(engine.sandboxes()) == 3
@@ -126,8 +131,10 @@ def test_sandbox_with_no_network_follows_too(engine, watcher):
 def test_down_leaves_nothing_twenty_times(engine, controller, gateway):
     for attempt in range(20):
         engine.compose(EXAMPLE, "up", "-d", "web")
-        gateway.exec("i=0; while :; do : >/srv/$((i += 1)); usleep 1000; done" if attempt % 2 else "true",
-                     background=True)
+        gateway.exec(
+            "i=0; while :; do : >/srv/$((i += 1)); usleep 1000; done" if attempt % 2 else "true",
+            background=True,
+        )
         engine.compose(EXAMPLE, "down", "-v")
         assert (engine.volumes(), engine.networks()) == ([], []), f"attempt {attempt}"
     until(lambda: engine.containers() == [])
@@ -143,13 +150,21 @@ def test_anonymous_volume_is_kept(engine, daemons, sharing):
     [volume] = engine.volumes()
     engine.docker("rm", "-f", app)
     engine.converge(app)
-    assert engine.docker("run", "--rm", "-v", f"{volume}:/v", "busybox", "cat", "/v/file").stdout == "precious\n"
+    assert (
+        engine.docker("run", "--rm", "-v", f"{volume}:/v", "busybox", "cat", "/v/file").stdout == "precious\n"
+    )
 
 
 @on_both_engines
 def test_what_the_sandbox_image_declares_has_no_effect(engine, controller):
-    engine.import_busybox("odd", "VOLUME /cache", "USER 1234", 'ENTRYPOINT ["false"]', 'CMD ["x"]',
-                          "LABEL sandbox.enabled=true com.docker.compose.project=shop")
+    engine.import_busybox(
+        "odd",
+        "VOLUME /cache",
+        "USER 1234",
+        'ENTRYPOINT ["false"]',
+        'CMD ["x"]',
+        "LABEL sandbox.enabled=true com.docker.compose.project=shop",
+    )
     app = engine.app(labels={"image": "odd"})
     engine.converge(app)
     assert engine.in_sandbox(app, "id -u").stdout == "0\n"
@@ -161,8 +176,13 @@ def test_what_the_sandbox_image_declares_has_no_effect(engine, controller):
 @on_both_engines
 def test_unusual_apps_get_a_sandbox(engine, controller):
     engine.docker("build", "-t", "no-shell", "-", input='FROM busybox\nRUN ["rm", "/bin/sh", "/bin/ash"]')
-    apps = [engine.app("--mount=type=tmpfs,target=/a", "--tmpfs=/b"), engine.app("--read-only"),
-            engine.app(image="no-shell"), engine.app("--user=web"), engine.app("--init=false", "-t")]
+    apps = [
+        engine.app("--mount=type=tmpfs,target=/a", "--tmpfs=/b"),
+        engine.app("--read-only"),
+        engine.app(image="no-shell"),
+        engine.app("--user=web"),
+        engine.app("--init=false", "-t"),
+    ]
     engine.converge(*apps)
     for app in apps:
         assert "root:" in engine.in_sandbox(app, FETCH).stdout

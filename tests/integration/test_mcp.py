@@ -18,11 +18,15 @@ NOT_APPLICABLE = [
     "server-stateless:sep-2575-missing-capability-http-400",
     "server-stateless:sep-2575-http-server-no-independent-requests-on-stream",
     "server-stateless:sep-2575-server-no-log-without-loglevel",
-    "caching:sep-2549-prompts-list-caching-hints", "caching:sep-2549-resources-list-caching-hints",
-    "caching:sep-2549-resources-templates-list-caching-hints"]
+    "caching:sep-2549-prompts-list-caching-hints",
+    "caching:sep-2549-resources-list-caching-hints",
+    "caching:sep-2549-resources-templates-list-caching-hints",
+]
 COMMON = ["tools-list", "dns-rebinding-protection", "server-sse-multiple-streams"]
-SCENARIOS = {"2025-11-25": [*COMMON, "server-initialize", "ping", "server-session-lifecycle"],
-             "2026-07-28": [*COMMON, "http-header-validation", "server-stateless", "caching"]}
+SCENARIOS = {
+    "2025-11-25": [*COMMON, "server-initialize", "ping", "server-session-lifecycle"],
+    "2026-07-28": [*COMMON, "http-header-validation", "server-stateless", "caching"],
+}
 
 
 def rpc(method, id=1, **params):
@@ -46,7 +50,9 @@ def test_official_client(gateway, app, sdk, era, transport):
         refused = client.ask(call=command("reboot")["params"])
         assert refused["isError"] and refused["content"][0]["text"].startswith("blocked_command: ")
         assert "no tool" in client.ask(call={"name": "nothing"})["thrown"]
-        cancelled = client.ask(call=command("setsid sleep 1001 & sleep 1002")["params"], cancel_on_progress=True)
+        cancelled = client.ask(
+            call=command("setsid sleep 1001 & sleep 1002")["params"], cancel_on_progress=True
+        )
         assert "progress" in cancelled["thrown"]
         until(lambda: gateway.processes() == [])
 
@@ -54,6 +60,7 @@ def test_official_client(gateway, app, sdk, era, transport):
 @contextlib.contextmanager
 def adding_the_key(gateway):
     """The conformance tool cannot send a key. Yields a URL that adds it."""
+
     class Handler(http.server.BaseHTTPRequestHandler):
         def relay(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -82,20 +89,37 @@ def test_conformance(gateway, app, tmp_path, version):
     (tmp_path / "expected.yml").write_text(json.dumps({"server": NOT_APPLICABLE}))
     with adding_the_key(gateway) as url:
         for scenario in SCENARIOS[version]:
-            done = run(f"{folder}/bin/node", f"{folder}/node_modules/.bin/conformance", "server", "--url", url,
-                       "--spec-version", version, "--scenario", scenario, "--expected-failures", "expected.yml",
-                       cwd=tmp_path)
+            done = run(
+                f"{folder}/bin/node",
+                f"{folder}/node_modules/.bin/conformance",
+                "server",
+                "--url",
+                url,
+                "--spec-version",
+                version,
+                "--scenario",
+                scenario,
+                "--expected-failures",
+                "expected.yml",
+                cwd=tmp_path,
+            )
             assert "SUCCESS" in done.stdout
 
 
 def test_read_key_is_shown_only_read_tools(gateway):
-    tools = json.loads(gateway.using(READ_KEY).request("POST", "/mcp", rpc("tools/list")).text)["result"]["tools"]
+    tools = json.loads(gateway.using(READ_KEY).request("POST", "/mcp", rpc("tools/list")).text)["result"][
+        "tools"
+    ]
     assert len(tools) == 6 and all(tool["annotations"]["readOnlyHint"] for tool in tools)
 
 
 def test_cancellation_is_scoped_to_the_key_and_the_session(gateway, app):
-    calls = {session: gateway.send("POST", "/mcp", command(f"sleep 100{session}", id=0), {"Mcp-Session-Id": session})
-             for session in "12"}
+    calls = {
+        session: gateway.send(
+            "POST", "/mcp", command(f"sleep 100{session}", id=0), {"Mcp-Session-Id": session}
+        )
+        for session in "12"
+    }
     until(lambda: len(gateway.processes()) == 2)
     cancel = rpc("notifications/cancelled", None, requestId=0)
     assert gateway.using(READ_KEY).request("POST", "/mcp", cancel, {"Mcp-Session-Id": "2"}).status == 202
@@ -114,12 +138,17 @@ def test_shutdown_answers_an_open_call(gateway, app):
 
 def test_bridge_turns_failures_into_errors(gateway):
     lines = "\ufeff" + json.dumps(rpc("ping", "a")) + "\r\n\n{oops\n"
-    for env, complaint in ({"SIDEBOX_KEY": "wrong"}, "not known"), ({"SIDEBOX_URL": "127.0.0.1:1"}, "no answer"):
+    for env, complaint in ({"SIDEBOX_KEY": "wrong"}, "not known"), (
+        {"SIDEBOX_URL": "127.0.0.1:1"},
+        "no answer",
+    ):
         bridge = gateway.using(env.get("SIDEBOX_KEY", gateway.key))
         bridge.url = env.get("SIDEBOX_URL", gateway.url)
         process = bridge.spawn_cli("mcp", stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
         print(lines, file=process.stdin, flush=True)
         answer = json.loads(process.stdout.readline())
-        assert (answer["id"], answer["error"]["code"]) == ("a", -32603) and complaint in answer["error"]["message"]
+        assert (answer["id"], answer["error"]["code"]) == ("a", -32603) and complaint in answer["error"][
+            "message"
+        ]
         assert process.communicate(timeout=30)[0] == "" and process.returncode == 0
     assert "SIDEBOX_KEY" in sidebox("mcp", check=False).stderr

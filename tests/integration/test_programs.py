@@ -16,8 +16,14 @@ def test_long_simulation():
     print(run(ROOT / "build/tests/simulate", 1, 100000, env=environment(), timeout=3600).stdout)
 
 
-@pytest.mark.parametrize("bug, finding", [("trust-timestamps", "dead namespace"), ("kill-the-app", "wrote to an app"),
-                                          ("drop-events-during-a-pass", "sandbox")])
+@pytest.mark.parametrize(
+    "bug, finding",
+    [
+        ("trust-timestamps", "dead namespace"),
+        ("kill-the-app", "wrote to an app"),
+        ("drop-events-during-a-pass", "sandbox"),
+    ],
+)
 def test_simulation_finds_a_planted_bug(bug, finding):
     done = run(PROGRAMS / "simulate", 1, 3000, bug, env=environment(), check=False)
     assert done.returncode == 1 and finding in done.stdout, done.stdout + done.stderr

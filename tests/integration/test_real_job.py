@@ -34,17 +34,25 @@ def test_clone_install_run_and_probe(engine, daemons, tmp_path):
         agent.output("git clone http://git/project.git")
         agent.output("npm install --offline && pip install --no-index *.whl", cwd="project")
         assert agent.output("python3 -c 'import tiny; print(tiny.answer)'; [[ $0 == bash ]]") == "42\n"
-        job = {"job_id": agent.call("exec_command", command="node server.js", cwd="project", background=True)["job_id"]}
+        job = {
+            "job_id": agent.call("exec_command", command="node server.js", cwd="project", background=True)[
+                "job_id"
+            ]
+        }
         until(lambda: "listening" in agent.call("job", action="output", **job)["stdout"])
         assert agent.output("curl -s localhost:3000/health") == "healthy"
         assert agent.call("job", action="output", **job)["stdout"] == "listening\n/health\n"
         assert agent.call("job", action="kill", **job)["signal"] == "SIGTERM"
         assert not agent.call("check_connectivity", target="localhost:3000")["reachable"]
-        assert agent.call("check_connectivity", target="db:5432")["reachable"] and agent.output("dig +short db")
+        assert agent.call("check_connectivity", target="db:5432")["reachable"] and agent.output(
+            "dig +short db"
+        )
 
         for name, file in zip(["cert", "key"], make_certificate(tmp_path)):
             agent.call("write_file", path=name, content=file.read_text())
         agent.call("exec_command", command=TLS_SERVER, background=True)
-        until(lambda: agent.call("check_connectivity", target="https://localhost:3443")["failed_stage"] == "tls")
+        until(
+            lambda: agent.call("check_connectivity", target="https://localhost:3443")["failed_stage"] == "tls"
+        )
         agent.output("cat cert >>/etc/ssl/certs/ca-certificates.crt")
         assert agent.call("check_connectivity", target="https://localhost:3443")["http_status"] == 204

@@ -16,7 +16,7 @@ SETTINGS = {"SIDEBOX_IMAGE": "busybox"}
 
 def test_readme_as_written():
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    with Engine() as engine:
+    with Engine("old") as engine:
         engine.docker("load", "-i", images.sidebox_image() / "steps.tar", timeout=300)
         # The other blocks build, run the demo (below), and run these tests.
         script = "".join(block for block in blocks if not re.search(r"^(sudo )?make", block, re.M))
@@ -25,19 +25,33 @@ def test_readme_as_written():
         assert "claude mcp add --transport http sidebox http://127.0.0.1:7420/mcp" in done.stderr
         gateway = engine.inspect("sidebox-gateway-1")
         assert gateway["State"]["Health"]["Status"] == "healthy" and gateway["HostConfig"]["ReadonlyRootfs"]
-        assert gateway["NetworkSettings"]["Ports"]["7420/tcp"] == [{"HostIp": "127.0.0.1", "HostPort": "7420"}]
+        assert gateway["NetworkSettings"]["Ports"]["7420/tcp"] == [
+            {"HostIp": "127.0.0.1", "HostPort": "7420"}
+        ]
 
 
 @pytest.mark.parametrize("whose", ["the user's", "private"])
 def test_demo(engine, app, whose):
     def everything():
-        return ([item["Id"] for item in engine.containers()], engine.volumes(), engine.networks(),
-                engine.docker("images", "--format={{.Repository}}").stdout)
+        return (
+            [item["Id"] for item in engine.containers()],
+            engine.volumes(),
+            engine.networks(),
+            engine.docker("images", "--format={{.Repository}}").stdout,
+        )
 
     before = everything()
-    shown = run("make", "demo", cwd=ROOT, env=environment(**({} if whose == "private" else engine.env))).stdout
+    shown = run(
+        "make", "demo", cwd=ROOT, env=environment(**({} if whose == "private" else engine.env))
+    ).stdout
     assert ("a private one" in shown) == (whose == "private") and everything() == before
-    for part in "sandbox created", "app restarted", "sandbox stopped", "hello from web", r"kept\nhello from api":
+    for part in (
+        "sandbox created",
+        "app restarted",
+        "sandbox stopped",
+        "hello from web",
+        r"kept\nhello from api",
+    ):
         assert part in shown
 
 
@@ -45,13 +59,23 @@ def test_demo(engine, app, whose):
 def test_compose_file(engine, tmp_path, how):
     engine.docker("load", "-i", images.sidebox_image() / "image.tar")
     extra = tmp_path / "extra.yaml"
-    extra.write_text(json.dumps({"services": {name: {"privileged": how == "privileged"} for name in ("controller", "gateway")}}))
+    extra.write_text(
+        json.dumps(
+            {"services": {name: {"privileged": how == "privileged"} for name in ("controller", "gateway")}}
+        )
+    )
     example = ROOT / "examples/compose.yaml"
     is_inside = how == "in the app's project"
 
     def compose(*arguments):
-        return engine.compose(COMPOSE, "-f", example if is_inside else extra, *arguments, env=SETTINGS,
-                              project="shop" if is_inside else "sidebox")
+        return engine.compose(
+            COMPOSE,
+            "-f",
+            example if is_inside else extra,
+            *arguments,
+            env=SETTINGS,
+            project="shop" if is_inside else "sidebox",
+        )
 
     compose("up", "-d")
     if not is_inside:
@@ -72,20 +96,45 @@ def test_compose_file(engine, tmp_path, how):
 def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_path):
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     run("git", "clone", "-q", f"file://{ROOT}", clone)
-    run("make", "-sj2", "CFLAGS=-O0", f"PREFIX={prefix}", "install", "dist", "deb", cwd=clone, env=environment(), timeout=300)
-    [package], [archive] = ([shutil.copy(path, tmp_path) for path in clone.glob(f"build/*.{end}")] for end in ("deb", "gz"))
+    run(
+        "make",
+        "-sj2",
+        "CFLAGS=-O0",
+        f"PREFIX={prefix}",
+        "install",
+        "dist",
+        "deb",
+        cwd=clone,
+        env=environment(),
+        timeout=300,
+    )
+    [package], [archive] = (
+        [shutil.copy(path, tmp_path) for path in clone.glob(f"build/*.{end}")] for end in ("deb", "gz")
+    )
     shutil.rmtree(clone)
     assert "/runner/main.c\n" in run("tar", "-tf", archive).stdout
     manual = run("man", "--warnings", "-l", prefix / "share/man/man1/sidebox.1")
     assert "--resync" in manual.stdout and manual.stderr == ""
-    assert f"ExecStart={prefix}/bin/sidebox gateway" in (prefix / "lib/systemd/system/sidebox-gateway.service").read_text()
+    assert (
+        f"ExecStart={prefix}/bin/sidebox gateway"
+        in (prefix / "lib/systemd/system/sidebox-gateway.service").read_text()
+    )
     assert "root:" in daemons.gateway(program=prefix / "bin/sidebox").output(FETCH)
 
     second = engine.app()
     engine.docker("load", "-i", images.sidebox_image() / "image.tar")  # for its libraries
-    engine.docker("run", "--rm", "-v", f"{package}:/sidebox.deb", "-v", "/var/run/docker.sock:/var/run/docker.sock",
-                  "--entrypoint=sh", "sidebox", "-ec",
-                  "rm /usr/local/bin/sidebox; dpkg -i /sidebox.deb; sidebox controller --once --image busybox; dpkg -P sidebox")
+    engine.docker(
+        "run",
+        "--rm",
+        "-v",
+        f"{package}:/sidebox.deb",
+        "-v",
+        "/var/run/docker.sock:/var/run/docker.sock",
+        "--entrypoint=sh",
+        "sidebox",
+        "-ec",
+        "rm /usr/local/bin/sidebox; dpkg -i /sidebox.deb; sidebox controller --once --image busybox; dpkg -P sidebox",
+    )
     assert "root:" in engine.in_sandbox(second, FETCH).stdout
 
 

@@ -15,8 +15,13 @@ WHEN_CHURNED = {"app_not_found", "app_not_running", "sandbox_restarted", "unavai
 
 
 def make_app(engine, name):
-    return engine.app("-v", "/data", name=name, command=f"echo {name} >/tmp/index.html; exec httpd -f -p 8080 -h /tmp",
-                      labels={"env.APP": name})
+    return engine.app(
+        "-v",
+        "/data",
+        name=name,
+        command=f"echo {name} >/tmp/index.html; exec httpd -f -p 8080 -h /tmp",
+        labels={"env.APP": name},
+    )
 
 
 def churn(engine, dice):
@@ -62,7 +67,11 @@ def call(gateway, dice):
 
 def stir(engine, gateway, seconds, seed):
     def work(number):
-        dice, end, outcomes = random.Random(f"{seed} {number}"), time.monotonic() + seconds, collections.Counter()
+        dice, end, outcomes = (
+            random.Random(f"{seed} {number}"),
+            time.monotonic() + seconds,
+            collections.Counter(),
+        )
         while time.monotonic() < end:
             outcomes[call(gateway, dice) if number else churn(engine, dice)] += 1
         return outcomes
@@ -80,7 +89,9 @@ def settle(engine, gateway):
     assert int(gateway.output("ls /proc/1/fd | wc -l", app=STEADY)) < 20
 
 
-@pytest.mark.parametrize("seconds", [10, pytest.param(int(os.environ.get("SOAK_SECONDS", 1200)), marks=pytest.mark.soak)])
+@pytest.mark.parametrize(
+    "seconds", [10, pytest.param(int(os.environ.get("SOAK_SECONDS", 1200)), marks=pytest.mark.soak)]
+)
 def test_soak(engine, daemons, tmp_path, seconds):
     both = daemons.controller(), daemons.gateway("--audit-log", tmp_path / "audit")
     gateway = both[1]
@@ -91,7 +102,9 @@ def test_soak(engine, daemons, tmp_path, seconds):
         outcomes += stir(engine, gateway, seconds * share, seed)
         settle(engine, gateway)
         readings.append([(daemon.memory_kb, daemon.descriptors) for daemon in both])
-    print(f"\n{dict(outcomes)}\n(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}")
+    print(
+        f"\n{dict(outcomes)}\n(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}"
+    )
     assert outcomes["answered"] > 20 and outcomes["churn"] > 2
     for (memory_before, files_before), (memory, files) in zip(*readings):
         # The slack is for idle connections, and for ASan's quarantine, which a short run has not filled.

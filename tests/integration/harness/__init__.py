@@ -41,12 +41,20 @@ def script(name, *arguments):
 
 def environment(**variables):
     """The user's own settings must not reach what is tested."""
-    kept = {name: value for name, value in os.environ.items()
-            if not name.upper().startswith(("SIDEBOX_", "DOCKER_", "COMPOSE_", "MAKE", "MFLAGS"))
-            and not name.upper().endswith("_PROXY")}
-    merged = {**kept, "DOCKER_HOST": "unix:///nonexistent/docker.sock", "DOCKER_CONFIG": "/nonexistent",
-              "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=8", "UBSAN_OPTIONS": "exitcode=99",
-              **variables}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith(("SIDEBOX_", "DOCKER_", "COMPOSE_", "MAKE", "MFLAGS"))
+        and not name.upper().endswith("_PROXY")
+    }
+    merged = {
+        **kept,
+        "DOCKER_HOST": "unix:///nonexistent/docker.sock",
+        "DOCKER_CONFIG": "/nonexistent",
+        "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=8",
+        "UBSAN_OPTIONS": "exitcode=99",
+        **variables,
+    }
     return {name: str(value) for name, value in merged.items() if value is not None}
 
 
@@ -64,7 +72,24 @@ def status_field(pid, name):
 def make_certificate(folder, name="localhost"):
     """A self-signed one for loopback, which is its own authority."""
     certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
-    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-        "-days", "2", "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name},IP:127.0.0.1",
-        "-keyout", key, "-out", certificate)
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "ec",
+        "-pkeyopt",
+        "ec_paramgen_curve:P-256",
+        "-nodes",
+        "-days",
+        "2",
+        "-subj",
+        f"/CN={name}",
+        "-addext",
+        f"subjectAltName=DNS:{name},IP:127.0.0.1",
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+    )
     return certificate, key

@@ -42,8 +42,12 @@ class Client:
         """Returns the connection, with the answer still to be read."""
         connection = self.connect()
         authorization = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        connection.request(method, path, json.dumps(body) if isinstance(body, dict) else body,
-                           {**authorization, **(headers or {})})
+        connection.request(
+            method,
+            path,
+            json.dumps(body) if isinstance(body, dict) else body,
+            {**authorization, **(headers or {})},
+        )
         return connection
 
     def request(self, *arguments, **options):
@@ -112,12 +116,15 @@ class Daemon:
     def __init__(self, log, arguments, env, program=SANITIZED, prefix=()):
         self.log = log
         with open(log, "w") as errors:
-            self.process = subprocess.Popen([*prefix, program, *map(str, arguments)], stderr=errors,
-                                            env=environment(SIDEBOX_LOG_FORMAT="json", **env))
+            self.process = subprocess.Popen(
+                [*prefix, program, *map(str, arguments)],
+                stderr=errors,
+                env=environment(SIDEBOX_LOG_FORMAT="json", **env),
+            )
 
     def lines(self, **wanted):
         text = self.log.read_text()
-        parsed = [json.loads(line) for line in text[:text.rfind("\n") + 1].splitlines()]
+        parsed = [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
         return [line for line in parsed if wanted.items() <= line.items()]
 
     def awaits(self, **wanted):
@@ -170,8 +177,13 @@ class Controller(Daemon):
 
 class Gateway(Daemon, Client):
     def __init__(self, log, host, *flags, env=None, ca=None, **options):
-        env = {"DOCKER_HOST": host, "SIDEBOX_IMAGE": "busybox", "SIDEBOX_WRITE_KEY": WRITE_KEY,
-               "SIDEBOX_READ_KEY": READ_KEY, **(env or {})}
+        env = {
+            "DOCKER_HOST": host,
+            "SIDEBOX_IMAGE": "busybox",
+            "SIDEBOX_WRITE_KEY": WRITE_KEY,
+            "SIDEBOX_READ_KEY": READ_KEY,
+            **(env or {}),
+        }
         Daemon.__init__(self, log, ["gateway", "--listen=127.0.0.1:0", *flags], env, **options)
         Client.__init__(self, self.awaits(msg="gateway started")["url"], ca=ca)
 

@@ -53,12 +53,23 @@ class Engine:
         plugins = self.folder / "client/cli-plugins"
         plugins.mkdir(parents=True)
         (plugins / "docker-compose").symlink_to(f"{script('unpack', 'tools')}/docker-compose")
-        self.env = {"DOCKER_HOST": self.host, "DOCKER_CONFIG": plugins.parent, "DOCKER_BUILDKIT": "0",
-                    "PATH": f"{script('unpack', 'tools')}:{os.environ['PATH']}"}
+        self.env = {
+            "DOCKER_HOST": self.host,
+            "DOCKER_CONFIG": plugins.parent,
+            "DOCKER_BUILDKIT": "0",
+            "PATH": f"{script('unpack', 'tools')}:{os.environ['PATH']}",
+        }
 
     def control(self, verb, *flags):
-        run(ROOT / "scripts/private-engine", verb, self.folder, script("unpack", self.kind), *self.flags,
-            *flags, env=environment(ENGINE_NETWORK=self.network))
+        run(
+            ROOT / "scripts/private-engine",
+            verb,
+            self.folder,
+            script("unpack", self.kind),
+            *self.flags,
+            *flags,
+            env=environment(ENGINE_NETWORK=self.network),
+        )
 
     def __enter__(self):
         try:
@@ -77,7 +88,9 @@ class Engine:
         return int((self.folder / "init.pid").read_text())
 
     def import_busybox(self, name="busybox", *changes):
-        self.docker("import", *(f"--change={change}" for change in changes), "-", name, input=busybox_rootfs())
+        self.docker(
+            "import", *(f"--change={change}" for change in changes), "-", name, input=busybox_rootfs()
+        )
 
     def inside(self, *command, **options):
         return run("nsenter", "-t", self.pid, "-n", *command, **options)
@@ -95,8 +108,9 @@ class Engine:
 
     def api(self, method, path, body=None):
         with contextlib.closing(UnixConnection(self.socket)) as connection:
-            connection.request(method, path, None if body is None else json.dumps(body),
-                               {"Content-Type": "application/json"})
+            connection.request(
+                method, path, None if body is None else json.dumps(body), {"Content-Type": "application/json"}
+            )
             reply = connection.getresponse()
             text = reply.read()
         return reply.status, json.loads(text) if text.startswith((b"{", b"[")) else None
@@ -110,14 +124,16 @@ class Engine:
     def container(self, *flags, name=None, image="busybox", command=SERVER, verb=("run", "-d")):
         if isinstance(command, str):
             command = ("sh", "-c", command)
-        return self.docker(*verb, "--name", name or f"app{next(names)}", "--stop-signal", "KILL", *flags,
-                           image, *command).stdout.strip()
+        return self.docker(
+            *verb, "--name", name or f"app{next(names)}", "--stop-signal", "KILL", *flags, image, *command
+        ).stdout.strip()
 
     def app(self, *flags, labels=None, **options):
         """Runs an opted-in container, and returns its ID. `labels` are without their prefix."""
         labels = {"enabled": "true", **(labels or {})}
-        return self.container(*(f"--label=sandbox.{key}={value}" for key, value in labels.items()), *flags,
-                              **options)
+        return self.container(
+            *(f"--label=sandbox.{key}={value}" for key, value in labels.items()), *flags, **options
+        )
 
     def inspect(self, container):
         status, body = self.api("GET", f"/containers/{container}/json")
@@ -140,8 +156,11 @@ class Engine:
         return [item["Name"] for item in self.api("GET", "/volumes")[1]["Volumes"] or []]
 
     def networks(self):
-        return [item["Name"] for item in self.api("GET", "/networks")[1]
-                if item["Name"] not in ("bridge", "host", "none")]
+        return [
+            item["Name"]
+            for item in self.api("GET", "/networks")[1]
+            if item["Name"] not in ("bridge", "host", "none")
+        ]
 
     def shell(self, container, command, **options):
         return self.docker("exec", container, "sh", "-c", command, **options)

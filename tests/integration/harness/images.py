@@ -12,7 +12,8 @@ STORE = ROOT / "build/images"
 
 @contextlib.contextmanager
 def builder():
-    with Engine(network="machine") as engine:
+    # Newer Engines do not use a loaded image as a build's cache, which the README's test needs.
+    with Engine("old", network="machine") as engine:
         engine.docker("import", script("debian-rootfs"), BASE)
         yield engine
 
@@ -35,7 +36,9 @@ def stored(name, sources, build):
 
 def build_toolbox(engine, folder):
     app = engine.app("--network=none")
-    log = sidebox("controller", "--once", "--toolbox-base", BASE, "--build-network=host", env=engine.env, timeout=600)
+    log = sidebox(
+        "controller", "--once", "--toolbox-base", BASE, "--build-network=host", env=engine.env, timeout=600
+    )
     (folder / "controller.log").write_text(log.stderr)
     engine.docker("save", "-o", folder / "image.tar", engine.sandbox(app)["Config"]["Image"])
 
@@ -44,7 +47,9 @@ def build_sidebox(engine, folder):
     engine.docker("build", "--network=host", "-t", "sidebox", ROOT, timeout=600)
     engine.docker("save", "-o", folder / "image.tar", "sidebox")
     # With every step's image, an Engine that has no network can run the same build.
-    engine.docker("save", "-o", folder / "steps.tar", BASE, *set(engine.docker("images", "-aq").stdout.split()))
+    engine.docker(
+        "save", "-o", folder / "steps.tar", BASE, *set(engine.docker("images", "-aq").stdout.split())
+    )
 
 
 def toolbox():

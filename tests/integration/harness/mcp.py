@@ -9,10 +9,18 @@ class McpClient:
     def __init__(self, gateway, sdk="2", era="modern", transport="http"):
         folder = script("mcp-clients")
         source = (ROOT / "tests/integration/mcp/client.mjs").read_text()
-        env = environment(SDK=sdk, ERA=era, PROGRAM=SANITIZED if transport == "stdio" else None, **gateway.env)
+        env = environment(
+            SDK=sdk, ERA=era, PROGRAM=SANITIZED if transport == "stdio" else None, **gateway.env
+        )
         with gateway.within():
-            self.process = subprocess.Popen([f"{folder}/bin/node", "--input-type=module", "-e", source], text=True,
-                                            cwd=folder, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self.process = subprocess.Popen(
+                [f"{folder}/bin/node", "--input-type=module", "-e", source],
+                text=True,
+                cwd=folder,
+                env=env,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+            )
 
     def __enter__(self):
         return self

@@ -40,8 +40,10 @@ class Exchange:
         self.is_write = self.method not in ("GET", "HEAD")
 
     def reply(self, status, body="", kind="application/json"):
-        self.client.sendall(f"HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nConnection: close\r\n"
-                            f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+        self.client.sendall(
+            f"HTTP/1.1 {status} X\r\nContent-Type: {kind}\r\nConnection: close\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
         self.stall()
 
     def stall(self):

@@ -53,12 +53,23 @@ class Registry(http.server.ThreadingHTTPServer):
         # The random bytes make it a layer that the Engine does not have.
         rootfs = busybox_rootfs().replace(b"staff:x:50", secrets.token_hex(5).encode())
         self.layer = gzip.compress(rootfs, 1)
-        config = json.dumps({"architecture": engine.api("GET", "/version")[1]["Arch"], "os": "linux",
-                             "config": {}, "rootfs": {"type": "layers", "diff_ids": [digest(rootfs)]}}).encode()
+        config = json.dumps(
+            {
+                "architecture": engine.api("GET", "/version")[1]["Arch"],
+                "os": "linux",
+                "config": {},
+                "rootfs": {"type": "layers", "diff_ids": [digest(rootfs)]},
+            }
+        ).encode()
         self.blobs = {digest(blob): blob for blob in (self.layer, config)}
-        self.manifest = json.dumps({"schemaVersion": 2, "mediaType": MANIFEST,
-                                    "config": describe("container.image.v1+json", config),
-                                    "layers": [describe("image.rootfs.diff.tar.gzip", self.layer)]}).encode()
+        self.manifest = json.dumps(
+            {
+                "schemaVersion": 2,
+                "mediaType": MANIFEST,
+                "config": describe("container.image.v1+json", config),
+                "layers": [describe("image.rootfs.diff.tar.gzip", self.layer)],
+            }
+        ).encode()
         self.is_holding_back, self.go_on = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 

@@ -9,11 +9,23 @@ from . import ROOT, images, run, sidebox, until
 from .daemons import Client
 from .engine import Engine
 
-SHOP = {"version": "3.8", "services": {"web": {
-    "image": "busybox", "command": "httpd -f -p 8080 -h /etc", "stop_signal": "SIGKILL",
-    "labels": {"sandbox.enabled": "true"},
-    "deploy": {"replicas": 3, "endpoint_mode": "dnsrr", "placement": {"max_replicas_per_node": 1},
-               "update_config": {"parallelism": 2, "monitor": "1ms"}}}}}
+SHOP = {
+    "version": "3.8",
+    "services": {
+        "web": {
+            "image": "busybox",
+            "command": "httpd -f -p 8080 -h /etc",
+            "stop_signal": "SIGKILL",
+            "labels": {"sandbox.enabled": "true"},
+            "deploy": {
+                "replicas": 3,
+                "endpoint_mode": "dnsrr",
+                "placement": {"max_replicas_per_node": 1},
+                "update_config": {"parallelism": 2, "monitor": "1ms"},
+            },
+        }
+    },
+}
 
 
 class Swarm(contextlib.ExitStack):
@@ -25,7 +37,9 @@ class Swarm(contextlib.ExitStack):
         self.switch = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
         self.callback(self.switch.wait)
         self.callback(self.switch.kill)
-        until(lambda: os.readlink(f"/proc/{self.switch.pid}/ns/net") != os.readlink("/proc/thread-self/ns/net"))
+        until(
+            lambda: os.readlink(f"/proc/{self.switch.pid}/ns/net") != os.readlink("/proc/thread-self/ns/net")
+        )
         self.on_switch("link add switch up type bridge")
         with ThreadPoolExecutor() as pool:
             self.nodes = list(pool.map(self.add_node, range(3)))
@@ -70,4 +84,6 @@ class Swarm(contextlib.ExitStack):
         return [app for app in self.client(node).call("status")["apps"] if app["app_state"] == "running"]
 
     def name_on(self, node):
-        return next(f"shop_web.{app['slot']}" for app in self.live_apps(self.manager) if app["node"] == node.name)
+        return next(
+            f"shop_web.{app['slot']}" for app in self.live_apps(self.manager) if app["node"] == node.name
+        )
