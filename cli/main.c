@@ -1,4 +1,5 @@
 // Finds the command, reads its settings, runs it, and reports its error.
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -97,6 +98,9 @@ static int dispatch(char *const *arguments, struct error *err) {
 int main(int argc, char **argv) {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
+    // Otherwise glibc hands a stream's buffers back to the kernel after every piece.
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 16 << 20);
     struct error err = { 0 };
     int code = dispatch(argv + 1, &err);
     if (code && err.kind)

@@ -155,6 +155,12 @@ static struct job *kept_by(pid_t keeper) {
     return job;
 }
 
+static void note_all_gone(struct job *job) {
+    job->keeper = 0;
+    job->has_children = false;
+    streams_close_input(&job->streams);
+}
+
 static void note_news(struct job *job, const struct keeper_news *item) {
     if (item->what == KEEPER_STARTED) {
         job->shell = item->shell;
@@ -163,6 +169,10 @@ static void note_news(struct job *job, const struct keeper_news *item) {
     } else if (item->what == KEEPER_EXITED) {
         job->has_children = item->has_children;
         note_exit(job, item->status);
+        if (!job->has_children) {
+            keeper_release(job->keeper);
+            note_all_gone(job);
+        }
     } else if (!job->failure && (job->failure = malloc(sizeof *job->failure))) {
         *job->failure = item->problem;
         note_exit(job, 127 << 8);
@@ -179,13 +189,12 @@ static void on_news(void *unused) {
 }
 
 void jobs_note_reaped(pid_t pid) {
+    on_news(NULL);
+    keeper_note_reaped(pid);
     struct job *job = kept_by(pid);
     if (!job)
         return;
-    on_news(NULL);
-    job->keeper = 0;
-    job->has_children = false;
-    streams_close_input(&job->streams);
+    note_all_gone(job);
     // Something killed the keeper. What is left of its job could no longer be tracked.
     if (!job->exited) {
         family_signal(0, job->shell, SIGKILL);
@@ -241,6 +250,7 @@ static void forget_old_jobs(void) {
 
 void jobs_turn(void) {
     forget_old_jobs();
+    keepers_turn();
     loop_watch(&news[0], POLLIN, on_news, NULL);
     for (struct job *job = jobs; job; job = job->next) {
         if (job->keeper)

@@ -2,129 +2,35 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pwd.h>
-#include <signal.h>
-#include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-// The kernel takes no argument longer than 128 KiB.
-enum { NEWS_FD = 3, MAX_PIECE = 120000, MAX_PIECES = WIRE_MAX_COMMAND / MAX_PIECE + 1 };
+#include "runner/descriptors.h"
+#include "runner/loop.h"
+#include "runner/spawn.h"
 
-// Written by the shell's process before it execs, while it still shares our memory.
-static const char *volatile failed_to;
-static volatile int failed_errno;
+enum {
+    NEWS_FD = 3,
+    ORDERS_FD,
+    FIRST_STDIO_FD,
+    MAX_ORDER = 16384,
+    MAX_REUSABLE = 16,
+    IDLE_MS = 1000
+};
+
+// The keepers that can be given another job. One leaves when its `orders` is closed.
+static struct reusable {
+    pid_t pid; // 0 if this place is free
+    int orders;
+    int64_t idle_since; // 0 while it has a job
+} reusables[MAX_REUSABLE];
 
 static void tell(struct keeper_news news) {
     news.keeper = getpid();
     if (write(NEWS_FD, &news, sizeof news) < 0)
         _exit(1);
-}
-
-static _Noreturn void give_up(const char *verb, const char *what) {
-    struct keeper_news news = { .what = KEEPER_FAILED };
-    problem_explain_errno(&news.problem, verb, what);
-    // Here NOT_FOUND would mean that there is no such job.
-    if (news.problem.kind == PROBLEM_NOT_FOUND)
-        news.problem.kind = PROBLEM_INVALID;
-    tell(news);
-    _exit(1);
-}
-
-// A command that is too long for one argument goes in several, which the shell joins again.
-static void split_command(struct wire_view command, char **argv) {
-    static char joiner[32 + 3 * MAX_PIECES];
-    *argv++ = "sh";
-    *argv++ = "-c";
-    *argv++ = "--";
-    if (command.length <= MAX_PIECE) {
-        *argv = wire_copy(command);
-        return;
-    }
-    *argv++ = joiner;
-    *argv++ = "sh";
-    int used = sprintf(joiner, "eval \"set --;");
-    for (size_t at = 0; at < command.length; at += MAX_PIECE) {
-        size_t left = command.length - at;
-        *argv++ =
-            wire_copy((struct wire_view){ command.data + at, left < MAX_PIECE ? left : MAX_PIECE });
-        used += sprintf(joiner + used, "$%zu", at / MAX_PIECE + 1);
-    }
-    sprintf(joiner + used, "\"");
-}
-
-static void set_environment(struct wire_view request) {
-    if (wire_has(request, TAG_UID)) {
-        uid_t uid = (uid_t)wire_number(request, TAG_UID);
-        const struct passwd *account = getpwuid(uid);
-        setenv("HOME", account && access(account->pw_dir, F_OK) == 0 ? account->pw_dir : "/tmp", 1);
-        // Otherwise the job could not open /dev/stdout.
-        for (int fd = wire_number(request, TAG_CLOSE_STDIN) ? 1 : 0; fd < 3; fd++)
-            (void)!fchown(fd, uid, (gid_t)-1);
-    }
-    wire_each (variable, request, TAG_ENV)
-        putenv(wire_copy(variable));
-}
-
-static int limit(int resource, int64_t soft, int64_t grace) {
-    return soft > 0 ? setrlimit(resource, &(struct rlimit){ (rlim_t)soft, (rlim_t)(soft + grace) })
-                    : 0;
-}
-
-// Raw calls, because libc's wrappers touch memory that we still share with the keeper.
-static int change_user(struct wire_view request) {
-    long uid = wire_number(request, TAG_UID), gid = wire_number(request, TAG_GID);
-    if (!wire_has(request, TAG_UID) || (uid == getuid() && gid == getgid()))
-        return 0;
-    return syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setgid, gid) || syscall(SYS_setuid, uid)
-               ? -1
-               : 0;
-}
-
-// Returns what could not be done.
-static const char *become_shell(struct wire_view request, char **argv) {
-    setsid();
-    if (wire_number(request, TAG_TERMINAL))
-        ioctl(STDIN_FILENO, TIOCSCTTY, 0);
-    // When memory runs out, the kernel is to pick a job and spare the runner.
-    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    (void)!write(score, "1000", 4);
-    if (limit(RLIMIT_DATA, wire_count(request, TAG_MAX_MEMORY, INT64_MAX), 0) < 0 ||
-        limit(RLIMIT_CPU, wire_count(request, TAG_MAX_CPU, INT32_MAX), 1) < 0)
-        return "set the limits of";
-    if (change_user(request) < 0)
-        return "change the user of";
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    argv[0] = "bash";
-    execv("/bin/bash", argv);
-    execv("/usr/bin/bash", argv);
-    argv[0] = "sh";
-    execv("/bin/sh", argv);
-    return "run /bin/sh for";
-}
-
-static pid_t start_shell(struct wire_view request) {
-    static char *argv[6 + MAX_PIECES];
-    split_command(wire_get(request, TAG_COMMAND), argv);
-    // NOLINTBEGIN(*vfork,*Vfork): the keeper has nothing else to do, and this halves a job's cost
-    pid_t shell = vfork();
-    if (shell == 0) {
-        failed_to = become_shell(request, argv);
-        failed_errno = errno;
-        _exit(127);
-    }
-    // NOLINTEND(*vfork,*Vfork)
-    if (failed_to)
-        errno = failed_errno;
-    if (shell < 0 || failed_to)
-        give_up(failed_to ? failed_to : "start", "the command");
-    return shell;
 }
 
 static bool has_children(void) {
@@ -134,34 +40,113 @@ static bool has_children(void) {
     return pid == 0;
 }
 
-static _Noreturn void keep(struct wire_view request) {
+// Returns whether the shell ran, and left nothing behind.
+static bool keep(struct wire_view request, const int stdio[3]) {
+    struct keeper_news news = { 0 };
+    news.shell = spawn_shell(request, stdio, &news.problem);
+    for (int i = 0; i < 3; i++)
+        close(stdio[i]);
+    news.what = news.shell < 0 ? KEEPER_FAILED : KEEPER_STARTED;
+    tell(news);
+    for (pid_t pid; (pid = wait(&news.status)) > 0;) {
+        if (pid != news.shell)
+            continue;
+        news.what = KEEPER_EXITED;
+        news.has_children = has_children();
+        tell(news);
+        if (!news.has_children)
+            return true;
+    }
+    return false;
+}
+
+// Moves the descriptors to NEWS_FD and those after it, and closes all the runner's others.
+static void keep_only(int *fds, int count) {
+    for (int i = 0; i < count; i++)
+        fds[i] = fcntl(fds[i], F_DUPFD, NEWS_FD + count);
+    for (int i = 0; i < count; i++)
+        dup3(fds[i], NEWS_FD + i, O_CLOEXEC);
+    loop_close_from(NEWS_FD + count);
+}
+
+static _Noreturn void serve(struct wire_view request) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "sidebox-job");
-    set_environment(request);
-    char *directory = wire_text(request, TAG_CWD);
-    if (*directory && chdir(directory) < 0)
-        give_up("enter the cwd", directory);
-    free(directory);
-
-    pid_t shell = start_shell(request);
-    for (int fd = 0; fd < NEWS_FD; fd++)
-        close(fd);
-    tell((struct keeper_news){ .what = KEEPER_STARTED, .shell = shell });
-    int status;
-    for (pid_t pid; (pid = wait(&status)) > 0;)
-        if (pid == shell)
-            tell((struct keeper_news){
-                .what = KEEPER_EXITED, .status = status, .has_children = has_children() });
+    // Jobs inherit this. When memory runs out, the kernel picks their largest process, not the
+    // runner.
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    (void)!write(score, "1000", 4);
+    loop_close(&score);
+    static char order[MAX_ORDER];
+    int stdio[3] = { FIRST_STDIO_FD, FIRST_STDIO_FD + 1, FIRST_STDIO_FD + 2 };
+    for (long length; keep(request, stdio) &&
+                      (length = descriptors_receive(ORDERS_FD, stdio, 3, order, sizeof order)) > 0;)
+        request = (struct wire_view){ order, (size_t)length };
     _exit(0);
 }
 
-pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
+static void dismiss(struct reusable *keeper) {
+    if (keeper->pid)
+        close(keeper->orders);
+    *keeper = (struct reusable){ 0 };
+}
+
+static struct reusable *find(pid_t pid) {
+    for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++)
+        if (keeper->pid == pid)
+            return keeper;
+    return NULL;
+}
+
+static pid_t fork_keeper(struct wire_view request, const int stdio[3], int news) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
     pid_t pid = fork();
-    if (pid != 0)
-        return pid;
-    for (int fd = 0; fd < 3; fd++)
-        dup2(stdio[fd], fd);
-    dup3(news, NEWS_FD, O_CLOEXEC);
-    loop_close_from(NEWS_FD + 1);
-    keep(request);
+    if (pid == 0) {
+        keep_only((int[]){ news, ends[1], stdio[0], stdio[1], stdio[2] }, 5);
+        serve(request);
+    }
+    int cause = errno;
+    struct reusable *place = pid > 0 && request.length <= MAX_ORDER ? find(0) : NULL;
+    if (place)
+        *place = (struct reusable){ pid, ends[0], 0 };
+    else
+        close(ends[0]);
+    close(ends[1]);
+    errno = cause;
+    return pid;
+}
+
+pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
+    for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++) {
+        if (keeper->idle_since && request.length <= MAX_ORDER &&
+            descriptors_send(keeper->orders, stdio, 3, request)) {
+            keeper->idle_since = 0;
+            return keeper->pid;
+        }
+    }
+    return fork_keeper(request, stdio, news);
+}
+
+void keeper_release(pid_t pid) {
+    struct reusable *keeper = find(pid);
+    if (keeper)
+        keeper->idle_since = loop_now_ms();
+}
+
+void keeper_note_reaped(pid_t pid) {
+    struct reusable *keeper = find(pid);
+    if (keeper)
+        dismiss(keeper);
+}
+
+void keepers_turn(void) {
+    int64_t now = loop_now_ms();
+    for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++) {
+        if (keeper->idle_since && now >= keeper->idle_since + IDLE_MS)
+            dismiss(keeper);
+        else if (keeper->idle_since)
+            loop_wake_at(keeper->idle_since + IDLE_MS);
+    }
 }

@@ -7,29 +7,16 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "runner/descriptors.h"
 #include "runner/home.h"
 #include "runner/requests.h"
 
 enum { MAX_LINKS = 32, CONGESTED_BYTES = 4 << 20, READ_AT_ONCE = 256 * 1024 };
+enum { USUAL_PIPE = 64 * 1024, WIDE_PIPE = 512 * 1024 };
 
 static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = HOME_SOCKET };
 static int listener = -1;
 static struct link *links;
-
-struct stdio_message {
-    struct msghdr header;
-    struct iovec content;
-    char byte;
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
-};
-
-static void prepare(struct stdio_message *message) {
-    *message = (struct stdio_message){ .content = { &message->byte, 1 } };
-    message->header = (struct msghdr){ .msg_iov = &message->content,
-                                       .msg_iovlen = 1,
-                                       .msg_control = message->control,
-                                       .msg_controllen = sizeof message->control };
-}
 
 int links_lend_stdio(void) {
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -42,19 +29,13 @@ int links_lend_stdio(void) {
         }
         usleep(5000);
     }
-    struct stdio_message message;
-    prepare(&message);
-    struct cmsghdr *rights = (struct cmsghdr *)message.control;
-    *rights = (struct cmsghdr){ .cmsg_len = CMSG_LEN(2 * sizeof(int)),
-                                .cmsg_level = SOL_SOCKET,
-                                .cmsg_type = SCM_RIGHTS };
-    memcpy(CMSG_DATA(rights), (int[]){ STDIN_FILENO, STDOUT_FILENO }, 2 * sizeof(int));
-    if (sendmsg(fd, &message.header, 0) < 0) {
+    if (!descriptors_send(fd, (int[]){ STDIN_FILENO, STDOUT_FILENO }, 2,
+                          (struct wire_view){ "", 1 })) {
         perror("cannot reach the runner");
         return 1;
     }
     // The Engine ends the stream when this process ends.
-    return read(fd, &message.byte, 1) < 0;
+    return read(fd, &(char){ 0 }, 1) < 0;
 }
 
 static void hang_up(struct link *link) {
@@ -66,16 +47,13 @@ static void hang_up(struct link *link) {
 // The first message brings the descriptors; anything after it means that the exec is gone.
 static void on_socket(void *owner) {
     struct link *link = owner;
-    struct stdio_message message;
-    prepare(&message);
-    const struct cmsghdr *rights = (struct cmsghdr *)message.control;
-    if (link->in >= 0 || recvmsg(link->socket, &message.header, MSG_CMSG_CLOEXEC) <= 0 ||
-        rights->cmsg_type != SCM_RIGHTS || rights->cmsg_len != CMSG_LEN(2 * sizeof(int))) {
+    int stdio[2];
+    if (link->in >= 0 || descriptors_receive(link->socket, stdio, 2, &(char){ 0 }, 1) < 0) {
         hang_up(link);
         return;
     }
-    memcpy(&link->in, CMSG_DATA(rights), sizeof(int));
-    memcpy(&link->out, CMSG_DATA(rights) + sizeof(int), sizeof(int));
+    link->in = stdio[0];
+    link->out = stdio[1];
     fcntl(link->in, F_SETFL, O_NONBLOCK);
     fcntl(link->out, F_SETFL, O_NONBLOCK);
     size_t frame = wire_open_frame(&link->output.bytes, 0, WIRE_HELLO);
@@ -102,8 +80,6 @@ static void on_input(void *owner) {
     input->length -= used;
     if (used)
         memmove(input->data, input->data + used, input->length);
-    if (!input->length && input->capacity > READ_AT_ONCE)
-        wire_free(input);
     if (ended || size < 0)
         hang_up(link);
 }
@@ -140,7 +116,20 @@ bool link_is_congested(const struct link *link) {
     return backlog_size(&link->output) > CONGESTED_BYTES;
 }
 
+// A wide pipe spares the Engine and us a wake-up for each 64 KiB. It counts against a quota that
+// root in the app shares, so it lasts only as long as our own large buffer does.
+static void fit_pipe(int fd, const struct wire_out *bytes, bool *is_wide) {
+    bool wants_wide = bytes->capacity > USUAL_PIPE;
+    if (wants_wide != *is_wide &&
+        (fcntl(fd, F_SETPIPE_SZ, wants_wide ? WIDE_PIPE : USUAL_PIPE) >= 0 || wants_wide))
+        *is_wide = wants_wide;
+}
+
 static void watch(struct link *link) {
+    loop_shrink(&link->input);
+    loop_shrink(&link->output.bytes);
+    fit_pipe(link->in, &link->input, &link->in_is_wide);
+    fit_pipe(link->out, &link->output.bytes, &link->out_is_wide);
     loop_watch(&link->socket, POLLIN, on_socket, link);
     if (!link_is_congested(link))
         loop_watch(&link->in, POLLIN, on_input, link);

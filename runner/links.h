@@ -7,6 +7,7 @@
 struct link {
     struct link *next;
     int socket, in, out;
+    bool in_is_wide, out_is_wide;
     struct wire_out input;
     struct backlog output;
 };

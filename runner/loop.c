@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 // Above what the limits on jobs, links and tasks allow.
-enum { MAX_DESCRIPTORS = 1024, KEPT_WHEN_EMPTY = 64 * 1024 };
+enum { MAX_DESCRIPTORS = 1024, KEPT_WHEN_EMPTY = 64 * 1024, SHRINK_EVERY_MS = 1000 };
 
 static struct pollfd polled[MAX_DESCRIPTORS];
 static struct {
@@ -16,7 +16,8 @@ static struct {
     void *owner;
 } watches[MAX_DESCRIPTORS];
 static size_t watch_count;
-static int64_t wake_at = LOOP_NEVER;
+static int64_t wake_at = LOOP_NEVER, shrink_at;
+static bool shrinks; // in this turn
 
 int64_t loop_now_us(void) {
     struct timespec now;
@@ -50,6 +51,18 @@ void loop_wait(void) {
             watches[i].handler(watches[i].owner);
     watch_count = 0;
     wake_at = LOOP_NEVER;
+    shrinks = loop_now_ms() >= shrink_at;
+    if (shrinks)
+        shrink_at = loop_now_ms() + SHRINK_EVERY_MS;
+}
+
+void loop_shrink(struct wire_out *bytes) {
+    if (bytes->length || bytes->capacity <= KEPT_WHEN_EMPTY)
+        return;
+    if (shrinks)
+        wire_free(bytes);
+    else
+        loop_wake_at(shrink_at);
 }
 
 void loop_close(int *fd) {
@@ -77,7 +90,5 @@ bool backlog_flush(struct backlog *backlog, int fd) {
         memmove(bytes->data, bytes->data + backlog->sent, bytes->length);
         backlog->sent = 0;
     }
-    if (!bytes->length && bytes->capacity > KEPT_WHEN_EMPTY)
-        wire_free(bytes);
     return !broken;
 }

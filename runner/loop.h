@@ -18,6 +18,10 @@ void loop_watch(const int *fd, short events, void (*handler)(void *owner), void 
 void loop_wake_at(int64_t time_ms);
 void loop_wait(void);
 
+// Frees a large buffer that is empty, within a second. Doing so at once would make a stream pay
+// for fresh pages with every piece. Call it each turn.
+void loop_shrink(struct wire_out *bytes);
+
 // Closes *fd unless it is negative, and makes it so.
 void loop_close(int *fd);
 

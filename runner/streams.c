@@ -5,7 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { LARGEST_PIPE = 1 << 20, MAX_QUEUED_INPUT = 8 << 20 };
+// Pipes count against a quota that root in the app shares, so ours stay well below the largest.
+enum { LARGEST_PIPE = 1 << 20, STREAM_PIPE = 256 * 1024, MAX_QUEUED_INPUT = 8 << 20 };
 
 static int open_terminal(struct streams *streams, int theirs[3]) {
     int master = streams->out[0].fd = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
@@ -24,7 +25,7 @@ static int open_pipe(int *ours, int *theirs, bool we_read, bool large) {
     *ours = ends[!we_read];
     *theirs = ends[we_read];
     if (large)
-        fcntl(*ours, F_SETPIPE_SZ, LARGEST_PIPE);
+        fcntl(*ours, F_SETPIPE_SZ, STREAM_PIPE);
     return fcntl(*ours, F_SETFL, O_NONBLOCK);
 }
 
@@ -120,6 +121,7 @@ void streams_turn(struct streams *streams) {
         if (room(stream))
             loop_watch(&stream->fd, POLLIN, collect, stream);
     }
+    loop_shrink(&streams->input.bytes);
     if (backlog_size(&streams->input))
         loop_watch(&streams->in, POLLOUT, feed, streams);
 }

@@ -96,17 +96,23 @@ static void announce_start(struct call *call) {
     channel->drained = pull_if_room;
 }
 
+static struct wire_view output_of(struct wire_view report, int which) {
+    return wire_get(report, which ? TAG_STDERR : TAG_STDOUT);
+}
+
+static void pass_output_on(struct call *call, struct wire_view report, int which) {
+    struct wire_view data = wire_get(output_of(report, which), TAG_DATA);
+    if (!data.length)
+        return;
+    auto_buf message = { 0 };
+    buf_add_char(&message, which ? CHANNEL_STDERR : CHANNEL_STDOUT);
+    buf_add(&message, data.data, data.length);
+    websocket_send(call->request.channel->socket, false, message.data, message.length);
+}
+
 // Returns whether the runner has more.
-static bool pass_output_on(struct call *call, struct wire_view report, int which) {
-    struct stream *stream = call->state;
-    struct wire_view output = wire_get(report, which ? TAG_STDERR : TAG_STDOUT),
-                     data = wire_get(output, TAG_DATA);
-    if (data.length) {
-        auto_buf message = { 0 };
-        buf_add_char(&message, which ? CHANNEL_STDERR : CHANNEL_STDOUT);
-        buf_add(&message, data.data, data.length);
-        websocket_send(call->request.channel->socket, false, message.data, message.length);
-    }
+static bool note_output(struct stream *stream, struct wire_view report, int which) {
+    struct wire_view output = output_of(report, which), data = wire_get(output, TAG_DATA);
     stream->offsets[which] += (int64_t)data.length;
     // What the job's children write after its end is not waited for.
     if (!wire_number(report, TAG_RUNNING) && !stream->has_ended[which]) {
@@ -140,10 +146,14 @@ static void on_output(void *owner, const struct link_reply *reply, const struct 
         return;
     if (!call->request.channel->call)
         announce_start(call);
-    bool has_more = pass_output_on(call, reply->fields, 0);
-    if (pass_output_on(call, reply->fields, 1) || has_more)
+    bool has_more = note_output(call->state, reply->fields, 0);
+    has_more |= note_output(call->state, reply->fields, 1);
+    // The next piece is asked for first, so that it is on its way while this one goes out.
+    if (has_more)
         pull_if_room(call);
-    else
+    pass_output_on(call, reply->fields, 0);
+    pass_output_on(call, reply->fields, 1);
+    if (!has_more)
         finish(call, reply->fields);
 }
 

@@ -22,6 +22,15 @@ pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
     return getpid();
 }
 
+void keeper_release(pid_t pid) {
+}
+
+void keeper_note_reaped(pid_t pid) {
+}
+
+void keepers_turn(void) {
+}
+
 void family_signal(pid_t ancestor, pid_t session, int signal) {
 }
 

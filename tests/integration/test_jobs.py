@@ -331,3 +331,16 @@ def test_floods_cost_the_gateway_and_the_app_nothing(engine, gateway, app):
         connection.close()
     stream.kill()
     stream.communicate()
+
+
+def test_a_job_inherits_nothing_from_the_one_before(gateway, app):
+    describe = "env | sort; id; ulimit -d; ulimit -t; ls /proc/self/fd; cat /proc/self/oom_score_adj"
+    first = gateway.output(describe)
+    for _ in range(3):
+        gateway.output(
+            "true", cwd="/etc", env=["PATH=/x", "A=b"], user="5", max_memory_mb=9, max_cpu_seconds=9
+        )
+        assert gateway.output(describe) == first
+    until(
+        lambda: len(gateway.call("list_processes", **{"from": "sandbox"})["processes"]) == 2
+    )  # runner and link

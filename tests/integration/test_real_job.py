@@ -17,7 +17,8 @@ printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\n' >wheel/tiny-1.0.dist-info/W
 git init -q; git add .; git -c user.name=test -c user.email=test@localhost commit -qm first
 git clone -q --bare . /served/project.git; git -C /served/project.git update-server-info
 """
-TLS_SERVER = """node -e 'const fs = require("fs"), pair = {cert: fs.readFileSync("cert"), key: fs.readFileSync("key")};
+TLS_SERVER = """node -e 'const fs = require("fs");
+const pair = {cert: fs.readFileSync("cert"), key: fs.readFileSync("key")};
 require("https").createServer(pair, (q, s) => s.writeHead(204).end()).listen(3443)'"""
 
 

@@ -133,7 +133,8 @@ def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_p
         "--entrypoint=sh",
         "sidebox",
         "-ec",
-        "rm /usr/local/bin/sidebox; dpkg -i /sidebox.deb; sidebox controller --once --image busybox; dpkg -P sidebox",
+        "rm /usr/local/bin/sidebox; dpkg -i /sidebox.deb; "
+        "sidebox controller --once --image busybox; dpkg -P sidebox",
     )
     assert "root:" in engine.in_sandbox(second, FETCH).stdout
 

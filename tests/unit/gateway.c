@@ -71,7 +71,7 @@ EACH_ROW(keys_files) {
 
 #define META                                                                 \
     "'_meta':{'" MCP_META_VERSION "':'2026-07-28','io.modelcontextprotocol/" \
-                                  "clientCapabilities':{}}"
+    "clientCapabilities':{}}"
 
 static const struct {
     const char *body;
