@@ -16,7 +16,7 @@ LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -pthread
 FOLDERS = base docker http reconcile controller gateway gateway/tools cli
 SOURCES = $(wildcard $(FOLDERS:=/*.c))
 RUNNER_SOURCES = $(wildcard runner/*.c)
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/embedded.o
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/embedded.o $(BUILD)/cli/scripts.o
 
 MAKEFLAGS += --no-print-directory
 JOBS = $(shell nproc)
@@ -38,7 +38,9 @@ $(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(wildcard runner/*.h)
 	@mkdir -p $(@D)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 
-$(BUILD)/reconcile/embedded.o: reconcile/embedded.S $(BUILD)/sidebox-runner toolbox/Dockerfile
+$(BUILD)/reconcile/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
+$(BUILD)/cli/scripts.o: cli/receive.sh
+$(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -DRUNNER_PATH=$(BUILD)/sidebox-runner -c -o $@ $<
 

@@ -29,6 +29,11 @@ int json_stream_next(struct json_stream *stream, struct buf *input, json_object 
     size_t offered = LESSER(input->length, MAX_VALUE_BYTES - stream->value_bytes);
     *value = json_tokener_parse_ex(stream->tokener, input->data, (int)offered);
     enum json_tokener_error problem = json_tokener_get_error(stream->tokener);
+    if (problem == json_tokener_success &&
+        !json_is_object(*value)) { // at a NUL, json-c gives what it had
+        json_drop(value);
+        problem = json_tokener_error_parse_unexpected;
+    }
     if (problem == json_tokener_success) {
         buf_consume(input, json_tokener_get_parse_end(stream->tokener));
         json_tokener_reset(stream->tokener);

@@ -179,11 +179,6 @@ static int before_sending(void *owner, const char *remote, const char *local, in
     return transfer->attempts++ ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }
 
-static int limit_silence(void *unused, curl_socket_t fd, curlsocktype purpose) {
-    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(unsigned){ 3000 }, sizeof(unsigned));
-    return CURL_SOCKOPT_OK;
-}
-
 static void set_endpoint(struct transfer *transfer, const struct endpoint *endpoint,
                          const char *path) {
     CURL *easy = transfer->easy;
@@ -246,7 +241,6 @@ void transfer_start(struct op **slot, const struct transfer_request *request) {
     if (request->only_once) {
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
         curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
-        curl_easy_setopt(easy, CURLOPT_SOCKOPTFUNCTION, limit_silence);
     }
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
                      request->connect_timeout > 0 ? (long)(request->connect_timeout * 1000)

@@ -35,7 +35,7 @@ struct transfer_request {
     size_t limit;      // of the body held at once; past it the request fails with ERR_TOO_LARGE
     bool connect_only; // stop once connected, and keep the connection: see transfer_close
     // For a request that must not happen twice: libcurl would send it again when a pooled
-    // connection breaks. It also fails once the server's host has been silent for 3 s.
+    // connection breaks.
     bool only_once;
 
     // Optional: called once the head is in, and as the body grows. It may consume the body.

@@ -11,7 +11,6 @@
 #include "cli/interrupt.h"
 #include "cli/terminal.h"
 #include "gateway/channel.h"
-#include "gateway/codes.h"
 #include "gateway/routes.h"
 #include "http/websocket.h"
 
@@ -126,7 +125,7 @@ static void take_control(struct session *session, const char *data, size_t lengt
     } else if (text_is(type, "exit")) {
         note_exit(session, message);
     } else if (!type || text_is(type, "error")) {
-        codes_read(message, 101, session->err);
+        client_read_refusal(message, 101, session->err);
         end(session, EXIT_OURS);
     }
 }

@@ -47,6 +47,23 @@ void client_close(struct client *client) {
     free(client->authorization);
 }
 
+// The gateway's advice is written for a model, which has tools where a person has commands.
+void client_read_refusal(json_object *body, int status, struct error *err) {
+    static const char *const rewordings[][2] = {
+        { "sandbox_inspect_app, sandbox_read_logs and sandbox_read_file still work. ", "" },
+        { "call a write tool with rescue: true", "add --rescue" },
+        { "sandbox_status", "`sidebox status`" },
+        { "set `app` to", "name" },
+    };
+    codes_read(body, status, err);
+    for (size_t i = 0; i < COUNT(rewordings); i++) {
+        const char *found = strstr(err->text, rewordings[i][0]);
+        if (found)
+            error_format(err, err->kind, "%.*s%s%s", (int)(found - err->text), err->text,
+                         rewordings[i][1], found + strlen(rewordings[i][0]));
+    }
+}
+
 void client_explain(const struct client *client, int status, const struct buf *body,
                     const struct error *cause, struct error *err) {
     if (!status) {
@@ -58,7 +75,7 @@ void client_explain(const struct client *client, int status, const struct buf *b
     }
     auto_json *refusal = NULL;
     json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, err);
-    codes_read(refusal, status, err);
+    client_read_refusal(refusal, status, err);
 }
 
 struct fetch {

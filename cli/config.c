@@ -1,5 +1,7 @@
 #include "cli/config.h"
 
+#include <string.h>
+
 #include "base/alloc.h"
 #include "base/units.h"
 
@@ -23,9 +25,20 @@ static int parse_timeout(const char *text, void *field, struct error *err) {
     return 0;
 }
 
+// A bare 30 would be seconds, and is more likely meant as days.
+static int parse_lifetime(const char *text, void *field, struct error *err) {
+    if (text_is_made_of(text, TEXT_DIGITS "."))
+        return error_set(err, ERR_INVALID, "'%.80s' has no unit; write it like 12h or 30d", text);
+    return settings_duration(text, field, err);
+}
+
 // An empty list would mean every app, which is the opposite of what a failed substitution meant.
 static int parse_apps(const char *text, void *field, struct error *err) {
     size_t before = ((struct strings *)field)->count;
+    if (strchr(text, '/'))
+        return error_set(
+            err, ERR_INVALID,
+            "patterns match container names, which have no slash; for shop/api write 'shop-api-*'");
     strings_split(field, text);
     if (((struct strings *)field)->count > before)
         return 0;
@@ -39,7 +52,7 @@ enum {
     BUILDERS = PLANNERS | FOR_TOOLBOX,
     KEYS = FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE,
     RUNNERS = FOR_EXEC | FOR_SHELL,
-    CLIENTS = RUNNERS | FOR_STATUS | FOR_CP | FOR_MCP | FOR_HEALTH,
+    CLIENTS = RUNNERS | FOR_STATUS | FOR_CP | FOR_MCP,
 };
 
 #define AT(field) offsetof(struct config, field)
@@ -109,14 +122,17 @@ const struct setting config_table[] = {
     { "apps", "GLOBS", NULL,
       "Container names that the key reaches, such as shop-*; without it, all apps", parse_apps,
       AT(apps), FOR_KEY_CREATE },
-    { "expires", "DURATION", NULL, "How long the key lasts, such as 30d", settings_duration,
+    { "expires", "DURATION", NULL, "How long the key lasts, such as 30d", parse_lifetime,
       AT(expires), FOR_KEY_CREATE },
 
     { "url", "URL", "http://127.0.0.1:7420", "Where the gateway is", settings_text, AT(url),
       CLIENTS | FOR_KEY_CREATE },
+    { "url", "URL", NULL,
+      "The daemon to ask, instead of --metrics-listen or else the gateway's usual address",
+      settings_text, AT(url), FOR_HEALTH },
     { "tls-ca", "FILE", NULL,
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
-      AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY },
+      AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json), FOR_STATUS | FOR_KEY_LIST },
     { "user", "USER", NULL, "root, app for the app's own user, or uid[:gid]", settings_text,
       AT(user), RUNNERS, 'u' },

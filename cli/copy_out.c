@@ -2,6 +2,7 @@
 // path outside the target, no owner and no set-ID bit.
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@
 
 // Prints a line, "file BYTES MODE" or "folder KILOBYTES", and then the content.
 static const char send_path[] =
+    "set -e\n[ -e \"$1\" ] || { echo \"$1 does not exist\" >&2; exit 1; }\n"
     "if [ -d \"$1\" ]; then cd \"$1\"; echo \"folder $(du -sk . 2>/dev/null | cut -f1)\"; exec tar "
     "-cf - .; fi\n"
     "[ -f \"$1\" ] || { echo \"$1 is neither a file nor a folder\" >&2; exit 1; }\n"
@@ -27,7 +29,7 @@ struct arrival {
     struct buf heading;
     char *target, *partial; // `partial` is NULL unless a file is being written beside the target
     int fd;
-    struct local_tar tar;
+    struct helper tar;
 };
 
 static int refuse(const struct arrival *arrival, struct error *err) {
@@ -36,7 +38,7 @@ static int refuse(const struct arrival *arrival, struct error *err) {
 
 static struct arrival arrival_for(struct copy *copy) {
     struct stat status;
-    auto_free char *name = copy_name_of(copy->remote);
+    auto_free char *name = copy_name_of(copy->typed);
     bool goes_inside = stat(copy->local, &status) == 0 && S_ISDIR(status.st_mode);
     return (struct arrival){ copy,
                              .target = goes_inside ? xformat("%s/%s", copy->local, name)
@@ -49,8 +51,8 @@ static int open_file(struct arrival *arrival, mode_t mode, struct error *err) {
     bool exists = stat(arrival->target, &status) == 0;
     if (text_ends(arrival->target, "/"))
         return error_set(err, ERR_INVALID, "%s is not a folder; make it first", arrival->target);
-    if (exists && !S_ISREG(status.st_mode)) { // such as /dev/stdout
-        arrival->fd = open(arrival->target, O_WRONLY | O_CLOEXEC);
+    if (exists && (!S_ISREG(status.st_mode) || text_is(arrival->target, "/dev/stdout"))) {
+        arrival->fd = open(arrival->target, O_WRONLY | O_APPEND | O_CLOEXEC);
         return arrival->fd < 0 ? refuse(arrival, err) : 0;
     }
     char *real = realpath(arrival->target, NULL), suffix[9];
@@ -71,12 +73,10 @@ static int open_file(struct arrival *arrival, mode_t mode, struct error *err) {
 }
 
 static int open_folder(struct arrival *arrival, struct error *err) {
-    if (mkdir(arrival->target, 0777) < 0 && errno != EEXIST)
-        return refuse(arrival, err);
-    return copy_start_tar(
-        &arrival->tar,
-        WORDS("tar", "-xf", "-", "--no-same-owner", "--no-same-permissions", "-C", arrival->target),
-        STDIN_FILENO, err);
+    auto_free char *target = xformat("%s%s", *arrival->target == '/' ? "" : "./", arrival->target);
+    return copy_start_helper(&arrival->tar,
+                             WORDS("sh", "-c", copy_receiver, "sidebox", target, "", "folder"),
+                             STDIN_FILENO, err);
 }
 
 static int open_target(struct arrival *arrival, struct error *err) {
@@ -114,9 +114,11 @@ static int on_output(void *owner, const char *data, size_t length, struct error 
 
 // Keeps what arrived if `result` is 0, and frees the arrival.
 static int conclude(struct arrival *arrival, int result, struct error *err) {
-    if (!copy_end_tar(&arrival->tar) && result == 0)
-        result = error_set(err, ERR_UNAVAILABLE, "tar could not unpack all of it into %s",
-                           arrival->target);
+    if (arrival->tar.pid && result != 0)
+        kill(arrival->tar.pid, SIGTERM);
+    if (!copy_end_helper(&arrival->tar) && result == 0)
+        result =
+            error_set(err, ERR_UNAVAILABLE, "not all of it could be put in %s", arrival->target);
     if (arrival->fd >= 0 && close(arrival->fd) < 0 && result == 0)
         result = refuse(arrival, err);
     if (arrival->partial && result == 0 && rename(arrival->partial, arrival->target) < 0)
@@ -142,7 +144,7 @@ static int read_page(struct arrival *arrival, struct error *err) {
     struct copy *copy = arrival->copy;
     auto_json *arguments = json_new_object();
     json_set_text(arguments, "app", copy->app);
-    json_set_text(arguments, "path", copy->remote);
+    json_set_text(arguments, "path", copy->typed);
     json_set_text(arguments, "from", "app");
     json_set_text(arguments, "encoding", "base64");
     json_set_int(arguments, "offset", copy->progress.done);
@@ -153,9 +155,9 @@ static int read_page(struct arrival *arrival, struct error *err) {
     const char *content = json_get_text(page, "content");
     if (!content)
         return error_set(
-            err, ERR_INVALID,
+            err, ERR_CONFLICT,
             "%s is a folder of the app's image, from which only single files can be copied",
-            copy->remote);
+            copy->typed);
     auto_buf bytes = { 0 };
     crypto_add_decoded(&bytes, content, strlen(content));
     copy->progress.total = json_get_int(page, "size");
@@ -167,12 +169,10 @@ static int read_page(struct arrival *arrival, struct error *err) {
     return json_get_bool(page, "truncated");
 }
 
-int copy_out_of_image(struct copy *copy, struct error *err) {
+int copy_out_by_reading(struct copy *copy, struct error *err) {
     struct arrival arrival = arrival_for(copy);
     int result = read_page(&arrival, err);
-    bool is_absent = result < 0 && err->kind == ERR_NOT_FOUND;
     while (result > 0)
         result = read_page(&arrival, err);
-    result = conclude(&arrival, result, err);
-    return is_absent ? 1 : result;
+    return conclude(&arrival, result, err);
 }

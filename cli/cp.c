@@ -1,5 +1,6 @@
-// `sidebox cp`: works out which side is which, and where the sandbox has the path.
+// `sidebox cp`: works out which side is which, and holds what the two directions share.
 #include <errno.h>
+#include <ev.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
@@ -18,7 +19,7 @@
 int copy_run_script(struct copy *copy, const char *script, const char *const *words,
                     struct attachment attachment, struct error *err) {
     auto_buf command = { 0 };
-    buf_add_text(&command, "set -e --");
+    buf_add_text(&command, "set --");
     for (; *words; words++) {
         buf_add_char(&command, ' ');
         text_add_shell_word(&command, *words);
@@ -42,33 +43,37 @@ char *copy_name_of(const char *source) {
     return xstrdup(text_is_one_of(name, WORDS(".", "..")) ? "" : name);
 }
 
-int copy_start_tar(struct local_tar *tar, const char *const *arguments, int piped,
-                   struct error *err) {
+int copy_start_helper(struct helper *helper, const char *const *arguments, int piped,
+                      struct error *err) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_set(err, ERR_UNAVAILABLE, "cannot make a pipe: %s", strerror(errno));
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[piped], piped);
-    signal(SIGCHLD, SIG_DFL); // or libev would reap it, and its status with it
-    int failure = posix_spawnp(&tar->pid, "tar", &actions, NULL, (char *const *)arguments, environ);
+    // The loop would reap it, and its status with it. So the loop is made first, and then told not
+    // to.
+    ev_default_loop(0);
+    signal(SIGCHLD, SIG_DFL);
+    int failure =
+        posix_spawnp(&helper->pid, arguments[0], &actions, NULL, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[piped]);
-    tar->pipe = ends[!piped];
+    helper->pipe = ends[!piped];
     if (!failure)
         return 0;
-    close(tar->pipe);
-    tar->pid = 0;
-    return error_set(err, ERR_UNAVAILABLE, "cannot run tar, which a folder's copy needs: %s",
-                     strerror(failure));
+    close(helper->pipe);
+    helper->pid = 0;
+    return error_set(err, ERR_UNAVAILABLE, "cannot run %s, which a folder's copy needs: %s",
+                     arguments[0], strerror(failure));
 }
 
-bool copy_end_tar(struct local_tar *tar) {
+bool copy_end_helper(struct helper *helper) {
     int status = 0;
-    if (!tar->pid)
+    if (!helper->pid)
         return true;
-    close(tar->pipe);
-    return waitpid(tar->pid, &status, 0) == tar->pid && status == 0;
+    close(helper->pipe);
+    return waitpid(helper->pid, &status, 0) == helper->pid && status == 0;
 }
 
 // As for `docker cp`, a local path with a colon in it begins with / or a dot.
@@ -76,51 +81,32 @@ static const char *colon_of(const char *word) {
     return *word == '/' || *word == '.' ? NULL : strchr(word, ':');
 }
 
-// Gives the sandbox's path if `path` lies on one of the app's mounts, and leaves *found NULL if
-// not.
-static int find_on_mount(const struct copy *copy, const char *path, char **found,
-                         struct error *err) {
-    auto_json *arguments = json_new_object();
-    json_set_text(arguments, "app", copy->app);
-    auto_json *status = client_call(copy->client, "sandbox_status", arguments, err);
-    if (!status)
-        return -1;
-    json_object *innermost = NULL;
-    json_each (mount, json_get(json_at(json_get(status, "apps"), 0), "mounts"))
-        if (path_within(path, json_get_text_or(mount, "path", "?")))
-            innermost = mount;
-    const char *root = json_get_text(innermost, "path"),
-               *target = json_get_text(innermost, "sandbox_path");
-    if (innermost && !target)
-        return error_set(err, ERR_FORBIDDEN, "%s is on the app's mount %s, which is withheld: %s",
-                         path, root, json_get_text_or(innermost, "reason", ""));
-    if (innermost)
-        *found = path_clean(target, path_below(path, root));
-    return 0;
+static int fetch(struct copy *copy, bool is_the_sandboxes, struct error *err) {
+    if (is_the_sandboxes)
+        return copy_out(copy, err);
+    if (!copy->is_mounted) {
+        int result = copy_out_by_reading(copy, err);
+        return result < 0 && err->kind == ERR_NOT_FOUND ? copy_out(copy, err) : result;
+    }
+    if (copy_out(copy, err) == 0)
+        return 0;
+    // A read key, or an app that is down, still allows a single file.
+    struct error second;
+    bool may_read = err->kind == ERR_FORBIDDEN || err->kind == ERR_APP_NOT_RUNNING;
+    return may_read ? copy_out_by_reading(copy, &second) : -1;
 }
 
-static int transfer(struct copy *copy, const char *typed, bool is_inward, struct error *err) {
-    auto_free char *path = path_clean(PAYLOAD_WORKING_DIRECTORY, typed);
-    auto_free char *mounted = NULL;
-    bool is_the_sandboxes = path_within(path, PAYLOAD_WORKING_DIRECTORY);
-    if (!is_the_sandboxes && find_on_mount(copy, path, &mounted, err) < 0)
+static int transfer(struct copy *copy, bool is_inward, struct error *err) {
+    const char *typed = copy->typed;
+    auto_free char *path =
+        *typed == '/' ? xstrdup(typed) : path_clean(PAYLOAD_WORKING_DIRECTORY, typed);
+    auto_free char *name = is_inward ? copy_name_of(copy->local) : NULL;
+    bool is_the_sandboxes = *typed != '/' || path_within(path, PAYLOAD_WORKING_DIRECTORY);
+    if (is_the_sandboxes)
+        copy->remote = path_clean("/", path);
+    else if (copy_find_remote(copy, path, name, err) < 0)
         return -1;
-    const char *ending = text_ends(typed, "/")                           ? "/"
-                         : text_ends(typed, "/.") || text_is(typed, ".") ? "/."
-                                                                         : "";
-    auto_free char *remote = xformat("%s%s", mounted ? mounted : path, ending);
-    copy->remote = remote;
-    if (is_inward && !is_the_sandboxes && !mounted)
-        fprintf(
-            stderr,
-            "sidebox: %s is on none of the app's mounts, so only the sandbox will have the copy\n",
-            path);
-    int result = is_inward                     ? copy_in(copy, err)
-                 : is_the_sandboxes || mounted ? 1
-                                               : copy_out_of_image(copy, err);
-    result = result == 1 ? copy_out(copy, err) : result;
-    copy->remote = NULL;
-    return result;
+    return is_inward ? copy_in(copy, err) : fetch(copy, is_the_sandboxes, err);
 }
 
 int run_cp(const struct config *config, char *const *words, struct error *err) {
@@ -129,16 +115,22 @@ int run_cp(const struct config *config, char *const *words, struct error *err) {
     if (!colon || colon == remote || colon_of(words[!is_inward]) || !*words[!is_inward]) {
         error_format(
             err, ERR_INVALID,
-            "write one of the two as APP:PATH; begin a local path that has a colon with ./");
+            "exactly one of the two must be APP:PATH; begin a local path that has a colon with ./");
+        return EXIT_USAGE;
+    }
+    if (text_is(words[!is_inward], "-")) {
+        error_format(err, ERR_INVALID, "for stdin or stdout, use `sidebox exec APP -- cat` or tar");
         return EXIT_USAGE;
     }
     auto_client client = { 0 };
     if (client_open(&client, config, err) < 0)
         return EXIT_FAILURE;
     auto_free char *app = xstrndup(remote, (size_t)(colon - remote));
-    struct copy copy = { config, &client,           app,
-                         NULL,   words[!is_inward], progress_start(config->quiet) };
-    int result = transfer(&copy, colon + 1, is_inward, err);
+    struct copy copy = { config,    &client,
+                         app,       words[!is_inward],
+                         colon + 1, .progress = progress_start(config->quiet) };
+    int result = transfer(&copy, is_inward, err);
+    free(copy.remote);
     progress_end(&copy.progress, result == 0);
     return result == 0          ? 0
            : interrupt_signal() ? EXIT_BY_SIGNAL + interrupt_signal()

@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -56,6 +57,27 @@ static void allow_many_files(void) {
     }
 }
 
+// Only near misses, since other variables begin like ours: a link to a container named sidebox
+// makes some.
+static void warn_of_mistyped_variables(void) {
+    auto_strings known = { 0 };
+    for (const struct setting *setting = config_table; setting->flag; setting++) {
+        auto_free char *name = settings_variable(setting);
+        strings_add(&known, name + strlen("SIDEBOX_"));
+    }
+    strings_split(&known, "KEY KEY_FILE READ_KEY READ_KEY_FILE WRITE_KEY WRITE_KEY_FILE");
+    for (char **variable = environ; *variable; variable++) {
+        auto_free char *name = xstrndup(*variable, strcspn(*variable, "="));
+        const char *typed = text_starts(name, "SIDEBOX_") ? name + strlen("SIDEBOX_") : NULL;
+        const char *near = typed && !strings_have(&known, typed)
+                               ? text_nearest(typed, (const char *const *)known.items)
+                               : NULL;
+        auto_free char *advice = near ? xformat("did you mean SIDEBOX_%s?", near) : NULL;
+        if (advice)
+            log_warn("variable not understood", "variable", name, "error", advice);
+    }
+}
+
 int daemon_open(struct daemon *daemon, const struct config *config, struct error *err) {
     static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
     for (size_t i = 0; i < COUNT(signals); i++) {
@@ -64,6 +86,7 @@ int daemon_open(struct daemon *daemon, const struct config *config, struct error
         ev_signal_start(EV_DEFAULT, &daemon->signals[i]);
     }
     allow_many_files();
+    warn_of_mistyped_variables();
     srand48(time(NULL) + getpid());
     timer_start(&daemon->trim, TRIM_EVERY, trim, daemon);
     if (engine_open(&daemon->site, config, err) < 0)

@@ -16,7 +16,8 @@ static char *url_of_listener(const char *listen) {
 
 int run_health(const struct config *config, char *const *words, struct error *err) {
     auto_free char *url =
-        config->metrics_listen ? url_of_listener(config->metrics_listen) : xstrdup(config->url);
+        config->url ? xstrdup(config->url)
+                    : url_of_listener(config->metrics_listen ? config->metrics_listen : "7420");
     auto_client client = { 0 };
     auto_buf answer = { 0 };
     int status = client_locate(&client, url, config, err) < 0

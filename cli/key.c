@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/file.h"
@@ -67,6 +68,10 @@ static int describe_key(struct key *key, const struct config *config, struct err
     int scope;
     if (key_check_name(key->name, err) < 0)
         return -1;
+    if (text_is_one_of(key->name, WORDS("env-read", "env-write")))
+        return error_set(
+            err, ERR_INVALID,
+            "the audit log gives that name to a key from the environment; choose another");
     if (!config->scope)
         return error_set(err, ERR_INVALID,
                          "say what the key may do, with --scope read or --scope write");
@@ -129,6 +134,8 @@ int run_key_list(const struct config *config, char *const *words, struct error *
     auto_keys_file file = { 0 };
     if (keys_file_open(&file, config, err) < 0)
         return EXIT_FAILURE;
+    if (access(file.path, F_OK) < 0)
+        fprintf(stderr, "sidebox: there is no file %s yet\n", file.path);
     if (config->json) {
         json_each (entry, json_get(file.document, "keys"))
             json_object_object_del(entry, "sha256");

@@ -29,10 +29,10 @@ static const struct command *find_command(char *const **arguments, struct error 
         strings_add(&names, command->name);
     }
     const char *near = text_nearest(typed, (const char *const *)names.items);
-    if (near)
-        error_format(err, ERR_INVALID, "there is no command '%s'; did you mean %s?", typed, near);
-    else if (text_is(at[0], "key"))
+    if (text_is_one_of(at[0], WORDS("key", "keys")))
         error_format(err, ERR_INVALID, "write key create, key list or key revoke");
+    else if (near)
+        error_format(err, ERR_INVALID, "there is no command '%s'; did you mean %s?", typed, near);
     else
         error_format(err, ERR_INVALID, "there is no command '%.80s'; see sidebox --help", typed);
     return NULL;

@@ -210,7 +210,12 @@ static void take_input(struct bridge *bridge, const char *data, size_t length) {
 }
 
 static void on_parted(void *owner) {
-    ((struct bridge *)owner)->is_over = true;
+    struct bridge *bridge = owner;
+    list_each (struct relay, relay, &bridge->relays)
+        if (relay->id)
+            print_error(bridge, relay->id,
+                        "stdin was closed, which cancels this call; keep it open until the answer");
+    bridge->is_over = true;
 }
 
 static void on_input(struct ev_loop *loop, ev_io *watcher, int events) {

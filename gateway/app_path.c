@@ -12,6 +12,7 @@ struct follow {
     app_path_done *done;
     struct wire_out read;
     char *path, *question;
+    char *rest; // from the first ".." on, which must wait until the links before it are followed
     struct blueprint *blueprint;
     bool app_is_up, has_runner;
     json_object *known; // by path: { type, size, link }, or null if it is absent
@@ -47,11 +48,36 @@ static void follow_free(struct op *op) {
     wire_free(&follow->read);
     free(follow->path);
     free(follow->question);
+    free(follow->rest);
     free(follow);
 }
 
 static void fail(struct follow *follow, const struct error *err) {
     follow->done(follow->call, &(struct app_path){ .app_is_up = follow->app_is_up }, err);
+}
+
+// Heads for `path`, from a folder that has no link in it.
+static void head_for(struct follow *follow, const char *folder, const char *path) {
+    auto_free char *whole = xformat("%s/%s", path, follow->rest ? follow->rest : "");
+    size_t leading = 0;
+    for (size_t length; whole[leading] && (length = strcspn(whole + leading, "/")) <= 2 &&
+                        strspn(whole + leading, ".") == length;)
+        leading += length + (whole[leading + length] == '/');
+    auto_free char *closed = xformat("%s/", whole + leading);
+    const char *dots = strstr(closed, "/../");
+    xreplace(&follow->rest, dots ? xstrdup(dots + 1) : NULL);
+    if (dots)
+        whole[leading + (size_t)(dots - closed)] = '\0';
+    xreplace(&follow->path, path_clean(folder, whole));
+}
+
+// The part before a ".." has been followed, if there was one.
+static bool goes_on(struct follow *follow) {
+    if (!follow->rest)
+        return false;
+    head_for(follow, follow->path, ".");
+    timer_start(&follow->call->step, 0, advance, follow);
+    return true;
 }
 
 static void on_stat(void *owner, const struct archive_stat *stat, const struct error *err) {
@@ -62,7 +88,7 @@ static void on_stat(void *owner, const struct archive_stat *stat, const struct e
         json_set_int(facts, "size", stat->size);
         json_set_text(facts, "link", stat->type == TAR_LINK ? stat->link_target : NULL);
     }
-    json_set(follow->known, follow->question, facts);
+    json_object_object_add(follow->known, follow->question, facts); // as it is, even if not UTF-8
     if (err && err->kind != ERR_NOT_FOUND)
         fail(follow, err);
     else
@@ -159,7 +185,7 @@ static void follow_link(struct follow *follow, const struct mount *mount, struct
     }
     auto_free char *directory = xformat("%s/%s/..", mount->path, path_below(link, mount->target));
     auto_free char *rest = xformat("%s/%s", target, path_below(whole, link));
-    xreplace(&follow->path, path_clean(directory, rest));
+    head_for(follow, directory, rest);
     follow->links++;
     advance(follow);
 }
@@ -171,7 +197,7 @@ static void on_runner_answer(void *owner, const struct link_reply *reply, const 
         fail(follow, err);
     else if (wire_has(reply->fields, TAG_LINK))
         follow_link(follow, mount, reply->fields);
-    else
+    else if (!goes_on(follow))
         follow->done(follow->call,
                      &(struct app_path){ follow->path, mount, .exists = !err,
                                          .reply = &reply->fields, .app_is_up = follow->app_is_up },
@@ -196,17 +222,17 @@ static void on_runner_ready(void *owner, const struct error *err) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_ROOT, mount->target);
     wire_put_text(&fields, TAG_PATH, path);
-    wire_append(&fields, follow->read.data, follow->read.length);
+    wire_append(&fields, follow->read.data, follow->rest ? 0 : follow->read.length);
     call_ask(call, WIRE_READ, &fields, 10, on_runner_answer);
 }
 
 static void conclude(struct follow *follow, bool exists) {
     json_object *facts = json_get(follow->known, follow->path);
     follow->done(follow->call,
-                 &(struct app_path){ follow->path,
-                                     mounts_at_path(&follow->blueprint->mounts, follow->path),
-                                     exists, (enum tar_type)json_get_int(facts, "type"),
-                                     json_get_int(facts, "size"), NULL, follow->app_is_up },
+                 &(struct app_path){
+                     follow->path, mounts_at_path(&follow->blueprint->mounts, follow->path), exists,
+                     (enum tar_type)json_get_int(facts, "type"), json_get_int(facts, "size"), NULL,
+                     follow->app_is_up, mounts_find_movable(&follow->blueprint->mounts) },
                  NULL);
 }
 
@@ -229,7 +255,7 @@ static void advance(void *owner) {
     }
     if (walked == WALK_NEEDS_ANSWER)
         ask_engine(follow);
-    else
+    else if (!goes_on(follow))
         conclude(follow, walked == WALKED_TO_END);
 }
 
@@ -261,7 +287,7 @@ static void on_look(void *owner, const struct look *look, const struct error *er
         call_use_sandbox(call, ROLE_RESCUE);
     follow->has_runner = follow->app_is_up || call->sandbox->role == ROLE_RESCUE;
     const char *directory = json_get_text_or(json_get(look->app, "Config"), "WorkingDir", "/");
-    xreplace(&follow->path, path_clean(directory, follow->path));
+    head_for(follow, directory, follow->path);
     survey_start(call->gateway->site, &call->step, look->app, call->sandbox->role, on_surveyed,
                  follow);
 }
@@ -284,6 +310,6 @@ void app_path_follow(struct call *call, const char *path, const struct wire_out 
     }
     follow->app_is_up = follow->has_runner = true;
     follow->blueprint = blueprint_keep(call->sandbox->blueprint);
-    xreplace(&follow->path, path_clean("/", path));
+    head_for(follow, "/", path);
     timer_start(&call->step, 0, advance, follow);
 }

@@ -13,6 +13,7 @@ struct app_path {
     int64_t size;                  // unless the runner answered
     const struct wire_view *reply; // the runner's, if it answered
     bool app_is_up;
+    const struct mount *movable; // if there is one, a download could reach what is withheld
 };
 
 // A refusal is ERR_FORBIDDEN, and still comes with `app_is_up`. `found` is lent for the callback.

@@ -8,6 +8,7 @@
 #include "gateway/search.h"
 
 static const double KEY_CHECK_EVERY = 0.5;
+enum { LONGEST_TARGET = 4096 };
 
 static struct metric latency = {
     .name = "sidebox_tool_seconds",
@@ -21,8 +22,9 @@ static int audit(struct call *call, const char *outcome, bool has_ended, struct 
     const struct tool *tool = call->request.tool;
     json_object *given = call->request.arguments;
     const char *subject = tool->subject ? json_get_text(given, tool->subject) : NULL;
-    auto_free char *masked =
-        subject && text_is(tool->subject, "target") ? mask_text(subject) : NULL;
+    auto_free char *target =
+        subject && text_is(tool->subject, "target") ? xstrndup(subject, LONGEST_TARGET) : NULL;
+    auto_free char *masked = target ? mask_text(target) : NULL;
     return audit_write(
         &call->gateway->audit,
         &(struct audit_record){
@@ -60,8 +62,8 @@ static void conclude(struct call *call, const char *outcome) {
         sandbox_kill_job(call->sandbox, call->job_id);
     clear_work(call);
     list_remove(&call->node);
-    // The node that has the app keeps the record.
-    if (!call->is_forwarded)
+    // The node that has the app keeps the record, if the call got there.
+    if (!call->is_forwarded || text_is(outcome, "unavailable"))
         audit(call, outcome, true, &ignored);
     metric_observe(&latency, call->request.tool->name, timer_now() - call->began);
 }
@@ -82,6 +84,9 @@ static void on_cancel(struct op *op) {
 
 static void finish(struct call *call, const struct error *err) {
     struct error kept = err ? *err : (struct error){ 0 }; // it may live in the tool's state
+    const char *warning = json_get_text(call->result, "warning");
+    if (warning && (kept.kind == ERR_INVALID || kept.kind == ERR_AMBIGUOUS_APP))
+        error_format(&kept, kept.kind, "%s (%s)", kept.text, warning);
     conclude(call, err                                        ? code_of(err)->name
                    : json_get_bool(call->result, "timed_out") ? "timed_out"
                                                               : "ok");
@@ -206,6 +211,11 @@ static void check_keys(void *owner) {
         timer_start(&gateway->key_check, KEY_CHECK_EVERY, check_keys, gateway);
 }
 
+static void note_ignored(struct call *call, const struct buf *names) {
+    if (names->length)
+        json_set_format(call->result, "warning", "unknown arguments were ignored: %s", names->data);
+}
+
 static void begin(void *owner) {
     struct call *call = owner;
     const struct tool *tool = call->request.tool;
@@ -213,12 +223,11 @@ static void begin(void *owner) {
     struct error err;
     if (check_key(call, &err) < 0 || check_room(call, &err) < 0 ||
         !(call->arguments = tool_read_arguments(tool, call->request.arguments, &ignored, &err))) {
+        note_ignored(call, &ignored);
         call_fail(call, &err);
         return;
     }
-    if (ignored.length)
-        json_set_format(call->result, "warning", "unknown arguments were ignored: %s",
-                        ignored.data);
+    note_ignored(call, &ignored);
     if (tool == &tool_exec_command && call->request.default_wait &&
         !json_get(call->arguments, "wait_seconds"))
         json_set_int(call->arguments, "wait_seconds", call->request.default_wait);
@@ -250,6 +259,10 @@ void calls_end_for_shutdown(struct gateway *gateway) {
                         "the gateway is shutting down. Job %s goes on; read it with sandbox_job "
                         "when the gateway is back",
                         call->job_id);
+        else if (call->is_forwarded && call->request.tool->scope == SCOPE_WRITE)
+            call_refuse(call, ERR_UNAVAILABLE,
+                        "the gateway is shutting down, which cancels this call on its node. Check "
+                        "what it had done before you repeat it");
         else
             call_refuse(call, ERR_UNAVAILABLE,
                         "the gateway is shutting down; try again in a moment");

@@ -1,15 +1,33 @@
 #include "gateway/forward.h"
 
+#include <string.h>
+
+#include "base/timer.h"
 #include "gateway/channel.h"
 #include "gateway/codes.h"
 #include "gateway/routes.h"
 
-// The arguments as checked here, with the app as its ID.
+static const double WATCH_EVERY = 1, LONGEST_TROUBLE = 3;
+
+// A slot may have passed to a new task since we listed it, which only its node can know.
+static char *name_for_peer(const struct call *call) {
+    const char *typed = json_get_text_or(call->arguments, "app", "");
+    bool means_slot = json_get_bool(call->app, "is_task") &&
+                      !json_get_bool(call->app, "finished") &&
+                      !(*typed && text_starts(call->app_id, typed)) &&
+                      !strstr(typed, json_get_text(call->app, "app"));
+    return means_slot ? xformat("%s.%s", json_get_text_or(call->app, "service", ""),
+                                json_get_text_or(call->app, "slot", ""))
+                      : xstrdup(call->app_id);
+}
+
+// The arguments as checked here.
 static json_object *arguments_for_peer(const struct call *call) {
     json_object *arguments = json_new_object();
     json_each_member (member, call->arguments)
         json_set_shared(arguments, json_member_key(member), json_member_value(member));
-    json_set_text(arguments, "app", call->app_id);
+    auto_free char *name = name_for_peer(call);
+    json_set_text(arguments, "app", name);
     return arguments;
 }
 
@@ -79,7 +97,24 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
     call_fail(call, &err);
 }
 
+// A call may rightly take hours, so the peer's health is asked for beside it.
+static void watch_peer(void *owner) {
+    struct call *call = owner;
+    struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
+    if (peer && peer->trouble && timer_now() - peer->troubled_at >= LONGEST_TROUBLE) {
+        call_refuse(
+            call, ERR_UNAVAILABLE,
+            "node %s has stopped answering. The call was not repeated, and may have run there",
+            peer_name(peer));
+        return;
+    }
+    if (peer)
+        peer_probe(peer);
+    timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
+}
+
 void forward_call(struct call *call) {
+    timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
     const struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
     const char *secret = call->request.caller->secret;
     if (!peer || peer->trouble) {

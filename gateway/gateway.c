@@ -1,5 +1,7 @@
 #include "gateway/gateway.h"
 
+#include <string.h>
+
 #include "base/metrics.h"
 #include "gateway/call.h"
 #include "gateway/channel.h"
@@ -22,6 +24,17 @@ static void on_app_changed(struct directory *directory, const char *app_id, bool
                           is_gone);
 }
 
+static int check_origins(const struct strings *origins, struct error *err) {
+    for (size_t i = 0; i < origins->count; i++)
+        if (!strstr(origins->items[i], "://") &&
+            !text_is_one_of(origins->items[i], WORDS("*", "null")))
+            return error_set(
+                err, ERR_INVALID,
+                "--allowed-origins: '%.80s' has no scheme; write it like http://localhost:3000",
+                origins->items[i]);
+    return 0;
+}
+
 struct gateway *gateway_start(const struct site *site, const struct gateway_options *options,
                               struct error *err) {
     struct gateway *gateway = xalloc(sizeof *gateway);
@@ -35,7 +48,8 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     };
     struct http_options http = { options->listen, options->tls_cert, options->tls_key,
                                  routes_handle, gateway };
-    if (keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
+    if (check_origins(&options->allowed_origins, err) < 0 ||
+        keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
         audit_open(&gateway->audit, options->audit_log, &gateway->keyring.secrets, err) < 0 ||
         peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
         !(gateway->server = http_server_start(&http, err))) {

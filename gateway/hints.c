@@ -97,6 +97,8 @@ char *hints_for_probe(json_object *probe, json_object *listeners) {
                        "the app; Docker's default bridge has no names.");
     if (text_is(stage, "tcp"))
         return explain_no_connection(probe, listeners, is_local);
+    if (text_is(stage, "tls") && text_starts(json_get_text(probe, "error"), "TLS was not checked"))
+        return xstrdup("The port is open. Nothing is known of its TLS.");
     if (text_is(stage, "tls"))
         return xstrdup("The port is open, but TLS failed. Check the certificate's name, issuer and "
                        "dates, or try http://.");

@@ -44,6 +44,8 @@ static int load(struct keyring *keyring, struct error *err) {
     auto_buf text = { 0 };
     auto_keys keys = { 0 };
     if (file_read(keyring->path, KEYS_MAX_FILE, &text, err) < 0) {
+        // This may pass, and a revocation must not wait for the file's next change.
+        keyring->is_unread = err->kind == ERR_UNAVAILABLE;
         if (err->kind != ERR_NOT_FOUND)
             return -1;
     } else if ((text.length || keyring->from_file.count) &&
@@ -58,13 +60,15 @@ static int load(struct keyring *keyring, struct error *err) {
 
 static void refresh(struct keyring *keyring) {
     struct error err;
-    if (!keyring->path || !has_changed(keyring))
+    bool is_news = keyring->path && has_changed(keyring);
+    if (!is_news && !keyring->is_unread)
         return;
-    if (load(keyring, &err) < 0)
-        log_error("the keys file is damaged; the last good keys stay in force", "error", err.text);
-    else
+    keyring->is_unread = false;
+    if (load(keyring, &err) == 0)
         log_info("keys reloaded", "keys",
                  units_format_count((int64_t)keyring->from_file.count).text);
+    else if (is_news)
+        log_error("the keys file is damaged; the last good keys stay in force", "error", err.text);
 }
 
 int keyring_open(struct keyring *keyring, const char *path, struct error *err) {

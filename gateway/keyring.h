@@ -9,7 +9,8 @@
 struct keyring {
     const char *path; // or NULL
     struct keys fixed, from_file;
-    struct stat file_read;  // the file as it was when last read
+    struct stat file_read; // the file as it was when last read
+    bool is_unread;
     struct strings secrets; // of the fixed keys, so that they can be kept out of the audit log
 };
 

@@ -6,7 +6,7 @@
 #define NAME_CHARACTERS TEXT_ALNUM "_.-"
 #define BLANKS " \t\r\n"
 
-enum { SHORTEST_KNOWN = 4, MAX_KNOWN = 256, LONGEST_LOOKED_AT = 2048 };
+enum { SHORTEST_KNOWN = 4, SHORTEST_KNOWN_LINE = 12, MAX_KNOWN = 256, LONGEST_LOOKED_AT = 2048 };
 
 // The part of a text that is to be hidden, as distances from where it was looked for.
 struct span {
@@ -52,11 +52,14 @@ static bool is_secret_name(const char *name, size_t length) {
 
 // user:password@host after "://", or a token alone before the @. A password may hold @ and /.
 static struct span find_in_url(const char *at) {
-    size_t length = length_until(at, BLANKS "\"'<>"), user = length_until(at, ":/@" BLANKS);
-    const char *next_url = memmem(at, length, "://", 3);
-    const char *sign = memrchr(at, '@', next_url ? (size_t)(next_url - at) : length);
-    if (!sign || user >= length)
+    size_t length = 0;
+    while (length < LONGEST_LOOKED_AT && at[length] && !strchr(BLANKS "\"'<>", at[length]) &&
+           !(at[length] == ':' && text_starts(at + length, "://")))
+        length++;
+    const char *sign = memrchr(at, '@', length);
+    if (!sign)
         return (struct span){ 0 };
+    size_t user = length_until(at, ":/@" BLANKS);
     if (at[user] == '@' && user >= 20)
         return (struct span){ 0, user };
     size_t colon = length_until(at, ":/" BLANKS),
@@ -102,6 +105,11 @@ static struct span value_at(const char *at, size_t start, const char *stops) {
     return (struct span){ start, start + strcspn(at + start, *quote ? quote : stops) };
 }
 
+// The programs that a text names, whose short flags take a password.
+struct clients {
+    bool mysql, redis, curl;
+};
+
 // A host may well be called auth or token-service.
 static bool is_host_and_port(const char *at, size_t name) {
     size_t digits = at[name] == ':' ? strspn(at + name + 1, TEXT_DIGITS) : 0;
@@ -111,16 +119,16 @@ static bool is_host_and_port(const char *at, size_t name) {
 }
 
 // name=value, "name": "value", --name value, and the short forms of common clients.
-static struct span find_by_name(const char *at, const char *text) {
+static struct span find_by_name(const char *at, struct clients named) {
     size_t name = strspn(at, NAME_CHARACTERS), sign = name + (at[name] == '"' || at[name] == '\'');
-    if (text_starts(at, "-p") && name > 2 && (strstr(text, "mysql") || strstr(text, "mariadb")))
+    if (text_starts(at, "-p") && name > 2 && named.mysql)
         return value_at(at, 2, BLANKS);
-    if (text_starts(at, "-a ") && strstr(text, "redis-cli"))
+    if (text_starts(at, "-a ") && named.redis)
         return value_at(at, 3, BLANKS);
     if (text_starts(at, "-u ") || text_starts(at, "--user ")) {
         size_t colon = name + 1 + length_until(at + name + 1, ":" BLANKS);
-        return at[colon] == ':' && strstr(text, "curl") ? value_at(at, colon + 1, BLANKS "\"'")
-                                                        : (struct span){ 0 };
+        return at[colon] == ':' && named.curl ? value_at(at, colon + 1, BLANKS "\"'")
+                                              : (struct span){ 0 };
     }
     bool is_flag = *at == '-' && at[name] == ' ' && at[name + 1] != '-';
     if (!name || name > 100 || !(is_flag || at[sign] == '=' || at[sign] == ':') ||
@@ -137,17 +145,23 @@ static void remember(struct strings *secrets, const char *start, size_t length) 
     if (secrets && length >= SHORTEST_KNOWN && secrets->count < MAX_KNOWN &&
         !strings_have(secrets, secret))
         strings_add(secrets, secret);
+    // Logs are masked a line at a time.
+    for (char *rest = strchr(secret, '\n') ? secret : NULL, *line; (line = strsep(&rest, "\r\n"));)
+        if (strlen(line) >= SHORTEST_KNOWN_LINE)
+            remember(secrets, line, strlen(line));
 }
 
 // `found` may be NULL; otherwise it collects what was hidden.
 static char *hide(const char *text, bool by_name, struct strings *found) {
     struct buf out = { 0 };
+    struct clients named = { strstr(text, "mysql") || strstr(text, "mariadb"),
+                             strstr(text, "redis-cli"), strstr(text, "curl") };
     for (const char *at = text; *at;) {
         struct span span =
             at - text >= 3 && text_starts(at - 3, "://") ? find_in_url(at) : (struct span){ 0 };
         span = span.end > span.start ? span : find_by_shape(at);
         if (by_name && span.end <= span.start)
-            span = find_by_name(at, text);
+            span = find_by_name(at, named);
         if (by_name && span.end <= span.start && (at == text || strchr(BLANKS "=\"'", at[-1])))
             span = find_in_dsn(at);
         if (span.end > span.start) {

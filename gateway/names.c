@@ -3,6 +3,7 @@
 #include <string.h>
 
 enum { NO_MATCH, BY_ID_PREFIX, BY_SERVICE, BY_SLOT, BY_NAME, BY_ID };
+enum { FINISHED, CUT_OFF, LIVE, LIVELINESSES };
 
 json_object *names_entry(const char *id, const char *name, json_object *labels, bool has_exited,
                          const char *node) {
@@ -52,6 +53,14 @@ static int rank_of(const char *name, json_object *entry) {
                                                                                     : otherwise;
 }
 
+// Finished tasks linger beside their successors, and Swarm starts a lost node's tasks again
+// elsewhere, under the same slots. So each counts only when there is no livelier one.
+static int liveliness_of(json_object *entry) {
+    if (json_get_bool(entry, "finished"))
+        return FINISHED;
+    return json_get_bool(entry, "is_task") && json_get_bool(entry, "is_cut_off") ? CUT_OFF : LIVE;
+}
+
 void names_consider(struct name_search *search, json_object *entry) {
     const char *asked = search->name ? search->name : "", *at = strrchr(asked, '@');
     if (at && !text_is(at + 1, json_get_text(entry, "node")))
@@ -60,8 +69,7 @@ void names_consider(struct name_search *search, json_object *entry) {
     int rank = rank_of(bare ? bare : asked, entry);
     if (rank == NO_MATCH || !key_reaches(search->key, json_get_text_or(entry, "app", "")))
         return;
-    // Finished tasks linger beside their successors, and count only when there is none.
-    rank = 2 * rank + !json_get_bool(entry, "finished");
+    rank = LIVELINESSES * rank + liveliness_of(entry);
     if (rank > search->rank) {
         json_object_put(search->matches);
         search->matches = json_new_array();
@@ -75,9 +83,9 @@ void names_consider(struct name_search *search, json_object *entry) {
 }
 
 bool names_is_unique(const struct name_search *search) {
-    int rank = search->rank / 2;
+    int rank = search->rank / LIVELINESSES;
     json_object *entry = json_at(search->matches, 0);
-    return json_length(search->matches) == 1 && !json_get_bool(entry, "finished") &&
+    return json_length(search->matches) == 1 && liveliness_of(entry) == LIVE &&
            (rank == BY_ID || (rank >= BY_SLOT && json_get_bool(entry, "is_task")));
 }
 

@@ -199,10 +199,7 @@ void peers_consider(const struct peers *peers, struct name_search *search) {
         list_each (struct peer, peer, &peers->all) {
             json_each (entry,
                        (peer->trouble != NULL) == unreachable ? apps_of(peer, search->key) : NULL) {
-                // Swarm starts a lost node's tasks again elsewhere, under the same slots.
-                if (json_get_bool(entry, "is_task") && unreachable &&
-                    !json_get_bool(entry, "finished"))
-                    json_set_bool(entry, "finished", true);
+                json_set_bool(entry, "is_cut_off", unreachable);
                 names_consider(search, entry);
             }
         }

@@ -76,6 +76,7 @@ void peers_note_reply(struct peers *peers, const char *address, const struct tra
                  err->text);
     else if (!err && peer->trouble)
         log_info("peer reachable", "node", peer_name(peer), "address", address);
+    peer->troubled_at = peer->trouble ? peer->troubled_at : timer_now();
     xreplace(&peer->trouble, err ? xstrdup(err->text) : NULL);
     if (err)
         return;
@@ -91,17 +92,24 @@ static void on_probed(void *owner, const struct transfer_reply *reply, const str
     peers_note_reply(peer->peers, peer->address, reply, err);
 }
 
+void peer_probe(struct peer *peer) {
+    if (peer->probe || timer_now() - peer->probed_at < 1)
+        return;
+    peer->probed_at = timer_now();
+    transfer_start(&peer->probe,
+                   &(struct transfer_request){ .endpoint = &peer->endpoint,
+                                               .method = "GET",
+                                               .path = "/healthz",
+                                               .headers = WORDS(HEADER_FORWARDED ": 1"),
+                                               .timeout = 1.5,
+                                               .limit = 65536,
+                                               .done = on_probed,
+                                               .owner = peer });
+}
+
 static void probe(struct peer *peer) {
-    if (!peer->probe && (peer->trouble || !peer->has_answered))
-        transfer_start(&peer->probe,
-                       &(struct transfer_request){ .endpoint = &peer->endpoint,
-                                                   .method = "GET",
-                                                   .path = "/healthz",
-                                                   .headers = WORDS(HEADER_FORWARDED ": 1"),
-                                                   .timeout = 1.5,
-                                                   .limit = 65536,
-                                                   .done = on_probed,
-                                                   .owner = peer });
+    if (peer->trouble || !peer->has_answered)
+        peer_probe(peer);
 }
 
 // A gateway that is replaced comes back under a new address, with the same node.

@@ -23,7 +23,7 @@ struct peer {
     char *trouble;   // NULL while it is taken to be reachable
     bool has_answered, is_self;
     const void *from_name; // the dns:// name that gave it, or NULL
-    double resolved_at;
+    double resolved_at, troubled_at, probed_at;
     json_object *listings; // by key digest: { at, apps, error }
     struct op *probe;
 };
@@ -39,6 +39,9 @@ const char *peer_name(const struct peer *peer);
 // Records how a request to it ended. One that is unreachable is tried again in the background.
 void peers_note_reply(struct peers *peers, const char *address, const struct transfer_reply *reply,
                       const struct error *err);
+
+// Asks whether it is there, at most once a second.
+void peer_probe(struct peer *peer);
 
 // Adds the headers by which another gateway learns who we are.
 void peers_introduce(const struct peers *peers, const char *node, struct http_request *request);

@@ -96,7 +96,8 @@ static bool serve_preflight(struct http_request *request, const struct route *ro
 
 static int authenticate(struct caller *caller, struct http_request *request, struct error *err) {
     const char *header = http_header(request, "Authorization");
-    if (!header || strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0)
+    if (!header || strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0 ||
+        !header[strlen("Bearer ")])
         return error_set(err, ERR_UNAUTHORIZED, "there is no key. " HOW_TO_SEND_A_KEY);
     auto_free char *secret = text_tidy(header + strlen("Bearer "));
     struct key *key = keyring_check(&caller->gateway->keyring, secret, err);

@@ -140,11 +140,12 @@ void sandbox_explain_stopped_app(json_object *app, struct error *err) {
     json_object *state = json_get(app, "State");
     enum state now = container_state(app);
     auto_free char *how =
-        now == STATE_CREATED ? xstrdup("has not been started")
-                             : xformat("%s with exit code %d%s",
-                                       now == STATE_RESTARTING ? "keeps restarting" : "has stopped",
-                                       (int)json_get_int(state, "ExitCode"),
-                                       json_get_bool(state, "OOMKilled") ? ", out of memory" : "");
+        now == STATE_CREATED
+            ? xstrdup(json_get_int(state, "ExitCode") ? "failed to start" : "has not been started")
+            : xformat("%s with exit code %d%s",
+                      now == STATE_RESTARTING ? "keeps restarting" : "has stopped",
+                      (int)json_get_int(state, "ExitCode"),
+                      json_get_bool(state, "OOMKilled") ? ", out of memory" : "");
     error_format(err, ERR_APP_NOT_RUNNING,
                  "%s %s, so it has no sandbox. sandbox_inspect_app, sandbox_read_logs and "
                  "sandbox_read_file still "

@@ -124,7 +124,7 @@ static void read_parenthesis(struct reader *reader, struct level *level) {
         end_command(reader, level, ';', true);
     } else if (*reader->at == '(') {
         skip_past(reader, "))");
-    } else if (text_ends(buf_text(&level->word), "=")) {
+    } else if (level->word.length && level->word.data[level->word.length - 1] == '=') {
         skip_past(reader, ")"); // an array
     } else {
         read_level(reader, ')');

@@ -102,8 +102,11 @@ static void judge(struct enquiry *enquiry) {
         auto_free char *reason =
             xformat("the app is %s (exit code %d)", state_name(seen->app),
                     (int)json_get_int(json_get(enquiry->look.app, "State"), "ExitCode"));
+        bool has_failed = json_get_int(json_get(enquiry->look.app, "State"), "ExitCode");
         conclude(enquiry, "stopped",
-                 seen->app == STATE_CREATED ? "the app has not been started" : reason);
+                 seen->app != STATE_CREATED ? reason
+                 : has_failed ? "the app failed to start; sandbox_inspect_app has its error"
+                              : "the app has not been started");
     } else if (next == STEP_NONE) {
         conclude(enquiry, "running", "");
     } else if (enquiry->failure || *start_error) {

@@ -61,7 +61,8 @@ static int check_text(const struct argument *argument, json_object *value, struc
 
 static int check_list(const struct argument *argument, json_object *value, struct error *err) {
     if (!json_is_array(value))
-        return error_set(err, ERR_INVALID, "%s must be a list of strings", argument->name);
+        return error_set(err, ERR_INVALID, "%s must be a list of strings. %s", argument->name,
+                         argument->help);
     json_each (item, value)
         if (check_text(argument, item, err) < 0)
             return error_set(err, err->kind, "each item of %s", err->text);
@@ -141,11 +142,21 @@ json_object *tool_read_arguments(const struct tool *tool, json_object *given, st
         error_format(err, ERR_INVALID, "the arguments must be a JSON object");
         return NULL;
     }
+    // To ignore these would be to do the very thing that the caller meant to avoid.
+    for (const char *const *name = WORDS("append", "dry_run"); *name; name++) {
+        if (tool->scope == SCOPE_WRITE && json_get_bool(given, *name)) {
+            error_format(
+                err, ERR_INVALID,
+                "there is no argument %s, so nothing was done. A command can append, with >>",
+                *name);
+            return NULL;
+        }
+    }
+    note_unknown(tool, given, ignored);
     auto_json *checked = json_new_object();
     for (const struct argument *const *argument = tool->arguments; *argument; argument++)
         if (take(*argument, given, checked, err) < 0)
             return NULL;
-    note_unknown(tool, given, ignored);
     return TAKE(checked);
 }
 

@@ -14,7 +14,7 @@ struct http_server {
     ev_io work, hang_ups; // the library's epoll set, and ours for suspended connections
     struct op *next_run;
     struct list requests, lingering;
-    size_t connections, body_bytes;
+    size_t connections, body_bytes, answer_bytes;
     char *url;
     bool is_loopback, is_running, has_work;
 };
@@ -34,7 +34,7 @@ struct http_request {
     char peer[64];
 
     struct buf body;
-    size_t body_limit, body_charged;
+    size_t body_limit, body_charged, answer_charged;
     struct error body_error;
     http_body_done *body_done;
     void (*handed_over)(void *owner, const struct duplex_socket *socket);

@@ -6,7 +6,8 @@
 #include "base/text.h"
 #include "http/internal.h"
 
-enum { MAX_BODY_BYTES_IN_ALL = 128 << 20 };
+// A small body is always taken, so that one caller's uploads cannot lock the others out.
+enum { MAX_BODY_BYTES_IN_ALL = 128 << 20, MAX_ANSWER_BYTES_IN_ALL = 64 << 20, SMALL = 64 * 1024 };
 
 const char *http_method(const struct http_request *request) {
     return request->method;
@@ -74,10 +75,27 @@ static void answer(struct http_request *request, unsigned status, struct MHD_Res
     resume(request);
 }
 
+// A call that has run cannot be refused, so past the limit the oldest unread answers are dropped.
+static void charge_answer(struct http_request *request, size_t length) {
+    struct http_server *server = request->server;
+    if (length <= SMALL)
+        return;
+    list_each (struct http_request, older, &server->requests) {
+        if (older->answer_charged && server->answer_bytes + length > MAX_ANSWER_BYTES_IN_ALL) {
+            shutdown(older->connection->fd, SHUT_RDWR);
+            server->answer_bytes -= older->answer_charged;
+            older->answer_charged = 0;
+        }
+    }
+    request->answer_charged += length;
+    server->answer_bytes += length;
+}
+
 void http_respond(struct http_request *request, int status, const char *type, const char *text) {
     if (type)
         http_add_header(request, "Content-Type", type);
     request->hang_up = NULL;
+    charge_answer(request, strlen(text));
     answer(request, (unsigned)status,
            MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
 }
@@ -110,6 +128,7 @@ void http_stream_open(struct http_request *request, const char *type) {
 }
 
 void http_stream_write(struct http_request *request, const char *text) {
+    charge_answer(request, strlen(text));
     buf_add_text(&request->stream, text);
     resume(request);
 }
@@ -159,7 +178,8 @@ static bool check_size(struct http_request *request, size_t more) {
         error_format(&request->body_error, ERR_TOO_LARGE,
                      "the request's body is over %zu MiB; send less at a time",
                      request->body_limit >> 20);
-    else if (request->server->body_bytes + more > MAX_BODY_BYTES_IN_ALL)
+    else if (request->body.length + more > SMALL &&
+             request->server->body_bytes + more > MAX_BODY_BYTES_IN_ALL)
         error_format(&request->body_error, ERR_TOO_MANY,
                      "too many large requests are under way; try again");
     return !request->body_error.kind;
@@ -246,6 +266,7 @@ void request_complete(void *server, struct MHD_Connection *library, void **state
         MHD_destroy_response(request->response);
     connection_allow(request->connection, HTTP_IDLE_SECONDS);
     request->server->body_bytes -= request->body_charged;
+    request->server->answer_bytes -= request->answer_charged;
     list_remove(&request->node);
     buf_free(&request->body);
     buf_free(&request->headers);

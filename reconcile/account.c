@@ -111,7 +111,11 @@ static void read_next(void *owner);
 
 static void on_read(void *owner, const struct archive_content *content, const struct error *err) {
     struct lookup *lookup = owner;
-    if (err && err->kind != ERR_NOT_FOUND) {
+    // Some Engines can read no file of some apps. For a number, only the default group is lost.
+    bool can_do_without =
+        err && (err->kind == ERR_NOT_FOUND ||
+                (err->kind == ERR_UNAVAILABLE && text_is_made_of(lookup->user, TEXT_DIGITS)));
+    if (err && !can_do_without) {
         finish(lookup, err);
         return;
     }

@@ -32,20 +32,29 @@ static void add_network_files(json_object *list, const struct mounts *mounts, js
     }
 }
 
+static void add_cover(json_object *list, const struct mounts *mounts, const struct mount *mount) {
+    auto_free char *path = mounts_cover(mounts, mount);
+    if (path)
+        add_mount(list, mount->is_file ? "bind" : "tmpfs", mount->is_file ? "/dev/null" : NULL,
+                  path, true);
+}
+
 static void add_mounts(json_object *list, const struct mounts *mounts) {
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
-        if (!mount->target)
-            continue;
-        if (!mount->volume) {
-            add_mount(list, "bind", mount->source, mount->target, mount->read_only);
-            continue;
+        if (!mount->target) {
+            add_cover(list, mounts, mount);
+        } else if (!mount->volume) {
+            json_object *added =
+                add_mount(list, "bind", mount->source, mount->target, mount->read_only);
+            json_set_bool(json_set_object(added, "BindOptions"), "NonRecursive", mount->is_flat);
+        } else {
+            json_object *added =
+                add_mount(list, "volume", mount->volume, mount->target, mount->read_only);
+            json_object *options = json_set_object(added, "VolumeOptions");
+            json_set_bool(options, "NoCopy", true);
+            json_set_text(options, "Subpath", mount->subpath);
         }
-        json_object *added =
-            add_mount(list, "volume", mount->volume, mount->target, mount->read_only);
-        json_object *options = json_set_object(added, "VolumeOptions");
-        json_set_bool(options, "NoCopy", true);
-        json_set_text(options, "Subpath", mount->subpath);
     }
 }
 

@@ -18,6 +18,7 @@ struct sighting sighting_of(const char *app_id, json_object *app, json_object *s
         .app_is_over = container_is_finished_task(app) ||
                        !container_is_app(container_name(app), container_labels(app)),
         .name_is_taken = sandbox && !text_is(served, app_id),
+        .sandbox_left = json_get_int(json_get(sandbox, "State"), "ExitCode") == 0,
         .app_started = container_time(app, "StartedAt"),
         .sandbox_started = container_time(sandbox, "StartedAt"),
         .sandbox_finished = container_time(sandbox, "FinishedAt"),
@@ -44,7 +45,9 @@ void history_note(struct history *history, const struct sighting *seen) {
         history->failures = 0;
         history->replaced = false;
     } else if (seen->sandbox == STATE_EXITED && state_is_up(seen->app) && !began_before_app(seen)) {
-        history->failures++;
+        // Leaving is no sign of damage, so it never adds up to a replacement.
+        history->failures =
+            seen->sandbox_left ? GREATER(history->failures, 1) : history->failures + 1;
     }
     if (!is_up)
         history->counted_exit = seen->sandbox_started;

@@ -8,6 +8,7 @@ struct sighting {
     enum state app, sandbox;
     bool app_is_over;   // a finished Swarm task, or a container that did not opt in
     bool name_is_taken; // by a container that is not ours
+    bool sandbox_left;  // its runner chose to exit, as it does when it loses its address
     int64_t app_started, sandbox_started, sandbox_finished;
     int64_t now; // on the Engine's clock, and up to a second behind it
 };

@@ -73,15 +73,24 @@ static void log_progress(struct fetch *fetch) {
              "downloaded", bytes ? size.text : NULL, "output", fetch->last_line);
 }
 
+// The builder wraps what a command wrote to stderr in these.
+static char *without_colours(const char *text) {
+    text += text_starts(text, "\033[91m") ? strlen("\033[91m") : 0;
+    auto_free char *plain = xstrndup(text, strcspn(text, "\033"));
+    return text_tidy(plain);
+}
+
 static void on_message(void *owner, json_object *message) {
     struct fetch *fetch = owner;
     const char *failure = json_get_text(json_get(message, "errorDetail"), "message");
     failure = failure ? failure : json_get_text(message, "error");
     if (failure) {
-        xreplace(&fetch->failure, xstrndup(failure, 400));
+        xreplace(&fetch->failure,
+                 xstrdup(text_starts(failure, "The command ") ? "a command of its Dockerfile failed"
+                                                              : failure));
         return;
     }
-    auto_free char *line = text_tidy(json_get_text_or(message, "stream", ""));
+    auto_free char *line = without_colours(json_get_text_or(message, "stream", ""));
     // The builder's own remarks would hide the output that explains a failure.
     if (strlen(line) > 8 && !text_starts(line, "--->") && !strstr(line, "intermediate container"))
         xreplace(&fetch->last_line, xstrndup(line, 200));

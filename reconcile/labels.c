@@ -292,6 +292,9 @@ char *labels_find_typos(json_object *labels) {
             entry.name && found.length < 1000 ? describe_typo(&entry, labels) : NULL;
         if (typo)
             buf_join(&found, " ", typo);
+        if (text_is_any_case(json_member_key(member), "sidebox.enabled"))
+            buf_join(&found, " ",
+                     "label sidebox.enabled is not known; did you mean " PREFIX "enabled?");
     }
     return found.length ? buf_take(&found) : NULL;
 }

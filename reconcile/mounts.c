@@ -40,8 +40,13 @@ static const char *const system_trees[] = {
 };
 // ...and these themselves, though a mount may lie below them.
 static const char *const system_paths[] = {
-    "/etc/passwd", "/etc/group", "/etc/ssl/certs", "/usr/local/bin", "/usr/local/lib", "/usr/share",
-    "/var/cache",  "/run",       "/var/run",       "/root",          "/tmp",           NULL,
+    "/etc/passwd",    "/etc/group",
+    "/etc/localtime", "/etc/ssl/certs",
+    "/usr/local/bin", "/usr/local/lib",
+    "/usr/share",     "/var/cache",
+    "/run",           "/var/run",
+    "/var/lock",      "/root",
+    "/tmp",           NULL,
 };
 
 static bool overlap(const char *a, const char *b) {
@@ -94,20 +99,25 @@ static bool lies_in_writable_bind(const char *source, const struct mount_facts *
     return false;
 }
 
-// A subpath shows only in what was asked for, not in what was mounted.
-static const char *subpath_of(const char *path, json_object *app) {
-    json_each (asked, json_get(json_get(app, "HostConfig"), "Mounts")) {
+// A subpath and a bind's options show only in what was asked for, not in what was mounted.
+static json_object *asked_for(const char *path, const char *options,
+                              const struct mount_facts *facts) {
+    json_each (asked, facts->asked) {
         auto_free char *target = path_clean("/", json_get_text_or(asked, "Target", ""));
-        const char *subpath = json_get_text_or(json_get(asked, "VolumeOptions"), "Subpath", "");
-        if (text_is(target, path) && *subpath)
-            return subpath;
+        if (text_is(target, path) && json_first_member(json_get(asked, options)))
+            return json_get(asked, options);
     }
     return NULL;
 }
 
 static const char *judge_volume(struct mount *mount, json_object *mounted,
                                 const struct mount_facts *facts) {
-    const char *subpath = subpath_of(mount->path, facts->app);
+    if (facts->has_lost_holder)
+        return "the app takes volumes from a container that is gone, which may have had only a "
+               "part";
+    const char *subpath =
+        json_get_text_or(asked_for(mount->path, "VolumeOptions", facts), "Subpath", "");
+    subpath = *subpath ? subpath : NULL;
     bool has_path = text_is(json_get_text(mounted, "Driver"), "local") && !subpath &&
                     text_starts(mount->source, "/");
     if (facts->role == ROLE_RESCUE)
@@ -165,11 +175,37 @@ static bool covers_the_toolbox(const char *path) {
     return false;
 }
 
+static const struct mount *holder_of(const struct mounts *mounts, const struct mount *inner) {
+    for (const struct mount *outer = inner; outer > mounts->items;)
+        if (path_within(inner->path, (--outer)->path))
+            return outer;
+    return NULL;
+}
+
+// The Engine would make its mount point in the shared one, which is the app's data.
+static bool lies_in_covered(const struct mounts *mounts, const struct mount *inner) {
+    const struct mount *holder = holder_of(mounts, inner);
+    if (!holder || holder->target)
+        return false;
+    while (holder && !holder->target)
+        holder = holder_of(mounts, holder);
+    return holder;
+}
+
 static bool lies_in_moved(const struct mounts *mounts, const struct mount *inner) {
     for (const struct mount *outer = mounts->items; outer < inner; outer++)
-        if (outer->target && outer->reason && path_within(inner->path, outer->path))
+        if (text_starts(outer->target, MOUNTS_MOVED_TO) && outer->reason &&
+            path_within(inner->path, outer->path))
             return true;
     return false;
+}
+
+// Some Engines cannot put the runner into a container that has a mount below an absolute link.
+static char *past_usual_links(const char *path) {
+    if (path_within(path, "/var/run"))
+        return xformat("/run/%s", path_below(path, "/var/run"));
+    return path_within(path, "/var/lock") ? xformat("/run/lock/%s", path_below(path, "/var/lock"))
+                                          : xstrdup(path);
 }
 
 static void place(struct mounts *mounts) {
@@ -178,6 +214,8 @@ static void place(struct mounts *mounts) {
         any_moved |= !mounts->items[i].reason && covers_the_toolbox(mounts->items[i].path);
     for (size_t i = 0; i < mounts->count; i++) {
         struct mount *mount = &mounts->items[i];
+        if (!mount->reason && lies_in_covered(mounts, mount))
+            mount->reason = "it lies in a withheld mount, inside a shared one";
         if (mount->reason)
             continue;
         // Left in place, a mount over the moved ones would get their mount points made in it.
@@ -185,7 +223,10 @@ static void place(struct mounts *mounts) {
             mount->reason = "it would cover the toolbox's own files";
         else if (lies_in_moved(mounts, mount))
             mount->reason = "it lies in a mount that was moved";
-        mount->target = xformat("%s%s", mount->reason ? MOUNTS_MOVED_TO : "", mount->path);
+        mount->target = mount->reason ? xformat(MOUNTS_MOVED_TO "%s", mount->path)
+                                      : past_usual_links(mount->path);
+        if (!mount->reason && !text_is(mount->target, mount->path))
+            mount->reason = "in most images its own path is a link to this one";
     }
 }
 
@@ -197,6 +238,11 @@ void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
         mount->source = xstrdup(json_get_text_or(mounted, "Source", ""));
         mount->read_only = !json_get_bool(mounted, "RW") || facts->spec->volumes != VOLUMES_RW ||
                            mounts_is_network_file(mount->path);
+        // Older Engines and kernels leave the mounts below a read-only one writable.
+        mount->is_flat =
+            json_get_bool(asked_for(mount->path, "BindOptions", facts), "NonRecursive") ||
+            (mount->read_only && json_get_bool(mounted, "RW"));
+        mount->is_file = text_is(mount->type, "bind") && strchr(path_name(mount->path), '.');
         mount->reason = judge(mount, mounted, facts);
     }
     json_each_member (member, json_get(json_get(facts->app, "HostConfig"), "Tmpfs"))
@@ -210,7 +256,8 @@ void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
 static bool sandbox_has(json_object *sandbox, const char *target) {
     json_each (mounted, json_get(sandbox, "Mounts"))
         if (text_is(json_get_text(mounted, "Destination"), target))
-            return true;
+            return !text_is(json_get_text(mounted, "Type"), "tmpfs") &&
+                   !text_is(json_get_text(mounted, "Source"), "/dev/null"); // which are covers
     return false;
 }
 
@@ -219,10 +266,47 @@ void mounts_confirm(struct mounts *mounts, json_object *sandbox) {
         struct mount *mount = &mounts->items[i];
         if (mount->target && !sandbox_has(sandbox, mount->target)) {
             xreplace(&mount->target, NULL);
-            mount->reason =
-                "this sandbox was made with other settings; sandbox_reset would share it";
+            mount->reason = "when this sandbox was made, its source was missing or the settings "
+                            "differed; try sandbox_reset";
         }
     }
+}
+
+bool mounts_withhold_missing(struct mounts *mounts, const char *complaint) {
+    bool found = false;
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        auto_free char *ending =
+            mount->target ? xformat("does not exist: %s", mount->source) : NULL;
+        if (ending && text_ends(complaint, ending)) {
+            xreplace(&mount->target, NULL);
+            mount->reason = "its source is no longer on the host";
+            found = true;
+        }
+    }
+    return found;
+}
+
+char *mounts_cover(const struct mounts *mounts, const struct mount *mount) {
+    const struct mount *outer = mount->target ? NULL : holder_of(mounts, mount);
+    return outer && outer->target ? path_clean(outer->target, path_below(mount->path, outer->path))
+                                  : NULL;
+}
+
+const struct mount *mounts_find_movable(const struct mounts *mounts) {
+    const struct mount *movable = NULL;
+    bool withholds = false;
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i], *outer = holder_of(mounts, mount);
+        if (text_is(mount->type, "tmpfs"))
+            continue;
+        withholds |= !mount->target;
+        // A mount point itself cannot be renamed.
+        if (outer && outer->target && !outer->read_only &&
+            strchr(path_below(mount->path, outer->path), '/'))
+            movable = mount;
+    }
+    return withholds ? movable : NULL;
 }
 
 static const struct mount *innermost(const struct mounts *mounts, const char *path,

@@ -14,6 +14,8 @@ struct mount {
     char *volume, *subpath; // set if it is to be mounted by name
     const char *type;       // "bind", "volume", "tmpfs" or "other"
     bool read_only;
+    bool is_flat; // without the host's mounts below its source
+    bool is_file; // a guess, until a create has asked
 };
 
 // Sorted by path, so a mount comes after those that it lies in.
@@ -23,7 +25,10 @@ struct mounts {
 };
 
 struct mount_facts {
-    json_object *app;                      // inspected
+    json_object *app; // inspected
+    json_object
+        *asked; // the items of its HostConfig.Mounts, and of those that it takes volumes from
+    bool has_lost_holder;                  // one of those is gone
     json_object *volumes;                  // its local volumes, inspected, by name
     const char *data_root, *engine_socket; // either may be NULL
     const struct spec *spec;
@@ -35,6 +40,17 @@ void mounts_plan(struct mounts *mounts, const struct mount_facts *facts);
 
 // Withholds what an existing sandbox, made with other settings, does not have.
 void mounts_confirm(struct mounts *mounts, json_object *sandbox);
+
+// Withholds the mounts whose source ends `complaint`, and returns whether there were any.
+bool mounts_withhold_missing(struct mounts *mounts, const char *complaint);
+
+// A withheld mount that lies in a shared one hides or protects what is under it, and so must the
+// sandbox. Gives the sandbox's path that needs covering, which the caller frees, or NULL.
+char *mounts_cover(const struct mounts *mounts, const struct mount *mount);
+
+// The Engine makes an app's mounts anew for each archive request. So a job that can swap a folder
+// on the way to one can have a withheld mount appear in the image. Lends such a mount, or NULL.
+const struct mount *mounts_find_movable(const struct mounts *mounts);
 
 // Lend the innermost mount that holds a clean path, as the app or the sandbox names it; or NULL.
 const struct mount *mounts_at_path(const struct mounts *mounts, const char *path);

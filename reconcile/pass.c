@@ -98,6 +98,8 @@ static void note_failure(struct pass *pass, const struct error *err) {
     error_format(&pass->last_error, err->kind, "cannot %s the sandbox: %s", wordings[step].action,
                  err->text);
     log_debug("step failed", "app", pass->app_name, "error", pass->last_error.text);
+    // What made it fail may also have ruled a sandbox out, and then this one must not be replaced.
+    blueprint_drop(TAKE(pass->blueprint));
     bool is_hopeless = err->kind == ERR_DISCONNECTED || err->kind == ERR_FORBIDDEN;
     bool lost_race = err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND;
     if (step == STEP_START && !is_hopeless && !lost_race)

@@ -16,7 +16,8 @@ void payload_write(struct buf *tar, struct account owner, bool expects_address) 
     tar_add(tar,
             &(struct tar_entry){ ".sidebox/run/", TAR_DIRECTORY, 0700, owner.uid, owner.gid, 0 },
             NULL);
-    tar_add(tar, &(struct tar_entry){ "sandbox/", TAR_DIRECTORY, 0755, owner.uid, owner.gid, 0 },
+    // Open to all, because a command may run as another user.
+    tar_add(tar, &(struct tar_entry){ "sandbox/", TAR_DIRECTORY, 0777, owner.uid, owner.gid, 0 },
             NULL);
     tar_finish(tar);
 }

@@ -1,5 +1,6 @@
 #include "reconcile/steps.h"
 
+#include "docker/archive.h"
 #include "reconcile/payload.h"
 
 struct write {
@@ -9,6 +10,8 @@ struct write {
     json_object *container; // the app of a create, and otherwise the sandbox
     json_object *image;
     struct blueprint *blueprint;
+    struct account account;
+    size_t next_mount;
     op_done *done;
     void *owner;
 };
@@ -48,30 +51,62 @@ static void send_to_sandbox(struct write *write, const char *method, const char 
                     .method = method, .path = path, .tar = tar, .done = done, .owner = write });
 }
 
+static void create(struct write *write);
+
 // A 404 here is about the app or a mount, or the image was pruned a moment ago: look again.
 static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct write *write = owner;
     struct error other;
+    // An app keeps running after a bind's source has been deleted, and should still get a sandbox.
+    if (err && mounts_withhold_missing(&write->blueprint->mounts, err->text)) {
+        create(write);
+        return;
+    }
     if (err && err->kind == ERR_NOT_FOUND) {
         error_format(&other, ERR_UNAVAILABLE, "%s", err->text);
         err = &other;
     }
-    finish(owner, reply, err);
+    finish(write, reply, err);
 }
 
-static void create_as(void *owner, struct account account, const struct error *err) {
+// With no answer the guess stands. If that is wrong, the sandbox does not start.
+static void on_covered_mount(void *owner, const struct archive_stat *stat,
+                             const struct error *err) {
     struct write *write = owner;
-    if (err) {
-        on_created(write, NULL, err);
-        return;
+    if (stat)
+        write->blueprint->mounts.items[write->next_mount - 1].is_file = stat->type != TAR_DIRECTORY;
+    create(write);
+}
+
+static void create(struct write *write) {
+    const struct mounts *mounts = &write->blueprint->mounts;
+    const char *app_id = container_id(write->container);
+    while (write->next_mount < mounts->count) {
+        const struct mount *mount = &mounts->items[write->next_mount++];
+        auto_free char *cover = text_is(mount->type, "bind") ? mounts_cover(mounts, mount) : NULL;
+        if (cover) {
+            archive_stat(write->docker, &write->request, app_id, mount->path, on_covered_mount,
+                         write);
+            return;
+        }
     }
-    auto_json *body = blueprint_request(write->blueprint, write->container, write->image, account);
+    auto_json *body =
+        blueprint_request(write->blueprint, write->container, write->image, write->account);
     auto_free char *path =
-        xformat("/containers/create?name=%s",
-                sandbox_name(container_id(write->container), write->blueprint->role).text);
+        xformat("/containers/create?name=%s", sandbox_name(app_id, write->blueprint->role).text);
     docker_call(
         write->docker, &write->request,
         &(struct docker_request){
             .method = "POST", .path = path, .json = body, .done = on_created, .owner = write });
+}
+
+static void create_as(void *owner, struct account account, const struct error *err) {
+    struct write *write = owner;
+    write->account = account;
+    if (err)
+        on_created(write, NULL, err);
+    else
+        create(write);
 }
 
 static void on_image(void *owner, const struct docker_reply *reply, const struct error *err) {
@@ -98,8 +133,13 @@ void step_create(const struct site *site, struct op **slot, struct blueprint *bl
                 &(struct docker_request){ .path = path, .done = on_image, .owner = write });
 }
 
+// This 404 is also how the Engine says that a mount's source is gone, which is no lost race.
 static void on_runner_put(void *owner, const struct docker_reply *reply, const struct error *err) {
-    if (err)
+    if (err && err->kind == ERR_NOT_FOUND)
+        finish(
+            owner, reply,
+            &(struct error){ ERR_UNAVAILABLE, "it, or the source of one of its mounts, is gone" });
+    else if (err)
         finish(owner, reply, err);
     else
         send_to_sandbox(owner, "POST", "/start", NULL, finish);
@@ -124,7 +164,7 @@ void step_remove(const struct site *site, struct op **slot, json_object *sandbox
     // the app's volumes is mounted by name, so it can never take one of those.
     bool has_app_volume = false;
     json_each (mount, json_get(json_get(sandbox, "HostConfig"), "Mounts"))
-        has_app_volume |= !text_is(json_get_text(mount, "Type"), "bind");
+        has_app_volume |= text_is(json_get_text(mount, "Type"), "volume");
     send_to_sandbox(write_new(site, slot, sandbox, done, owner), "DELETE",
                     has_app_volume ? "?force=1" : "?force=1&v=1", NULL, finish);
 }

@@ -11,10 +11,12 @@ struct survey {
     struct op op;
     const struct site *site;
     struct op *step;
-    json_object *app, *volumes;
+    json_object *app, *volumes, *asked;
+    struct strings holders; // the containers that the app takes volumes from, at any remove
+    bool has_lost_holder;
     enum role role;
     struct spec spec;
-    size_t hops, mount;
+    size_t hops, holder, mount;
     survey_done *done;
     void *owner;
 };
@@ -24,6 +26,8 @@ static void survey_free(struct op *op) {
     op_cancel(&survey->step);
     json_object_put(survey->app);
     json_object_put(survey->volumes);
+    json_object_put(survey->asked);
+    strings_free(&survey->holders);
     spec_free(&survey->spec);
     free(survey);
 }
@@ -38,6 +42,8 @@ static void succeed(struct survey *survey) {
     const struct site *site = survey->site;
     struct mount_facts facts = {
         .app = survey->app,
+        .asked = survey->asked,
+        .has_lost_holder = survey->has_lost_holder,
         .volumes = survey->volumes,
         .data_root = json_get_text(docker_info(site->docker), "DockerRootDir"),
         .engine_socket = docker_get_host(site->docker)->endpoint.unix_socket,
@@ -79,6 +85,33 @@ static void inspect_next_volume(struct survey *survey) {
     succeed(survey);
 }
 
+static void note_asked_mounts(struct survey *survey, json_object *container);
+
+static void on_holder(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct survey *survey = owner;
+    survey->has_lost_holder |= err != NULL;
+    if (err && err->kind != ERR_NOT_FOUND)
+        fail(survey, false, err);
+    else
+        note_asked_mounts(survey, reply->json);
+}
+
+static void note_asked_mounts(struct survey *survey, json_object *container) {
+    json_each (asked, json_get(json_get(container, "HostConfig"), "Mounts"))
+        json_push(survey->asked, json_object_get(asked));
+    json_each (item, json_get(json_get(container, "HostConfig"), "VolumesFrom")) {
+        const char *with_mode = json_as_text(item) ? json_as_text(item) : "";
+        auto_free char *name = xstrndup(with_mode, strcspn(with_mode, ":"));
+        if (!strings_have(&survey->holders, name))
+            strings_add(&survey->holders, name);
+    }
+    if (survey->holder < survey->holders.count)
+        docker_inspect(survey->site->docker, &survey->step, survey->holders.items[survey->holder++],
+                       on_holder, survey);
+    else
+        inspect_next_volume(survey);
+}
+
 static void refuse_network(struct survey *survey, const char *finding) {
     struct error err;
     error_format(&err, ERR_FORBIDDEN,
@@ -106,7 +139,7 @@ static void follow_network(struct survey *survey, json_object *container) {
         json_get(json_get(json_get(container, "NetworkSettings"), "Networks"), "host"))
         refuse_network(survey, "the app is on the host's network, and its sandbox would be too");
     else if (!text_starts(mode, "container:"))
-        inspect_next_volume(survey);
+        note_asked_mounts(survey, survey->app);
     else if (++survey->hops > LONGEST_CHAIN)
         refuse_network(survey,
                        "the app's network comes through too many containers to tell whose it is");
@@ -123,7 +156,7 @@ static void begin(void *owner) {
         fail(survey, true, &err);
     else if (survey->spec.no_network || survey->role == ROLE_RESCUE ||
              policy_allows(policy, "host-network", NULL))
-        inspect_next_volume(survey);
+        note_asked_mounts(survey, survey->app);
     else
         follow_network(survey, survey->app);
 }
@@ -134,6 +167,7 @@ void survey_start(const struct site *site, struct op **slot, json_object *app, e
     *survey = (struct survey){ .site = site,
                                .app = json_object_get(app),
                                .volumes = json_new_object(),
+                               .asked = json_new_array(),
                                .role = role,
                                .done = done,
                                .owner = owner };

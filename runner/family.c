@@ -56,9 +56,10 @@ static struct process *read_all(struct wire_out *storage, size_t *count) {
 }
 
 // Moves the processes that match to the front, behind the `found` that are there already.
-static size_t gather(struct process *all, size_t count, size_t found, pid_t parent, pid_t session) {
+static size_t gather(struct process *all, size_t count, size_t found, pid_t parent,
+                     pid_t spared_session) {
     for (size_t i = found; i < count; i++) {
-        if ((parent && all[i].parent == parent) || (session && all[i].session == session)) {
+        if (all[i].parent == parent && all[i].session != spared_session) {
             struct process other = all[found];
             all[found++] = all[i];
             all[i] = other;
@@ -67,19 +68,28 @@ static size_t gather(struct process *all, size_t count, size_t found, pid_t pare
     return found;
 }
 
-void family_signal(pid_t ancestor, pid_t session, int signal) {
+static void signal_below(pid_t ancestor, pid_t spared_session, int signal) {
     auto_wire storage = { 0 };
     size_t count;
     struct process *all = read_all(&storage, &count);
-    size_t found = gather(all, count, 0, ancestor, session);
+    size_t found = gather(all, count, 0, ancestor, spared_session);
     for (size_t i = 0; i < found; i++)
-        found = gather(all, count, found, all[i].pid, 0);
+        found = gather(all, count, found, all[i].pid, -1);
     for (size_t i = 0; i < found; i++) {
         // A group is killed in one step, which a fork bomb cannot outrun.
         if (signal == SIGKILL && all[i].group > 1)
             kill(-all[i].group, signal);
         kill(all[i].pid, signal);
     }
+}
+
+void family_signal(pid_t ancestor, int signal) {
+    signal_below(ancestor, -1, signal);
+}
+
+// Keepers and tasks stay in the runner's session, and every job leaves it.
+void family_kill_orphans(void) {
+    signal_below(getpid(), getsid(0), SIGKILL);
 }
 
 static int64_t status_number(const char *status, const char *key) {

@@ -3,8 +3,8 @@
 
 #include "runner/tasks.h"
 
-// Signals every descendant of `ancestor` (not itself), and every member of `session`, with their
-// descendants. Either may be 0. It needs no fork, so it works when the pids are used up.
-void family_signal(pid_t ancestor, pid_t session, int signal);
+// Neither needs a fork, so they work when the pids are used up.
+void family_signal(pid_t ancestor, int signal); // every descendant, but not itself
+void family_kill_orphans(void);                 // all that a dead keeper has left to the runner
 
 task_work family_list;

@@ -119,8 +119,8 @@ static void begin_killing(struct job *job) {
     job->kill_ms = loop_now_ms() + WIRE_KILL_GRACE_MS;
     // Until the shell exists there is nobody to tell; note_news then does it.
     if (job->shell) {
-        family_signal(job->keeper, 0, SIGTERM);
-        family_signal(job->keeper, 0, SIGCONT);
+        family_signal(job->keeper, SIGTERM);
+        family_signal(job->keeper, SIGCONT);
     }
     kill(job->keeper, SIGCONT);
 }
@@ -165,7 +165,7 @@ static void note_news(struct job *job, const struct keeper_news *item) {
     if (item->what == KEEPER_STARTED) {
         job->shell = item->shell;
         if (job->killing)
-            family_signal(job->keeper, 0, SIGTERM);
+            family_signal(job->keeper, SIGTERM);
     } else if (item->what == KEEPER_EXITED) {
         job->has_children = item->has_children;
         note_exit(job, item->status);
@@ -188,7 +188,7 @@ static void on_news(void *unused) {
     }
 }
 
-void jobs_note_reaped(pid_t pid) {
+void jobs_note_reaped(pid_t pid, int status) {
     on_news(NULL);
     keeper_note_reaped(pid);
     struct job *job = kept_by(pid);
@@ -196,10 +196,10 @@ void jobs_note_reaped(pid_t pid) {
         return;
     note_all_gone(job);
     // Something killed the keeper. What is left of its job could no longer be tracked.
-    if (!job->exited) {
-        family_signal(0, job->shell, SIGKILL);
+    if (WIFSIGNALED(status))
+        family_kill_orphans();
+    if (!job->exited)
         note_exit(job, SIGKILL);
-    }
 }
 
 void jobs_drop_link(const struct link *link) {
@@ -219,7 +219,7 @@ static void keep_time(struct job *job) {
         begin_killing(job);
     }
     if (job->killing && now >= job->kill_ms) {
-        family_signal(job->keeper, 0, SIGKILL);
+        family_signal(job->keeper, SIGKILL);
         kill(job->keeper, SIGCONT);
         job->kill_ms = loop_now_ms() + KILL_AGAIN_MS;
     }

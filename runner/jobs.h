@@ -22,7 +22,7 @@ struct job {
 
 int jobs_open(void);
 void jobs_turn(void);
-void jobs_note_reaped(pid_t pid);
+void jobs_note_reaped(pid_t pid, int status);
 void jobs_drop_link(const struct link *link);
 bool jobs_any_alive(void);
 

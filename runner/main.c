@@ -17,12 +17,13 @@ static int signals = -1;
 static void on_signal(void *unused) {
     struct signalfd_siginfo info[4];
     ssize_t got = read(signals, info, sizeof info);
+    // The Engine's signal has no sender here. A job's `pkill -f` must not end every other job.
     for (ssize_t i = 0; i < got / (ssize_t)sizeof *info; i++)
-        if (info[i].ssi_signo == SIGTERM)
+        if (info[i].ssi_signo == SIGTERM && !info[i].ssi_pid)
             _exit(0);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        jobs_note_reaped(pid);
+        jobs_note_reaped(pid, status);
         tasks_note_reaped(pid);
     }
 }

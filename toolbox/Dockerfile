@@ -8,6 +8,8 @@ USER root
 RUN if command -v apk >/dev/null; then \
         apk add --no-cache bash bind-tools ca-certificates curl git jq netcat-openbsd nodejs npm \
             procps py3-pip python3 wget; \
+    elif ! command -v apt-get >/dev/null; then \
+        echo "--toolbox-base must be of the Alpine or the Debian family"; exit 1; \
     else \
         apt-get update -qq && \
         DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends bash \

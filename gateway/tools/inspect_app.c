@@ -111,6 +111,11 @@ static void describe_surroundings(json_object *result, json_object *app) {
                       json_get_text_or(mounted, "Name", json_get_text(mounted, "Source")));
         json_set_bool(mount, "read_only", !json_get_bool(mounted, "RW"));
     }
+    json_each_member (member, json_get(json_get(app, "HostConfig"), "Tmpfs")) {
+        json_object *mount = json_push_object(mounts);
+        json_set_text(mount, "path", json_member_key(member));
+        json_set_text(mount, "type", "tmpfs");
+    }
 }
 
 static void on_listeners(void *owner, const struct link_reply *reply, const struct error *err) {

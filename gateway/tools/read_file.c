@@ -78,7 +78,8 @@ static void answer_from_runner(struct call *call, struct wire_view reply) {
 static void on_sandbox_read(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     const struct reading *reading = call->state;
-    if (err) {
+    // The sandbox's empty folder must not pass for the app's withheld one.
+    if (err || (reading->in_app.kind == ERR_FORBIDDEN && !wire_has(reply->fields, TAG_DATA))) {
         call_fail(call, reading->in_app.kind ? &reading->in_app : err);
         return;
     }
@@ -145,7 +146,13 @@ static void download(struct call *call, const struct app_path *found) {
     reading->is_on_shared_mount = found->mount && !found->app_is_up;
     reading->offset = reading->offset < 0 ? GREATER(found->size + reading->offset, 0)
                                           : LESSER(reading->offset, found->size);
-    if (found->type == TAR_OTHER)
+    if (found->movable)
+        call_refuse(call, ERR_FORBIDDEN,
+                    "this app's files cannot be read through the Engine: it has withheld mounts, "
+                    "and its mount %s lies deep in a writable one, where a job could move it. "
+                    "Shared mounts can be read while a sandbox or a rescue container runs",
+                    found->movable->path);
+    else if (found->type == TAR_OTHER)
         call_refuse(call, ERR_INVALID, "%s is neither a regular file nor a directory", found->path);
     else if (found->type == TAR_FILE && reading->offset >= ARCHIVE_MAX_BYTES)
         call_refuse(

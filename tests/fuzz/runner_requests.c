@@ -31,7 +31,10 @@ void keeper_note_reaped(pid_t pid) {
 void keepers_turn(void) {
 }
 
-void family_signal(pid_t ancestor, pid_t session, int signal) {
+void family_kill_orphans(void) {
+}
+
+void family_signal(pid_t ancestor, int signal) {
 }
 
 bool link_is_congested(const struct link *link) {
@@ -80,7 +83,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
         turn();
     }
     while (has_keeper())
-        jobs_note_reaped(getpid());
+        jobs_note_reaped(getpid(), 0);
     turn();
     requests_drop_link(&link);
     // All that the runner wrote is whole frames.

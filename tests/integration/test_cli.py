@@ -15,6 +15,7 @@ import threading
 import pytest
 
 from harness import run, sidebox, status_field, until
+from harness.daemons import READ_KEY
 from harness.engine import sandbox_name
 
 
@@ -128,7 +129,10 @@ def test_exec(gateway, app):
     assert gateway.cli("exec", "--timeout=100ms", "web", "sleep", "100", check=False).returncode == 124
     assert gateway.cli("exec", "web", "head", "-c1", input=bytes(50000000)).stdout == b"\0"
     assert gateway.cli("shell", input="echo $((6 * 7))").stdout == "42\n"
-    for arguments, complaint in (["nothing", "true"], "no app"), (["web", "reboot"], "guard rail"):
+    for arguments, complaint in (["nothing", "true"], "`sidebox status` lists"), (
+        ["web", "reboot"],
+        "guard rail",
+    ):
         done = gateway.cli("exec", *arguments, check=False)
         assert done.returncode == 125 and complaint in done.stderr
 
@@ -271,3 +275,48 @@ def test_clean_removes_only_sandboxes(engine, gateway, app):
     assert sandbox_name(app) in sidebox("clean", env=engine.env).stdout.split()
     until(lambda: sorted(item["Names"][0] for item in engine.containers()) == ["/lookalike", "/web"])
     assert gateway.output("cat /data/file") == "kept\n"
+
+
+def test_cp_keeps_owners_and_modes_and_follows_the_apps_links(engine, gateway, tmp_path):
+    single, tree = tmp_path / "single", tmp_path / "tree"
+    single.write_text("old and long")
+    app = engine.app("-v", "data:/data", "-v", f"{single}:/etc/app.conf", name="web")
+    engine.shell(
+        app,
+        "ln -s /data /srv; cd /data; mkdir -m 700 inner; echo old >inner/file; chmod 600 inner/file; "
+        "echo old >one; ln one two; ln -s /etc/group link; echo app >>/etc/group; chown -R 7:7 .",
+    )
+    (tree / "inner").mkdir(parents=True)
+    for file in tree / "inner/file", tree / "one", tmp_path / "app.conf":
+        file.write_text("new")
+    for source, target in (
+        (f"{tree}/.", "/srv"),
+        (tree / "one", "/data/a/b/c"),
+        (tmp_path / "app.conf", "/etc/"),
+    ):
+        assert gateway.cli("cp", source, f"web:{target}").stderr == ""
+    seen = engine.shell(
+        app, "cd /data; cat inner/file two; stat -c ' %u %a' inner inner/file a/b a/b/c"
+    ).stdout
+    assert seen == "newnew 7 700\n 7 600\n 7 755\n 7 644\n" and single.read_text() == "new"
+    gateway.using(READ_KEY).cli("cp", "web:/data/link", tmp_path)
+    assert (tmp_path / "link").read_text().endswith("app\n")
+    for _ in range(5):
+        gateway.cli("cp", tree, "web:")
+
+
+def test_failed_cp_leaves_the_old_content(engine, gateway, tmp_path):
+    engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=1m", "tiny")
+    engine.app("-v", "tiny:/data", "-v", "big:/big", name="web")
+    gateway.output(
+        "echo old | tee /data/alone /data/linked; ln /data/linked /data/other; truncate -s 9G /big/alone"
+    )
+    for name in "alone", "linked":
+        (tmp_path / name).write_bytes(bytes(700000 if name == "linked" else 2000000))
+        assert gateway.cli("cp", tmp_path / name, "web:/data", check=False).returncode == 1
+    assert gateway.output("cd /data; cat alone linked; ls -A") == "old\nold\nalone\nlinked\nother\n"
+    process = gateway.spawn_cli("cp", "web:/big/.", tmp_path)
+    until(lambda: list(tmp_path.glob(".sidebox-*/new/alone")))
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 130
+    assert (tmp_path / "alone").stat().st_size == 2000000 and not list(tmp_path.glob(".sidebox-*"))

@@ -1,5 +1,5 @@
 """What a sandbox can and cannot do, seen from inside."""
-from harness import on_both_engines, until
+from harness import on_both_engines, run, until
 from harness.engine import sandbox_name
 
 
@@ -84,6 +84,9 @@ def test_gvisor(engine, daemons):
     gateway.call("write_file", path="/data/file", content="hello")
     assert gateway.call("read_file", path="/data/file")["content"] == "hello"
     assert gateway.exec("sleep 100", timeout_seconds=0.1)["timed_out"]
+    [sandbox] = engine.sandboxes()
+    engine.docker("stop", sandbox["Id"])
+    assert engine.inspect(sandbox["Id"])["State"]["ExitCode"] == 0
 
 
 @on_both_engines
@@ -119,7 +122,8 @@ def test_subpath_volume_is_shared_only_by_name(engine, daemons):
     engine.docker(
         "run", "--rm", "-v", "data:/v", "busybox", "sh", "-c", "mkdir /v/part; touch /v/part/a /v/b"
     )
-    engine.app("--mount=type=volume,source=data,target=/data,volume-subpath=part")
+    engine.container("--mount=type=volume,source=data,target=/data,volume-subpath=part", name="holder")
+    engine.app("--volumes-from=holder:rw")
     assert mounts_of(daemons.gateway())["/data"]["status"] == "withheld"
     assert daemons.gateway("--volume-sharing=volume").output("ls /data") == "a\n"
 
@@ -155,3 +159,83 @@ def test_the_container_is_as_the_design_says(engine, controller, app):
     assert (labels["sidebox.app"], labels["sandbox.enabled"]) == (app, "false") and labels["sidebox.spec"]
     assert (host["Privileged"], host["PidMode"], host["LogConfig"]["Type"]) == (False, "", "none")
     assert host["RestartPolicy"]["Name"] in ("", "no") and host["MemorySwap"] == host["Memory"] == 1 << 30
+
+
+@on_both_engines
+def test_withheld_mount_inside_a_shared_one_is_covered(engine, gateway, tmp_path):
+    project = tmp_path / "project"
+    for folder in "config", "tmp":
+        (project / folder).mkdir(parents=True)
+    for file in "config/a", "env", "tmp/b", "open":
+        (project / file).write_text("old")
+    engine.app(
+        "-v",
+        f"{project}:/app",
+        "-v",
+        f"{project}/config:/app/config:ro",
+        "-v",
+        "/dev/null:/app/env",
+        "--tmpfs=/app/tmp",
+        "-v",
+        "/app/tmp/cache",
+    )
+    assert gateway.output("cd /app; cat config/a env tmp/b open 2>/dev/null; ! touch config/a") == "old"
+    for path in "/app/env", "/app/config", "/app/config/a", "/app/tmp/b":
+        assert gateway.refusal("read_file", path=path).code == "forbidden"
+    assert mounts_of(gateway)["/app/tmp/cache"]["status"] == "withheld"
+    assert not gateway.call("status")["apps"][0]["outdated"]
+
+
+def test_mount_that_a_job_could_move_rules_out_reads_through_the_engine(engine, gateway, tmp_path):
+    engine.app("-v", "data:/data", "-v", f"{tmp_path}/.docker:/data/conf/creds")
+    assert "could move it" in gateway.refusal("read_file", path="/etc/passwd", **{"from": "app"}).message
+    assert gateway.call("read_file", path="/data")["entries"][0]["name"] == "conf"
+
+
+@on_both_engines
+def test_mounts_below_an_images_absolute_links(engine, gateway):
+    engine.docker(
+        "build",
+        "-t",
+        "like-debian",
+        "-",
+        input="FROM busybox\nRUN mkdir /run /var && touch /utc && "
+        "ln -s /run /var/run && ln -s /utc /etc/localtime",
+    )
+    engine.app(
+        "-v",
+        "sockets:/var/run/db",
+        "-v",
+        "/etc/hostname:/etc/localtime:ro",
+        "--user=1000",
+        image="like-debian",
+        labels={"image": "like-debian", "user": "app"},
+    )
+    assert gateway.output("ls /var/run/db/; id -u") == "1000\n"
+
+
+@on_both_engines
+def test_bind_whose_source_was_deleted(engine, gateway, tmp_path):
+    app = engine.app("-v", f"{tmp_path}/gone:/gone", "-v", "data:/data")
+    gateway.output("true")
+    (tmp_path / "gone").rmdir()
+    engine.docker("kill", sandbox_name(app))
+    assert (
+        gateway.output("ls /data; ! ls /gone") == "" and mounts_of(gateway)["/gone"]["status"] == "withheld"
+    )
+
+
+def test_bind_that_is_not_recursive_stays_so(engine, gateway, tmp_path):
+    (tmp_path / "inner").mkdir()
+    run(
+        "nsenter",
+        "-t",
+        engine.pid,
+        "-m",
+        "sh",
+        "-c",
+        f"cd {tmp_path}; mount -t tmpfs none inner; touch inner/x",
+    )
+    engine.app(f"--mount=type=bind,source={tmp_path},target=/data,bind-recursive=disabled")
+    assert gateway.output("ls /data/inner") == ""
+    run("nsenter", "-t", engine.pid, "-m", "umount", tmp_path / "inner")

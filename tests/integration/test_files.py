@@ -189,3 +189,18 @@ def test_failed_write_leaves_the_old_content(engine, gateway):
         )
     assert gateway.output("cd /data; cat alone linked; ls -A") == "old old\nold old\nalone\nlinked\nother\n"
     assert "read-only" in gateway.refusal("write_file", path="/frozen/file", content="").message
+
+
+@pytest.mark.parametrize("is_up", [True, False])
+def test_dots_count_after_links_and_links_may_hold_any_bytes(engine, gateway, app, is_up):
+    engine.shell(
+        app,
+        "cd /data; mkdir -p rel/v1; echo inner >rel/conf; echo outer >conf; ln -s rel/v1 cur; "
+        r"ln -s cur/../conf via; ln -s /data/rel/v1 /cur; ln -s $(printf '/caf\351') odd",
+    )
+    if not is_up:
+        engine.docker("stop", app)
+    for path in "/data/cur/../conf", "/cur/../conf", "/data/via", "/data/cur/../../cur/./../conf":
+        assert gateway.call("read_file", path=path)["content"] == "inner\n", path
+    assert gateway.refusal("read_file", path="/data/odd").code == "not_found"
+    assert "append" in gateway.refusal("write_file", path="/data/conf", content="x", append=True).message

@@ -93,14 +93,28 @@ def test_forwarded_write_is_never_repeated(pair):
 
 def test_frozen_peer_is_named_and_heals(pair):
     near, far = pair
+    app = far.call("status")["apps"][0]["id"]
+    near.output("true", app=app)
     far.process.send_signal(signal.SIGSTOP)
     try:
+        assert "stopped answering" in near.refusal("exec_command", app=app, command="true").message
         assert [item["node"] for item in near.call("status")["unreachable"]] == ["far"]
         assert "unreachable" in near.cli("status").stdout
     finally:
         far.process.send_signal(signal.SIGCONT)
     until(lambda: "unreachable" not in near.call("status"))
     near.output("true")
+
+
+def test_slot_means_its_live_task(engines, pair):
+    near, _ = pair
+    for task in "old", "new":
+        labels = {"service.name": "api", "task.name": f"api.1.{task}", "task.id": task}
+        flags = [f"--label=com.docker.swarm.{key}={value}" for key, value in labels.items()]
+        app = engines("old").app(*flags, name=f"api.1.{task}")
+        until(lambda: near.call("inspect_app", app="api.1")["app"] == f"api.1.{task}")
+        engines("old").docker("kill", app)
+    assert near.call("inspect_app", app="api.1.old")["state"] == "exited"
 
 
 def has_no_orphan(swarm, replicas):

@@ -1,11 +1,14 @@
 """The gateway as an HTTP server: its routes, its checks on browsers, TLS, and its limits."""
 import contextlib
+import http.client
 import json
 import resource
 import select
 
+import pytest
+
 from harness import make_certificate, until
-from harness.daemons import Client
+from harness.daemons import READ_KEY, Client
 
 STATUS = "/v1/tools/sandbox_status"
 
@@ -93,3 +96,22 @@ def test_limit_on_open_calls(gateway, app):
         call.close()
     until(lambda: gateway.metric("sidebox_open_calls") == 0)
     assert gateway.processes() == ["sleep 1000"]
+
+
+def test_uploads_and_unread_answers_of_one_key_cost_the_others_nothing(gateway, app):
+    gateway.output("truncate -s 1M /data/zeroes")
+    reader = gateway.using(READ_KEY)
+    uploads = [
+        reader.send("POST", STATUS, bytes(2**23 - 1), {"Content-Length": str(2**23)}) for _ in range(16)
+    ]
+    until(lambda: reader.request("POST", STATUS, " " * 100000).status == 429)
+    gateway.output("true")
+    for upload in uploads:
+        upload.close()
+    unread = []
+    for _ in range(20):
+        unread.append(reader.begin("read_file", path="/data/zeroes", max_bytes=2**20, encoding="utf-8"))
+        assert select.select([unread[-1].sock], [], [], 30)[0]
+    assert len(reader.finish(unread[-1])["content"]) == 2**20
+    with pytest.raises(http.client.IncompleteRead):
+        reader.finish(unread[0])

@@ -344,3 +344,11 @@ def test_a_job_inherits_nothing_from_the_one_before(gateway, app):
     until(
         lambda: len(gateway.call("list_processes", **{"from": "sandbox"})["processes"]) == 2
     )  # runner and link
+
+
+def test_signals_from_a_job_end_no_other_job(gateway, app):
+    bystander = gateway.exec("exec sleep 1000", background=True)["job_id"]
+    keeper = gateway.output("setsid sleep 1001 & kill 1; echo $PPID")
+    gateway.output(f"kill -9 {keeper}")
+    until(lambda: gateway.processes() == ["sleep 1000"])
+    assert gateway.call("job", action="output", job_id=bystander)["running"]

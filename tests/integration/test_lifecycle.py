@@ -2,7 +2,7 @@
 import pytest
 
 from harness import ROOT, on_both_engines, sidebox, until
-from harness.engine import FETCH, sandbox_name
+from harness.engine import FETCH, sandbox_name, started_at
 
 EXAMPLE = ROOT / "examples/compose.yaml"
 
@@ -186,3 +186,19 @@ def test_unusual_apps_get_a_sandbox(engine, controller):
     engine.converge(*apps)
     for app in apps:
         assert "root:" in engine.in_sandbox(app, FETCH).stdout
+
+
+def test_files_survive_a_flapping_network_and_a_removed_one(engine, controller):
+    engine.docker("network", "create", "flaky")
+    owner = engine.container("--network=flaky")
+    apps = engine.app("--network=flaky"), engine.app(f"--network=container:{owner}", command="sleep 1000")
+    engine.converge(*apps)
+    sandboxes = [engine.sandbox(app)["Id"] for app in apps]
+    for _ in range(4):
+        before = started_at(engine.sandbox(apps[0]))
+        engine.docker("network", "disconnect", "flaky", apps[0])
+        until(lambda: started_at(engine.sandbox(apps[0])) > before)
+        engine.docker("network", "connect", "flaky", apps[0])
+    engine.docker("rm", "-f", owner)
+    controller.awaits(level="warn")
+    assert [engine.sandbox(app)["Id"] for app in apps] == sandboxes

@@ -35,12 +35,15 @@ static bool is_stranded(const struct container *sandbox) {
 
 static void let_runner_notice(void *owner) {
     struct container *sandbox = owner;
-    if (sandbox->expects_address && is_stranded(sandbox))
+    if (state_is_up(sandbox->state) && sandbox->expects_address && is_stranded(sandbox)) {
+        sandbox->has_left = true;
         engine_halt(sandbox, STATE_EXITED);
+    }
 }
 
 void engine_run(struct container *container) {
     container->state = STATE_RUNNING;
+    container->has_left = false;
     container->started = clock_time();
     client_announce(container, "start");
     if (!container->app)
@@ -101,6 +104,7 @@ json_object *engine_describe(const struct container *container, bool as_listed) 
     }
     json_object *state = json_set_object(json, "State");
     json_set_text(state, "Status", state_name(container->state));
+    json_set_int(state, "ExitCode", container->has_left ? 0 : 137);
     set_time(state, "StartedAt", container->started);
     set_time(state, "FinishedAt", container->finished);
     return json;

@@ -50,10 +50,11 @@ EACH_ROW(commands) {
 }
 
 TEST(known_secrets_are_hidden_in_prose_unless_they_are_also_a_host) {
-    auto_json *app = unit_json(
-        "{'Config':{'Env':['A_TOKEN=Zx81-q','DB_PASSWORD=postgres','DB_HOST=postgres']}}");
+    auto_json *app = unit_json("{'Config':{'Env':['A_TOKEN=Zx81-q','DB_PASSWORD=postgres','DB_HOST="
+                               "postgres','TLS_KEY=one\\nthe-second-line']}}");
     auto_masker masker = { 0 };
     masker_learn(&masker, app);
-    auto_free char *masked = mask_log(&masker, "token: expired, was Zx81-q; host postgres");
-    assert_string_equal(masked, "token: expired, was ****; host postgres");
+    auto_free char *masked =
+        mask_log(&masker, "token: expired, was Zx81-q the-second-line; host postgres");
+    assert_string_equal(masked, "token: expired, was **** ****; host postgres");
 }

@@ -34,6 +34,8 @@ static const struct {
       "/run/secrets/key",
       { .secrets = true } },
     { "a bind inside a writable bind", BIND("/srv", "/a") "," BIND("/srv/inner", "/b"), "/a -" },
+    { "under a cover", BIND("/srv", "/a") "," BIND("/sys", "/a/b") "," BIND("/x", "/a/b/c"),
+      "/a - -" },
     { "the same bind twice", BIND("/srv", "/a") "," BIND("/srv", "/b"), "/a /b" },
     { "another driver", VOLUME("v", "nfs", "/a"), "-" },
     { "another driver, by name", VOLUME("v", "nfs", "/a"), "/a@v", .by_name = true },
@@ -41,6 +43,8 @@ static const struct {
     { "a tmpfs", "{'Type':'tmpfs','Destination':'/a'}", "-" },
     { "over the toolbox", BIND("/a", "/bin") "," BIND("/b", "/etc") "," BIND("/c", "/etc/app"),
       "/mnt/app/bin /mnt/app/etc /mnt/app/etc/app" },
+    { "below a usual link", BIND("/a", "/var/run/db") "," BIND("/b", "/var/run/db/x"),
+      "/run/db /run/db/x" },
     { "over the working directory", BIND("/a", "/sandbox"), "/mnt/app/sandbox" },
     { "beside the toolbox", BIND("/a", "/usr/share/nginx") "," BIND("/b", "/var/lib/db"),
       "/usr/share/nginx /var/lib/db" },
@@ -57,8 +61,9 @@ EACH_ROW(plans) {
     auto_json *volumes =
         unit_json("{'sly':{'Options':{'device':'/sys'}},'ram':{'Options':{'device':'tmpfs'}}}");
     struct mounts mounts;
-    mounts_plan(&mounts, &(struct mount_facts){ app, volumes, "/engine", "/home/me/engine",
-                                                &row->spec, row->by_name, row->role });
+    mounts_plan(&mounts, &(struct mount_facts){
+                             app, json_get(json_get(app, "HostConfig"), "Mounts"), false, volumes,
+                             "/engine", "/home/me/engine", &row->spec, row->by_name, row->role });
     auto_buf placed = { 0 };
     for (const struct mount *mount = mounts.items; mount < mounts.items + mounts.count; mount++) {
         assert_int_equal(mount->reason == NULL, text_is(mount->target, mount->path));
