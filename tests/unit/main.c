@@ -10,6 +10,7 @@ void unit_register(const char *table, const char *name, CMUnitTestFunction test,
                    const void *state) {
     if (count == MAX_TESTS)
         abort();
+    name = name ? name : *(const char *const *)state;
     tests[count++] =
         (struct CMUnitTest){ .name = text_make_printable(xformat("%s: %s", table, name)),
                              .test_func = test,

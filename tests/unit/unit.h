@@ -11,6 +11,7 @@
 
 #include "base/json.h"
 
+// With no name, `state` begins with a pointer to one.
 void unit_register(const char *table, const char *name, CMUnitTestFunction test, const void *state);
 
 #define TEST(name)                                                   \
@@ -21,15 +22,15 @@ void unit_register(const char *table, const char *name, CMUnitTestFunction test,
     static void name(void **state)
 
 // Each row is a test of its own, named by its first member. The body that follows gets it as `row`.
-#define EACH_ROW(rows)                                                                      \
-    static void check_##rows(__typeof__(&(rows)[0]) row);                                   \
-    static void run_##rows(void **state) {                                                  \
-        check_##rows(*state);                                                               \
-    }                                                                                       \
-    __attribute__((constructor)) static void register_##rows(void) {                        \
-        for (size_t i = 0; i < COUNT(rows); i++)                                            \
-            unit_register(#rows, *(const char *const *)&(rows)[i], run_##rows, &(rows)[i]); \
-    }                                                                                       \
+#define EACH_ROW(rows)                                               \
+    static void check_##rows(__typeof__(&(rows)[0]) row);            \
+    static void run_##rows(void **state) {                           \
+        check_##rows(*state);                                        \
+    }                                                                \
+    __attribute__((constructor)) static void register_##rows(void) { \
+        for (size_t i = 0; i < COUNT(rows); i++)                     \
+            unit_register(#rows, NULL, run_##rows, &(rows)[i]);      \
+    }                                                                \
     static void check_##rows(__typeof__(&(rows)[0]) row)
 
 // Parses JSON that is written with single quotes. Gives a reference.
