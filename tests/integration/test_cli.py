@@ -14,7 +14,7 @@ import threading
 
 import pytest
 
-from harness import run, sidebox, status_field, until
+from harness import RELEASE, run, sidebox, status_field, until
 from harness.daemons import READ_KEY
 from harness.engine import sandbox_name
 
@@ -152,7 +152,9 @@ def test_exec_is_live_and_its_end_kills_the_job(gateway, app, end):
 
 def test_a_gigabyte_through_cat(gateway, app):
     block, sent, received = random.Random(2).randbytes(2**20 - 8), hashlib.sha1(), hashlib.sha1()
-    process = gateway.spawn_cli("exec", "web", "--", "cat", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process = gateway.spawn_cli(
+        "exec", "web", "--", "cat", program=RELEASE, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
 
     def feed():
         with process.stdin:

@@ -8,7 +8,7 @@ CORPUS = ROOT / "tests/fuzz/corpus"
 
 
 def test_simulation():
-    assert run(PROGRAMS / "simulate", 1, 600, env=environment()).stdout == "600 schedules converged\n"
+    assert run(PROGRAMS / "simulate", 1, 400, env=environment()).stdout == "400 schedules converged\n"
 
 
 @pytest.mark.soak

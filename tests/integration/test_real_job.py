@@ -1,5 +1,5 @@
 """What an agent is there for, through MCP alone, in the real toolbox."""
-from harness import images, make_certificate, sidebox, until
+from harness import ROOT, images, make_certificate, sidebox, until
 from harness.mcp import McpClient
 
 MAKE_REPOSITORY = r"""
@@ -32,7 +32,8 @@ def test_clone_install_run_and_probe(engine, daemons, tmp_path):
     engine.app("--network=shop")
     gateway = daemons.gateway("--toolbox-base", images.BASE, env={"SIDEBOX_IMAGE": None})
     with McpClient(gateway) as agent:
-        agent.output("git clone http://git/project.git")
+        assert "Successfully installed tiny" in agent.output((ROOT / "toolbox/check").read_text())
+        agent.output("pip uninstall -y tiny; git clone http://git/project.git")
         agent.output("npm install --offline && pip install --no-index *.whl", cwd="project")
         assert agent.output("python3 -c 'import tiny; print(tiny.answer)'; [[ $0 == bash ]]") == "42\n"
         job = {

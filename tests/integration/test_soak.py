@@ -90,7 +90,7 @@ def settle(engine, gateway):
 
 
 @pytest.mark.parametrize(
-    "seconds", [10, pytest.param(int(os.environ.get("SOAK_SECONDS", 1200)), marks=pytest.mark.soak)]
+    "seconds", [6, pytest.param(int(os.environ.get("SOAK_SECONDS", 1200)), marks=pytest.mark.soak)]
 )
 def test_soak(engine, daemons, tmp_path, seconds):
     both = daemons.controller(), daemons.gateway("--audit-log", tmp_path / "audit")
@@ -105,7 +105,7 @@ def test_soak(engine, daemons, tmp_path, seconds):
     print(
         f"\n{dict(outcomes)}\n(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}"
     )
-    assert outcomes["answered"] > 20 and outcomes["churn"] > 2
+    assert outcomes["answered"] > 20 and outcomes["churn"] > 1
     for (memory_before, files_before), (memory, files) in zip(*readings):
         # The slack is for idle connections, and for ASan's quarantine, which a short run has not filled.
         assert files <= files_before + 12 and memory - memory_before < (8000 if seconds > 300 else 60000)

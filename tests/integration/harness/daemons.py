@@ -107,17 +107,17 @@ class Client:
     def cli(self, *arguments, **options):
         return sidebox(*arguments, env=self.env, **options)
 
-    def spawn_cli(self, *arguments, **options):
+    def spawn_cli(self, *arguments, program=SANITIZED, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
-        return subprocess.Popen([SANITIZED, *map(str, arguments)], env=environment(**self.env), **options)
+        return subprocess.Popen([program, *map(str, arguments)], env=environment(**self.env), **options)
 
 
 class Daemon:
-    def __init__(self, log, arguments, env, program=SANITIZED, prefix=()):
+    def __init__(self, log, arguments, env, program=SANITIZED):
         self.log = log
         with open(log, "w") as errors:
             self.process = subprocess.Popen(
-                [*prefix, program, *map(str, arguments)],
+                [program, *map(str, arguments)],
                 stderr=errors,
                 env=environment(SIDEBOX_LOG_FORMAT="json", **env),
             )
