@@ -13,7 +13,7 @@ from typing import Any
 
 from harness import RELEASE, ROOT, sidebox, status_field
 from harness.engine import SERVER, UnixConnection, sandbox_name
-from rig import host, milliseconds, row, start_gateway
+from rig import host, in_turn, milliseconds, row, start_gateway
 
 
 def converge_once(engine: Any) -> None:
@@ -147,12 +147,11 @@ def scale(folder: pathlib.Path) -> None:
             while len(apps) < count:
                 apps.append(new_app(engine))
                 post(engine, apps[-1], "start")
-            theirs, workers = min((directly(workers), workers) for workers in (2, 4, 8, 16))
-            row(
-                f"{count} running apps from nothing, per app",
-                per_app(lambda: converge_once(engine)),
-                "ms",
-                f"the same calls, {workers} at once",
-                theirs,
+            # Measured again, since the least of four readings is also the luckiest.
+            best = min(2, 4, 8, 16, key=directly)
+            theirs, ours = in_turn(
+                5, partial(directly, best), partial(per_app, partial(converge_once, engine))
             )
+            what = f"{count} running apps from nothing, per app"
+            row(what, ours, "ms", f"the same calls, {best} at once", theirs)
         idle(engine, daemons, apps)

@@ -21,9 +21,8 @@ def host(folder: pathlib.Path) -> Iterator[tuple[Any, Any]]:
 def start_gateway(daemons: Any, *flags: str) -> Any:
     """As in production: an optimised build, a keys file and an audit log."""
     keys = daemons.folder / "keys.json"
-    key = sidebox(
-        "key", "create", f"key{len(daemons.started)}", "--scope=write", "--keys-file", keys
-    ).stdout.strip()
+    name = f"key{len(daemons.started)}"
+    key = sidebox("key", "create", name, "--scope=write", "--keys-file", keys, program=RELEASE).stdout.strip()
     gateway = daemons.gateway(
         "--keys-file", keys, "--audit-log", daemons.folder / "audit", *flags, program=RELEASE
     )

@@ -5,7 +5,7 @@ import os
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
-from . import ROOT, images, run, sidebox, until
+from . import RELEASE, ROOT, images, run, sidebox, until
 from .daemons import Client
 from .engine import Engine
 
@@ -67,7 +67,8 @@ class Swarm(contextlib.ExitStack):
     def deploy_all(self):
         """The real stack, and an app with a replica on each node."""
         keys = self.folder / "keys.json"
-        self.key = sidebox("key", "create", "agent", "--scope=write", "--keys-file", keys).stdout.strip()
+        made = sidebox("key", "create", "agent", "--scope=write", "--keys-file", keys, program=RELEASE)
+        self.key = made.stdout.strip()
         self.manager.docker("secret", "create", "sidebox-keys", keys)
         self.deploy("sidebox", ROOT / "examples/swarm/stack.yaml", SIDEBOX_IMAGE="busybox")
         (self.folder / "shop.yaml").write_text(json.dumps(SHOP))
