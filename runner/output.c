@@ -57,8 +57,8 @@ static void put_range(const struct output *output, enum wire_tag tag, uint64_t f
     wire_close(out, field);
 }
 
-void output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
-                   struct wire_out *out) {
+uint64_t output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
+                       struct wire_out *out) {
     uint64_t total = output->total;
     uint64_t ring_start = total > LARGE ? total - OUTPUT_RING : OUTPUT_HEAD;
     offset = lesser(offset, total);
@@ -75,6 +75,7 @@ void output_report(const struct output *output, uint64_t offset, size_t most, bo
         uint64_t tail = lesser(most - head, OUTPUT_RING);
         put_range(output, TAG_TAIL, total - tail, tail, out);
     }
+    return offset + head;
 }
 
 void output_free(struct output *output) {

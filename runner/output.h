@@ -18,7 +18,8 @@ size_t output_memory(const struct output *output);
 
 // Writes SIZE, OFFSET, DATA and, if asked for and needed, TAIL, with `most` bytes in all.
 // OFFSET is later than `offset` when the bytes there are no longer kept.
-void output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
-                   struct wire_out *out);
+// Returns the offset at which DATA ends.
+uint64_t output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
+                       struct wire_out *out);
 
 void output_free(struct output *output);

@@ -75,16 +75,7 @@ static void feed(void *owner) {
 }
 
 int streams_act(struct streams *streams, struct wire_view request, struct problem *problem) {
-    for (int i = 0; i < 2; i++) {
-        struct stream *stream = &streams->out[i];
-        uint64_t offset = (uint64_t)wire_count(request, i ? TAG_STDERR_OFFSET : TAG_STDOUT_OFFSET,
-                                               (int64_t)stream->output.total);
-        // Only the attached reader waits for output; others must not release it.
-        if (wire_number(request, TAG_UNTIL) == UNTIL_OUTPUT && offset > stream->taken)
-            stream->taken = offset;
-    }
     resize(streams, request);
-
     struct wire_view data = wire_get(request, TAG_STDIN);
     if (data.length && (streams->in < 0 || streams->closing_input))
         return problem_set(problem, PROBLEM_INVALID,
@@ -104,6 +95,12 @@ int streams_act(struct streams *streams, struct wire_view request, struct proble
 
 static size_t room(const struct stream *stream) {
     return OUTPUT_RING - (stream->lossless ? stream->output.total - stream->taken : 0);
+}
+
+void stream_note_taken(struct stream *stream, uint64_t up_to) {
+    if (!room(stream))
+        loop_wake_at(0); // its pipe is not watched in this turn
+    stream->taken = up_to;
 }
 
 static void collect(void *owner) {

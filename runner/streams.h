@@ -7,7 +7,7 @@
 struct stream {
     int fd;
     struct output output;
-    uint64_t taken; // what a lossless reader has confirmed
+    uint64_t taken; // what the lossless reader has been sent
     size_t owed;    // at most this much was still in the pipe when the shell exited
     bool lossless;
 };
@@ -24,10 +24,13 @@ struct streams {
 int streams_open(struct streams *streams, struct wire_view request, int theirs[3],
                  struct problem *problem);
 
-// Carries out a request's STDIN, CLOSE_STDIN, ROWS and COLUMNS, and notes its offsets.
+// Carries out a request's STDIN, CLOSE_STDIN, ROWS and COLUMNS.
 int streams_act(struct streams *streams, struct wire_view request, struct problem *problem);
 
 void streams_turn(struct streams *streams);
+
+// Lets the job write over what the lossless reader has been sent.
+void stream_note_taken(struct stream *stream, uint64_t up_to);
 
 // What the shell wrote before it exited is collected before streams_is_drained is true.
 void streams_note_exit(struct streams *streams);

@@ -63,9 +63,14 @@ void waits_forget(struct sender sender) {
     }
 }
 
+static uint64_t offset(const struct wait *wait, int stream) {
+    return wait->until == UNTIL_OUTPUT ? wait->job->streams.out[stream].taken
+                                       : wait->offsets[stream];
+}
+
 static uint64_t unread(const struct wait *wait, int stream) {
     uint64_t total = wait->job->streams.out[stream].output.total;
-    return total > wait->offsets[stream] ? total - wait->offsets[stream] : 0;
+    return total > offset(wait, stream) ? total - offset(wait, stream) : 0;
 }
 
 static bool is_met(const struct wait *wait) {
@@ -104,6 +109,19 @@ static size_t share(const struct wait *wait, int stream) {
     return wait->most - (unread(wait, !stream) < half ? unread(wait, !stream) : half);
 }
 
+static void put_output(const struct wait *wait, struct wire_out *out) {
+    const size_t shares[] = { share(wait, 0), share(wait, 1) };
+    for (int i = 0; i < 2; i++) {
+        struct stream *stream = &wait->job->streams.out[i];
+        size_t field = wire_open(out, i ? TAG_STDERR : TAG_STDOUT);
+        uint64_t end =
+            output_report(&stream->output, offset(wait, i), shares[i], wait->with_tail, out);
+        wire_close(out, field);
+        if (wait->until == UNTIL_OUTPUT)
+            stream_note_taken(stream, end);
+    }
+}
+
 static void answer(const struct wait *wait) {
     const struct job *job = wait->job;
     if (job->failure) {
@@ -113,12 +131,7 @@ static void answer(const struct wait *wait) {
     struct wire_out *out = &wait->sender.link->output.bytes;
     size_t frame = wire_open_frame(out, wait->sender.number, WIRE_REPLY);
     put_state(job, out);
-    for (int i = 0; i < 2; i++) {
-        size_t field = wire_open(out, i ? TAG_STDERR : TAG_STDOUT);
-        output_report(&job->streams.out[i].output, wait->offsets[i], share(wait, i),
-                      wait->with_tail, out);
-        wire_close(out, field);
-    }
+    put_output(wait, out);
     wire_close_frame(out, frame);
 }
 

@@ -114,6 +114,8 @@ enum wire_tag {
     TAG_ARGUMENT,
 };
 
+// UNTIL_OUTPUT is for a LOSSLESS job's reader. It takes no offsets: each reply goes on where the
+// one before it ended, so several requests can be under way.
 enum wire_until { UNTIL_END, UNTIL_OUTPUT, UNTIL_ALL_GONE, UNTIL_STDIN_TAKEN };
 
 enum wire_problem {

@@ -4,23 +4,27 @@
 #include "gateway/launch.h"
 #include "gateway/report.h"
 
-enum { PIECE = 512 * 1024, WAIT_MS = 30000, MAX_INPUT_UNDER_WAY = 1 << 20 };
+// With several pieces asked for, the runner and the Engine work while one is being passed on.
+enum { PIECE = 256 * 1024, PIECES_UNDER_WAY = 3 };
+enum { WAIT_MS = 30000, MAX_INPUT_UNDER_WAY = 1 << 20 };
 
 struct stream {
     int64_t offsets[2], ends[2];
     bool has_ended[2];
-    struct op *feeding;
+    struct op *pulls[PIECES_UNDER_WAY], *feeding;
     struct buf input; // not yet sent to the runner
     bool closes_input;
 };
 
 static void clear(void *state) {
     struct stream *stream = state;
+    for (size_t i = 0; i < COUNT(stream->pulls); i++)
+        op_cancel(&stream->pulls[i]);
     op_cancel(&stream->feeding);
     buf_free(&stream->input);
 }
 
-static void pull(struct call *call, enum wire_type type, struct wire_out *fields);
+static void pull(struct call *call, struct op **slot, enum wire_type type, struct wire_out *fields);
 static void feed(struct call *call);
 
 static void on_fed(void *owner, const struct link_reply *reply, const struct error *err) {
@@ -80,9 +84,12 @@ static void on_message(struct call *call, bool is_text, const char *data, size_t
 }
 
 static void pull_if_room(struct call *call) {
-    auto_wire fields = { 0 };
-    if (!call->step && websocket_backlog(call->request.channel->socket) < CHANNEL_FULL)
-        pull(call, WIRE_JOB, &fields);
+    struct stream *stream = call->state;
+    for (size_t i = 0; i < COUNT(stream->pulls); i++) {
+        auto_wire fields = { 0 };
+        if (!stream->pulls[i] && websocket_backlog(call->request.channel->socket) < CHANNEL_FULL)
+            pull(call, &stream->pulls[i], WIRE_JOB, &fields);
+    }
 }
 
 static void announce_start(struct call *call) {
@@ -157,16 +164,13 @@ static void on_output(void *owner, const struct link_reply *reply, const struct 
         finish(call, reply->fields);
 }
 
-static void pull(struct call *call, enum wire_type type, struct wire_out *fields) {
-    const struct stream *stream = call->state;
+static void pull(struct call *call, struct op **slot, enum wire_type type,
+                 struct wire_out *fields) {
     wire_put_text(fields, TAG_JOB, call->job_id);
     wire_put_number(fields, TAG_UNTIL, UNTIL_OUTPUT);
     wire_put_number(fields, TAG_WAIT_MS, type == WIRE_START ? 0 : WAIT_MS);
     wire_put_number(fields, TAG_MAX, PIECE);
-    wire_put_number(fields, TAG_STDOUT_OFFSET, stream->offsets[0]);
-    wire_put_number(fields, TAG_STDERR_OFFSET, stream->offsets[1]);
-    link_request(call->sandbox->link, &call->step, type, fields, WAIT_MS / 1000.0 + 10, on_output,
-                 call);
+    link_request(call->sandbox->link, slot, type, fields, WAIT_MS / 1000.0 + 10, on_output, call);
 }
 
 static void start_job(void *owner, struct account account, const struct error *failure) {
@@ -186,7 +190,7 @@ static void start_job(void *owner, struct account account, const struct error *f
     wire_put_number(&fields, TAG_CLOSE_STDIN, !is_terminal && !json_get_bool(arguments, "stdin"));
     add_size(&fields, arguments);
     call_new_state(call, sizeof(struct stream), clear);
-    pull(call, WIRE_START, &fields);
+    pull(call, &call->step, WIRE_START, &fields);
 }
 
 static void on_sandbox(void *owner, const struct error *err) {
