@@ -69,7 +69,7 @@ fuzz:
 soak:
 	@scripts/need build demo engine test
 	$(MAKE) -s -j$(JOBS) all sanitized $(BUILD)/tests/simulate
-	$(PYTHON) -m pytest -m soak -s
+	$(PYTHON) -m pytest -m soak -v
 
 $(BUILD)/bench/%: $(BUILD)/bench/%.o $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)

@@ -13,7 +13,8 @@ def test_simulation():
 
 @pytest.mark.soak
 def test_long_simulation():
-    print(run(ROOT / "build/tests/simulate", 1, 100000, env=environment(), timeout=3600).stdout)
+    done = run(ROOT / "build/tests/simulate", 1, 100000, env=environment(), timeout=3600)
+    assert done.stdout == "100000 schedules converged\n"
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def settle(engine, gateway):
 @pytest.mark.parametrize(
     "seconds", [6, pytest.param(int(os.environ.get("SOAK_SECONDS", 1200)), marks=pytest.mark.soak)]
 )
-def test_soak(engine, daemons, tmp_path, seconds):
+def test_soak(engine, daemons, tmp_path, capsys, seconds):
     both = daemons.controller(), daemons.gateway("--audit-log", tmp_path / "audit")
     gateway = both[1]
     for name in *CHURNED, STEADY:
@@ -102,9 +102,9 @@ def test_soak(engine, daemons, tmp_path, seconds):
         outcomes += stir(engine, gateway, seconds * share, seed)
         settle(engine, gateway)
         readings.append([(daemon.memory_kb, daemon.descriptors) for daemon in both])
-    print(
-        f"\n{dict(outcomes)}\n(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}"
-    )
+    with capsys.disabled():
+        print(f"\n{dict(outcomes)}")
+        print(f"(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}")
     assert outcomes["answered"] > 20 and outcomes["churn"] > 1
     for (memory_before, files_before), (memory, files) in zip(*readings):
         # The slack is for idle connections, and for ASan's quarantine, which a short run has not filled.
