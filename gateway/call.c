@@ -256,9 +256,9 @@ void calls_end_for_shutdown(struct gateway *gateway) {
     list_each (struct call, call, &gateway->calls) {
         if (call->owns_job)
             call_refuse(call, ERR_UNAVAILABLE,
-                        "the gateway is shutting down. Job %s goes on; read it with sandbox_job "
+                        "the gateway is shutting down. Job %s goes on%s; read it with sandbox_job "
                         "when the gateway is back",
-                        call->job_id);
+                        call->job_id, call->request.channel ? ", with its input cut off" : "");
         else if (call->is_forwarded && call->request.tool->scope == SCOPE_WRITE)
             call_refuse(call, ERR_UNAVAILABLE,
                         "the gateway is shutting down, which cancels this call on its node. Check "

@@ -15,7 +15,7 @@ struct stream {
 struct streams {
     int in;
     struct backlog input;
-    bool closing_input, is_terminal;
+    bool closing_input, is_terminal, is_within_line;
     struct stream out[2]; // stdout and stderr
 };
 

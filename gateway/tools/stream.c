@@ -129,6 +129,11 @@ static bool note_output(struct stream *stream, struct wire_view report, int whic
     return !stream->has_ended[which] || stream->offsets[which] < stream->ends[which];
 }
 
+static bool goes_on_in_order(const struct stream *stream, struct wire_view report) {
+    return wire_number(output_of(report, 0), TAG_OFFSET) == stream->offsets[0] &&
+           wire_number(output_of(report, 1), TAG_OFFSET) == stream->offsets[1];
+}
+
 static void finish(struct call *call, struct wire_view report) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_JOB, call->job_id);
@@ -147,6 +152,11 @@ static void on_output(void *owner, const struct link_reply *reply, const struct 
         call_refuse(call, ERR_SANDBOX_RESTARTED,
                     "the sandbox stopped, or the link to it was lost. Job %s is not run again",
                     call->job_id);
+        return;
+    } else if (!err && !goes_on_in_order(call->state, reply->fields)) {
+        sandbox_kill_job(call->sandbox, call->job_id);
+        call_refuse(call, ERR_UNAVAILABLE,
+                    "the sandbox sent output out of order; call sandbox_reset");
         return;
     }
     if (call_failed(call, err))
