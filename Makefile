@@ -39,7 +39,7 @@ $(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(wildcard runner/*.h)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 
 $(BUILD)/reconcile/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
-$(BUILD)/cli/scripts.o: cli/receive.sh
+$(BUILD)/cli/scripts.o: cli/pack.sh cli/receive.sh
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -DRUNNER_PATH=$(BUILD)/sidebox-runner -c -o $@ $<

@@ -177,14 +177,14 @@ int attach_run(const struct client *client, const struct attachment *attachment,
     ev_signal_init(&session.resized, on_resized, SIGWINCH);
     ev_async_init(&session.interrupted, on_interrupted);
     ev_async_start(EV_DEFAULT, &session.interrupted);
-    interrupt_watch(&session.interrupted);
+    interrupt_catch(&session.interrupted);
     websocket_connect(
         &session.socket, &client->endpoint, ROUTE_STREAM, WORDS(client->authorization),
         &(struct websocket_hooks){ on_opened, on_message, read_on, on_closed, &session });
     while (session.socket)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     terminal_restore();
-    interrupt_watch(NULL);
+    interrupt_release();
     ev_async_stop(EV_DEFAULT, &session.interrupted);
     ev_signal_stop(EV_DEFAULT, &session.resized);
     ev_io_stop(EV_DEFAULT, &session.input);

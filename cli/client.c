@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "cli/interrupt.h"
 #include "gateway/codes.h"
 #include "gateway/routes.h"
 
@@ -110,8 +111,11 @@ int client_fetch(const struct client *client, const char *path, const char *body
                        .done = on_fetched,
                        .owner = &fetch,
                    });
-    while (transfer)
+    while (transfer && !interrupt_signal())
         ev_run(EV_DEFAULT, EVRUN_ONCE);
+    if (transfer)
+        error_format(err, ERR_UNAVAILABLE, "interrupted");
+    op_cancel(&transfer);
     return fetch.status;
 }
 

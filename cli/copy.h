@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "base/text.h"
 #include "cli/attach.h"
 #include "cli/progress.h"
 
@@ -11,14 +12,16 @@ struct copy {
     const struct client *client;
     const char *app;
     const char *local;
-    const char *typed; // the path in APP:PATH
-    char *remote;      // as the sandbox names it
-    bool is_mounted;   // it lies on one of the app's mounts
-    bool is_exact;     // it already ends with the source's name
+    const char *typed;         // the path in APP:PATH
+    char *remote;              // as the sandbox names it
+    bool is_mounted;           // it lies on one of the app's mounts
+    bool is_exact;             // it already ends with the source's name
+    struct strings exclusions; // for our tar: the mounts below it that the sandbox lacks
+    char token[13];            // random, for the names of what is stored aside
     struct progress progress;
 };
 
-// Sets the three fields for an absolute path, and warns of what the copy will miss. `name` is that
+// Sets the four fields for an absolute path, and warns of what the copy will miss. `name` is that
 // of the source if it goes in, and NULL if it comes out.
 int copy_find_remote(struct copy *copy, const char *path, const char *name, struct error *err);
 
@@ -30,7 +33,7 @@ int copy_out(struct copy *copy, struct error *err);
 // Fails with ERR_NOT_FOUND if the app has no such path, and with ERR_CONFLICT if it is a folder.
 int copy_out_by_reading(struct copy *copy, struct error *err);
 
-extern const char copy_receiver[]; // receive.sh
+extern const char copy_packer[], copy_receiver[]; // pack.sh and receive.sh
 
 // For both directions, in cp.c.
 

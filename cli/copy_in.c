@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/units.h"
 #include "cli/copy.h"
+#include "cli/interrupt.h"
 
 static void on_sent(void *owner, size_t length) {
     progress_add(owner, (int64_t)length);
@@ -28,15 +29,22 @@ static int send_folder(struct copy *copy, const char *name, struct error *err) {
     if (copy->progress.is_shown)
         nftw(copy->local, count_entry, 16, FTW_PHYS);
     copy->progress.total = archive_size;
-    if (copy_start_helper(&tar, WORDS("tar", "-cf", "-", "-C", copy->local, "."), STDOUT_FILENO,
-                          err) < 0)
+    auto_strings command = { 0 };
+    const char *const *start = WORDS("sh", "-c", copy_packer, "sidebox", copy->local);
+    while (*start)
+        strings_add(&command, *start++);
+    for (size_t i = 0; i < copy->exclusions.count; i++)
+        strings_add(&command, copy->exclusions.items[i]);
+    if (copy_start_helper(&tar, (const char *const *)command.items, STDOUT_FILENO, err) < 0)
         return -1;
     int result = copy_run_script(
-        copy, copy_receiver, WORDS(copy->remote, name, "folder"),
+        copy, copy_receiver, WORDS(copy->token, copy->remote, name, "folder"),
         (struct attachment){ .input = tar.pipe, .sent = on_sent, .owner = &copy->progress }, err);
-    if (!copy_end_helper(&tar) && result == 0)
-        return error_set(err, ERR_UNAVAILABLE,
-                         "not all of %s could be read, so the copy lacks something", copy->local);
+    copy_end_helper(&tar); // if it failed, so has the receiver
+    // An interrupted job is killed after 2 s, which is too soon to remove many files.
+    if (result < 0 && interrupt_signal())
+        copy_run_script(copy, copy_receiver, WORDS(copy->token, copy->remote, name, "tidy"),
+                        (struct attachment){ .input = -1 }, err);
     return result;
 }
 
@@ -54,6 +62,6 @@ int copy_in(struct copy *copy, struct error *err) {
     auto_free char *mode = xformat("%o", status.st_mode & 0777);
     struct units_text size = units_format_count(status.st_size);
     return copy_run_script(
-        copy, copy_receiver, WORDS(copy->remote, name, "file", size.text, mode),
+        copy, copy_receiver, WORDS(copy->token, copy->remote, name, "file", size.text, mode),
         (struct attachment){ .input = fd, .sent = on_sent, .owner = &copy->progress }, err);
 }

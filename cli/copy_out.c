@@ -2,7 +2,6 @@
 // path outside the target, no owner and no set-ID bit.
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -14,13 +13,14 @@
 #include "cli/interrupt.h"
 #include "runner/wire.h"
 
-// Prints a line, "file BYTES MODE" or "folder KILOBYTES", and then the content.
-static const char send_path[] =
-    "set -e\n[ -e \"$1\" ] || { echo \"$1 does not exist\" >&2; exit 1; }\n"
-    "if [ -d \"$1\" ]; then cd \"$1\"; echo \"folder $(du -sk . 2>/dev/null | cut -f1)\"; exec tar "
-    "-cf - .; fi\n"
-    "[ -f \"$1\" ] || { echo \"$1 is neither a file nor a folder\" >&2; exit 1; }\n"
-    "stat -L -c 'file %s %a' \"$1\"; exec cat \"$1\"\n";
+// Prints a line, "file BYTES MODE" or "folder KILOBYTES". A file's content follows; a folder is
+// left to pack.sh.
+static const char send_heading[] =
+    "set -e\n"
+    "[ -e \"$1\" ] || { echo \"$1 does not exist\" >&2; exit 1; }\n"
+    "if [ -f \"$1\" ]; then stat -L -c 'file %s %a' \"$1\"; exec cat \"$1\"; fi\n"
+    "[ -d \"$1\" ] || { echo \"$1 is neither a file nor a folder\" >&2; exit 1; }\n"
+    "echo \"folder $(du -sk \"$1/\" 2>/dev/null | head -n 1 | cut -f1)\"\n";
 
 enum { MAX_HEADING = 100 };
 
@@ -55,13 +55,12 @@ static int open_file(struct arrival *arrival, mode_t mode, struct error *err) {
         arrival->fd = open(arrival->target, O_WRONLY | O_APPEND | O_CLOEXEC);
         return arrival->fd < 0 ? refuse(arrival, err) : 0;
     }
-    char *real = realpath(arrival->target, NULL), suffix[9];
+    char *real = realpath(arrival->target, NULL);
     if (real)
         xreplace(&arrival->target, real);
     const char *slash = strrchr(arrival->target, '/');
-    crypto_random_hex(suffix, sizeof suffix);
     arrival->partial = xformat("%.*s.sidebox-%s", slash ? (int)(slash + 1 - arrival->target) : 0,
-                               arrival->target, suffix);
+                               arrival->target, arrival->copy->token);
     arrival->fd = open(arrival->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode & 0777);
     if (arrival->fd < 0)
         return refuse(arrival, err);
@@ -74,9 +73,10 @@ static int open_file(struct arrival *arrival, mode_t mode, struct error *err) {
 
 static int open_folder(struct arrival *arrival, struct error *err) {
     auto_free char *target = xformat("%s%s", *arrival->target == '/' ? "" : "./", arrival->target);
-    return copy_start_helper(&arrival->tar,
-                             WORDS("sh", "-c", copy_receiver, "sidebox", target, "", "folder"),
-                             STDIN_FILENO, err);
+    return copy_start_helper(
+        &arrival->tar,
+        WORDS("sh", "-c", copy_receiver, "sidebox", arrival->copy->token, target, "", "folder"),
+        STDIN_FILENO, err);
 }
 
 static int open_target(struct arrival *arrival, struct error *err) {
@@ -114,8 +114,6 @@ static int on_output(void *owner, const char *data, size_t length, struct error 
 
 // Keeps what arrived if `result` is 0, and frees the arrival.
 static int conclude(struct arrival *arrival, int result, struct error *err) {
-    if (arrival->tar.pid && result != 0)
-        kill(arrival->tar.pid, SIGTERM);
     if (!copy_end_helper(&arrival->tar) && result == 0)
         result =
             error_set(err, ERR_UNAVAILABLE, "not all of it could be put in %s", arrival->target);
@@ -133,8 +131,9 @@ static int conclude(struct arrival *arrival, int result, struct error *err) {
 
 int copy_out(struct copy *copy, struct error *err) {
     struct arrival arrival = arrival_for(copy);
+    auto_free char *script = xformat("%s%s", send_heading, copy_packer);
     int result = copy_run_script(
-        copy, send_path, WORDS(copy->remote),
+        copy, script, WORDS(copy->remote),
         (struct attachment){ .input = -1, .output = on_output, .owner = &arrival }, err);
     return conclude(&arrival, result, err);
 }
@@ -156,7 +155,8 @@ static int read_page(struct arrival *arrival, struct error *err) {
     if (!content)
         return error_set(
             err, ERR_CONFLICT,
-            "%s is a folder of the app's image, from which only single files can be copied",
+            "%s is a folder of the app's image, from which only single files can be copied. For "
+            "the sandbox's folder of that name, use tar through `sidebox exec`",
             copy->typed);
     auto_buf bytes = { 0 };
     crypto_add_decoded(&bytes, content, strlen(content));
@@ -171,8 +171,10 @@ static int read_page(struct arrival *arrival, struct error *err) {
 
 int copy_out_by_reading(struct copy *copy, struct error *err) {
     struct arrival arrival = arrival_for(copy);
+    interrupt_catch(NULL);
     int result = read_page(&arrival, err);
     while (result > 0)
         result = read_page(&arrival, err);
+    interrupt_release();
     return conclude(&arrival, result, err);
 }

@@ -10,7 +10,9 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/crypto.h"
 #include "base/path.h"
+#include "base/utf8.h"
 #include "cli/commands.h"
 #include "cli/copy.h"
 #include "cli/interrupt.h"
@@ -25,6 +27,8 @@ int copy_run_script(struct copy *copy, const char *script, const char *const *wo
         text_add_shell_word(&command, *words);
     }
     buf_format(&command, "\n%s", script);
+    if (!utf8_is_valid(command.data, command.length))
+        return error_set(err, ERR_INVALID, "the name is not UTF-8; copy the folder that holds it");
     auto_json *arguments = attachment.arguments =
         attach_arguments(copy->config, copy->app, command.data);
     json_set_int(arguments, "timeout_seconds", 0);
@@ -91,9 +95,13 @@ static int fetch(struct copy *copy, bool is_the_sandboxes, struct error *err) {
     if (copy_out(copy, err) == 0)
         return 0;
     // A read key, or an app that is down, still allows a single file.
-    struct error second;
-    bool may_read = err->kind == ERR_FORBIDDEN || err->kind == ERR_APP_NOT_RUNNING;
-    return may_read ? copy_out_by_reading(copy, &second) : -1;
+    if (err->kind != ERR_FORBIDDEN && err->kind != ERR_APP_NOT_RUNNING)
+        return -1;
+    struct error for_a_folder = *err;
+    int result = copy_out_by_reading(copy, err);
+    if (result < 0 && err->kind == ERR_CONFLICT)
+        *err = for_a_folder;
+    return result;
 }
 
 static int transfer(struct copy *copy, bool is_inward, struct error *err) {
@@ -129,9 +137,13 @@ int run_cp(const struct config *config, char *const *words, struct error *err) {
     struct copy copy = { config,    &client,
                          app,       words[!is_inward],
                          colon + 1, .progress = progress_start(config->quiet) };
+    crypto_random_hex(copy.token, sizeof copy.token);
     int result = transfer(&copy, is_inward, err);
     free(copy.remote);
+    strings_free(&copy.exclusions);
     progress_end(&copy.progress, result == 0);
+    if (interrupt_signal())
+        err->kind = ERR_NONE;
     return result == 0          ? 0
            : interrupt_signal() ? EXIT_BY_SIGNAL + interrupt_signal()
                                 : EXIT_FAILURE;

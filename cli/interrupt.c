@@ -12,21 +12,28 @@ static ev_async *volatile listener;
 
 static void on_signal(int number) {
     received = number;
-    ev_async_send(EV_DEFAULT_UC, listener);
+    if (listener)
+        ev_async_send(EV_DEFAULT_UC, listener);
 }
 
 // libev's own signal watchers would restart the write.
-void interrupt_watch(ev_async *watcher) {
+static void handle_with(void (*handler)(int number)) {
     static const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-    if (watcher)
-        listener = watcher;
     for (size_t i = 0; i < COUNT(signals); i++) {
         struct sigaction before;
         sigaction(signals[i], NULL, &before);
         if (before.sa_handler != SIG_IGN || signals[i] != SIGHUP) // nohup
-            sigaction(signals[i],
-                      &(struct sigaction){ .sa_handler = watcher ? on_signal : SIG_DFL }, NULL);
+            sigaction(signals[i], &(struct sigaction){ .sa_handler = handler }, NULL);
     }
+}
+
+void interrupt_catch(ev_async *watcher) {
+    listener = watcher;
+    handle_with(on_signal);
+}
+
+void interrupt_release(void) {
+    handle_with(SIG_DFL);
 }
 
 int interrupt_signal(void) {

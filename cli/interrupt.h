@@ -4,9 +4,10 @@
 #include <ev.h>
 #include <stddef.h>
 
-// From now on INT, TERM, HUP and QUIT are sent to `watcher`, and also end a write that is stuck.
-// NULL makes them fatal again.
-void interrupt_watch(ev_async *watcher);
+// Between these two, INT, TERM, HUP and QUIT are not fatal. They end a write that is stuck, and are
+// sent to `watcher` unless that is NULL.
+void interrupt_catch(ev_async *watcher);
+void interrupt_release(void);
 
 // The signal that came last, or 0.
 int interrupt_signal(void);

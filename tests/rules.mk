@@ -8,7 +8,7 @@ SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
 TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
 C_FILES = $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES)
 HEADERS = $(wildcard $(FOLDERS:=/*.h) runner/*.h tests/*/*.h bench/*.h)
-SHELL_SCRIPTS = .ci/run scripts/* cli/receive.sh packaging/make-deb toolbox/check tests/run tests/check-includes \
+SHELL_SCRIPTS = .ci/run scripts/* cli/*.sh packaging/make-deb toolbox/check tests/run tests/check-includes \
 	tests/fuzz/run
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))

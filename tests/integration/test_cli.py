@@ -1,13 +1,9 @@
 """The commands that people type."""
 import contextlib
-import fcntl
 import hashlib
 import json
-import os
 import random
-import select
 import signal
-import struct
 import subprocess
 import termios
 import threading
@@ -15,43 +11,8 @@ import threading
 import pytest
 
 from harness import RELEASE, run, sidebox, status_field, until
-from harness.daemons import READ_KEY
 from harness.engine import sandbox_name
-
-
-class Terminal:
-    """A real pseudo-terminal, with a command in its foreground."""
-
-    def __init__(self, gateway, *arguments):
-        self.master, self.slave = os.openpty()
-        self.resize(30, 100)
-        self.modes, self.screen = termios.tcgetattr(self.slave), b""
-        self.process = gateway.spawn_cli(
-            *arguments,
-            stdin=self.slave,
-            stdout=self.slave,
-            stderr=self.slave,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-
-    def resize(self, rows, columns):
-        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
-
-    def type(self, keys):
-        os.write(self.master, keys.encode())
-
-    def shows(self, text):
-        while text.encode() not in self.screen:
-            assert select.select([self.master], [], [], 30)[0], self.screen
-            self.screen += os.read(self.master, 65536)
-        self.screen = self.screen.partition(text.encode())[2]
-
-    def close(self):
-        self.process.kill()
-        self.process.wait()
-        os.close(self.master)
-        os.close(self.slave)
+from harness.terminal import Terminal
 
 
 def test_help_and_mistakes():
@@ -128,6 +89,7 @@ def test_exec(gateway, app):
     assert (done.returncode, done.stdout, done.stderr) == (7, "in", "5 /etc 'b'\n")
     assert gateway.cli("exec", "--timeout=100ms", "web", "sleep", "100", check=False).returncode == 124
     assert gateway.cli("exec", "web", "head", "-c1", input=bytes(50000000)).stdout == b"\0"
+    assert gateway.cli("exec", "-t", "web", "wc", "-c", input="no newline").stdout.endswith("10\n")
     assert gateway.cli("shell", input="echo $((6 * 7))").stdout == "42\n"
     for arguments, complaint in (["nothing", "true"], "`sidebox status` lists"), (
         ["web", "reboot"],
@@ -206,48 +168,6 @@ def test_terminal_is_restored_when_the_gateway_goes(gateway, app):
         assert terminal.process.wait(30) == 125 and termios.tcgetattr(terminal.slave) == terminal.modes
 
 
-def test_cp_of_files(engine, gateway, app, tmp_path):
-    data = random.Random(3).randbytes(3000000)
-    source = tmp_path / "it's a $file"
-    source.write_bytes(data)
-    source.chmod(0o750)
-    gateway.output("echo >/data/old; chmod 600 /data/old; chown 7:7 /data/old; chown 1234:4321 /data")
-    for target in "web:/data", "web:/data/old", "web:":
-        assert gateway.cli("cp", source, target).stderr == ""
-    assert (
-        engine.shell(app, "stat -c '%u %a %s' /data/*; ls -A /data | wc -l").stdout
-        == "1234 750 3000000\n7 600 3000000\n2\n"
-    )
-    with contextlib.closing(Terminal(gateway, "cp", f"web:{source.name}", tmp_path / "back")) as terminal:
-        terminal.shows("=] 100%")
-        assert terminal.process.wait(30) == 0 and (tmp_path / "back").read_bytes() == data
-    engine.shell(app, "cp /data/old /in-image")
-    gateway.cli("cp", "web:/in-image", tmp_path)
-    assert (tmp_path / "in-image").read_bytes() == data
-    assert "only the sandbox" in gateway.cli("cp", source, "web:/etc/x").stderr
-    assert gateway.cli("cp", "web:/nothing", tmp_path / "back", check=False).returncode == 1
-    assert (tmp_path / "back").read_bytes() == data and not list(tmp_path.glob(".sidebox*"))
-
-
-def test_cp_of_folders(gateway, app, tmp_path):
-    tree = tmp_path / "tree"
-    (tree / "inner").mkdir(parents=True)
-    (tree / "inner/file").write_text("text")
-    (tree / "link").symlink_to("inner/file")
-    gateway.output("chown 1234:4321 /data; chmod 711 /data")
-    for source, target in (tree, "/data"), (tree, "/data/renamed"), (tree, "/data"), (f"{tree}/.", "/data"):
-        gateway.cli("cp", source, f"web:{target}")
-    assert (
-        gateway.output("cd /data; cat tree/link renamed/link link; stat -c ' %u %a' . tree/inner/file; ls -A")
-        == "texttexttext 1234 711\n 1234 644\ninner\nlink\nrenamed\ntree\n"
-    )
-    gateway.output("chmod 4755 /data/tree/inner/file")
-    gateway.cli("cp", "web:/data/tree", tmp_path / "back")
-    run("diff", "-r", tree, tmp_path / "back")
-    copied = (tmp_path / "back/inner/file").stat()
-    assert (copied.st_uid, copied.st_mode & 0o7777) == (0, 0o755)
-
-
 def test_doctor(engine, app):
     healthy = sidebox("doctor", "--image=busybox", env=engine.env).stdout
     assert "ok    engine: Docker" in healthy and "ok    image" in healthy and "cgroups" in healthy
@@ -277,48 +197,3 @@ def test_clean_removes_only_sandboxes(engine, gateway, app):
     assert sandbox_name(app) in sidebox("clean", env=engine.env).stdout.split()
     until(lambda: sorted(item["Names"][0] for item in engine.containers()) == ["/lookalike", "/web"])
     assert gateway.output("cat /data/file") == "kept\n"
-
-
-def test_cp_keeps_owners_and_modes_and_follows_the_apps_links(engine, gateway, tmp_path):
-    single, tree = tmp_path / "single", tmp_path / "tree"
-    single.write_text("old and long")
-    app = engine.app("-v", "data:/data", "-v", f"{single}:/etc/app.conf", name="web")
-    engine.shell(
-        app,
-        "ln -s /data /srv; cd /data; mkdir -m 700 inner; echo old >inner/file; chmod 600 inner/file; "
-        "echo old >one; ln one two; ln -s /etc/group link; echo app >>/etc/group; chown -R 7:7 .",
-    )
-    (tree / "inner").mkdir(parents=True)
-    for file in tree / "inner/file", tree / "one", tmp_path / "app.conf":
-        file.write_text("new")
-    for source, target in (
-        (f"{tree}/.", "/srv"),
-        (tree / "one", "/data/a/b/c"),
-        (tmp_path / "app.conf", "/etc/"),
-    ):
-        assert gateway.cli("cp", source, f"web:{target}").stderr == ""
-    seen = engine.shell(
-        app, "cd /data; cat inner/file two; stat -c ' %u %a' inner inner/file a/b a/b/c"
-    ).stdout
-    assert seen == "newnew 7 700\n 7 600\n 7 755\n 7 644\n" and single.read_text() == "new"
-    gateway.using(READ_KEY).cli("cp", "web:/data/link", tmp_path)
-    assert (tmp_path / "link").read_text().endswith("app\n")
-    for _ in range(5):
-        gateway.cli("cp", tree, "web:")
-
-
-def test_failed_cp_leaves_the_old_content(engine, gateway, tmp_path):
-    engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=1m", "tiny")
-    engine.app("-v", "tiny:/data", "-v", "big:/big", name="web")
-    gateway.output(
-        "echo old | tee /data/alone /data/linked; ln /data/linked /data/other; truncate -s 9G /big/alone"
-    )
-    for name in "alone", "linked":
-        (tmp_path / name).write_bytes(bytes(700000 if name == "linked" else 2000000))
-        assert gateway.cli("cp", tmp_path / name, "web:/data", check=False).returncode == 1
-    assert gateway.output("cd /data; cat alone linked; ls -A") == "old\nold\nalone\nlinked\nother\n"
-    process = gateway.spawn_cli("cp", "web:/big/.", tmp_path)
-    until(lambda: list(tmp_path.glob(".sidebox-*/new/alone")))
-    process.send_signal(signal.SIGINT)
-    assert process.wait(30) == 130
-    assert (tmp_path / "alone").stat().st_size == 2000000 and not list(tmp_path.glob(".sidebox-*"))

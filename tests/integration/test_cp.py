@@ -1,0 +1,203 @@
+"""`sidebox cp`. This side has GNU's tools, and the sandbox BusyBox's."""
+import contextlib
+import os
+import random
+import signal
+import subprocess
+
+from harness import ROOT, run, until
+from harness.daemons import READ_KEY
+from harness.terminal import Terminal
+
+
+def test_cp_of_files(engine, gateway, app, tmp_path):
+    data = random.Random(3).randbytes(3000000)
+    source = tmp_path / "it's a $file"
+    source.write_bytes(data)
+    source.chmod(0o750)
+    gateway.output("echo >/data/old; chmod 600 /data/old; chown 7:7 /data/old; chown 1234:4321 /data")
+    for target in "web:/data", "web:/data/old", "web:":
+        assert gateway.cli("cp", source, target).stderr == ""
+    assert (
+        engine.shell(app, "stat -c '%u %a %s' /data/*; ls -A /data | wc -l").stdout
+        == "1234 750 3000000\n7 600 3000000\n2\n"
+    )
+    with contextlib.closing(Terminal(gateway, "cp", f"web:{source.name}", tmp_path / "back")) as terminal:
+        terminal.shows("=] 100%")
+        assert terminal.process.wait(30) == 0 and (tmp_path / "back").read_bytes() == data
+    engine.shell(app, "cp /data/old /in-image")
+    gateway.cli("cp", "web:/in-image", tmp_path)
+    assert (tmp_path / "in-image").read_bytes() == data
+    assert "only the sandbox" in gateway.cli("cp", source, "web:/etc/x").stderr
+    assert gateway.cli("cp", "web:/nothing", tmp_path / "back", check=False).returncode == 1
+    assert (tmp_path / "back").read_bytes() == data and not list(tmp_path.glob(".sidebox*"))
+
+
+def test_cp_of_folders(gateway, app, tmp_path):
+    tree = tmp_path / "tree"
+    (tree / "inner").mkdir(parents=True)
+    (tree / "inner/file").write_text("text")
+    (tree / "link").symlink_to("inner/file")
+    gateway.output("chown 1234:4321 /data; chmod 711 /data")
+    for source, target in (tree, "/data"), (tree, "/data/renamed"), (tree, "/data"), (f"{tree}/.", "/data"):
+        gateway.cli("cp", source, f"web:{target}")
+    assert (
+        gateway.output("cd /data; cat tree/link renamed/link link; stat -c ' %u %a' . tree/inner/file; ls -A")
+        == "texttexttext 1234 711\n 1234 644\ninner\nlink\nrenamed\ntree\n"
+    )
+    gateway.output("chmod 4755 /data/tree/inner/file")
+    gateway.cli("cp", "web:/data/tree", tmp_path / "back")
+    run("diff", "-r", tree, tmp_path / "back")
+    copied = (tmp_path / "back/inner/file").stat()
+    assert (copied.st_uid, copied.st_mode & 0o7777) == (0, 0o755)
+
+
+def test_cp_keeps_owners_and_modes_and_follows_the_apps_links(engine, gateway, tmp_path):
+    single, tree = tmp_path / "single", tmp_path / "tree"
+    single.write_text("old and long")
+    app = engine.app("-v", "data:/data", "-v", f"{single}:/etc/app.conf", name="web")
+    engine.shell(
+        app,
+        "ln -s /data /srv; cd /data; mkdir -m 700 inner; echo old >inner/file; chmod 600 inner/file; "
+        "echo old >one; ln one two; ln -s /etc/group link; echo app >>/etc/group; chown -R 7:7 .",
+    )
+    (tree / "inner").mkdir(parents=True)
+    for file in tree / "inner/file", tree / "one", tmp_path / "app.conf":
+        file.write_text("new")
+    for source, target in (
+        (f"{tree}/.", "/srv"),
+        (tree / "one", "/data/a/b/c"),
+        (tmp_path / "app.conf", "/etc/"),
+    ):
+        assert gateway.cli("cp", source, f"web:{target}").stderr == ""
+    seen = engine.shell(
+        app, "cd /data; cat inner/file two; stat -c ' %u %a' inner inner/file a/b a/b/c"
+    ).stdout
+    assert seen == "newnew 7 700\n 7 600\n 7 755\n 7 644\n" and single.read_text() == "new"
+    gateway.using(READ_KEY).cli("cp", "web:/data/link", tmp_path)
+    assert (tmp_path / "link").read_text().endswith("app\n")
+    for _ in range(5):
+        gateway.cli("cp", tree, "web:")
+
+
+def test_failed_cp_leaves_the_old_content(engine, gateway, tmp_path):
+    engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=1m", "tiny")
+    engine.app("-v", "tiny:/data", "-v", "big:/big", name="web")
+    gateway.output(
+        "echo old | tee /data/alone /data/linked; ln /data/linked /data/other; truncate -s 9G /big/alone"
+    )
+    for name in "alone", "linked":
+        (tmp_path / name).write_bytes(bytes(700000 if name == "linked" else 2000000))
+        assert gateway.cli("cp", tmp_path / name, "web:/data", check=False).returncode == 1
+    assert gateway.output("cd /data; cat alone linked; ls -A") == "old\nold\nalone\nlinked\nother\n"
+    process = gateway.spawn_cli("cp", "web:/big/.", tmp_path)
+    until(lambda: list(tmp_path.glob(".sidebox-*/new/alone")))
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 130
+    assert (tmp_path / "alone").stat().st_size == 2000000 and not list(tmp_path.glob(".sidebox-*"))
+
+
+def failure(gateway, source, target):
+    done = gateway.cli("cp", source, target, check=False)
+    assert done.returncode == 1
+    return done.stderr
+
+
+def test_archive_that_is_cut_between_two_files_changes_nothing(tmp_path):
+    (tmp_path / "tree").mkdir()
+    for name in "ab":
+        (tmp_path / "tree" / name).touch()
+    packed = run("sh", ROOT / "cli/pack.sh", tmp_path / "tree", text=False).stdout
+    receive = "sh", ROOT / "cli/receive.sh", "token", tmp_path / "copy", "", "folder"
+    assert b"came short" in run(*receive, input=packed[:1024], check=False).stderr
+    assert os.listdir(tmp_path) == ["tree"]
+    run(*receive, input=packed)
+    assert sorted(os.listdir(tmp_path / "copy")) == ["a", "b"]
+
+
+def test_log_that_grows_is_packed(tmp_path):
+    (tmp_path / "log").write_bytes(bytes(5000000))
+    with subprocess.Popen(["sh", ROOT / "cli/pack.sh", tmp_path], stdout=subprocess.PIPE) as packer:
+        packer.stdout.read(100000)
+        with open(tmp_path / "log", "a") as log:
+            log.write("more")
+        assert packer.stdout.read().endswith(b"sidebox:whole\n") and packer.wait() == 0
+
+
+def test_conflict_is_found_before_anything_is_placed(gateway, app, tmp_path):
+    tree = tmp_path / "tree"
+    (tree / "m").mkdir(parents=True)
+    (tree / "a").write_text("new")
+    gateway.output("cd /data; echo old | tee a m")
+    assert "in the way" in failure(gateway, f"{tree}/.", "web:/data")
+    assert gateway.output("cd /data; cat a; ls -A") == "old\na\nm\n"
+
+
+def test_interrupt_stops_between_two_files_and_leaves_nothing_aside(gateway, app, tmp_path):
+    tree = tmp_path / "tree"
+    tree.mkdir()
+    for number in range(1000, 4000):
+        (tree / str(number)).write_text("new\n")
+    gateway.output("cd /data; for name in $(seq 1000 3999); do echo old >$name; done")
+    process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
+    until(lambda: gateway.output("cat /data/1000") == "new\n")
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 130
+    assert gateway.output("cd /data; cat * | sort -u; ls | wc -l; echo .s*") == "new\nold\n3000\n.s*\n"
+
+
+def test_read_key(gateway, app, tmp_path):
+    gateway.output("truncate -s 9G /data/big")
+    reader = gateway.using(READ_KEY)
+    assert "does not exist" in failure(reader, "web:/data/nothing", tmp_path)
+    assert "write key" in failure(reader, "web:/data", tmp_path)
+    process = reader.spawn_cli("cp", "web:/data/big", tmp_path)
+    until(lambda: list(tmp_path.glob(".sidebox-*")))
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 130 and not list(tmp_path.glob(".sidebox-*"))
+
+
+def test_links_to_what_is_missing(engine, gateway, app, tmp_path):
+    file = tmp_path / "file"
+    file.write_text("text")
+    engine.shell(app, "cd /data; mkdir -p a/b; ln -s a/b link; ln -s /etc/only-there dangling")
+    gateway.output("echo >/etc/only-there")
+    gateway.cli("cp", file, "web:/data/link/../new")
+    assert engine.shell(app, "cat /data/a/new").stdout == "text"
+    for pair in (file, "web:/data/dangling"), ("web:/data/dangling", file):
+        assert "the app does not have" in failure(gateway, *pair)
+
+
+def test_odd_names_and_kinds(engine, gateway, tmp_path):
+    single, tree = tmp_path / "single", tmp_path / "tree"
+    single.write_text("old")
+    engine.app("-v", "data:/data", "-v", f"{single}:/data/my file", name="web")
+    tree.mkdir()
+    os.mkfifo(tree / "pipe")
+    for name in "my file", "end\n", os.fsdecode(b"\xff"):
+        (tree / name).write_text("new")
+        (tree / name).chmod(0o400)
+    for name in "my file", "end\n":
+        gateway.cli("cp", tree / name, "web:/data")
+    assert single.read_text() == "new" and gateway.output("printf '[%s]' /data/* /data/.s*") == (
+        "[/data/end\n][/data/my file][/data/.s*]"
+    )
+    assert "not UTF-8" in failure(gateway, tree / os.fsdecode(b"\xff"), "web:/data")
+    for _ in range(2):
+        gateway.cli("cp", tree, "web:/data")
+    gateway.output("mknod /data/tree/device c 1 3")
+    gateway.cli("cp", "web:/data/tree", tmp_path / "back")
+    assert sorted(os.listdir(tmp_path / "back")) == sorted(os.listdir(tree))
+    assert (tmp_path / "back/my file").stat().st_mode & 0o777 == 0o400
+
+
+def test_withheld_mounts_are_left_out_both_ways(engine, gateway, tmp_path):
+    site = tmp_path / "site"
+    (site / "inner").mkdir(parents=True)
+    for name in "conf[1]", "inner/conf[1]", "page":
+        (site / name).write_text("text")
+    engine.app("-v", f"{site}:/app", "-v", f"{site}/conf[1]:/app/conf[1]:ro", name="web")
+    assert "not part of the copy" in gateway.cli("cp", "web:/app", tmp_path / "back").stderr
+    copied = sorted(str(path.relative_to(tmp_path / "back")) for path in (tmp_path / "back").rglob("*"))
+    assert copied == ["inner", "inner/conf[1]", "page"]
+    assert "not part of the copy" in gateway.cli("cp", f"{site}/.", "web:/app").stderr
