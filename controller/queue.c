@@ -49,14 +49,17 @@ void queue_park(struct queue_key *key) {
     key->parked = true;
 }
 
+// Only a wait that ran out lengthens the next, or a burst of events during a few seconds of trouble
+// would earn minutes.
 static void on_retry(void *owner) {
     struct queue_key *key = owner;
+    key->retries++;
     queue_add(key->queue, key, HASTE_NORMAL);
 }
 
 // The jitter keeps apps that failed together from trying together.
-static double retry_delay(int failures) {
-    double delay = FIRST_RETRY * (double)(1 << LESSER(failures, 10));
+static double retry_delay(int retries) {
+    double delay = FIRST_RETRY * (double)(1 << LESSER(retries, 10));
     return LESSER(delay, LONGEST_RETRY) * (0.75 + 0.25 * drand48());
 }
 
@@ -66,7 +69,7 @@ void queue_done(struct queue_key *key, bool failed) {
     key->parked = false;
     key->state = KEY_IDLE;
     if (failed)
-        timer_start(&key->retry, retry_delay(key->failures++), on_retry, key);
+        timer_start(&key->retry, retry_delay(key->retries), on_retry, key);
     if (is_dirty)
         queue_add(key->queue, key, key->haste);
 }

@@ -19,7 +19,7 @@ struct queue_key {
     enum { KEY_IDLE, KEY_QUEUED, KEY_RUNNING, KEY_RUNNING_DIRTY } state;
     bool parked;
     enum queue_haste { HASTE_NONE, HASTE_NORMAL, HASTE_URGENT } haste; // of the run that is owed
-    int failures;
+    int retries;
     struct op *retry;
 };
 
@@ -30,7 +30,7 @@ void queue_add(struct queue *queue, struct queue_key *key, enum queue_haste hast
 void queue_park(struct queue_key *key);
 
 // Every run ends with this. A failed key is added again after a delay that doubles with each
-// failure, up to five minutes; the caller zeroes `failures` once it trusts a success.
+// retry, up to five minutes; the caller zeroes `retries` once it trusts a success.
 void queue_done(struct queue_key *key, bool failed);
 
 // Takes a key out for good, whatever its state.

@@ -81,7 +81,7 @@ static void note_settled(struct app *app, const struct sighting *seen) {
     app->event_at = 0;
     // A sandbox that has just been started may be about to exit again.
     if (!app->history.failures && !app->history.replaced) {
-        app->key.failures = 0;
+        app->key.retries = 0;
         if (app->standing == APP_RUNNING)
             xreplace(&app->reported, NULL);
     }

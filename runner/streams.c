@@ -85,7 +85,7 @@ int streams_act(struct streams *streams, struct wire_view request, struct proble
                            "the job has 8 MiB of input that it has not read; wait until it does");
     wire_append(&streams->input.bytes, data.data, data.length);
     if (data.length)
-        streams->is_within_line = !memchr("\r\n", data.data[data.length - 1], 2);
+        streams->is_within_line = data.data[data.length - 1] != '\n';
     if (wire_number(request, TAG_CLOSE_STDIN) && streams->in >= 0) {
         streams->closing_input = true;
         // Within a line, the first Ctrl-D only hands that line over.

@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import until
+from harness import RELEASE, SANITIZED, until
 from harness.daemons import Refused
 
 CHURNED, STEADY = ["churn0", "churn1", "churn2"], "steady"
+LONG = int(os.environ.get("SOAK_SECONDS", 1200))
 WHEN_CHURNED = {"app_not_found", "app_not_running", "sandbox_restarted", "unavailable"}
 
 
@@ -89,11 +90,19 @@ def settle(engine, gateway):
     assert int(gateway.output("ls /proc/1/fd | wc -l", app=STEADY)) < 20
 
 
+# The sanitizers' quarantine takes long to fill, so only the plain build can show that memory is flat.
 @pytest.mark.parametrize(
-    "seconds", [6, pytest.param(int(os.environ.get("SOAK_SECONDS", 1200)), marks=pytest.mark.soak)]
+    "seconds, program, growth_kb",
+    [
+        pytest.param(6, SANITIZED, 60000, id="quick"),
+        pytest.param(LONG, SANITIZED, 20000, id="sanitized", marks=pytest.mark.soak),
+        pytest.param(LONG, RELEASE, 1000, id="plain", marks=pytest.mark.soak),
+    ],
 )
-def test_soak(engine, daemons, tmp_path, capsys, seconds):
-    both = daemons.controller(), daemons.gateway("--audit-log", tmp_path / "audit")
+def test_soak(engine, daemons, tmp_path, capsys, seconds, program, growth_kb):
+    both = daemons.controller(program=program), daemons.gateway(
+        "--audit-log", tmp_path / "audit", program=program
+    )
     gateway = both[1]
     for name in *CHURNED, STEADY:
         make_app(engine, name)
@@ -107,5 +116,5 @@ def test_soak(engine, daemons, tmp_path, capsys, seconds):
         print(f"(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}")
     assert outcomes["answered"] > 20 and outcomes["churn"] > 1
     for (memory_before, files_before), (memory, files) in zip(*readings):
-        # The slack is for idle connections, and for ASan's quarantine, which a short run has not filled.
-        assert files <= files_before + 12 and memory - memory_before < (8000 if seconds > 300 else 60000)
+        assert files <= files_before + 12  # idle connections
+        assert memory - memory_before < growth_kb
