@@ -137,6 +137,11 @@ void strings_add(struct strings *list, const char *text) {
     list->items[list->count] = NULL;
 }
 
+void strings_add_all(struct strings *list, const char *const *words) {
+    for (; *words; words++)
+        strings_add(list, *words);
+}
+
 bool strings_have(const struct strings *list, const char *text) {
     return list->count && text_is_one_of(text, (const char *const *)list->items);
 }

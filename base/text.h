@@ -46,6 +46,7 @@ struct strings {
 };
 
 void strings_add(struct strings *list, const char *text);
+void strings_add_all(struct strings *list, const char *const *words); // NULL-terminated
 bool strings_have(const struct strings *list, const char *text);
 
 // Adds the tidied items of a list that is separated by commas or spaces.

@@ -1,8 +1,6 @@
 #include "base/transfer.h"
 
 #include <ev.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <string.h>
 
 #include "base/text.h"

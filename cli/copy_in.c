@@ -30,9 +30,7 @@ static int send_folder(struct copy *copy, const char *name, struct error *err) {
         nftw(copy->local, count_entry, 16, FTW_PHYS);
     copy->progress.total = archive_size;
     auto_strings command = { 0 };
-    const char *const *start = WORDS("sh", "-c", copy_packer, "sidebox", copy->local);
-    while (*start)
-        strings_add(&command, *start++);
+    strings_add_all(&command, WORDS("sh", "-c", copy_packer, "sidebox", copy->local));
     for (size_t i = 0; i < copy->exclusions.count; i++)
         strings_add(&command, copy->exclusions.items[i]);
     if (copy_start_helper(&tar, (const char *const *)command.items, STDOUT_FILENO, err) < 0)

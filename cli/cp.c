@@ -55,8 +55,7 @@ int copy_start_helper(struct helper *helper, const char *const *arguments, int p
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, ends[piped], piped);
-    // The loop would reap it, and its status with it. So the loop is made first, and then told not
-    // to.
+    // The loop would reap it and take its status, so the loop is made first and then told not to.
     ev_default_loop(0);
     signal(SIGCHLD, SIG_DFL);
     int failure =

@@ -139,12 +139,12 @@ static void link_to(struct sandbox *sandbox, json_object *container, struct blue
 void sandbox_explain_stopped_app(json_object *app, struct error *err) {
     json_object *state = json_get(app, "State");
     enum state now = container_state(app);
+    int code = container_exit_code(app);
     auto_free char *how =
         now == STATE_CREATED
-            ? xstrdup(json_get_int(state, "ExitCode") ? "failed to start" : "has not been started")
+            ? xstrdup(code ? "failed to start" : "has not been started")
             : xformat("%s with exit code %d%s",
-                      now == STATE_RESTARTING ? "keeps restarting" : "has stopped",
-                      (int)json_get_int(state, "ExitCode"),
+                      now == STATE_RESTARTING ? "keeps restarting" : "has stopped", code,
                       json_get_bool(state, "OOMKilled") ? ", out of memory" : "");
     error_format(err, ERR_APP_NOT_RUNNING,
                  "%s %s, so it has no sandbox. sandbox_inspect_app, sandbox_read_logs and "

@@ -85,11 +85,11 @@ static void look(void *owner) {
         return;
     struct error err;
     json_object *entry = names_choose(&names, caller_sees_peers(caller), &err);
-    if (!entry && caller->is_forwarded) // several finished tasks of one slot
-        names_not_found(search->name, &err);
-    // A peer that names a slot means its live task, and looks again if that is not here.
-    if (caller->is_forwarded && json_get_bool(entry, "finished") &&
-        !text_is(search->name, json_get_text(entry, "id"))) {
+    // A peer that names a slot means its live task, and looks again if that is not here. Several
+    // finished tasks are no ambiguity to it.
+    bool is_stale =
+        json_get_bool(entry, "finished") && !text_is(search->name, json_get_text(entry, "id"));
+    if (caller->is_forwarded && (!entry || is_stale)) {
         names_not_found(search->name, &err);
         entry = NULL;
     }

@@ -99,14 +99,13 @@ static void judge(struct enquiry *enquiry) {
                  "the sandbox's name is held by a container that sidebox did not make; rename or "
                  "remove it");
     } else if (!sighting_wants_sandbox(seen)) {
+        int code = container_exit_code(enquiry->look.app);
         auto_free char *reason =
-            xformat("the app is %s (exit code %d)", state_name(seen->app),
-                    (int)json_get_int(json_get(enquiry->look.app, "State"), "ExitCode"));
-        bool has_failed = json_get_int(json_get(enquiry->look.app, "State"), "ExitCode");
+            xformat("the app is %s (exit code %d)", state_name(seen->app), code);
         conclude(enquiry, "stopped",
                  seen->app != STATE_CREATED ? reason
-                 : has_failed ? "the app failed to start; sandbox_inspect_app has its error"
-                              : "the app has not been started");
+                 : code ? "the app failed to start; sandbox_inspect_app has its error"
+                        : "the app has not been started");
     } else if (next == STEP_NONE) {
         conclude(enquiry, "running", "");
     } else if (enquiry->failure || *start_error) {

@@ -95,9 +95,10 @@ void http_respond(struct http_request *request, int status, const char *type, co
     if (type)
         http_add_header(request, "Content-Type", type);
     request->hang_up = NULL;
-    charge_answer(request, strlen(text));
+    size_t length = strlen(text);
+    charge_answer(request, length);
     answer(request, (unsigned)status,
-           MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_MUST_COPY));
+           MHD_create_response_from_buffer(length, (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
 void http_respond_json(struct http_request *request, int status, json_object *body) {

@@ -204,11 +204,8 @@ void websocket_connect(struct op **slot, const struct endpoint *endpoint, const 
     buf_add_text(&key, "Sec-WebSocket-Key: ");
     crypto_add_base64(&key, nonce, sizeof nonce);
     auto_strings all = { 0 };
-    strings_add(&all, "Upgrade: websocket");
-    strings_add(&all, "Sec-WebSocket-Version: 13");
-    strings_add(&all, key.data);
-    for (; *headers; headers++)
-        strings_add(&all, *headers);
+    strings_add_all(&all, WORDS("Upgrade: websocket", "Sec-WebSocket-Version: 13", key.data));
+    strings_add_all(&all, headers);
 
     struct websocket *websocket = websocket_new(slot, hooks, false);
     struct duplex_hooks own_hooks = duplex_hooks(websocket);

@@ -67,6 +67,10 @@ bool container_is_finished_task(json_object *container) {
            *json_get_text_or(container_labels(container), "com.docker.swarm.task.id", "");
 }
 
+int container_exit_code(json_object *inspected) {
+    return (int)json_get_int(json_get(inspected, "State"), "ExitCode");
+}
+
 int64_t container_time(json_object *inspected, const char *field) {
     int64_t time = 0;
     timestamp_parse(json_get_text(json_get(inspected, "State"), field), &time);

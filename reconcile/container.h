@@ -38,6 +38,7 @@ bool container_is_finished_task(json_object *container);
 
 // `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
 int64_t container_time(json_object *inspected, const char *field);
+int container_exit_code(json_object *inspected);
 
 struct sandbox_name {
     char text[sizeof "sidebox--rescue" + SHORT_ID_LENGTH];

@@ -18,7 +18,7 @@ struct sighting sighting_of(const char *app_id, json_object *app, json_object *s
         .app_is_over = container_is_finished_task(app) ||
                        !container_is_app(container_name(app), container_labels(app)),
         .name_is_taken = sandbox && !text_is(served, app_id),
-        .sandbox_left = json_get_int(json_get(sandbox, "State"), "ExitCode") == 0,
+        .sandbox_left = container_exit_code(sandbox) == 0,
         .app_started = container_time(app, "StartedAt"),
         .sandbox_started = container_time(sandbox, "StartedAt"),
         .sandbox_finished = container_time(sandbox, "FinishedAt"),

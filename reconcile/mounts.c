@@ -176,10 +176,8 @@ static bool covers_the_toolbox(const char *path) {
 }
 
 static const struct mount *holder_of(const struct mounts *mounts, const struct mount *inner) {
-    for (const struct mount *outer = inner; outer > mounts->items;)
-        if (path_within(inner->path, (--outer)->path))
-            return outer;
-    return NULL;
+    struct mounts before = { mounts->items, (size_t)(inner - mounts->items) };
+    return mounts_at_path(&before, inner->path);
 }
 
 // The Engine would make its mount point in the shared one, which is the app's data.

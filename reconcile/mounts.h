@@ -25,9 +25,8 @@ struct mounts {
 };
 
 struct mount_facts {
-    json_object *app; // inspected
-    json_object
-        *asked; // the items of its HostConfig.Mounts, and of those that it takes volumes from
+    json_object *app;                      // inspected
+    json_object *asked;                    // its HostConfig.Mounts, and its volume holders'
     bool has_lost_holder;                  // one of those is gone
     json_object *volumes;                  // its local volumes, inspected, by name
     const char *data_root, *engine_socket; // either may be NULL

@@ -169,13 +169,12 @@ static void write_step(struct pass *pass) {
 }
 
 static void back_off(struct pass *pass) {
-    json_object *state = json_get(pass->look.sandbox, "State");
     struct error err = pass->last_error;
     if (!err.kind)
         error_format(&err, ERR_UNAVAILABLE,
                      "the sandbox keeps exiting at once, with code %d. Check its image, and that "
                      "sandbox.memory is enough",
-                     (int)json_get_int(state, "ExitCode"));
+                     container_exit_code(pass->look.sandbox));
     pass->request.history->failures = DECIDE_MAX_FAILURES - 1; // the next pass gets one more start
     finish(pass, PASS_FAILED, &err);
 }

@@ -20,7 +20,7 @@ static void set_time(json_object *result, const char *key, json_object *app, con
 static void describe_state(json_object *result, json_object *app, const struct masker *masker) {
     json_object *state = json_get(app, "State"), *host = json_get(app, "HostConfig");
     json_set_text(result, "state", state_name(container_state(app)));
-    json_set_int(result, "exit_code", json_get_int(state, "ExitCode"));
+    json_set_int(result, "exit_code", container_exit_code(app));
     json_set_bool(result, "oom_killed", json_get_bool(state, "OOMKilled"));
     if (*json_get_text_or(state, "Error", ""))
         set_owned(result, "error", mask_log(masker, json_get_text(state, "Error")));
