@@ -13,9 +13,10 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstri
 	-Wno-missing-field-initializers $(WERROR)
 LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -pthread
 
-FOLDERS = base docker http reconcile controller gateway gateway/tools cli
-SOURCES = $(wildcard $(FOLDERS:=/*.c))
-RUNNER_SOURCES = $(wildcard runner/*.c)
+FOLDERS = base wire net api docker reconcile controller gateway cli
+RUNNER_FOLDERS = wire runner
+SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
+RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/embedded.o $(BUILD)/cli/scripts.o
 
 MAKEFLAGS += --no-print-directory
@@ -34,7 +35,7 @@ $(BUILD)/%.o: %.c
 	$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Static and on musl, so that it runs in any image.
-$(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(wildcard runner/*.h)
+$(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(shell find $(RUNNER_FOLDERS) -name '*.h')
 	@mkdir -p $(@D)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 

@@ -12,8 +12,8 @@
 
 #include "base/text.h"
 #include "base/timer.h"
-#include "base/transfer.h"
 #include "docker/client.h"
+#include "net/transfer.h"
 
 struct client {
     const char *target;

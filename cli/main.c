@@ -6,10 +6,10 @@
 
 #include "base/alloc.h"
 #include "base/log.h"
-#include "base/transfer.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "net/transfer.h"
 
 static bool is_help(const char *argument) {
     return text_is_one_of(argument, WORDS("--help", "-h"));

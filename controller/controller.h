@@ -1,7 +1,7 @@
 // Keeps every opted-in app's sandbox in step with it, from events and from listings.
 #pragma once
 
-#include "reconcile/survey.h"
+#include "reconcile/gather.h"
 
 struct controller_options {
     double resync;

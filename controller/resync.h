@@ -1,7 +1,7 @@
 // One listing of all containers, which queues the apps that need a look. It repairs lost events.
 #pragma once
 
-#include "controller/roster.h"
+#include "controller/apps.h"
 
 // With `thorough`, every app gets a look; otherwise only those that the listing shows to be amiss.
 // A listing that fails queues nothing.

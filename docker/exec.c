@@ -1,9 +1,9 @@
 #include "docker/exec.h"
 
-#include "base/duplex.h"
 #include "base/text.h"
 #include "docker/frames.h"
 #include "docker/session.h"
+#include "net/upgraded.h"
 
 enum { KEPT_ERRORS = 400 };
 

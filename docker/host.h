@@ -1,7 +1,7 @@
 // Where the Engine is, from DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH.
 #pragma once
 
-#include "base/transfer.h"
+#include "net/transfer.h"
 
 struct docker_host {
     struct endpoint endpoint; // points into the strings below

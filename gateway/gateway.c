@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "base/metrics.h"
-#include "gateway/call.h"
-#include "gateway/channel.h"
-#include "gateway/routes.h"
+#include "gateway/call/call.h"
+#include "gateway/server/routes.h"
+#include "gateway/server/stream_socket.h"
 
 static struct metric open_calls = {
     .name = "sidebox_open_calls",

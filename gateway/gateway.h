@@ -1,12 +1,12 @@
 // The gateway: lets holders of keys work in sandboxes, over MCP, REST and a WebSocket.
 #pragma once
 
-#include "gateway/audit.h"
-#include "gateway/directory.h"
-#include "gateway/keyring.h"
-#include "gateway/peers.h"
-#include "gateway/sandbox.h"
-#include "http/server.h"
+#include "gateway/apps/local.h"
+#include "gateway/apps/peers.h"
+#include "gateway/auth/audit.h"
+#include "gateway/auth/keyring.h"
+#include "gateway/sandbox/session.h"
+#include "net/server.h"
 
 enum { GATEWAY_MAX_BODY = 8 << 20, GATEWAY_MAX_CALLS = 512, GATEWAY_MAX_CALLS_PER_KEY = 256 };
 

@@ -7,9 +7,9 @@
 #include "base/path.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "docker/registry_auth.h"
 #include "docker/tar.h"
 #include "reconcile/embedded.h"
-#include "reconcile/logins.h"
 
 static const double PROGRESS_EVERY = 5, LONGEST_FETCH = 3600, LONGEST_SILENCE = 600;
 enum { MAX_LAYERS = 256 };

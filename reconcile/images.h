@@ -3,7 +3,7 @@
 #pragma once
 
 #include "docker/client.h"
-#include "reconcile/policy.h"
+#include "reconcile/plan/policy.h"
 
 struct images;
 

@@ -2,8 +2,8 @@
 // Each step is logged here; what went wrong is left to the caller to report.
 #pragma once
 
-#include "reconcile/look.h"
-#include "reconcile/survey.h"
+#include "reconcile/gather.h"
+#include "reconcile/observe.h"
 
 enum pass_goal {
     GOAL_CONVERGE,

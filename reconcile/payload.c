@@ -3,7 +3,7 @@
 #include "docker/tar.h"
 #include "reconcile/embedded.h"
 
-// The runner knows these paths from runner/home.h.
+// The runner knows these paths from wire/paths.h.
 void payload_write(struct buf *tar, struct account owner, bool expects_address) {
     tar_add(tar, &(struct tar_entry){ ".sidebox/", TAR_DIRECTORY, 0755, 0, 0, 0 }, NULL);
     tar_add(tar,

@@ -1,7 +1,7 @@
 // The archive that is put into a sandbox before each start: the runner, and the folders it needs.
 #pragma once
 
-#include "reconcile/account.h"
+#include "reconcile/plan/account.h"
 
 #define PAYLOAD_RUNNER "/.sidebox/runner"
 #define PAYLOAD_WORKING_DIRECTORY "/sandbox"

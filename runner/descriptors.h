@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "runner/wire.h"
+#include "wire/wire.h"
 
 enum { DESCRIPTORS_MAX = 3 };
 

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "runner/descriptors.h"
-#include "runner/home.h"
 #include "runner/requests.h"
+#include "wire/paths.h"
 
 enum { MAX_LINKS = 32, CONGESTED_BYTES = 4 << 20, READ_AT_ONCE = 256 * 1024 };
 enum { USUAL_PIPE = 64 * 1024, WIDE_PIPE = 512 * 1024 };

@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <stdint.h>
 
-#include "runner/wire.h"
+#include "wire/wire.h"
 
 #define LOOP_NEVER INT64_MAX
 

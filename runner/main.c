@@ -5,12 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runner/jobs.h"
+#include "runner/jobs/jobs.h"
+#include "runner/jobs/waits.h"
 #include "runner/links.h"
 #include "runner/network.h"
 #include "runner/requests.h"
-#include "runner/tasks.h"
-#include "runner/waits.h"
+#include "runner/tasks/tasks.h"
 
 static int signals = -1;
 

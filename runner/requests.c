@@ -1,12 +1,12 @@
 #include "runner/requests.h"
 
-#include "runner/family.h"
-#include "runner/files.h"
-#include "runner/jobs.h"
-#include "runner/listeners.h"
-#include "runner/probe.h"
-#include "runner/tasks.h"
-#include "runner/waits.h"
+#include "runner/jobs/jobs.h"
+#include "runner/jobs/waits.h"
+#include "runner/proctree.h"
+#include "runner/tasks/files.h"
+#include "runner/tasks/listeners.h"
+#include "runner/tasks/probe.h"
+#include "runner/tasks/tasks.h"
 
 static int64_t last_ms;
 

@@ -6,8 +6,8 @@ SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
 	RUNNER_CFLAGS='-O1 -s -fsanitize=undefined -fsanitize-undefined-trap-on-error'
 TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
-C_FILES = $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES)
-HEADERS = $(wildcard $(FOLDERS:=/*.h) runner/*.h tests/*/*.h bench/*.h)
+C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
+HEADERS := $(shell find $(FOLDERS) runner tests bench -name '*.h')
 SHELL_SCRIPTS = .ci/run scripts/* cli/*.sh packaging/make-deb toolbox/check tests/run tests/check-includes \
 	tests/fuzz/run
 LIBRARY = $(BUILD)/libsidebox.a
@@ -43,8 +43,8 @@ $(LIBRARY): $(filter-out %/cli/main.o,$(OBJECTS))
 	rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/tests/unit-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c) runner/oom.c \
-		runner/output.c) $(LIBRARY)
+$(BUILD)/tests/unit-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c) runner/jobs/oom.c \
+		runner/jobs/output.c) $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) -lcmocka
 
 # Its own Engine and clock come first, so the library's are never linked. The wrapped functions are
@@ -53,8 +53,8 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,jobs loop oom output problem \
-		requests streams waits)
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,loop problem requests \
+		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
 

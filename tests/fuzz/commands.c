@@ -1,6 +1,6 @@
 // A command line, through the guard rail and the masking of secrets.
-#include "gateway/guard.h"
-#include "gateway/mask.h"
+#include "gateway/filter/guard.h"
+#include "gateway/filter/mask.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {

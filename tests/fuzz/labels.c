@@ -1,5 +1,5 @@
 // Lines of key=value, as labels.
-#include "reconcile/labels.h"
+#include "reconcile/plan/labels.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {

@@ -1,6 +1,6 @@
 // An MCP message, in both eras, as far as its tool's arguments.
-#include "gateway/mcp_message.h"
-#include "gateway/tool.h"
+#include "gateway/call/arguments.h"
+#include "gateway/server/mcp_message.h"
 #include "tests/fuzz/fuzz.h"
 
 static void serve(const struct buf *body, const struct mcp_headers *headers) {

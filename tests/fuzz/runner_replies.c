@@ -1,8 +1,8 @@
 // What a runner sends, through the real link and the readers of its reports.
 #include "docker/exec.h"
-#include "gateway/hints.h"
-#include "gateway/link.h"
-#include "gateway/report.h"
+#include "gateway/sandbox/link.h"
+#include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/report.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct docker_exec_request stream;

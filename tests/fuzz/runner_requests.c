@@ -3,14 +3,14 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "runner/family.h"
-#include "runner/files.h"
-#include "runner/jobs.h"
-#include "runner/keeper.h"
-#include "runner/listeners.h"
-#include "runner/probe.h"
+#include "runner/jobs/jobs.h"
+#include "runner/jobs/keeper.h"
+#include "runner/jobs/waits.h"
+#include "runner/proctree.h"
 #include "runner/requests.h"
-#include "runner/waits.h"
+#include "runner/tasks/files.h"
+#include "runner/tasks/listeners.h"
+#include "runner/tasks/probe.h"
 #include "tests/fuzz/fuzz.h"
 
 // The job prints its own command. Its keeper is this process, to which SIGCONT does nothing.

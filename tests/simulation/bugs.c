@@ -3,8 +3,8 @@
 #include "tests/simulation/bugs.h"
 
 #include "controller/queue.h"
-#include "reconcile/decide.h"
 #include "reconcile/payload.h"
+#include "reconcile/plan/decide.h"
 #include "reconcile/steps.h"
 #include "tests/simulation/world.h"
 

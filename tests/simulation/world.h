@@ -2,7 +2,7 @@
 #pragma once
 
 #include "docker/client.h"
-#include "reconcile/container.h"
+#include "reconcile/plan/identity.h"
 
 // clock.c, which also defines base/timer.h.
 void clock_run_for(double seconds);

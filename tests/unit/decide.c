@@ -1,4 +1,4 @@
-#include "reconcile/decide.h"
+#include "reconcile/plan/decide.h"
 #include "base/timestamp.h"
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "gateway/guard.h"
+#include "gateway/filter/guard.h"
 #include "tests/unit/unit.h"
 
 static const char *const refused[] = {

@@ -1,6 +1,6 @@
-#include "reconcile/labels.h"
-#include "reconcile/account.h"
-#include "reconcile/logins.h"
+#include "reconcile/plan/labels.h"
+#include "docker/registry_auth.h"
+#include "reconcile/plan/account.h"
 #include "tests/unit/unit.h"
 
 static const struct {

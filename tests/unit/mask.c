@@ -1,4 +1,4 @@
-#include "gateway/mask.h"
+#include "gateway/filter/mask.h"
 #include "tests/unit/unit.h"
 
 // The second of a pair is NULL if nothing is hidden.

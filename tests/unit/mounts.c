@@ -1,4 +1,4 @@
-#include "reconcile/mounts.h"
+#include "reconcile/plan/mounts.h"
 #include "tests/unit/unit.h"
 
 #define BIND(source, path) \

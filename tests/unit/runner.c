@@ -1,7 +1,7 @@
 #include <unistd.h>
 
-#include "runner/oom.h"
-#include "runner/output.h"
+#include "runner/jobs/oom.h"
+#include "runner/jobs/output.h"
 #include "tests/unit/unit.h"
 
 static const struct {

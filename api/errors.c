@@ -1,0 +1,62 @@
+#include "api/errors.h"
+
+#include "base/metrics.h"
+#include "base/text.h"
+
+const struct code codes_table[] = {
+    { ERR_INVALID, 400, "invalid_argument", "An argument is missing or wrong" },
+    { ERR_AMBIGUOUS_APP, 400, "ambiguous_app", "Several apps match; the message lists them" },
+    { ERR_UNAUTHORIZED, 401, "unauthorized", "The key is missing, wrong, expired or revoked" },
+    { ERR_FORBIDDEN, 403, "forbidden",
+      "The key, the path or the operator's settings do not allow it" },
+    { ERR_APP_NOT_FOUND, 404, "app_not_found", "No such app, as far as this key can see" },
+    { ERR_NOT_FOUND, 404, "not_found", "No such file, job, tool or route" },
+    { ERR_APP_NOT_RUNNING, 409, "app_not_running",
+      "The tool needs a sandbox, and the app is down" },
+    { ERR_SANDBOX_RESTARTED, 409, "sandbox_restarted",
+      "The job was lost with its sandbox, and is not run again" },
+    { ERR_TOO_LARGE, 413, "too_large", "Past a limit on size" },
+    { ERR_BLOCKED, 422, "blocked_command", "The guard rail refused the command" },
+    { ERR_TOO_MANY, 429, "too_many_requests", "Past a limit on calls, jobs or connections" },
+    { ERR_UNAVAILABLE, 503, "unavailable",
+      "The Engine, the sandbox, a peer or the audit log is not working" },
+    { 0 },
+};
+
+static struct metric refusals = {
+    .name = "sidebox_refusals_total",
+    .help = "Requests that were answered with an error, by its code.",
+    .labels = { "code" },
+};
+
+const struct code *code_of(const struct error *err) {
+    const struct code *code = codes_table;
+    while (code->kind != err->kind && code->kind != ERR_UNAVAILABLE)
+        code++;
+    return code;
+}
+
+json_object *codes_describe(const struct error *err) {
+    metric_add(&refusals, code_of(err)->name, NULL, 1);
+    json_object *body = json_new_object(), *error = json_set_object(body, "error");
+    json_set_text(error, "code", code_of(err)->name);
+    json_set_text(error, "message", err->text);
+    return body;
+}
+
+void codes_respond(struct http_request *request, const struct error *err) {
+    auto_json *body = codes_describe(err);
+    if (err->kind == ERR_UNAUTHORIZED)
+        http_add_header(request, "WWW-Authenticate",
+                        "Bearer realm=\"sidebox\", error=\"invalid_token\"");
+    http_respond_json(request, code_of(err)->status, body);
+}
+
+void codes_read(json_object *body, int status, struct error *err) {
+    json_object *error = json_get(body, "error");
+    error_format(err, ERR_UNAVAILABLE,
+                 "the answer (HTTP %d) is not a sidebox gateway's; check the URL", status);
+    for (const struct code *code = codes_table; code->name; code++)
+        if (text_is(json_get_text(error, "code"), code->name))
+            error_format(err, code->kind, "%s", json_get_text_or(error, "message", ""));
+}

@@ -1,0 +1,20 @@
+// Errors as callers see them: a code, an HTTP status, and {"error":{"code","message"}}.
+#pragma once
+
+#include "net/request.h"
+
+struct code {
+    enum error_kind kind;
+    int status;
+    const char *name, *meaning;
+};
+extern const struct code codes_table[]; // ends with a row that has no name
+
+// Kinds that have no code of their own are `unavailable`.
+const struct code *code_of(const struct error *err);
+
+json_object *codes_describe(const struct error *err); // gives a reference
+void codes_respond(struct http_request *request, const struct error *err);
+
+// Reads another gateway's answer that is not a success.
+void codes_read(json_object *body, int status, struct error *err);

@@ -1,0 +1,132 @@
+#include "cli/client/client.h"
+
+#include <ev.h>
+#include <string.h>
+
+#include "api/errors.h"
+#include "base/alloc.h"
+#include "cli/interrupt.h"
+#include "gateway/server/routes.h"
+
+enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120 };
+
+int client_locate(struct client *client, const char *url, const struct config *config,
+                  struct error *err) {
+    *client = (struct client){ 0 };
+    url = url ? url : "";
+    const char *scheme_end = strstr(url, "://");
+    auto_free char *scheme =
+        scheme_end ? text_lower(xstrndup(url, (size_t)(scheme_end - url))) : xstrdup("http");
+    const char *rest = scheme_end ? scheme_end + 3 : url;
+    if (!text_is_one_of(scheme, WORDS("http", "https")) ||
+        !text_is_made_of(rest, TEXT_ALNUM "._-:[]/~%"))
+        return error_set(err, ERR_INVALID, "--url must look like http://127.0.0.1:7420");
+    client->url = xformat("%s://%s", scheme, rest);
+    // People paste the address that their MCP client has.
+    for (const char *const *end = WORDS("/", "/mcp"); *end; end++)
+        if (text_ends(client->url, *end))
+            client->url[strlen(client->url) - strlen(*end)] = '\0';
+    client->endpoint = (struct endpoint){ .url = client->url, .ca_file = config->gateway.tls_ca };
+    return 0;
+}
+
+int client_open(struct client *client, const struct config *config, struct error *err) {
+    auto_free char *key = NULL;
+    if (client_locate(client, config->url, config, err) < 0 ||
+        settings_read_secret("SIDEBOX_KEY", &key, err) < 0)
+        return -1;
+    if (!key)
+        return error_set(
+            err, ERR_UNAUTHORIZED,
+            "set SIDEBOX_KEY to a key; the operator makes one with `sidebox key create`");
+    client->authorization = xformat("Authorization: Bearer %s", key);
+    return 0;
+}
+
+void client_close(struct client *client) {
+    free(client->url);
+    free(client->authorization);
+}
+
+// The gateway's advice is written for a model, which has tools where a person has commands.
+void client_read_refusal(json_object *body, int status, struct error *err) {
+    static const char *const rewordings[][2] = {
+        { "sandbox_inspect_app, sandbox_read_logs and sandbox_read_file still work. ", "" },
+        { "call a write tool with rescue: true", "add --rescue" },
+        { "sandbox_status", "`sidebox status`" },
+        { "set `app` to", "name" },
+    };
+    codes_read(body, status, err);
+    for (size_t i = 0; i < COUNT(rewordings); i++) {
+        const char *found = strstr(err->text, rewordings[i][0]);
+        if (found)
+            error_format(err, err->kind, "%.*s%s%s", (int)(found - err->text), err->text,
+                         rewordings[i][1], found + strlen(rewordings[i][0]));
+    }
+}
+
+void client_explain(const struct client *client, int status, const struct buf *body,
+                    const struct error *cause, struct error *err) {
+    if (!status) {
+        error_format(
+            err, ERR_UNAVAILABLE,
+            "no answer from the gateway at %s: %s. Check that it runs, and --url or SIDEBOX_URL%s",
+            client->url, cause->text, strstr(cause->text, "certificate") ? ", and --tls-ca" : "");
+        return;
+    }
+    auto_json *refusal = NULL;
+    json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, err);
+    client_read_refusal(refusal, status, err);
+}
+
+struct fetch {
+    const struct client *client;
+    struct buf *answer;
+    struct error *err;
+    int status;
+};
+
+static void on_fetched(void *owner, const struct transfer_reply *reply, const struct error *err) {
+    struct fetch *fetch = owner;
+    fetch->status = err ? -1 : reply->status;
+    buf_add(fetch->answer, reply->body->data, reply->body->length);
+    if (err)
+        client_explain(fetch->client, 0, NULL, err, fetch->err);
+}
+
+int client_fetch(const struct client *client, const char *path, const char *body,
+                 struct buf *answer, struct error *err) {
+    struct fetch fetch = { client, answer, err, -1 };
+    struct op *transfer = NULL;
+    transfer_start(&transfer,
+                   &(struct transfer_request){
+                       .endpoint = &client->endpoint,
+                       .method = body ? "POST" : "GET",
+                       .path = path,
+                       .headers = WORDS("Content-Type: application/json", client->authorization),
+                       .body = body,
+                       .body_length = body ? strlen(body) : 0,
+                       .timeout = LONGEST_WAIT,
+                       .limit = MAX_ANSWER,
+                       .done = on_fetched,
+                       .owner = &fetch,
+                   });
+    while (transfer && !interrupt_signal())
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+    if (transfer)
+        error_format(err, ERR_UNAVAILABLE, "interrupted");
+    op_cancel(&transfer);
+    return fetch.status;
+}
+
+json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
+                         struct error *err) {
+    auto_free char *path = xformat(ROUTE_TOOLS "%s", tool);
+    auto_buf answer = { 0 };
+    json_object *result = NULL;
+    int status = client_fetch(client, path, json_line(arguments), &answer, err);
+    if (status > 0 &&
+        (status != 200 || json_parse(answer.data, answer.length, MAX_ANSWER, &result, err) < 0))
+        client_explain(client, status, &answer, NULL, err);
+    return result;
+}

@@ -1,0 +1,30 @@
+// A gateway, as the commands that are its clients see it.
+#pragma once
+
+#include "cli/config.h"
+#include "net/transfer.h"
+
+struct client {
+    struct endpoint endpoint;
+    char *url;
+    char *authorization; // the whole header
+};
+
+// Neither makes a request. Close it either way. client_locate leaves the key out.
+int client_open(struct client *client, const struct config *config, struct error *err);
+int client_locate(struct client *client, const char *url, const struct config *config,
+                  struct error *err);
+void client_close(struct client *client);
+#define auto_client __attribute__((cleanup(client_close))) struct client
+
+// Both run the loop until the answer is in. client_fetch returns its status, and POSTs if there is
+// a body; client_call gives a reference to the tool's result, or NULL.
+int client_fetch(const struct client *client, const char *path, const char *body,
+                 struct buf *answer, struct error *err);
+json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
+                         struct error *err);
+
+// Turns a request that failed into an error with its cure. `status` is 0 if no answer came.
+void client_explain(const struct client *client, int status, const struct buf *body,
+                    const struct error *cause, struct error *err);
+void client_read_refusal(json_object *body, int status, struct error *err);

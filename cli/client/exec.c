@@ -1,0 +1,31 @@
+// `sidebox exec`.
+#include <string.h>
+#include <unistd.h>
+
+#include "base/utf8.h"
+#include "cli/client/attach.h"
+#include "cli/commands.h"
+
+int run_exec(const struct config *config, char *const *words, struct error *err) {
+    auto_buf command = { 0 };
+    for (char *const *word = words + 1; *word; word++) {
+        if (command.length)
+            buf_add_char(&command, ' ');
+        text_add_shell_word(&command, *word);
+    }
+    if (!utf8_is_valid(command.data, command.length)) {
+        error_format(
+            err, ERR_INVALID,
+            "the command is not UTF-8; write such bytes with printf, or send them on stdin");
+        return EXIT_OURS;
+    }
+    auto_client client = { 0 };
+    if (client_open(&client, config, err) < 0)
+        return EXIT_OURS;
+    auto_json *arguments = attach_arguments(config, words[0], command.data);
+    if (config->tty)
+        attach_ask_for_terminal(arguments);
+    bool passes_input = config->interactive || config->tty || !isatty(STDIN_FILENO);
+    return attach_run(&client, &(struct attachment){ arguments, passes_input ? STDIN_FILENO : -1 },
+                      err);
+}

@@ -1,0 +1,61 @@
+// `sidebox status`.
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "cli/client/client.h"
+#include "cli/commands.h"
+#include "cli/table.h"
+
+static const char *field(json_object *object, const char *key) {
+    return json_get_text_or(object, key, "");
+}
+
+static char *remarks_on(json_object *app) {
+    struct buf remarks = { 0 };
+    buf_add_text(&remarks, field(app, "reason"));
+    if (json_get_bool(app, "outdated"))
+        buf_join(&remarks, "; ", "outdated: sandbox_reset applies the current settings");
+    if (*field(app, "warning"))
+        buf_join(&remarks, "; ", field(app, "warning"));
+    return buf_take(&remarks);
+}
+
+static bool spans_nodes(json_object *result) {
+    json_object *apps = json_get(result, "apps");
+    json_each (app, apps)
+        if (!text_is(field(app, "node"), field(json_at(apps, 0), "node")))
+            return true;
+    return json_get(result, "unreachable");
+}
+
+static void print_table(json_object *result) {
+    struct table table = { 0 };
+    size_t first = !spans_nodes(result);
+    table_add_row(&table, WORDS("NODE", "APP", "APP STATE", "SANDBOX", "STATE", "REASON") + first);
+    json_each (app, json_get(result, "apps")) {
+        auto_free char *remarks = remarks_on(app);
+        table_add_row(&table, WORDS(field(app, "node"), field(app, "app"), field(app, "app_state"),
+                                    field(app, "sandbox"), field(app, "state"), remarks) +
+                                  first);
+    }
+    json_each (node, json_get(result, "unreachable"))
+        table_add_row(
+            &table, WORDS(field(node, "node"), "?", "?", "?", "unreachable", field(node, "error")));
+    table_print(&table);
+}
+
+int run_status(const struct config *config, char *const *words, struct error *err) {
+    auto_client client = { 0 };
+    auto_json *arguments = json_new_object();
+    json_set_text(arguments, "app", words[0]);
+    auto_json *result = client_open(&client, config, err) < 0
+                            ? NULL
+                            : client_call(&client, "sandbox_status", arguments, err);
+    if (!result)
+        return EXIT_FAILURE;
+    if (config->json)
+        puts(json_pretty(result));
+    else
+        print_table(result);
+    return 0;
+}

@@ -1,0 +1,119 @@
+#include "cli/host/daemon.h"
+
+#include <malloc.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/log.h"
+#include "base/timer.h"
+#include "net/health.h"
+
+enum { TRIM_EVERY = 10 };
+
+void daemon_end(void *owner, const struct error *err) {
+    if (err)
+        ((struct daemon *)owner)->failure = *err;
+    ev_break(EV_DEFAULT, EVBREAK_ALL);
+}
+
+static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events) {
+    struct daemon *daemon = watcher->data;
+    void (*react)(void *) = watcher->signum == SIGHUP ? daemon->reopen : daemon->stop;
+    if (react)
+        react(daemon->service);
+    else if (watcher->signum != SIGHUP)
+        daemon_end(daemon, NULL);
+}
+
+static void serve_metrics(void *owner, struct http_request *request) {
+    struct daemon *daemon = owner;
+    if (health_respond(request, daemon->trouble(daemon->service)))
+        return;
+    if (!text_is(http_path(request), "/metrics")) {
+        http_respond(request, 404, "text/plain", "this port has /healthz, /readyz and /metrics\n");
+        return;
+    }
+    daemon->update_metrics(daemon->service);
+    health_respond_with_metrics(request);
+}
+
+// glibc keeps what a burst of work has freed.
+static void trim(void *owner) {
+    struct daemon *daemon = owner;
+    malloc_trim(0);
+    timer_start(&daemon->trim, TRIM_EVERY, trim, daemon);
+}
+
+// The usual soft limit, 1024, is below the gateway's own limit on connections.
+static void allow_many_files(void) {
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = files.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+}
+
+// Only near misses, since other variables begin like ours: a link to a container named sidebox
+// makes some.
+static void warn_of_mistyped_variables(void) {
+    auto_strings known = { 0 };
+    for (const struct setting *setting = config_table; setting->flag; setting++) {
+        auto_free char *name = settings_variable(setting);
+        strings_add(&known, name + strlen("SIDEBOX_"));
+    }
+    strings_split(&known, "KEY KEY_FILE READ_KEY READ_KEY_FILE WRITE_KEY WRITE_KEY_FILE");
+    for (char **variable = environ; *variable; variable++) {
+        auto_free char *name = xstrndup(*variable, strcspn(*variable, "="));
+        const char *typed = text_starts(name, "SIDEBOX_") ? name + strlen("SIDEBOX_") : NULL;
+        const char *near = typed && !strings_have(&known, typed)
+                               ? text_nearest(typed, (const char *const *)known.items)
+                               : NULL;
+        auto_free char *advice = near ? xformat("did you mean SIDEBOX_%s?", near) : NULL;
+        if (advice)
+            log_warn("variable not understood", "variable", name, "error", advice);
+    }
+}
+
+int daemon_open(struct daemon *daemon, const struct config *config, struct error *err) {
+    static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        ev_signal_init(&daemon->signals[i], on_signal, signals[i]);
+        daemon->signals[i].data = daemon;
+        ev_signal_start(EV_DEFAULT, &daemon->signals[i]);
+    }
+    allow_many_files();
+    warn_of_mistyped_variables();
+    srand48(time(NULL) + getpid());
+    timer_start(&daemon->trim, TRIM_EVERY, trim, daemon);
+    if (engine_open(&daemon->site, config, err) < 0)
+        return -1;
+    docker_set_patience(daemon->site.docker, config->engine_patience, daemon_end, daemon);
+    // --once may run beside a controller, whose variables it inherits.
+    if (!config->metrics_listen || config->controller.once)
+        return 0;
+    daemon->metrics = http_server_start(&(struct http_options){ .listen = config->metrics_listen,
+                                                                .handle = serve_metrics,
+                                                                .owner = daemon },
+                                        err);
+    if (!daemon->metrics)
+        return error_wrap(err, "--metrics-listen");
+    log_info("serving metrics", "url", http_server_url(daemon->metrics));
+    return 0;
+}
+
+int daemon_run(struct daemon *daemon, struct error *err) {
+    ev_run(EV_DEFAULT, 0);
+    http_server_stop(TAKE(daemon->metrics)); // while the service can still answer
+    *err = daemon->failure;
+    return err->kind ? EXIT_FAILURE : 0;
+}
+
+void daemon_close(struct daemon *daemon) {
+    http_server_stop(daemon->metrics);
+    op_cancel(&daemon->trim);
+    engine_close(&daemon->site);
+}

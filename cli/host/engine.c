@@ -1,0 +1,46 @@
+#include "cli/host/engine.h"
+
+#include <ev.h>
+
+#include "reconcile/images.h"
+
+int engine_open(struct site *site, const struct config *config, struct error *err) {
+    *site = (struct site){ .docker = docker_new(err), .policy = &config->policy };
+    if (!site->docker)
+        return -1;
+    site->images = images_new(site->docker, site->policy);
+    return 0;
+}
+
+void engine_close(struct site *site) {
+    images_free(site->images);
+    docker_free(site->docker);
+}
+
+void engine_note_outcome(void *owner, const struct error *err) {
+    if (err)
+        ((struct outcome *)owner)->err = *err;
+}
+
+int engine_await(struct outcome *outcome, struct error *err) {
+    while (outcome->op)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+    if (!outcome->err.kind)
+        return 0;
+    *err = outcome->err;
+    return -1;
+}
+
+static void on_reply(void *owner, const struct docker_reply *reply, const struct error *err) {
+    static const struct error empty = { ERR_UNAVAILABLE, "the Engine's answer is empty" };
+    ((struct outcome *)owner)->json = json_object_get(reply->json);
+    engine_note_outcome(owner, err || reply->json ? err : &empty);
+}
+
+json_object *engine_get(const struct site *site, const char *path, struct error *err) {
+    struct outcome outcome = { 0 };
+    docker_call(site->docker, &outcome.op,
+                &(struct docker_request){ .path = path, .done = on_reply, .owner = &outcome });
+    engine_await(&outcome, err);
+    return outcome.json;
+}

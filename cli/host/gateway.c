@@ -1,0 +1,37 @@
+// `sidebox gateway`.
+#include "base/log.h"
+#include "base/version.h"
+#include "cli/commands.h"
+#include "cli/host/daemon.h"
+#include "docker/host.h"
+
+static const char *trouble(void *gateway) {
+    return gateway ? gateway_trouble(gateway) : "the gateway has not started";
+}
+
+static void update_metrics(void *gateway) {
+    if (gateway)
+        gateway_update_metrics(gateway);
+}
+
+static void reopen(void *gateway) {
+    audit_reopen(&((struct gateway *)gateway)->audit);
+}
+
+int run_gateway(const struct config *config, char *const *words, struct error *err) {
+    auto_daemon daemon = { .trouble = trouble, .update_metrics = update_metrics, .reopen = reopen };
+    if (!config->gateway.listen) {
+        error_format(err, ERR_INVALID, "--listen is empty; write it like 127.0.0.1:7420");
+        return EXIT_USAGE;
+    }
+    if (daemon_open(&daemon, config, err) < 0)
+        return EXIT_FAILURE;
+    struct gateway *gateway = daemon.service = gateway_start(&daemon.site, &config->gateway, err);
+    if (!gateway)
+        return EXIT_FAILURE;
+    log_info("gateway started", "version", SIDEBOX_VERSION, "url", http_server_url(gateway->server),
+             "engine", docker_get_host(daemon.site.docker)->name);
+    int code = daemon_run(&daemon, err);
+    gateway_free(gateway);
+    return code;
+}

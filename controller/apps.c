@@ -1,0 +1,165 @@
+#include "controller/apps.h"
+
+#include <stdio.h>
+
+#include "base/log.h"
+#include "base/metrics.h"
+#include "base/timer.h"
+
+static struct metric sandboxes = {
+    .name = "sidebox_sandboxes",
+    .help = "Opted-in apps, by the state of their sandbox.",
+    .type = METRIC_GAUGE,
+    .labels = { "state" },
+};
+static struct metric queue_depth = {
+    .name = "sidebox_queue_depth",
+    .help = "Apps that are waiting for a pass.",
+    .type = METRIC_GAUGE,
+};
+static struct metric failures = {
+    .name = "sidebox_pass_failures_total",
+    .help = "Passes that failed or were refused.",
+};
+static struct metric event_to_ready = {
+    .name = "sidebox_event_to_ready_seconds",
+    .help = "Time from hearing of an app's start to its sandbox running.",
+    .type = METRIC_HISTOGRAM,
+};
+
+struct app *roster_find(struct roster *roster, const char *id_or_prefix) {
+    list_each (struct app, app, &roster->apps)
+        if (app->id[0] == id_or_prefix[0] && text_starts(app->id, id_or_prefix))
+            return app;
+    return NULL;
+}
+
+struct app *roster_get(struct roster *roster, const char *id) {
+    struct app *app = roster_find(roster, id);
+    if (app)
+        return app;
+    app = xalloc(sizeof *app);
+    *app = (struct app){ .roster = roster, .name = xstrndup(id, SHORT_ID_LENGTH) };
+    snprintf(app->id, sizeof app->id, "%s", id);
+    list_append(&roster->apps, &app->node);
+    return app;
+}
+
+static void app_free(struct app *app) {
+    list_remove(&app->node);
+    queue_remove(&app->key);
+    op_cancel(&app->pass);
+    free(app->name);
+    free(app->reported);
+    free(app);
+}
+
+void roster_check_labels(struct roster *roster, const char *id, const char *name,
+                         json_object *labels) {
+    auto_free char *typos = labels_find_typos(labels);
+    struct app *app = typos ? roster_get(roster, id) : NULL;
+    if (app && !app->typos_reported) {
+        app->typos_reported = true;
+        log_warn("label not understood", "app", name, "error", typos);
+    }
+}
+
+static void report(struct app *app, const struct pass_result *result) {
+    metric_add(&failures, NULL, NULL, 1);
+    app->standing = result->outcome == PASS_REFUSED ? APP_REFUSED : APP_FAILING;
+    // An Engine that is away is reported once, not for each app.
+    if (text_is(app->reported, result->err->text) || docker_trouble(app->roster->site->docker))
+        return;
+    xreplace(&app->reported, xstrdup(result->err->text));
+    log_warn("no sandbox", "app", app->name, "error", app->reported);
+}
+
+static void note_settled(struct app *app, const struct sighting *seen) {
+    app->standing = state_is_up(seen->sandbox) ? APP_RUNNING : APP_STOPPED;
+    if (app->standing == APP_RUNNING && app->event_at > 0)
+        metric_observe(&event_to_ready, NULL, timer_now() - app->event_at);
+    app->event_at = 0;
+    // A sandbox that has just been started may be about to exit again.
+    if (!app->history.failures && !app->history.replaced) {
+        app->key.retries = 0;
+        if (app->standing == APP_RUNNING)
+            xreplace(&app->reported, NULL);
+    }
+}
+
+static void on_pass_done(void *owner, const struct pass_result *result) {
+    struct app *app = owner;
+    struct roster *roster = app->roster;
+    const struct look *settled = result->outcome == PASS_SETTLED ? result->look : NULL;
+    if (result->look && result->look->app)
+        xreplace(&app->name, xstrdup(container_name(result->look->app)));
+    if (result->err)
+        report(app, result);
+    else if (settled)
+        note_settled(app, &settled->seen);
+
+    queue_done(&app->key, result->outcome == PASS_FAILED);
+    if (result->outcome == PASS_UNFINISHED)
+        roster_enqueue(app, HASTE_NORMAL);
+    else if (settled && !settled->app && app->key.state == KEY_IDLE)
+        app_free(app);
+    if (roster_is_idle(roster))
+        roster->idle(roster);
+}
+
+static void on_pass_parked(void *owner) {
+    struct app *app = owner;
+    queue_park(&app->key);
+}
+
+static void run(struct queue *queue, struct node *key) {
+    struct app *app = CONTAINER_OF(key, struct app, key.node);
+    pass_start(app->roster->site, &app->pass,
+               &(struct pass_request){ .app_id = app->id,
+                                       .app_name = app->name,
+                                       .history = &app->history,
+                                       .dry_run = app->roster->dry_run,
+                                       .parked = on_pass_parked,
+                                       .done = on_pass_done,
+                                       .owner = app });
+}
+
+void roster_enqueue(struct app *app, enum queue_haste haste) {
+    queue_add(&app->roster->queue, &app->key, haste);
+}
+
+bool roster_is_idle(const struct roster *roster) {
+    list_each (struct app, app, &roster->apps)
+        if (app->key.state != KEY_IDLE)
+            return false;
+    return true;
+}
+
+size_t roster_count_troubled(const struct roster *roster) {
+    size_t count = 0;
+    list_each (struct app, app, &roster->apps)
+        count += app->standing == APP_FAILING || app->standing == APP_REFUSED;
+    return count;
+}
+
+void roster_update_metrics(const struct roster *roster) {
+    double counts[APP_REFUSED + 1] = { 0 };
+    list_each (struct app, app, &roster->apps)
+        counts[app->standing] += app->key.queue != NULL;
+    metric_set(&sandboxes, "pending", counts[APP_PENDING]);
+    metric_set(&sandboxes, "running", counts[APP_RUNNING]);
+    metric_set(&sandboxes, "stopped", counts[APP_STOPPED]);
+    metric_set(&sandboxes, "error", counts[APP_FAILING] + counts[APP_REFUSED]);
+    metric_set(&queue_depth, NULL, (double)roster->queue.waiting.count);
+    metric_add(&failures, NULL, NULL, 0);
+}
+
+void roster_open(struct roster *roster, size_t workers) {
+    roster->queue = (struct queue){ .limit = workers, .run = run };
+}
+
+void roster_close(struct roster *roster) {
+    list_each (struct app, app, &roster->apps)
+        app_free(app);
+    queue_stop(&roster->queue);
+}

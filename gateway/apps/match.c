@@ -1,0 +1,128 @@
+#include "gateway/apps/match.h"
+
+#include <string.h>
+
+enum { NO_MATCH, BY_ID_PREFIX, BY_SERVICE, BY_SLOT, BY_NAME, BY_ID };
+enum { FINISHED, CUT_OFF, LIVE, LIVELINESSES };
+
+json_object *names_entry(const char *id, const char *name, json_object *labels, bool has_exited,
+                         const char *node) {
+    json_object *entry = json_new_object();
+    json_set_text(entry, "id", id);
+    json_set_text(entry, "app", name);
+    json_set_text(entry, "node", node);
+    const char *service = json_get_text(labels, "com.docker.swarm.service.name");
+    if (!service) {
+        json_set_text(entry, "project", json_get_text(labels, "com.docker.compose.project"));
+        json_set_text(entry, "service", json_get_text(labels, "com.docker.compose.service"));
+        json_set_text(entry, "slot", json_get_text(labels, "com.docker.compose.container-number"));
+        return entry;
+    }
+    // A task is named service.slot.id.
+    const char *task = json_get_text_or(labels, "com.docker.swarm.task.name", "");
+    const char *slot =
+        text_starts(task, service) && task[strlen(service)] ? task + strlen(service) + 1 : "";
+    json_set_text(entry, "service", service);
+    json_set(entry, "slot", json_new_bytes(slot, strcspn(slot, ".")));
+    json_set_bool(entry, "is_task", true);
+    json_set_bool(entry, "finished", has_exited);
+    return entry;
+}
+
+// Takes `part` and then `separator` from the front of *name, if they are there.
+static bool skip(const char **name, const char *part, char separator) {
+    if (!part || !*part || !text_starts(*name, part) || (*name)[strlen(part)] != separator)
+        return false;
+    *name += strlen(part) + 1;
+    return true;
+}
+
+static int rank_of(const char *name, json_object *entry) {
+    const char *id = json_get_text(entry, "id"), *service = json_get_text(entry, "service");
+    if (!*name)
+        return BY_SERVICE;
+    if (text_is(name, id))
+        return BY_ID;
+    if (text_is(name + (*name == '/'), json_get_text(entry, "app")))
+        return BY_NAME;
+    int otherwise = strlen(name) >= 4 && text_starts(id, name) ? BY_ID_PREFIX : NO_MATCH;
+    skip(&name, json_get_text(entry, "project"), '/');
+    if (text_is(name, service))
+        return BY_SERVICE;
+    return skip(&name, service, '.') && text_is(name, json_get_text(entry, "slot")) ? BY_SLOT
+                                                                                    : otherwise;
+}
+
+// Finished tasks linger beside their successors, and Swarm starts a lost node's tasks again
+// elsewhere, under the same slots. So each counts only when there is no livelier one.
+static int liveliness_of(json_object *entry) {
+    if (json_get_bool(entry, "finished"))
+        return FINISHED;
+    return json_get_bool(entry, "is_task") && json_get_bool(entry, "is_cut_off") ? CUT_OFF : LIVE;
+}
+
+void names_consider(struct name_search *search, json_object *entry) {
+    const char *asked = search->name ? search->name : "", *at = strrchr(asked, '@');
+    if (at && !text_is(at + 1, json_get_text(entry, "node")))
+        return;
+    auto_free char *bare = at ? xstrndup(asked, (size_t)(at - asked)) : NULL;
+    int rank = rank_of(bare ? bare : asked, entry);
+    if (rank == NO_MATCH || !key_reaches(search->key, json_get_text_or(entry, "app", "")))
+        return;
+    rank = LIVELINESSES * rank + liveliness_of(entry);
+    if (rank > search->rank) {
+        json_object_put(search->matches);
+        search->matches = json_new_array();
+        search->rank = rank;
+    }
+    json_each (known, search->matches)
+        if (text_is(json_get_text(known, "id"), json_get_text(entry, "id")))
+            return;
+    if (rank == search->rank)
+        json_push(search->matches, json_object_get(entry));
+}
+
+bool names_is_unique(const struct name_search *search) {
+    int rank = search->rank / LIVELINESSES;
+    json_object *entry = json_at(search->matches, 0);
+    return json_length(search->matches) == 1 && liveliness_of(entry) == LIVE &&
+           (rank == BY_ID || (rank >= BY_SLOT && json_get_bool(entry, "is_task")));
+}
+
+int names_not_found(const char *name, struct error *err) {
+    if (!name)
+        return error_set(
+            err, ERR_APP_NOT_FOUND,
+            "this key sees no app. An app is a container with the label sandbox.enabled=true");
+    return error_set(
+        err, ERR_APP_NOT_FOUND,
+        "there is no app '%.200s'. sandbox_status lists the apps that this key sees; a container "
+        "is one when it has the label sandbox.enabled=true",
+        name);
+}
+
+static void add_candidate(struct buf *list, json_object *entry, bool show_node) {
+    buf_join(list, ", ", json_get_text_or(entry, "app", ""));
+    if (show_node)
+        buf_format(list, "@%s", json_get_text_or(entry, "node", ""));
+    if (json_get_bool(entry, "is_task"))
+        buf_format(list, " (%s.%s)", json_get_text_or(entry, "service", ""),
+                   json_get_text_or(entry, "slot", ""));
+}
+
+json_object *names_choose(const struct name_search *search, bool show_nodes, struct error *err) {
+    size_t count = json_length(search->matches), shown = 0;
+    if (count == 1)
+        return json_at(search->matches, 0);
+    if (!count) {
+        names_not_found(search->name, err);
+        return NULL;
+    }
+    auto_buf list = { 0 };
+    while (shown < count && list.length < 700)
+        add_candidate(&list, json_at(search->matches, shown++), show_nodes);
+    error_format(err, ERR_AMBIGUOUS_APP, "%zu apps %s; set `app` to one of: %s%s", count,
+                 search->name ? "match" : "are open to this key", list.data,
+                 shown < count ? ", or another from sandbox_status" : "");
+    return NULL;
+}

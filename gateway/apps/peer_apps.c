@@ -1,0 +1,207 @@
+// Requests to peers, and what they listed. peers.h declares these.
+#include "api/errors.h"
+#include "base/metrics.h"
+#include "base/timer.h"
+#include "gateway/auth/caller.h"
+#include "gateway/server/routes.h"
+
+static const double LISTING_SECONDS = 1.5, FRESH_FOR = 5;
+enum { MAX_ANSWER = 16 << 20, MAX_VALUES = 200000, MAX_KEYS_REMEMBERED = 64 };
+
+static struct metric requests = {
+    .name = "sidebox_peer_requests_total",
+    .help = "Requests to other gateways: forwarded calls, and listings of their apps.",
+    .labels = { "kind" },
+};
+
+struct question {
+    struct op op;
+    struct peers *peers;
+    char *address, *name;
+    struct op *transfer;
+    struct peer_request request;
+};
+
+static void question_free(struct op *op) {
+    struct question *question = CONTAINER_OF(op, struct question, op);
+    op_cancel(&question->transfer);
+    free(question->address);
+    free(question->name);
+    free(question);
+}
+
+static void on_answer(void *owner, const struct transfer_reply *reply,
+                      const struct error *failure) {
+    struct question *question = owner;
+    peers_note_reply(question->peers, question->address, reply, failure);
+    auto_json *body = NULL;
+    struct error err = { 0 };
+    if (failure)
+        error_format(&err, ERR_UNAVAILABLE, "node %s cannot be reached: %s. %s", question->name,
+                     failure->text,
+                     reply->sent ? "The call was not repeated, and may have run there"
+                                 : "Try again later");
+    else if (json_parse(reply->body->data, reply->body->length, MAX_VALUES, &body, &err) < 0 ||
+             reply->status != 200 || !json_is_object(body))
+        codes_read(body, reply->status, &err);
+    op_end(&question->op);
+    question->request.done(question->request.owner, err.kind ? NULL : body, err.kind ? &err : NULL);
+    question_free(&question->op);
+}
+
+void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request) {
+    struct question *question = xalloc(sizeof *question);
+    *question = (struct question){ .peers = peer->peers,
+                                   .address = xstrdup(peer->address),
+                                   .name = xstrdup(peer_name(peer)),
+                                   .request = *request };
+    op_begin(&question->op, slot, question_free);
+    metric_add(&requests, request->arguments ? "call" : "listing", NULL, 1);
+    auto_free char *authorization = xformat("Authorization: Bearer %s", request->secret);
+    const char *body = request->arguments ? json_line(request->arguments) : "";
+    transfer_start(&question->transfer, &(struct transfer_request){
+                                            .endpoint = &peer->endpoint,
+                                            .method = request->arguments ? "POST" : "GET",
+                                            .path = request->path,
+                                            .headers = WORDS(authorization, HEADER_FORWARDED ": 1",
+                                                             "Content-Type: application/json"),
+                                            .body = body,
+                                            .body_length = strlen(body),
+                                            .timeout = request->timeout,
+                                            .connect_timeout = LISTING_SECONDS,
+                                            .limit = MAX_ANSWER,
+                                            .only_once = request->arguments,
+                                            .done = on_answer,
+                                            .owner = question,
+                                        });
+}
+
+struct round {
+    struct op op;
+    struct peers *peers;
+    struct digest key;
+    struct list turns;
+    struct op *nobody;
+    op_done *done;
+    void *owner;
+};
+
+struct turn {
+    struct node node;
+    struct round *round;
+    char *address;
+    struct op *question;
+};
+
+static void turn_free(struct turn *turn) {
+    list_remove(&turn->node);
+    op_cancel(&turn->question);
+    free(turn->address);
+    free(turn);
+}
+
+static void round_free(struct op *op) {
+    struct round *round = CONTAINER_OF(op, struct round, op);
+    op_cancel(&round->nobody);
+    list_each (struct turn, turn, &round->turns)
+        turn_free(turn);
+    free(round);
+}
+
+static void end_round(void *owner) {
+    struct round *round = owner;
+    op_end(&round->op);
+    round->done(round->owner, NULL);
+    round_free(&round->op);
+}
+
+static json_object *listing_for(struct peer *peer, const struct digest *key) {
+    json_object *listing = json_get(peer->listings, key->hex);
+    if (listing)
+        return listing;
+    if (json_object_object_length(peer->listings) >= MAX_KEYS_REMEMBERED)
+        json_object_object_del(peer->listings, json_member_key(json_first_member(peer->listings)));
+    return json_set_object(peer->listings, key->hex);
+}
+
+// After a failure the old apps are kept, so that calls to them are told what is wrong.
+static void remember(struct peer *peer, const struct digest *key, json_object *result,
+                     const struct error *err) {
+    json_object *listing = listing_for(peer, key);
+    json_set_number(listing, "at", timer_now());
+    json_object_object_del(listing, "error");
+    if (err && err->kind != ERR_UNAUTHORIZED) {
+        json_set_text(listing, "error", peer->trouble ? NULL : err->text);
+        return;
+    }
+    json_object *apps = json_set_array(listing, "apps");
+    json_each (entry, json_get(result, "apps")) {
+        if (!text_is_hex(json_get_text(entry, "id"), ID_LENGTH) || !json_get_text(entry, "app"))
+            continue;
+        json_set_text(entry, "peer", peer->address);
+        json_push(apps, json_object_get(entry));
+    }
+    if (json_get_text(result, "node"))
+        xreplace(&peer->node_name, xstrndup(json_get_text(result, "node"), 200));
+}
+
+static void on_listing(void *owner, json_object *result, const struct error *err) {
+    struct turn *turn = owner;
+    struct round *round = turn->round;
+    struct peer *peer = peers_find(round->peers, turn->address);
+    if (peer)
+        remember(peer, &round->key, result, err);
+    turn_free(turn);
+    if (!round->turns.count)
+        end_round(round);
+}
+
+void peers_refresh(struct peers *peers, struct op **slot, const struct key *key, const char *secret,
+                   op_done *done, void *owner) {
+    struct round *round = xalloc(sizeof *round);
+    *round = (struct round){ .peers = peers, .key = key->digest, .done = done, .owner = owner };
+    op_begin(&round->op, slot, round_free);
+    list_each (struct peer, peer, &peers->all) {
+        if (peer->is_self || peer->trouble)
+            continue;
+        struct turn *turn = xalloc(sizeof *turn);
+        *turn = (struct turn){ .round = round, .address = xstrdup(peer->address) };
+        list_append(&round->turns, &turn->node);
+        peer_ask(
+            peer, &turn->question,
+            &(struct peer_request){ secret, ROUTE_APPS, NULL, LISTING_SECONDS, on_listing, turn });
+    }
+    if (!round->turns.count)
+        timer_start(&round->nobody, 0, end_round, round);
+}
+
+bool peers_are_fresh(const struct peers *peers, const struct key *key) {
+    list_each (struct peer, peer, &peers->all)
+        if (!peer->is_self && !peer->trouble &&
+            timer_now() - json_get_number(json_get(peer->listings, key->digest.hex), "at") >
+                FRESH_FOR)
+            return false;
+    return true;
+}
+
+static json_object *apps_of(const struct peer *peer, const struct key *key) {
+    return peer->is_self ? NULL : json_get(json_get(peer->listings, key->digest.hex), "apps");
+}
+
+bool peer_has_apps(const struct peer *peer, const struct key *key) {
+    return !peer->trouble && json_length(apps_of(peer, key)) &&
+           !json_get(json_get(peer->listings, key->digest.hex), "error");
+}
+
+void peers_consider(const struct peers *peers, struct name_search *search) {
+    // Reachable peers come first, because of two entries for one container the first is kept.
+    for (int unreachable = 0; unreachable < 2; unreachable++) {
+        list_each (struct peer, peer, &peers->all) {
+            json_each (entry,
+                       (peer->trouble != NULL) == unreachable ? apps_of(peer, search->key) : NULL) {
+                json_set_bool(entry, "is_cut_off", unreachable);
+                names_consider(search, entry);
+            }
+        }
+    }
+}

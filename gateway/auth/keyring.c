@@ -1,0 +1,129 @@
+#include "gateway/auth/keyring.h"
+
+#include <string.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/settings.h"
+#include "base/timestamp.h"
+#include "base/units.h"
+
+static int add_fixed(struct keyring *keyring, const char *variable, const char *name,
+                     enum scope scope, struct error *err) {
+    auto_free char *secret = NULL;
+    if (settings_read_secret(variable, &secret, err) < 0)
+        return -1;
+    if (!secret)
+        return 0;
+    if (strings_have(&keyring->secrets, secret))
+        return error_set(err, ERR_INVALID,
+                         "SIDEBOX_READ_KEY and SIDEBOX_WRITE_KEY are the same; make them differ");
+    if (strlen(secret) < 16)
+        log_warn("this key is short enough to guess; use 32 random characters", "variable",
+                 variable);
+    struct key *key = keys_add(&keyring->fixed, name);
+    key->scope = scope;
+    key->digest = crypto_sha256(secret, strlen(secret));
+    strings_add(&keyring->secrets, secret);
+    return 0;
+}
+
+static bool has_changed(struct keyring *keyring) {
+    struct stat now = { 0 };
+    stat(keyring->path, &now);
+    const struct stat *before = &keyring->file_read;
+    bool same = now.st_ino == before->st_ino && now.st_size == before->st_size &&
+                now.st_ctim.tv_sec == before->st_ctim.tv_sec &&
+                now.st_ctim.tv_nsec == before->st_ctim.tv_nsec;
+    keyring->file_read = now;
+    return !same;
+}
+
+// A file that is gone holds no keys. One that is empty may be in the middle of being saved.
+static int load(struct keyring *keyring, struct error *err) {
+    auto_buf text = { 0 };
+    auto_keys keys = { 0 };
+    if (file_read(keyring->path, KEYS_MAX_FILE, &text, err) < 0) {
+        // This may pass, and a revocation must not wait for the file's next change.
+        keyring->is_unread = err->kind == ERR_UNAVAILABLE;
+        if (err->kind != ERR_NOT_FOUND)
+            return -1;
+    } else if ((text.length || keyring->from_file.count) &&
+               keys_parse(&text, &keys, NULL, err) < 0) {
+        return error_wrap(err, "%s", keyring->path);
+    }
+    keys_free(&keyring->from_file);
+    keyring->from_file = keys;
+    keys = (struct keys){ 0 };
+    return 0;
+}
+
+static void refresh(struct keyring *keyring) {
+    struct error err;
+    bool is_news = keyring->path && has_changed(keyring);
+    if (!is_news && !keyring->is_unread)
+        return;
+    keyring->is_unread = false;
+    if (load(keyring, &err) == 0)
+        log_info("keys reloaded", "keys",
+                 units_format_count((int64_t)keyring->from_file.count).text);
+    else if (is_news)
+        log_error("the keys file is damaged; the last good keys stay in force", "error", err.text);
+}
+
+int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
+    *keyring = (struct keyring){ .path = path };
+    if (add_fixed(keyring, "SIDEBOX_READ_KEY", "env-read", SCOPE_READ, err) < 0 ||
+        add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0)
+        return -1;
+    if (!path && !keyring->fixed.count)
+        return error_set(
+            err, ERR_INVALID,
+            "there is no key. Make one with `sidebox key create NAME --scope write --keys-file "
+            "FILE` "
+            "and pass the same --keys-file here, or set SIDEBOX_WRITE_KEY or SIDEBOX_READ_KEY");
+    if (path) {
+        has_changed(keyring);
+        if (load(keyring, err) < 0)
+            return -1;
+    }
+    if (!keyring->fixed.count && !keyring->from_file.count)
+        log_warn("there is no key yet; make one with `sidebox key create NAME --scope write`",
+                 "file", path);
+    return 0;
+}
+
+void keyring_close(struct keyring *keyring) {
+    keys_free(&keyring->fixed);
+    keys_free(&keyring->from_file);
+    strings_free(&keyring->secrets);
+}
+
+static struct key *find_in(const struct keys *keys, const struct digest *digest) {
+    for (size_t i = 0; i < keys->count; i++)
+        if (crypto_same_digest(&keys->items[i]->digest, digest))
+            return keys->items[i];
+    return NULL;
+}
+
+static struct key *find(struct keyring *keyring, const struct digest *digest) {
+    refresh(keyring);
+    struct key *key = find_in(&keyring->fixed, digest);
+    return key ? key : find_in(&keyring->from_file, digest);
+}
+
+struct key *keyring_check(struct keyring *keyring, const char *secret, struct error *err) {
+    struct digest digest = crypto_sha256(secret, strlen(secret));
+    struct key *key = find(keyring, &digest);
+    if (key && !key_has_expired(key, timestamp_now()))
+        return key;
+    error_format(err, ERR_UNAUTHORIZED,
+                 "the key %s. The operator makes one with `sidebox key create`",
+                 key ? "has expired" : "is not known, or was revoked");
+    return NULL;
+}
+
+struct key *keyring_current(struct keyring *keyring, const struct key *key) {
+    struct key *current = find(keyring, &key->digest);
+    return current && !key_has_expired(current, timestamp_now()) ? current : NULL;
+}

@@ -1,0 +1,25 @@
+// The keys that a gateway accepts: those from its environment, and those in its keys file, which
+// is read again whenever it has changed. A damaged file leaves the last good keys in force.
+#pragma once
+
+#include <sys/stat.h>
+
+#include "api/keyfile.h"
+
+struct keyring {
+    const char *path; // or NULL
+    struct keys fixed, from_file;
+    struct stat file_read; // the file as it was when last read
+    bool is_unread;
+    struct strings secrets; // of the fixed keys, so that they can be kept out of the audit log
+};
+
+// Fails if there is neither a key nor a file to wait for. Close it either way.
+int keyring_open(struct keyring *keyring, const char *path, struct error *err);
+void keyring_close(struct keyring *keyring);
+
+// Lends the key with this secret, or fails with ERR_UNAUTHORIZED.
+struct key *keyring_check(struct keyring *keyring, const char *secret, struct error *err);
+
+// Lends what a key that was checked earlier has become, or NULL if it is revoked or has expired.
+struct key *keyring_current(struct keyring *keyring, const struct key *key);

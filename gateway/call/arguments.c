@@ -1,0 +1,174 @@
+#include "gateway/call/arguments.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+const struct tool *const tools[] = {
+    &tool_status,         &tool_inspect_app,        &tool_read_logs,    &tool_read_file,
+    &tool_list_processes, &tool_check_connectivity, &tool_exec_command, &tool_job,
+    &tool_write_file,     &tool_edit_file,          &tool_reset,        NULL,
+};
+
+const char *const encoding_names[] = { "utf-8", "base64", NULL };
+const char *const from_names[] = { "app", "sandbox", NULL };
+
+const struct argument argument_app = {
+    "app", ARGUMENT_TEXT,
+    .help = "Container name or ID, compose service, or project/service. May be left out when the "
+            "key sees one app."
+};
+
+const struct argument argument_rescue = {
+    "rescue", ARGUMENT_SWITCH,
+    .help = "Use the rescue container, which has the app's volumes and no network. For an app that "
+            "is stopped or "
+            "crash-looping."
+};
+
+const struct tool *tool_find(const char *name, enum scope scope, struct error *err) {
+    for (const struct tool *const *tool = tools; *tool; tool++)
+        if (text_is(name, (*tool)->name))
+            return *tool;
+    auto_buf known = { 0 };
+    for (const struct tool *const *tool = tools; *tool; tool++)
+        if ((*tool)->scope <= scope)
+            buf_join(&known, ", ", (*tool)->name);
+    error_format(err, ERR_NOT_FOUND, "there is no tool '%.80s'; this key has %s", name,
+                 buf_text(&known));
+    return NULL;
+}
+
+int tool_check_scope(const struct tool *tool, enum scope scope, struct error *err) {
+    if (tool->scope <= scope)
+        return 0;
+    return error_set(err, ERR_FORBIDDEN,
+                     "this is a read key, which runs no command and changes nothing. Ask the "
+                     "operator for a write key");
+}
+
+static int check_text(const struct argument *argument, json_object *value, struct error *err) {
+    double longest = argument->most > 0 ? argument->most : 4096;
+    if (!json_is_string(value))
+        return error_set(err, ERR_INVALID, "%s must be a string", argument->name);
+    if (json_object_get_string_len(value) > longest)
+        return error_set(err, ERR_TOO_LARGE, "%s is longer than %.0f bytes", argument->name,
+                         longest);
+    if (argument->type != ARGUMENT_BYTES && !json_as_text(value))
+        return error_set(err, ERR_INVALID, "%s must not hold a NUL character", argument->name);
+    return 0;
+}
+
+static int check_list(const struct argument *argument, json_object *value, struct error *err) {
+    if (!json_is_array(value))
+        return error_set(err, ERR_INVALID, "%s must be a list of strings. %s", argument->name,
+                         argument->help);
+    json_each (item, value)
+        if (check_text(argument, item, err) < 0)
+            return error_set(err, err->kind, "each item of %s", err->text);
+    return 0;
+}
+
+static int take_number(const struct argument *argument, json_object *given, json_object *checked,
+                       struct error *err) {
+    json_object *value = json_get(given, argument->name);
+    double number = json_get_number(given, argument->name);
+    bool is_whole = argument->type == ARGUMENT_INTEGER;
+    if (!(json_object_is_type(value, json_type_int) ||
+          json_object_is_type(value, json_type_double)) ||
+        !(number >= argument->least && number <= argument->most) ||
+        (is_whole && (double)(int64_t)number != number))
+        return error_set(err, ERR_INVALID, "%s must be a %snumber from %.16g to %.16g",
+                         argument->name, is_whole ? "whole " : "", argument->least, argument->most);
+    if (is_whole)
+        json_set_int(checked, argument->name, (int64_t)number);
+    else
+        json_set_shared(checked, argument->name, value);
+    return 0;
+}
+
+static int take_choice(const struct argument *argument, const char *typed, json_object *checked,
+                       struct error *err) {
+    auto_free char *word = text_lower(text_tidy(typed));
+    bool means_utf8 =
+        argument->choices == encoding_names && text_is_one_of(word, WORDS("utf8", "text"));
+    int chosen;
+    if (units_parse_choice(means_utf8 ? "utf-8" : word, argument->choices, &chosen, err) < 0)
+        return error_wrap(err, "%s", argument->name);
+    json_set_text(checked, argument->name, argument->choices[chosen]);
+    return 0;
+}
+
+static int take(const struct argument *argument, json_object *given, json_object *checked,
+                struct error *err) {
+    json_object *value = json_get(given, argument->name);
+    // Models fill what they do not need with null or "".
+    if (!value || (argument->type == ARGUMENT_TEXT && text_is(json_as_text(value), "")))
+        return argument->required ? error_set(err, ERR_INVALID, "%s is required: %s",
+                                              argument->name, argument->help)
+                                  : 0;
+    if (argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER)
+        return take_number(argument, given, checked, err);
+    if (argument->type == ARGUMENT_SWITCH && !json_object_is_type(value, json_type_boolean))
+        return error_set(err, ERR_INVALID, "%s must be true or false, without quotes",
+                         argument->name);
+    if (argument->type != ARGUMENT_SWITCH &&
+        (argument->type == ARGUMENT_LIST ? check_list : check_text)(argument, value, err) < 0)
+        return -1;
+    if (argument->choices)
+        return take_choice(argument, json_as_text(value), checked, err);
+    json_set_shared(checked, argument->name, value);
+    return 0;
+}
+
+static void note_unknown(const struct tool *tool, json_object *given, struct buf *ignored) {
+    const char *names[32] = { 0 };
+    for (size_t i = 0; tool->arguments[i] && i < COUNT(names) - 1; i++)
+        names[i] = tool->arguments[i]->name;
+    json_each_member (member, given) {
+        const char *name = json_member_key(member);
+        if (text_is_one_of(name, names) || ignored->length > 300)
+            continue;
+        const char *near = text_nearest(name, names);
+        buf_format(ignored, "%s%.40s", ignored->length ? ", " : "", name);
+        if (near)
+            buf_format(ignored, " (did you mean %s?)", near);
+    }
+}
+
+json_object *tool_read_arguments(const struct tool *tool, json_object *given, struct buf *ignored,
+                                 struct error *err) {
+    if (given && !json_is_object(given)) {
+        error_format(err, ERR_INVALID, "the arguments must be a JSON object");
+        return NULL;
+    }
+    // To ignore these would be to do the very thing that the caller meant to avoid.
+    for (const char *const *name = WORDS("append", "dry_run"); *name; name++) {
+        if (tool->scope == SCOPE_WRITE && json_get_bool(given, *name)) {
+            error_format(
+                err, ERR_INVALID,
+                "there is no argument %s, so nothing was done. A command can append, with >>",
+                *name);
+            return NULL;
+        }
+    }
+    note_unknown(tool, given, ignored);
+    auto_json *checked = json_new_object();
+    for (const struct argument *const *argument = tool->arguments; *argument; argument++)
+        if (take(*argument, given, checked, err) < 0)
+            return NULL;
+    return TAKE(checked);
+}
+
+int tool_read_bytes(json_object *arguments, const char *name, const char *encoding, struct buf *out,
+                    struct error *err) {
+    json_object *value = json_get(arguments, name);
+    const char *data = value ? json_object_get_string(value) : "";
+    size_t length = value ? (size_t)json_object_get_string_len(value) : 0;
+    if (!text_is(json_get_text(arguments, encoding), "base64"))
+        buf_add(out, data, length);
+    else if (!crypto_add_decoded(out, data, length))
+        return error_set(err, ERR_INVALID, "%s is not base64; encode it, or leave %s out", name,
+                         encoding);
+    return 0;
+}

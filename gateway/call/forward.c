@@ -1,0 +1,137 @@
+#include "gateway/call/forward.h"
+
+#include <string.h>
+
+#include "api/errors.h"
+#include "base/timer.h"
+#include "gateway/server/routes.h"
+#include "gateway/server/stream_socket.h"
+
+static const double WATCH_EVERY = 1, LONGEST_TROUBLE = 3;
+
+// A slot may have passed to a new task since we listed it, which only its node can know.
+static char *name_for_peer(const struct call *call) {
+    const char *typed = json_get_text_or(call->arguments, "app", "");
+    bool means_slot = json_get_bool(call->app, "is_task") &&
+                      !json_get_bool(call->app, "finished") &&
+                      !(*typed && text_starts(call->app_id, typed)) &&
+                      !strstr(typed, json_get_text(call->app, "app"));
+    return means_slot ? xformat("%s.%s", json_get_text_or(call->app, "service", ""),
+                                json_get_text_or(call->app, "slot", ""))
+                      : xstrdup(call->app_id);
+}
+
+// The arguments as checked here.
+static json_object *arguments_for_peer(const struct call *call) {
+    json_object *arguments = json_new_object();
+    json_each_member (member, call->arguments)
+        json_set_shared(arguments, json_member_key(member), json_member_value(member));
+    auto_free char *name = name_for_peer(call);
+    json_set_text(arguments, "app", name);
+    return arguments;
+}
+
+static void on_answer(void *owner, json_object *result, const struct error *err) {
+    struct call *call = owner;
+    json_each_member (member, result)
+        json_set(call->result, json_member_key(member), json_object_get(json_member_value(member)));
+    if (!call_failed(call, err))
+        call_succeed(call);
+}
+
+static void relay(struct op *from, struct op *to, bool is_text, const char *data, size_t length) {
+    websocket_send(to, is_text, data, length);
+    websocket_pause(from, websocket_backlog(to) >= CHANNEL_FULL);
+}
+
+static void on_client_message(struct call *call, bool is_text, const char *data, size_t length) {
+    relay(call->request.channel->socket, call->step, is_text, data, length);
+}
+
+static void on_client_drained(struct call *call) {
+    websocket_pause(call->step, false);
+}
+
+static void on_peer_opened(void *owner) {
+    struct call *call = owner;
+    auto_json *arguments = arguments_for_peer(call);
+    websocket_send_json(call->step, arguments);
+}
+
+static void on_peer_message(void *owner, bool is_text, const char *data, size_t length) {
+    struct call *call = owner;
+    struct channel *channel = call->request.channel;
+    auto_json *message = NULL;
+    struct error err;
+    if (is_text)
+        json_parse(data, length, JSON_MAX_VALUES, &message, &err);
+    const char *type = json_get_text(message, "type");
+    if (text_is(type, "error")) {
+        codes_read(message, 101, &err);
+        call_fail(call, &err);
+    } else if (text_is(type, "exit")) {
+        on_answer(call, message, NULL);
+    } else {
+        channel->call = call;
+        channel->message = on_client_message;
+        channel->drained = on_client_drained;
+        relay(call->step, channel->socket, is_text, data, length);
+    }
+}
+
+static void on_peer_drained(void *owner) {
+    struct call *call = owner;
+    websocket_pause(call->request.channel->socket, false);
+}
+
+static void on_peer_closed(void *owner, int status, const struct buf *body,
+                           const struct error *cause) {
+    struct call *call = owner;
+    auto_json *refusal = NULL;
+    struct error err;
+    if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
+        codes_read(refusal, status, &err);
+    else
+        error_format(&err, ERR_UNAVAILABLE, "the stream to node %s ended: %s",
+                     json_get_text_or(call->app, "node", ""), cause->text);
+    call_fail(call, &err);
+}
+
+// A call may rightly take hours, so the peer's health is asked for beside it.
+static void watch_peer(void *owner) {
+    struct call *call = owner;
+    struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
+    if (peer && peer->trouble && timer_now() - peer->troubled_at >= LONGEST_TROUBLE) {
+        call_refuse(
+            call, ERR_UNAVAILABLE,
+            "node %s has stopped answering. The call was not repeated, and may have run there",
+            peer_name(peer));
+        return;
+    }
+    if (peer)
+        peer_probe(peer);
+    timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
+}
+
+void forward_call(struct call *call) {
+    timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
+    const struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
+    const char *secret = call->request.caller->secret;
+    if (!peer || peer->trouble) {
+        call_refuse(call, ERR_UNAVAILABLE,
+                    "%s is on node %s, which cannot be reached: %s. Try again later",
+                    json_get_text(call->app, "app"), json_get_text_or(call->app, "node", ""),
+                    peer ? peer->trouble : "it has left");
+    } else if (call->request.channel) {
+        auto_free char *authorization = xformat("Authorization: Bearer %s", secret);
+        websocket_connect(&call->step, &peer->endpoint, ROUTE_STREAM,
+                          WORDS(authorization, HEADER_FORWARDED ": 1"),
+                          &(struct websocket_hooks){ on_peer_opened, on_peer_message,
+                                                     on_peer_drained, on_peer_closed, call });
+    } else {
+        auto_json *arguments = arguments_for_peer(call);
+        auto_free char *path = xformat(ROUTE_TOOLS "%s", call->request.tool->name);
+        peer_ask(peer, &call->step,
+                 &(struct peer_request){ secret, path, arguments, 0, on_answer, call });
+    }
+}

@@ -1,7 +1,0 @@
-// Hands a call to the peer that has its app, with the caller's key. That peer checks the key,
-// runs the tool and writes the audit line. Closing the connection cancels the call there.
-#pragma once
-
-#include "gateway/call.h"
-
-void forward_call(struct call *call);

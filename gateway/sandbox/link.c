@@ -1,0 +1,208 @@
+#include "gateway/sandbox/link.h"
+
+#include "base/text.h"
+#include "base/timer.h"
+#include "docker/exec.h"
+#include "reconcile/payload.h"
+
+enum { HELLO_SECONDS = 5, MAX_BACKLOG = 64 << 20 };
+
+struct link {
+    struct op op;
+    struct link_hooks hooks;
+    struct op *exec, *deadline;
+    struct list requests;
+    uint32_t last_number;
+    bool is_ready, notifying;
+};
+
+struct request {
+    struct op op;
+    struct node node;
+    struct link *link; // NULL once that has ended
+    uint32_t number;
+    struct op *deadline;
+    link_done *done;
+    void *owner;
+};
+
+static void send_frame(struct link *link, uint32_t number, enum wire_type type,
+                       struct wire_view fields) {
+    auto_wire frame = { 0 };
+    wire_put_frame(&frame, number, type, fields);
+    docker_exec_send(link->exec, frame.data, frame.length);
+}
+
+static void request_free(struct op *op) {
+    struct request *request = CONTAINER_OF(op, struct request, op);
+    if (request->link)
+        send_frame(request->link, request->number, WIRE_FORGET, (struct wire_view){ 0 });
+    list_remove(&request->node);
+    op_cancel(&request->deadline);
+    free(request);
+}
+
+static void finish(struct request *request, struct link_reply reply, const struct error *err) {
+    struct request ended = *request;
+    op_cancel(request->op.slot);
+    ended.done(ended.owner, &reply, err);
+}
+
+static void on_orphaned(void *owner) {
+    finish(owner, (struct link_reply){ 0 },
+           &(struct error){ ERR_DISCONNECTED, "the link to the sandbox was lost; try again" });
+}
+
+static void orphan(struct request *request) {
+    request->link = NULL;
+    list_remove(&request->node);
+    timer_start(&request->deadline, 0, on_orphaned, request);
+}
+
+static void link_free(struct op *op) {
+    struct link *link = CONTAINER_OF(op, struct link, op);
+    op_cancel(&link->exec);
+    op_cancel(&link->deadline);
+    list_each (struct request, request, &link->requests)
+        orphan(request);
+    if (!link->notifying) // otherwise on_received is still using it, and frees it next
+        free(link);
+}
+
+static void end(struct link *link, enum link_end how, const struct error *err) {
+    struct link_hooks hooks = link->hooks;
+    op_cancel(link->op.slot);
+    hooks.closed(hooks.owner, how, err);
+}
+
+static void read_problem(struct wire_view fields, struct error *err) {
+    static const enum error_kind kinds[] = {
+        [PROBLEM_FAILED] = ERR_UNAVAILABLE,    [PROBLEM_INVALID] = ERR_INVALID,
+        [PROBLEM_NOT_FOUND] = ERR_NOT_FOUND,   [PROBLEM_FORBIDDEN] = ERR_FORBIDDEN,
+        [PROBLEM_TOO_LARGE] = ERR_TOO_LARGE,   [PROBLEM_TOO_MANY] = ERR_TOO_MANY,
+        [PROBLEM_TIMED_OUT] = ERR_UNAVAILABLE,
+    };
+    auto_free char *text = wire_text(fields, TAG_TEXT);
+    error_format(err, kinds[wire_count(fields, TAG_PROBLEM, COUNT(kinds) - 1)], "%s", text);
+}
+
+static void take_reply(struct link *link, const struct wire_frame *frame) {
+    list_each (struct request, request, &link->requests) {
+        if (request->number != frame->number)
+            continue;
+        struct error err;
+        request->link = NULL;
+        if (frame->type == WIRE_REPLY) {
+            finish(request, (struct link_reply){ .fields = frame->fields }, NULL);
+        } else {
+            read_problem(frame->fields, &err);
+            finish(request,
+                   (struct link_reply){ .is_late = wire_number(frame->fields, TAG_PROBLEM) ==
+                                                   PROBLEM_TIMED_OUT },
+                   &err);
+        }
+        return;
+    }
+}
+
+static void take_hello(struct link *link, const struct wire_frame *frame) {
+    int64_t version = frame->type == WIRE_HELLO ? wire_number(frame->fields, TAG_PROTOCOL) : 0;
+    if (version > WIRE_VERSION) {
+        end(link, LINK_UNOPENED,
+            &(struct error){ ERR_FORBIDDEN,
+                             "the sandbox was started by a newer sidebox; upgrade this gateway" });
+    } else if (version < WIRE_VERSION) {
+        end(link, LINK_OUTDATED, &(struct error){ ERR_UNAVAILABLE, "the runner is too old" });
+    } else {
+        link->is_ready = true;
+        op_cancel(&link->deadline);
+        link->hooks.ready(link->hooks.owner);
+    }
+}
+
+// When an exec cannot start, the Engine says why on its stdout.
+static void take_garbage(struct link *link, const struct buf *output) {
+    struct error err;
+    auto_free char *said =
+        text_tidy(link->is_ready ? "the runner sent a frame that is too large" : output->data);
+    error_format(&err, ERR_DISCONNECTED, "%.300s", said);
+    end(link, LINK_BROKEN, &err);
+}
+
+static void on_received(void *owner, struct buf *output) {
+    struct link *link = owner;
+    link->notifying = true;
+    struct wire_frame frame;
+    for (long size; link->op.slot && (size = wire_read_frame(output->data, output->length,
+                                                             WIRE_MAX_REPLY, &frame));) {
+        if (size < 0) {
+            take_garbage(link, output);
+            break;
+        }
+        if (link->is_ready)
+            take_reply(link, &frame);
+        else
+            take_hello(link, &frame);
+        buf_consume(output, (size_t)size);
+    }
+    link->notifying = false;
+    if (!link->op.slot)
+        free(link);
+}
+
+static void on_closed(void *owner, const struct error *err) {
+    struct link *link = owner;
+    // A conflict is a sandbox that has stopped or is paused.
+    end(link,
+        link->is_ready || link->deadline || err->kind == ERR_CONFLICT ? LINK_BROKEN : LINK_UNOPENED,
+        err);
+}
+
+static void on_silence(void *owner) {
+    end(owner, LINK_SILENT, &(struct error){ ERR_DISCONNECTED, "the runner does not answer" });
+}
+
+static void on_opened(void *owner) {
+    struct link *link = owner;
+    timer_start(&link->deadline, HELLO_SECONDS, on_silence, link);
+}
+
+void link_open(struct docker *docker, struct op **slot, const char *container_id,
+               const struct link_hooks *hooks) {
+    struct link *link = xalloc(sizeof *link);
+    op_begin(&link->op, slot, link_free);
+    link->hooks = *hooks;
+    docker_exec_start(docker, &link->exec,
+                      &(struct docker_exec_request){ container_id, WORDS(PAYLOAD_RUNNER, "link"),
+                                                     on_opened, on_received, on_closed, link });
+}
+
+static void on_late(void *owner) {
+    finish(owner, (struct link_reply){ .is_late = true },
+           &(struct error){ ERR_DISCONNECTED, "the sandbox did not answer in time; try again" });
+}
+
+void link_request(struct op *op, struct op **slot, enum wire_type type,
+                  const struct wire_out *fields, double timeout, link_done *done, void *owner) {
+    struct request *request = xalloc(sizeof *request);
+    *request = (struct request){ .done = done, .owner = owner };
+    op_begin(&request->op, slot, request_free);
+    struct link *link = op ? CONTAINER_OF(op, struct link, op) : NULL;
+    if (!link || !link->is_ready || docker_exec_backlog(link->exec) > MAX_BACKLOG) {
+        orphan(request);
+        return;
+    }
+    link->last_number = link->last_number % UINT32_MAX + 1;
+    request->link = link;
+    request->number = link->last_number;
+    list_append(&link->requests, &request->node);
+    if (timeout > 0)
+        timer_start(&request->deadline, timeout, on_late, request);
+    send_frame(link, request->number, type, wire_written(fields));
+}
+
+void link_tell(struct op *op, enum wire_type type, const struct wire_out *fields) {
+    struct link *link = op ? CONTAINER_OF(op, struct link, op) : NULL;
+    if (link && link->is_ready && docker_exec_backlog(link->exec) <= MAX_BACKLOG)
+        send_frame(link, 0, type, wire_written(fields));
+}

@@ -1,0 +1,37 @@
+// One long-lived exec stream to a sandbox's runner, which carries all calls to that sandbox.
+// Cancelling the operation closes it. Every frame that arrives is untrusted.
+#pragma once
+
+#include "docker/client.h"
+#include "wire/wire.h"
+
+enum link_end {
+    LINK_UNOPENED, // the Engine failed, which says nothing about the runner
+    LINK_BROKEN,
+    LINK_SILENT,   // no hello came in time
+    LINK_OUTDATED, // the runner speaks an older protocol
+};
+
+struct link_hooks {
+    void (*ready)(void *owner);
+    void (*closed)(void *owner, enum link_end how, const struct error *err); // the last callback
+    void *owner;
+};
+
+// `err` is ERR_DISCONNECTED if the link ended or the time ran out. `is_late` tells the second,
+// and also a helper process that the runner had to kill.
+struct link_reply {
+    struct wire_view fields;
+    bool is_late;
+};
+typedef void link_done(void *owner, const struct link_reply *reply, const struct error *err);
+
+void link_open(struct docker *docker, struct op **slot, const char *container_id,
+               const struct link_hooks *hooks);
+
+// These take the operation in the slot. If that is not a ready link, the request fails as though
+// it had just ended. A timeout of 0 is none.
+void link_request(struct op *link, struct op **slot, enum wire_type type,
+                  const struct wire_out *fields, double timeout, link_done *done, void *owner);
+void link_tell(struct op *link, enum wire_type type,
+               const struct wire_out *fields); // gets no reply

@@ -1,0 +1,157 @@
+#include "gateway/server/mcp.h"
+
+#include "api/errors.h"
+#include "base/timer.h"
+#include "gateway/call/call.h"
+#include "gateway/server/mcp_message.h"
+
+// A quick call is answered as plain JSON. A slow one becomes an event stream, long before any
+// client stops waiting for the headers.
+static const double STREAM_AFTER = 1, PROGRESS_EVERY = 5;
+
+// Many clients give up on a call at 60 s.
+enum { DEFAULT_WAIT_SECONDS = 50 };
+
+struct exchange {
+    struct node node;
+    struct caller caller;
+    struct http_request *request;
+    struct mcp_message message;
+    char *session;
+    struct op *call, *tick;
+    double began;
+    bool is_streaming;
+};
+
+static void exchange_free(void *owner) {
+    struct exchange *exchange = owner;
+    list_remove(&exchange->node);
+    op_cancel(&exchange->call);
+    op_cancel(&exchange->tick);
+    mcp_message_free(&exchange->message);
+    caller_free(&exchange->caller);
+    free(exchange->session);
+    free(exchange);
+}
+
+static void open_stream(struct exchange *exchange) {
+    if (exchange->is_streaming)
+        return;
+    exchange->is_streaming = true;
+    http_stream_open(exchange->request, "text/event-stream");
+    http_stream_write(exchange->request, ": open\n\n");
+}
+
+static void send_event(struct exchange *exchange, json_object *message) {
+    auto_free char *event = xformat("event: message\ndata: %s\n\n", json_line(message));
+    http_stream_write(exchange->request, event);
+}
+
+static void on_tick(void *owner) {
+    struct exchange *exchange = owner;
+    open_stream(exchange);
+    if (exchange->message.progress_token) {
+        auto_json *progress =
+            mcp_progress(&exchange->message, (int64_t)(timer_now() - exchange->began + 0.5));
+        send_event(exchange, progress);
+    } else {
+        http_stream_write(exchange->request, ": running\n\n");
+    }
+    timer_start(&exchange->tick, PROGRESS_EVERY, on_tick, exchange);
+}
+
+static void on_call_done(void *owner, json_object *result, const struct error *err) {
+    struct exchange *exchange = owner;
+    auto_json *answer = mcp_call_answer(&exchange->message, result, err);
+    if (exchange->is_streaming) {
+        send_event(exchange, answer);
+        http_stream_end(exchange->request);
+    } else {
+        http_respond_json(exchange->request, 200, answer);
+    }
+    exchange_free(exchange);
+}
+
+static void start_call(struct exchange *exchange) {
+    exchange->began = timer_now();
+    list_append(&exchange->caller.gateway->mcp_exchanges, &exchange->node);
+    timer_start(&exchange->tick, STREAM_AFTER, on_tick, exchange);
+    call_start(&exchange->call, &(struct call_request){ .caller = &exchange->caller,
+                                                        .tool = exchange->message.tool,
+                                                        .arguments = exchange->message.arguments,
+                                                        .default_wait = DEFAULT_WAIT_SECONDS,
+                                                        .done = on_call_done,
+                                                        .owner = exchange });
+}
+
+// Request IDs are small counters, so two agents with one key are told apart by their sessions.
+static void cancel_call(const struct exchange *notice) {
+    list_each (struct exchange, exchange, &notice->caller.gateway->mcp_exchanges) {
+        if (!exchange->message.is_modern &&
+            json_object_equal(exchange->message.id, notice->message.id) &&
+            text_is(exchange->session, notice->session) &&
+            crypto_same_digest(&exchange->caller.key->digest, &notice->caller.key->digest)) {
+            open_stream(exchange);
+            http_stream_end(exchange->request);
+            exchange_free(exchange);
+        }
+    }
+}
+
+static char *tidy_header(struct http_request *request, const char *name) {
+    const char *value = http_header(request, name);
+    return value ? text_tidy(value) : NULL;
+}
+
+static void read_message(struct exchange *exchange, const struct buf *body) {
+    auto_free char *version = tidy_header(exchange->request, "MCP-Protocol-Version");
+    auto_free char *method = tidy_header(exchange->request, "Mcp-Method");
+    auto_free char *name = tidy_header(exchange->request, "Mcp-Name");
+    const char *session = http_header(exchange->request, "Mcp-Session-Id");
+    exchange->session = xstrdup(session ? session : "");
+    mcp_message_read(&exchange->message, body, &(struct mcp_headers){ version, method, name },
+                     exchange->caller.key->scope);
+}
+
+static void send_answer(struct exchange *exchange) {
+    const struct mcp_message *message = &exchange->message;
+    if (message->opens_session) {
+        // Never stored or required: it only scopes cancellation.
+        char session[33];
+        crypto_random_hex(session, sizeof session);
+        http_add_header(exchange->request, "Mcp-Session-Id", session);
+    }
+    if (message->tool_name)
+        caller_audit_refusal(&exchange->caller, message->tool_name,
+                             &(struct error){ .kind = ERR_INVALID });
+    http_respond_json(exchange->request, message->status, message->answer);
+}
+
+static void on_body(void *owner, const struct buf *body, const struct error *err) {
+    struct exchange *exchange = owner;
+    if (err) {
+        caller_audit_refusal(&exchange->caller, NULL, err);
+        codes_respond(exchange->request, err);
+        exchange_free(exchange);
+        return;
+    }
+    read_message(exchange, body);
+    if (exchange->message.kind == MCP_CALL) {
+        start_call(exchange);
+        return;
+    }
+    if (exchange->message.kind == MCP_CANCEL)
+        cancel_call(exchange);
+    if (exchange->message.kind == MCP_ANSWER)
+        send_answer(exchange);
+    else
+        http_respond(exchange->request, 202, NULL, "");
+    exchange_free(exchange);
+}
+
+void mcp_serve(const struct caller *caller, struct http_request *request) {
+    struct exchange *exchange = xalloc(sizeof *exchange);
+    caller_copy(&exchange->caller, caller);
+    exchange->request = request;
+    http_read_body(request, GATEWAY_MAX_BODY, on_body, exchange_free, exchange);
+}

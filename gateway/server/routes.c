@@ -1,0 +1,168 @@
+#include "gateway/server/routes.h"
+
+#include <string.h>
+
+#include "api/errors.h"
+#include "gateway/server/mcp.h"
+#include "gateway/server/rest.h"
+#include "gateway/server/stream_socket.h"
+#include "net/health.h"
+
+#define HOW_TO_SEND_A_KEY "Send a key in the header `Authorization: Bearer KEY`; there is no OAuth"
+
+static void serve_metrics(const struct caller *caller, struct http_request *request) {
+    gateway_update_metrics(caller->gateway);
+    health_respond_with_metrics(request);
+}
+
+static const struct route {
+    const char *path; // one that ends in a slash is a prefix
+    const char *method, *via;
+    void (*serve)(const struct caller *caller, struct http_request *request);
+} routes[] = {
+    { "/mcp", "POST", "mcp", mcp_serve },
+    { ROUTE_TOOLS, "POST", "rest", rest_serve_tool },
+    { ROUTE_STREAM, "GET", "stream", channel_serve },
+    { ROUTE_APPS, "GET", "rest", rest_serve_apps },
+    { "/v1/openapi.json", "GET", "rest", rest_serve_openapi },
+    { "/metrics", "GET", "rest", serve_metrics },
+};
+
+static const struct route *find_route(const char *path) {
+    for (const struct route *route = routes; route < routes + COUNT(routes); route++) {
+        if (!text_starts(path, route->path))
+            continue;
+        const char *rest = path + strlen(route->path);
+        if (text_ends(route->path, "/") || !*rest || text_is(rest, "/"))
+            return route;
+    }
+    return NULL;
+}
+
+static char *without_port(const char *authority) {
+    size_t length = *authority == '[' ? strcspn(authority, "]") + 1 : strcspn(authority, ":");
+    return text_lower(xstrndup(authority, length));
+}
+
+static bool is_loopback_name(const char *authority) {
+    auto_free char *host = without_port(authority);
+    return text_is_one_of(host, WORDS("localhost", "[::1]")) ||
+           (text_starts(host, "127.") && text_is_made_of(host, TEXT_DIGITS "."));
+}
+
+static bool is_listed(const struct strings *allowed, const char *text) {
+    for (size_t i = 0; i < allowed->count; i++) {
+        const char *item = allowed->items[i];
+        size_t length = strlen(item) - text_ends(item, "/");
+        if (text_is(item, "*") || (strncasecmp(item, text, length) == 0 && !text[length]))
+            return true;
+    }
+    return false;
+}
+
+// A web page can reach a port on its visitor's machine, under its own name or as another origin.
+static int check_browser_headers(const struct gateway *gateway, struct http_request *request,
+                                 struct error *err) {
+    const struct gateway_options *options = gateway->options;
+    const char *host = http_header(request, "Host"), *origin = http_header(request, "Origin");
+    auto_free char *bare_host = without_port(host ? host : "");
+    if (host && (options->allowed_hosts.count || http_server_is_loopback(gateway->server)) &&
+        !is_loopback_name(host) && !is_listed(&options->allowed_hosts, host) &&
+        !is_listed(&options->allowed_hosts, bare_host))
+        return error_set(err, ERR_FORBIDDEN,
+                         "the Host '%.100s' is not allowed; add it to --allowed-hosts", host);
+    if (!origin)
+        return 0;
+    const char *scheme_end = strstr(origin, "://");
+    bool is_our_own =
+        scheme_end && host && text_is_any_case(scheme_end + 3, host) && is_loopback_name(host);
+    if (!is_our_own && !is_listed(&options->allowed_origins, origin))
+        return error_set(err, ERR_FORBIDDEN,
+                         "the Origin '%.100s' is not allowed; add it to --allowed-origins", origin);
+    http_add_header(request, "Access-Control-Allow-Origin", origin);
+    http_add_header(request, "Access-Control-Expose-Headers", "Mcp-Session-Id");
+    http_add_header(request, "Vary", "Origin");
+    return 0;
+}
+
+static bool serve_preflight(struct http_request *request, const struct route *route) {
+    if (!text_is(http_method(request), "OPTIONS") || !http_header(request, "Origin"))
+        return false;
+    http_add_header(request, "Access-Control-Allow-Methods", route->method);
+    http_add_header(request, "Access-Control-Allow-Headers", "Authorization, *");
+    http_respond(request, 204, NULL, "");
+    return true;
+}
+
+static int authenticate(struct caller *caller, struct http_request *request, struct error *err) {
+    const char *header = http_header(request, "Authorization");
+    if (!header || strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0 ||
+        !header[strlen("Bearer ")])
+        return error_set(err, ERR_UNAUTHORIZED, "there is no key. " HOW_TO_SEND_A_KEY);
+    auto_free char *secret = text_tidy(header + strlen("Bearer "));
+    struct key *key = keyring_check(&caller->gateway->keyring, secret, err);
+    if (!key)
+        return -1;
+    caller->key = key_keep(key);
+    if (caller_sees_peers(caller))
+        caller->secret = TAKE(secret);
+    return 0;
+}
+
+static void refuse_method(struct http_request *request, const struct route *route) {
+    struct error err;
+    error_format(&err, ERR_INVALID, "this route takes %s", route->method);
+    auto_json *body = codes_describe(&err);
+    http_add_header(request, "Allow", route->method);
+    http_respond_json(request, 405, body);
+}
+
+static int admit(struct caller *caller, struct http_request *request, const struct route *route,
+                 struct error *err) {
+    if (http_is_crowded(request)) {
+        http_add_header(request, "Connection", "close");
+        return error_set(err, ERR_TOO_MANY,
+                         "the gateway has over %d connections; close some and try again",
+                         HTTP_MAX_CONNECTIONS);
+    }
+    if (check_browser_headers(caller->gateway, request, err) < 0)
+        return -1;
+    if (serve_preflight(request, route))
+        return 0;
+    if (authenticate(caller, request, err) < 0)
+        return -1;
+    if (text_is(http_method(request), route->method))
+        route->serve(caller, request);
+    else
+        refuse_method(request, route);
+    return 0;
+}
+
+void routes_handle(void *owner, struct http_request *request) {
+    struct gateway *gateway = owner;
+    bool is_forwarded = http_header(request, HEADER_FORWARDED);
+    if (is_forwarded && gateway->options->peers.count)
+        peers_introduce(&gateway->peers, directory_node(&gateway->directory), request);
+    if (health_respond(request, gateway_trouble(gateway)))
+        return;
+    const char *path = http_path(request);
+    const struct route *route = find_route(path);
+    if (!route) {
+        // Clients with no key look for OAuth routes, and show their users this answer.
+        codes_respond(request,
+                      &(struct error){ ERR_NOT_FOUND,
+                                       "no such route. MCP is at /mcp, and /v1/openapi.json "
+                                       "lists the rest. " HOW_TO_SEND_A_KEY });
+        return;
+    }
+    __attribute__((cleanup(caller_free))) struct caller caller = { .gateway = gateway,
+                                                                   .via = route->via,
+                                                                   .is_forwarded = is_forwarded };
+    snprintf(caller.peer, sizeof caller.peer, "%s", http_peer(request));
+    struct error err;
+    if (admit(&caller, request, route, &err) < 0) {
+        caller_audit_refusal(
+            &caller, text_starts(path, ROUTE_TOOLS) ? path + strlen(ROUTE_TOOLS) : NULL, &err);
+        codes_respond(request, &err);
+    }
+}

@@ -1,0 +1,9 @@
+// The tool table, written out for MCP clients, as OpenAPI, and as a page of the manual.
+// The first two give a reference, and hold only the tools that the scope may call.
+#pragma once
+
+#include "gateway/call/arguments.h"
+
+json_object *schema_mcp_tools(enum scope scope);
+json_object *schema_openapi(enum scope scope);
+void schema_write_manual(struct buf *page);

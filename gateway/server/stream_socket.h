@@ -1,0 +1,29 @@
+// The WebSocket route. Its first message starts a call of the stream tool, and the call's result
+// is its last. docs/streams.md has the protocol.
+#pragma once
+
+#include "gateway/auth/caller.h"
+#include "net/websocket.h"
+
+// The first byte of a binary message.
+enum { CHANNEL_STDIN, CHANNEL_STDOUT, CHANNEL_STDERR };
+
+// Whoever writes to a socket stops at this backlog, and goes on when it has drained.
+enum { CHANNEL_FULL = 512 * 1024 };
+
+struct call;
+
+struct channel {
+    struct node node;
+    struct caller caller;
+    struct op *socket, *call_slot, *deadline;
+    bool has_ended;
+
+    // Set by the call once it has said "started". Both may end it.
+    struct call *call;
+    void (*message)(struct call *call, bool is_text, const char *data, size_t length);
+    void (*drained)(struct call *call);
+};
+
+void channel_serve(const struct caller *caller, struct http_request *request);
+void channels_close(struct gateway *gateway);

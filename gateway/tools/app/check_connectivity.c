@@ -1,0 +1,174 @@
+#include "base/units.h"
+#include "gateway/call/call.h"
+#include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/report.h"
+
+enum { DEFAULT_SECONDS = 5, MAX_ADDRESSES = 8 };
+
+struct target {
+    char *scheme, *host, *path;
+    int64_t port;
+};
+
+static void clear(void *state) {
+    struct target *target = state;
+    free(target->scheme);
+    free(target->host);
+    free(target->path);
+}
+
+static char *url_part(CURLU *url, CURLUPart which, unsigned flags) {
+    char *part = NULL;
+    curl_url_get(url, which, &part, flags);
+    char *copy = xstrdup(part ? part : "");
+    curl_free(part);
+    return copy;
+}
+
+static int64_t usual_port(const char *scheme) {
+    static const struct {
+        const char *scheme;
+        int port;
+    } ports[] = { { "http", 80 },         { "https", 443 },  { "postgres", 5432 },
+                  { "postgresql", 5432 }, { "mysql", 3306 }, { "redis", 6379 },
+                  { "mongodb", 27017 },   { "amqp", 5672 } };
+    for (size_t i = 0; i < COUNT(ports); i++)
+        if (text_is(scheme, ports[i].scheme))
+            return ports[i].port;
+    return 0;
+}
+
+// A user and password in the URL are dropped here, and never sent.
+static void take_apart(CURLU *url, struct target *target) {
+    auto_free char *host = url_part(url, CURLUPART_HOST, 0);
+    auto_free char *port = url_part(url, CURLUPART_PORT, 0);
+    auto_free char *path = url_part(url, CURLUPART_PATH, 0);
+    auto_free char *query = url_part(url, CURLUPART_QUERY, 0);
+    size_t bracket = *host == '[';
+    target->scheme = url_part(url, CURLUPART_SCHEME, 0);
+    target->host = xstrndup(host + bracket, strlen(host) - 2 * bracket);
+    target->port = *port ? strtol(port, NULL, 10) : usual_port(target->scheme);
+    target->path = xformat("%s%s%s", path, *query ? "?" : "", query);
+}
+
+static int parse_target(const char *typed, struct target *target, struct error *err) {
+    auto_free char *tidy = text_tidy(typed);
+    auto_free char *text = strstr(tidy, "://")
+                               ? xstrdup(tidy)
+                               : xformat("%s://%s", strchr(tidy, '/') ? "http" : "tcp", tidy);
+    bool is_plain = true;
+    for (const char *at = text; *at; at++)
+        is_plain &= (unsigned char)*at > ' ' && *at != 0x7f;
+    CURLU *url = must(curl_url());
+    if (is_plain && curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK)
+        take_apart(url, target);
+    curl_url_cleanup(url);
+    if (!target->port || !text_is_made_of(target->host, TEXT_ALNUM "._-:") ||
+        *target->host == '-' || strlen(target->host) > 253)
+        return error_set(err, ERR_INVALID,
+                         "target must be host:port or a URL, with no spaces, such as db:5432 or "
+                         "http://localhost:8080/health");
+    return 0;
+}
+
+static void read_findings(json_object *result, struct wire_view reply) {
+    static const struct {
+        const char *name;
+        enum wire_tag tag;
+    } stages[] = {
+        { "dns", TAG_DNS_US }, { "tcp", TAG_TCP_US }, { "tls", TAG_TLS_US }, { "http", TAG_HTTP_US }
+    };
+    json_set_bool(result, "reachable", !wire_has(reply, TAG_STAGE));
+    json_set(result, "failed_stage", NULL);
+    report_text(result, "failed_stage", reply, TAG_STAGE);
+    report_text(result, "error", reply, TAG_TEXT);
+    json_object *addresses = json_set_array(result, "addresses"),
+                *timings = json_set_object(result, "timings_ms");
+    wire_each (address, reply, TAG_ADDRESS)
+        if (json_length(addresses) < MAX_ADDRESSES)
+            json_push(addresses, json_new_bytes(address.data, address.length));
+    report_text(result, "connected_to", reply, TAG_CONNECTED_TO);
+    for (size_t i = 0; i < COUNT(stages); i++)
+        if (wire_has(reply, stages[i].tag))
+            json_set_number(timings, stages[i].name,
+                            (double)wire_count(reply, stages[i].tag, INT32_MAX) / 1000);
+    if (wire_has(reply, TAG_HTTP_STATUS))
+        json_set_int(result, "http_status", wire_count(reply, TAG_HTTP_STATUS, 999));
+}
+
+static void on_probed(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    const struct target *target = call->state;
+    auto_wire timed_out = { 0 };
+    struct wire_view findings = reply->fields;
+    // Every later stage keeps its own time, so a probe that had to be killed was still resolving.
+    if (reply->is_late && err->kind != ERR_DISCONNECTED) {
+        wire_put_text(&timed_out, TAG_STAGE, "dns");
+        wire_put_text(&timed_out, TAG_TEXT, "Timed out");
+        findings = wire_written(&timed_out);
+    } else if (call_failed(call, err)) {
+        return;
+    }
+    read_findings(call->result, findings);
+    json_set_text(call->result, "host", target->host);
+    json_set_int(call->result, "port", target->port);
+    auto_json *listeners = report_listeners(findings);
+    auto_free char *hint = hints_for_probe(call->result, listeners);
+    json_set_text(call->result, "hint",
+                  call->sandbox->blueprint->spec.no_network
+                      ? "This sandbox has no network, so the result says nothing about the app's."
+                      : hint);
+    call_succeed(call);
+}
+
+static void on_sandbox(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    const struct target *target = call->state;
+    double seconds = json_get(call->arguments, "timeout_seconds")
+                         ? json_get_number(call->arguments, "timeout_seconds")
+                         : DEFAULT_SECONDS;
+    auto_wire fields = { 0 };
+    wire_put_text(&fields, TAG_SCHEME, target->scheme);
+    wire_put_text(&fields, TAG_HOST, target->host);
+    wire_put_number(&fields, TAG_PORT, target->port);
+    wire_put_text(&fields, TAG_PATH, target->path);
+    wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(seconds * 1000));
+    call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
+}
+
+static void run(struct call *call) {
+    struct target *target = call_new_state(call, sizeof *target, clear);
+    struct error err;
+    if (parse_target(json_get_text(call->arguments, "target"), target, &err) < 0)
+        call_fail(call, &err);
+    else
+        call_need_sandbox(call, on_sandbox);
+}
+
+const struct tool tool_check_connectivity = {
+    .name = "sandbox_check_connectivity",
+    .title = "Check a connection from the app",
+    .description = "Tests, from inside the app's network, whether a host and port can be reached, "
+                   "and says which stage "
+                   "fails (dns, tcp, tls or http) and the likely cause. localhost is the app "
+                   "itself. For an http or https "
+                   "URL it sends one GET, follows no redirect and returns only the status; any "
+                   "status counts as reachable. "
+                   "Link-local addresses are refused.",
+    .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
+              "`connected_to`, "
+              "`timings_ms` by stage, `http_status`, `hint`.",
+    .scope = SCOPE_READ,
+    .arguments =
+        ARGUMENTS(&argument_app,
+                  ARGUMENT("target", ARGUMENT_TEXT,
+                           "host:port or a URL, such as db:5432 or http://localhost:8080/health.",
+                           .required = true),
+                  ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
+                           "For all stages together. Default 5, at most 30.", 0.1, 30)),
+    .subject = "target",
+    .is_open_world = true,
+    .run = run,
+};

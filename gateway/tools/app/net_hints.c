@@ -1,0 +1,109 @@
+#include "gateway/tools/app/net_hints.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/units.h"
+
+struct port_use {
+    bool is_open, is_open_to_others, is_the_sandboxes;
+};
+
+static bool is_loopback(const char *address) {
+    return text_starts(address, "127.") || text_starts(address, "::ffff:127.") ||
+           text_is(address, "::1");
+}
+
+static bool is_tcp(json_object *listener) {
+    return text_is(json_get_text(listener, "protocol"), "tcp");
+}
+
+static struct port_use use_of(json_object *listeners, int64_t port) {
+    struct port_use use = { 0 };
+    json_each (listener, listeners) {
+        if (!is_tcp(listener) || json_get_int(listener, "port") != port)
+            continue;
+        use.is_open = true;
+        use.is_open_to_others |= !is_loopback(json_get_text(listener, "address"));
+        use.is_the_sandboxes |= text_is(json_get_text(listener, "owner"), "sandbox");
+    }
+    return use;
+}
+
+static char *say_loopback_only(int64_t port) {
+    return xformat("Port %d listens on loopback only, so it works from the sandbox but not through "
+                   "a published port or from "
+                   "other containers. Make the server bind 0.0.0.0.",
+                   (int)port);
+}
+
+static char *say_nothing_listens(json_object *listeners, int64_t port) {
+    auto_buf others = { 0 };
+    json_each (listener, listeners) {
+        if (is_tcp(listener) && others.length < 200)
+            buf_format(&others, "%s%s port %d", others.length ? ", " : "",
+                       json_get_text_or(listener, "address", ""),
+                       (int)json_get_int(listener, "port"));
+    }
+    return xformat("Nothing listens on port %d here. Listening: %s.", (int)port,
+                   others.length ? others.data : "nothing");
+}
+
+char *hints_for_published_port(json_object *listeners, int64_t port) {
+    struct port_use use = use_of(listeners, port);
+    return !use.is_open            ? say_nothing_listens(listeners, port)
+           : use.is_open_to_others ? NULL
+                                   : say_loopback_only(port);
+}
+
+static char *explain_local_answer(struct port_use use, int64_t port) {
+    if (use.is_the_sandboxes)
+        return xstrdup("A process in the sandbox answered, not the app.");
+    if (use.is_open && !use.is_open_to_others)
+        return say_loopback_only(port);
+    return xstrdup("The app itself answered. A server started in the sandbox cannot have this port "
+                   "too; give it another.");
+}
+
+static char *explain_no_connection(json_object *probe, json_object *listeners, bool is_local) {
+    int64_t port = json_get_int(probe, "port");
+    struct port_use use = use_of(listeners, port);
+    const char *error = json_get_text_or(probe, "error", "");
+    if (is_local && !use.is_open)
+        return say_nothing_listens(listeners, port);
+    if (is_local)
+        return xstrdup("The port is open, but not on this address, or the server is not accepting; "
+                       "see sandbox_inspect_app's listeners.");
+    if (!strstr(error, "refused"))
+        return xstrdup("Nothing came back. The host is down, on a network that the app is not on, "
+                       "or behind a firewall.");
+    if (use.is_open && !use.is_open_to_others) {
+        auto_free char *hint = say_loopback_only(port);
+        return xformat("If this is the app's own address: %s", hint);
+    }
+    return xstrdup("The host is up but refuses this port. Check the port (between containers it is "
+                   "the container's own, not the "
+                   "published one), and that the server has started and binds more than loopback.");
+}
+
+char *hints_for_probe(json_object *probe, json_object *listeners) {
+    const char *stage = json_get_text(probe, "failed_stage");
+    const char *first = json_as_text(json_at(json_get(probe, "addresses"), 0));
+    bool is_local = is_loopback(first) || text_is(first, "0.0.0.0");
+    int64_t port = json_get_int(probe, "port");
+    if (text_is(stage, "dns"))
+        return xstrdup("The name does not resolve. Check its spelling, and that its container is "
+                       "running and shares a network with "
+                       "the app; Docker's default bridge has no names.");
+    if (text_is(stage, "tcp"))
+        return explain_no_connection(probe, listeners, is_local);
+    if (text_is(stage, "tls") && text_starts(json_get_text(probe, "error"), "TLS was not checked"))
+        return xstrdup("The port is open. Nothing is known of its TLS.");
+    if (text_is(stage, "tls"))
+        return xstrdup("The port is open, but TLS failed. Check the certificate's name, issuer and "
+                       "dates, or try http://.");
+    if (stage)
+        return xstrdup("The port is open, but gave no HTTP answer. It may be hung, or speak TLS or "
+                       "another protocol.");
+    return is_local ? explain_local_answer(use_of(listeners, port), port) : NULL;
+}

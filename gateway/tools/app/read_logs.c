@@ -1,0 +1,196 @@
+#include <inttypes.h>
+
+#include "base/timer.h"
+#include "base/timestamp.h"
+#include "base/units.h"
+#include "base/utf8.h"
+#include "docker/frames.h"
+#include "gateway/call/call.h"
+#include "gateway/filter/mask.h"
+
+enum {
+    DEFAULT_TAIL = 100,
+    DEFAULT_BYTES = 10240,
+    SEARCHED_LINES = 100000,
+    LONGEST_LINE = 16384,
+    LONGEST_SECONDS = 10
+};
+
+struct reading {
+    struct masker masker;
+    bool is_terminal; // then the Engine sends no frames
+    struct docker_frames frames;
+    struct buf partial; // the start of a line
+    struct buf kept;    // the newest lines that match
+    int64_t kept_lines, tail;
+    size_t most;
+    bool skips_rest_of_line, truncated;
+};
+
+static void clear(void *state) {
+    struct reading *reading = state;
+    masker_free(&reading->masker);
+    buf_free(&reading->partial);
+    buf_free(&reading->kept);
+}
+
+static void drop_oldest(struct reading *reading) {
+    struct buf *kept = &reading->kept;
+    while (reading->kept_lines > reading->tail ||
+           (kept->length > reading->most && reading->kept_lines > 1)) {
+        reading->truncated |= reading->kept_lines <= reading->tail;
+        buf_consume(kept, strcspn(kept->data, "\n") + 1);
+        reading->kept_lines--;
+    }
+}
+
+// The search runs on the masked line; otherwise it could be used to guess a secret.
+static void take_line(struct call *call, char *line, size_t length) {
+    struct reading *reading = call->state;
+    const char *wanted = json_get_text(call->arguments, "contains");
+    for (char *nul = line; (nul = memchr(nul, '\0', length - (size_t)(nul - line)));)
+        *nul = ' ';
+    auto_free char *text = xstrndup(line, length - (length && line[length - 1] == '\r'));
+    if (wanted && !strcasestr(text, wanted))
+        return;
+    auto_free char *masked = mask_log(&reading->masker, text);
+    if (wanted && !strcasestr(masked, wanted))
+        return;
+    buf_format(&reading->kept, "%s\n", masked);
+    reading->kept_lines++;
+    drop_oldest(reading);
+}
+
+static void on_received(void *owner, struct buf *body) {
+    struct call *call = owner;
+    struct reading *reading = call->state;
+    struct buf *partial = &reading->partial;
+    if (reading->is_terminal) {
+        buf_add(partial, body->data, body->length);
+        buf_consume(body, body->length);
+    } else {
+        docker_frames_split(&reading->frames, body, partial, partial);
+    }
+    while (partial->length) {
+        const char *end = memchr(partial->data, '\n', partial->length);
+        size_t length = end ? (size_t)(end - partial->data) : partial->length;
+        if (!end && length <= LONGEST_LINE)
+            return;
+        if (!reading->skips_rest_of_line)
+            take_line(call, partial->data, LESSER(length, LONGEST_LINE));
+        reading->truncated |= length > LONGEST_LINE;
+        reading->skips_rest_of_line = !end;
+        buf_consume(partial, length + 1);
+    }
+}
+
+static void finish(struct call *call) {
+    struct reading *reading = call->state;
+    struct buf *kept = &reading->kept;
+    if (reading->partial.length && !reading->skips_rest_of_line)
+        take_line(call, reading->partial.data, reading->partial.length);
+    if (kept->length > reading->most) {
+        reading->truncated = true;
+        buf_truncate(kept, reading->most - utf8_unfinished_end(kept->data, reading->most));
+    }
+    json_set(call->result, "logs", json_new_bytes(kept->data, kept->length));
+    json_set_int(call->result, "lines", reading->kept_lines);
+    json_set_bool(call->result, "truncated", reading->truncated);
+    if (reading->truncated)
+        call_note(call,
+                  "Not all fitted; raise max_bytes, or narrow the search with contains or since.");
+    call_succeed(call);
+}
+
+static void on_too_long(void *owner) {
+    struct call *call = owner;
+    ((struct reading *)call->state)->truncated = true;
+    call_note(call, "Reading stopped after %d s, so the newest lines are missing.",
+              LONGEST_SECONDS);
+    finish(call);
+}
+
+static void on_ended(void *owner, const struct docker_reply *reply, const struct error *err) {
+    if (err)
+        call_refuse(
+            owner, ERR_UNAVAILABLE,
+            "the app's logs cannot be read: %s. If it logs to a file, use sandbox_read_file",
+            err->text);
+    else
+        finish(owner);
+}
+
+static int parse_since(const char *typed, int64_t now, int64_t *since, struct error *err) {
+    auto_free char *text = text_tidy(typed);
+    double seconds;
+    if (timestamp_parse(text, since))
+        return 0;
+    if (text_is_made_of(text, TEXT_DIGITS) && strlen(text) == 10)
+        *since = LESSER(strtoll(text, NULL, 10), INT64_MAX / NANOSECONDS) * NANOSECONDS;
+    else if (units_parse_duration(text, &seconds, err) == 0)
+        *since = GREATER(now - (int64_t)(seconds * (double)NANOSECONDS), 0);
+    else
+        return error_set(err, ERR_INVALID,
+                         "since must be a duration such as 10m, or a time with its zone such as "
+                         "2026-01-31T12:00:00Z");
+    return 0;
+}
+
+static void on_app(struct call *call, json_object *app) {
+    json_object *arguments = call->arguments;
+    struct docker *docker = call->gateway->site->docker;
+    int64_t since = 0;
+    struct error err;
+    if (json_get(arguments, "since") &&
+        parse_since(json_get_text(arguments, "since"), docker_time(docker), &since, &err) < 0) {
+        call_fail(call, &err);
+        return;
+    }
+    struct reading *reading = call_new_state(call, sizeof *reading, clear);
+    masker_learn(&reading->masker, app);
+    reading->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
+    reading->tail = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL;
+    reading->most = json_get(arguments, "max_bytes") ? (size_t)json_get_int(arguments, "max_bytes")
+                                                     : DEFAULT_BYTES;
+    auto_free char *path =
+        xformat("/containers/%s/logs?stdout=1&stderr=1&timestamps=%d&tail=%" PRId64
+                "&since=%" PRId64 ".%09" PRId64,
+                call->app_id, json_get_bool(arguments, "timestamps"),
+                json_get(arguments, "contains") ? SEARCHED_LINES : reading->tail,
+                since / NANOSECONDS, since % NANOSECONDS);
+    docker_call(docker, &call->step,
+                &(struct docker_request){
+                    .path = path, .received = on_received, .done = on_ended, .owner = call });
+    timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
+}
+
+static void run(struct call *call) {
+    call_inspect_app(call, on_app);
+}
+
+const struct tool tool_read_logs = {
+    .name = "sandbox_read_logs",
+    .title = "Read the app's logs",
+    .description = "Returns the newest lines that the app wrote to stdout and stderr, oldest "
+                   "first, as `docker logs` does. It "
+                   "works when the app is down, and covers earlier runs of the same container. "
+                   "Secrets from the app's "
+                   "variables and in URLs appear as ****.",
+    .result = "`logs`, `lines`, `truncated`.",
+    .scope = SCOPE_READ,
+    .arguments = ARGUMENTS(
+        &argument_app,
+        ARGUMENT("tail", ARGUMENT_INTEGER,
+                 "How many lines, from the end. Default 100, at most 100000.", 1, SEARCHED_LINES),
+        ARGUMENT("since", ARGUMENT_TEXT,
+                 .help = "Only lines newer than this: a duration such as 10m, or a time such as "
+                         "2026-01-31T12:00:00Z."),
+        ARGUMENT("contains", ARGUMENT_TEXT,
+                 .help =
+                     "Only lines with this text, in any case. The last 100000 lines are searched."),
+        ARGUMENT("timestamps", ARGUMENT_SWITCH, .help = "Begin each line with its time."),
+        ARGUMENT("max_bytes", ARGUMENT_INTEGER,
+                 "Most to return; the oldest lines are dropped. Default 10240, at most 1048576.", 1,
+                 WIRE_MAX_READ)),
+    .run = run,
+};

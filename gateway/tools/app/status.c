@@ -1,0 +1,200 @@
+#include "reconcile/status.h"
+#include "gateway/call/call.h"
+#include "gateway/server/routes.h"
+
+enum { AT_ONCE = 8, PEER_SECONDS = 10 };
+
+// One question that is out: to the Engine about an app, or to a peer.
+struct question {
+    struct node node;
+    struct call *call;
+    struct op *op;
+    json_object *entry; // lent from `entries`
+    char *address, *node_name;
+};
+
+struct status {
+    json_object *entries; // of this host
+    size_t next, inspecting;
+    struct list questions;
+    struct op *listing, *asking_peers;
+    json_object *apps, *unreachable;
+};
+
+static void question_free(struct question *question) {
+    list_remove(&question->node);
+    op_cancel(&question->op);
+    free(question->address);
+    free(question->node_name);
+    free(question);
+}
+
+static void clear(void *state) {
+    struct status *status = state;
+    op_cancel(&status->listing);
+    op_cancel(&status->asking_peers);
+    list_each (struct question, question, &status->questions)
+        question_free(question);
+    json_object_put(status->entries);
+    json_object_put(status->apps);
+    json_object_put(status->unreachable);
+}
+
+static struct question *question_new(struct call *call) {
+    struct status *status = call->state;
+    struct question *question = xalloc(sizeof *question);
+    question->call = call;
+    list_append(&status->questions, &question->node);
+    return question;
+}
+
+static int by_name(const void *a, const void *b) {
+    json_object *first = *(json_object *const *)a, *second = *(json_object *const *)b;
+    int order = strcmp(json_get_text_or(first, "app", ""), json_get_text_or(second, "app", ""));
+    return order ? order
+                 : strcmp(json_get_text_or(first, "id", ""), json_get_text_or(second, "id", ""));
+}
+
+static void finish(struct call *call) {
+    struct status *status = call->state;
+    struct error err;
+    if (call->app && !json_length(status->apps)) {
+        names_not_found(json_get_text(call->arguments, "app"), &err);
+        call_fail(call, &err);
+        return;
+    }
+    // Two gateways of one host list the same apps.
+    json_object_array_sort(status->apps, by_name);
+    json_object *apps = json_set_array(call->result, "apps"), *before = NULL;
+    json_each (app, status->apps) {
+        if (by_name(&app, &before) != 0)
+            json_push(apps, json_object_get(app));
+        before = app;
+    }
+    json_set_shared(call->result, "unreachable",
+                    json_length(status->unreachable) ? status->unreachable : NULL);
+    call_succeed(call);
+}
+
+static void advance(struct call *call);
+
+static void on_standing(void *owner, json_object *standing, const struct error *err) {
+    struct question *question = owner;
+    struct call *call = question->call;
+    struct status *status = call->state;
+    if (standing && key_reaches(call->request.caller->key, json_get_text(standing, "app"))) {
+        for (const char *const *field = WORDS("project", "service", "slot", "node"); *field;
+             field++)
+            json_set_shared(standing, *field, json_get(question->entry, *field));
+        json_push(status->apps, json_object_get(standing));
+    }
+    question_free(question);
+    status->inspecting--;
+    if (!call_failed(call, err))
+        advance(call);
+}
+
+static void advance(struct call *call) {
+    struct status *status = call->state;
+    while (status->next < json_length(status->entries) && status->inspecting < AT_ONCE) {
+        status->inspecting++;
+        struct question *question = question_new(call);
+        question->entry = json_at(status->entries, status->next++);
+        const char *id = json_get_text(question->entry, "id");
+        const struct sandbox *sandbox = sandbox_find(&call->gateway->sandboxes, id);
+        standing_start(call->gateway->site, &question->op, id, sandbox ? sandbox->failure : NULL,
+                       on_standing, question);
+    }
+    if (!status->questions.count && !status->listing && !status->asking_peers)
+        finish(call);
+}
+
+static void on_peer_status(void *owner, json_object *result, const struct error *err) {
+    struct question *question = owner;
+    struct call *call = question->call;
+    struct status *status = call->state;
+    json_each (app, json_get(result, "apps"))
+        if (json_is_object(app))
+            json_push(status->apps, json_object_get(app));
+    if (err)
+        peers_add_unreachable(status->unreachable, question->node_name, question->address,
+                              err->text);
+    question_free(question);
+    advance(call);
+}
+
+// The quick listing has shown who answers, so only those are given the time that a status takes.
+static void on_peers_listed(void *owner, const struct error *unused) {
+    struct call *call = owner;
+    struct status *status = call->state;
+    const struct caller *caller = call->request.caller;
+    auto_json *missing = peers_unreachable(&call->gateway->peers, caller->key);
+    auto_json *no_arguments = json_new_object();
+    json_each (item, missing)
+        json_push(status->unreachable, json_object_get(item));
+    list_each (struct peer, peer, &call->gateway->peers.all) {
+        if (!peer_has_apps(peer, caller->key))
+            continue;
+        struct question *question = question_new(call);
+        question->address = xstrdup(peer->address);
+        question->node_name = xstrdup(peer_name(peer));
+        peer_ask(peer, &question->op,
+                 &(struct peer_request){ caller->secret, ROUTE_TOOLS "sandbox_status", no_arguments,
+                                         PEER_SECONDS, on_peer_status, question });
+    }
+    advance(call);
+}
+
+static void on_listed(void *owner, const struct error *err) {
+    struct call *call = owner;
+    struct status *status = call->state;
+    const struct directory *directory = &call->gateway->directory;
+    if (!err)
+        status->entries = directory_entries_for(directory, call->request.caller->key);
+    else if (caller_sees_peers(call->request.caller))
+        peers_add_unreachable(status->unreachable, directory_node(directory),
+                              http_server_url(call->gateway->server), err->text);
+    else if (call_failed(call, err))
+        return;
+    advance(call);
+}
+
+static void run(struct call *call) {
+    const struct caller *caller = call->request.caller;
+    struct status *status = call_new_state(call, sizeof *status, clear);
+    status->apps = json_new_array();
+    status->unreachable = json_new_array();
+    if (call->app) {
+        status->entries = json_new_array();
+        json_push(status->entries, json_object_get(call->app));
+        advance(call);
+        return;
+    }
+    directory_refresh(&call->gateway->directory, &status->listing, on_listed, call);
+    if (caller_sees_peers(caller))
+        peers_refresh(&call->gateway->peers, &status->asking_peers, caller->key, caller->secret,
+                      on_peers_listed, call);
+}
+
+const struct tool tool_status = {
+    .name = "sandbox_status",
+    .title = "List apps and their sandboxes",
+    .description = "Lists the apps (Docker containers) that this key can reach, and for each "
+                   "whether its sandbox is "
+                   "running or why not, its limits, and which of the app's mounts it shares, at "
+                   "what path. Start here. "
+                   "Without `app` it lists all. It creates nothing.",
+    .result = "`apps`, each with `app`, `id`, `node`, `project`, `service`, `slot`, `app_state`, "
+              "`state` (`running`, "
+              "`stopped`, `pending` or `error`), `reason`, `outdated` (settings have changed; "
+              "`sandbox_reset` applies "
+              "them), `sandbox`, `image`, `user`, `profile`, `network`, `limits`, and `mounts` "
+              "(`path`, `type`, `status` "
+              "of `shared`, `moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). "
+              "`unreachable` lists the "
+              "nodes that did not answer, if there are any.",
+    .scope = SCOPE_READ,
+    .arguments = ARGUMENTS(&argument_app),
+    .covers_all_apps = true,
+    .run = run,
+};

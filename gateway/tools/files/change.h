@@ -1,0 +1,11 @@
+// Changes a file through the runner, at the place where the app will see it.
+#pragma once
+
+#include "gateway/call/call.h"
+
+extern const struct argument argument_changed_path, argument_changed_from;
+
+#define FILE_CHANGE_RESULT "`path` (in the sandbox, with links followed), `size`, `visible_to_app`."
+
+// Takes `fields`, which are those of WIRE_WRITE but for the path, and ends the call.
+void file_change_start(struct call *call, struct wire_out *fields);

@@ -1,0 +1,42 @@
+#include "gateway/tools/files/change.h"
+
+static int check(json_object *arguments, struct error *err) {
+    if (json_object_get_string_len(json_get(arguments, "old_text")) > 0)
+        return 0;
+    return error_set(err, ERR_INVALID,
+                     "old_text is empty; to write a whole file, use sandbox_write_file");
+}
+
+static void put_argument(struct wire_out *fields, enum wire_tag tag, json_object *value) {
+    wire_put(fields, tag, json_object_get_string(value), (size_t)json_object_get_string_len(value));
+}
+
+static void run(struct call *call) {
+    auto_wire fields = { 0 };
+    put_argument(&fields, TAG_OLD_DATA, json_get(call->arguments, "old_text"));
+    put_argument(&fields, TAG_DATA, json_get(call->arguments, "new_text"));
+    file_change_start(call, &fields);
+}
+
+const struct tool tool_edit_file = {
+    .name = "sandbox_edit_file",
+    .title = "Edit a file",
+    .description = "Replaces one piece of text in a file of up to 8 MiB, on one of the app's "
+                   "mounts or in the sandbox. old_text "
+                   "must be there exactly once; otherwise nothing changes. The file keeps its "
+                   "owner and mode. Files of the "
+                   "app's image cannot be changed. The app is not restarted.",
+    .result = FILE_CHANGE_RESULT,
+    .scope = SCOPE_WRITE,
+    .arguments =
+        ARGUMENTS(&argument_app, &argument_changed_path,
+                  ARGUMENT("old_text", ARGUMENT_BYTES,
+                           "The exact text to replace, with its spaces and line ends.",
+                           .most = GATEWAY_MAX_BODY, .required = true),
+                  ARGUMENT("new_text", ARGUMENT_BYTES, "What to put in its place; may be empty.",
+                           .most = GATEWAY_MAX_BODY, .required = true),
+                  &argument_changed_from, &argument_rescue),
+    .subject = "path",
+    .check = check,
+    .run = run,
+};

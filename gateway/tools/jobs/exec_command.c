@@ -1,0 +1,81 @@
+#include "gateway/tools/jobs/start.h"
+#include "gateway/tools/jobs/wait.h"
+
+static void start_job(void *owner, struct account account, const struct error *failure) {
+    struct call *call = owner;
+    if (call_failed(call, failure))
+        return;
+    json_object *arguments = call->arguments;
+    bool in_background = json_get_bool(arguments, "background");
+    struct job_wait wait = {
+        .seconds = in_background ? 0
+                   : json_get(arguments, "wait_seconds")
+                       ? json_get_number(arguments, "wait_seconds")
+                       : JOB_WAIT_FOREVER,
+        .time_limit =
+            in_background ? json_get_number(arguments, "timeout_seconds") : launch_time_limit(call),
+    };
+    auto_wire fields = { 0 };
+    struct error err;
+    wire_put_number(&fields, TAG_CLOSE_STDIN, !in_background);
+    if (job_wait_add_stdin(call, &fields, &err) < 0 ||
+        launch_write(call, account, wait.time_limit, &fields, &err) < 0)
+        call_fail(call, &err);
+    else
+        job_wait_start(call, WIRE_START, &fields, wait);
+}
+
+static void on_sandbox(void *owner, const struct error *err) {
+    if (!call_failed(owner, err))
+        launch_find_user(owner, start_job);
+}
+
+static void run(struct call *call) {
+    call_need_sandbox(call, on_sandbox);
+}
+
+const struct tool tool_exec_command = {
+    .name = "sandbox_exec_command",
+    .title = "Run a command beside the app",
+    .description = "Runs a shell command in the app's sandbox: a disposable toolbox container with "
+                   "the app's localhost, DNS "
+                   "names and volumes, but not its image files, processes or variables. The "
+                   "default toolbox has bash, curl, dig, "
+                   "nc, jq, git, node and python3, and you may install more. Each call is a new "
+                   "shell in /sandbox; files last "
+                   "until the app's container is removed. Changes under the app's volumes are "
+                   "live. Ports are shared with the "
+                   "app: start your own servers on other ports, or the app will answer in their "
+                   "place. A non-zero exit code is "
+                   "a normal result. If the result says running: true, continue with sandbox_job.",
+    .result = "`job_id`, `running`, `exit_code` (128 + the signal's number if one killed it; null "
+              "while it runs), "
+              "`signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, `stderr`, "
+              "`truncated`, `stdout_offset` "
+              "and `stderr_offset` (where new output will begin), and `has_children` if it left "
+              "processes running.",
+    .scope = SCOPE_WRITE,
+    .arguments = ARGUMENTS(
+        &argument_app, &argument_command, &argument_cwd, &argument_env, &argument_user,
+        ARGUMENT(
+            "stdin", ARGUMENT_BYTES,
+            "Input for the command. Stdin is then closed, unless the job is in the background.",
+            .most = GATEWAY_MAX_BODY),
+        &argument_stdin_encoding,
+        ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
+                 "Time limit: then TERM, and KILL 2 s later. Default: the app's sandbox.timeout "
+                 "label, usually 300; none in the background.",
+                 0.001, 2592000),
+        ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
+                 "How long this call waits before it returns running: true, leaving the job to go "
+                 "on. Default: 50 over MCP, until the end over REST.",
+                 0, 86400),
+        ARGUMENT("background", ARGUMENT_SWITCH,
+                 .help = "Return at once, with stdin open and no default time limit. For servers."),
+        &argument_max_output, &argument_output_encoding, &argument_max_memory, &argument_max_cpu,
+        &argument_rescue),
+    .subject = "command",
+    .is_open_world = true,
+    .check = launch_check,
+    .run = run,
+};

@@ -1,0 +1,109 @@
+#include "gateway/tools/jobs/start.h"
+#include "gateway/tools/jobs/wait.h"
+#include "gateway/tools/report.h"
+
+enum { MAX_LISTED = 256 };
+
+static void on_listed(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    json_object *jobs = json_set_array(call->result, "jobs");
+    wire_each (item, reply->fields, TAG_ITEM) {
+        if (json_length(jobs) == MAX_LISTED)
+            break;
+        json_object *job = json_push_object(jobs);
+        report_state(item, job);
+        report_text(job, "command", item, TAG_COMMAND);
+        report_text(job, "key", item, TAG_OWNER);
+    }
+    call_succeed(call);
+}
+
+static void act_on_job(struct call *call, const char *action, const char *job_id) {
+    struct job_wait wait = { .seconds = json_get_number(call->arguments, "wait_seconds") };
+    auto_wire fields = { 0 };
+    struct error err;
+    if (!text_is_hex(job_id, JOB_ID_LENGTH)) {
+        launch_explain_missing_job(call, job_id, &err);
+        call_fail(call, &err);
+        return;
+    }
+    if (text_is(action, "kill")) {
+        wire_put_number(&fields, TAG_KILL, true);
+        wait = (struct job_wait){ .until = UNTIL_ALL_GONE,
+                                  .seconds = WIRE_KILL_GRACE_MS / 1000.0 + 3 };
+    } else if (text_is(action, "input")) {
+        wire_put_number(&fields, TAG_CLOSE_STDIN, json_get_bool(call->arguments, "close_stdin"));
+        if (job_wait_add_stdin(call, &fields, &err) < 0) {
+            call_fail(call, &err);
+            return;
+        }
+    }
+    memcpy(call->job_id, job_id, sizeof call->job_id);
+    job_wait_start(call, WIRE_JOB, &fields, wait);
+}
+
+static void on_sandbox(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    const char *action = json_get_text(call->arguments, "action");
+    auto_wire none = { 0 };
+    if (text_is(action, "list"))
+        call_ask(call, WIRE_JOBS, &none, 5, on_listed);
+    else
+        act_on_job(call, action, json_get_text(call->arguments, "job_id"));
+}
+
+static int check(json_object *arguments, struct error *err) {
+    const char *action = json_get_text(arguments, "action");
+    bool has_input = json_object_get_string_len(json_get(arguments, "stdin")) > 0 ||
+                     json_get_bool(arguments, "close_stdin");
+    if (!text_is(action, "list") && !json_get(arguments, "job_id"))
+        return error_set(err, ERR_INVALID,
+                         "action \"%s\" needs a job_id; action \"list\" shows them", action);
+    if (text_is(action, "input") != has_input)
+        return error_set(err, ERR_INVALID,
+                         "action \"input\", and no other, takes stdin or close_stdin");
+    return 0;
+}
+
+static void run(struct call *call) {
+    call_need_sandbox(call, on_sandbox);
+}
+
+const struct tool tool_job = {
+    .name = "sandbox_job",
+    .title = "Follow or kill a command",
+    .description = "Works with the jobs that sandbox_exec_command started. \"list\" shows them, "
+                   "newest first. \"output\" "
+                   "reads a job's output, and with wait_seconds waits for its end first. \"input\" "
+                   "writes to a background "
+                   "job's stdin. \"kill\" ends a job and every process that it started. Each "
+                   "stream keeps its first 128 KiB "
+                   "and its latest 896 KiB.",
+    .result = "As for `sandbox_exec_command`; pass the offsets back to read on. For `list`: "
+              "`jobs`, each with its "
+              "state, the start of its `command`, and the name of its `key`.",
+    .scope = SCOPE_WRITE,
+    .arguments = ARGUMENTS(
+        &argument_app,
+        ARGUMENT("action", ARGUMENT_TEXT, "What to do.",
+                 .choices = WORDS("list", "output", "input", "kill"), .required = true),
+        ARGUMENT("job_id", ARGUMENT_TEXT,
+                 .help = "From sandbox_exec_command. Needed for all but list."),
+        ARGUMENT("stdout_offset", ARGUMENT_INTEGER,
+                 "Byte to read stdout from. With neither offset, you get the head and the tail.", 0,
+                 0x1p53),
+        ARGUMENT("stderr_offset", ARGUMENT_INTEGER, "Byte to read stderr from.", 0, 0x1p53),
+        ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
+                 "How long to wait for the job to end. Default 0; keep it under 60 over MCP.", 0,
+                 86400),
+        ARGUMENT("stdin", ARGUMENT_BYTES, "For input: what to write.", .most = GATEWAY_MAX_BODY),
+        &argument_stdin_encoding,
+        ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),
+        &argument_max_output, &argument_output_encoding, &argument_rescue),
+    .check = check,
+    .run = run,
+};

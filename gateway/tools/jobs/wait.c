@@ -1,0 +1,191 @@
+#include "gateway/tools/jobs/wait.h"
+
+#include "base/timer.h"
+#include "base/units.h"
+#include "gateway/tools/jobs/start.h"
+#include "gateway/tools/report.h"
+
+enum { DEFAULT_OUTPUT = 10240, MAX_RELINKS = 5 };
+
+// How long after the runner should have answered we answer ourselves.
+static const double GRACE = 5;
+
+const struct argument argument_max_output = {
+    "max_output_bytes", ARGUMENT_INTEGER,
+    .help = "Most output to return, stdout and stderr together. Default 10240, at most 1048576.", 0,
+    WIRE_MAX_READ
+};
+const struct argument argument_output_encoding = {
+    "encoding", ARGUMENT_TEXT,
+    .help = "Of the output. utf-8 (default) replaces invalid bytes; base64 is exact, and gives no "
+            "tail.",
+    .choices = encoding_names
+};
+const struct argument argument_stdin_encoding = { "stdin_encoding", ARGUMENT_TEXT,
+                                                  .help = "Of stdin. Default: utf-8.",
+                                                  .choices = encoding_names };
+
+struct waiting {
+    enum wire_until until;
+    double wait_ends, limit_ends;
+    int64_t offsets[2];
+    char run[sizeof((struct sandbox *)0)->run];
+    bool is_start;
+    int relinks;
+};
+
+int job_wait_add_stdin(const struct call *call, struct wire_out *actions, struct error *err) {
+    auto_buf input = { 0 };
+    if (tool_read_bytes(call->arguments, "stdin", "stdin_encoding", &input, err) < 0)
+        return -1;
+    wire_put(actions, TAG_STDIN, input.data, input.length);
+    return 0;
+}
+
+static bool wants_base64(const struct call *call) {
+    return text_is(json_get_text(call->arguments, "encoding"), "base64");
+}
+
+static void advise(struct call *call) {
+    json_object *result = call->result;
+    if (json_get_bool(result, "timed_out"))
+        call_note(call, "The command reached its time limit and was killed. Raise timeout_seconds, "
+                        "or use background: true.");
+    else if (json_get_bool(result, "running"))
+        call_note(call, "The job is still running. Use sandbox_job with this job_id to wait for "
+                        "it, read on from these offsets, or kill it.");
+    else if (json_get_bool(result, "has_children"))
+        call_note(call, "Processes that the command started are still running; sandbox_job reads "
+                        "their output and kills them.");
+    if (json_get_bool(result, "oom_killed"))
+        call_note(call,
+                  "A process was killed because the sandbox ran out of its %s of memory "
+                  "(sandbox.memory).",
+                  units_format_size(call->sandbox->blueprint->spec.memory).text);
+    if (json_get_bool(result, "truncated") && wants_base64(call))
+        call_note(call, "The output was cut; read on from these offsets with sandbox_job, or raise "
+                        "max_output_bytes.");
+}
+
+// The second time guard: the runner is frozen, or starved.
+static void answer_for_runner(struct call *call) {
+    const struct waiting *waiting = call->state;
+    bool timed_out = waiting->limit_ends <= waiting->wait_ends;
+    sandbox_doubt(call->sandbox);
+    if (!timed_out) {
+        call_refuse(call, ERR_UNAVAILABLE,
+                    "the sandbox did not answer in time. Ask for job %s with sandbox_job, or call "
+                    "sandbox_reset",
+                    call->job_id);
+        return;
+    }
+    auto_wire report = { 0 };
+    wire_put_text(&report, TAG_JOB, call->job_id);
+    wire_put_number(&report, TAG_TIMED_OUT, true);
+    wire_put_number(&report, TAG_DURATION_MS, (int64_t)((timer_now() - call->began) * 1000));
+    report_state(wire_written(&report), call->result);
+    report_output(wire_written(&report), waiting->offsets, wants_base64(call), call->result);
+    call_note(call, "The time limit passed and the sandbox did not answer. It is restarted if it "
+                    "stays silent.");
+    call_succeed(call);
+}
+
+static void refuse_as_lost(struct call *call) {
+    call_refuse(call, ERR_SANDBOX_RESTARTED,
+                "the sandbox stopped while job %s ran, usually because the app did. The job is not "
+                "run again: check "
+                "sandbox_status, and what it had done, before you repeat it",
+                call->job_id);
+}
+
+static void send_request(struct call *call, enum wire_type type, struct wire_out *fields);
+
+static void on_relinked(void *owner, const struct error *err) {
+    struct call *call = owner;
+    const struct waiting *waiting = call->state;
+    auto_wire fields = { 0 };
+    if (err ? err->kind == ERR_APP_NOT_RUNNING || err->kind == ERR_APP_NOT_FOUND
+            : !text_is(waiting->run, call->sandbox->run))
+        refuse_as_lost(call);
+    else if (err)
+        call_refuse(call, ERR_UNAVAILABLE, "job %s may still be running, but %s", call->job_id,
+                    err->text);
+    else
+        send_request(call, WIRE_JOB, &fields);
+}
+
+static void fail(struct call *call, const struct error *err) {
+    struct waiting *waiting = call->state;
+    struct error missing;
+    // Input or a kill that was on its way may or may not have arrived, and only the caller can
+    // tell.
+    bool can_resume =
+        waiting->is_start || text_is(json_get_text(call->arguments, "action"), "output");
+    if (err->kind == ERR_DISCONNECTED && can_resume && waiting->relinks++ < MAX_RELINKS) {
+        call_need_sandbox(call, on_relinked);
+    } else if (err->kind == ERR_DISCONNECTED) {
+        call_refuse(call, ERR_UNAVAILABLE,
+                    "the link to the sandbox was lost; look at job %s with sandbox_job",
+                    call->job_id);
+    } else if (err->kind == ERR_NOT_FOUND && waiting->is_start) {
+        call_refuse(call, ERR_UNAVAILABLE,
+                    "the link to the sandbox was lost, and the sandbox has no record of the "
+                    "command. It was not repeated");
+    } else if (err->kind == ERR_NOT_FOUND) {
+        launch_explain_missing_job(call, call->job_id, &missing);
+        call_fail(call, &missing);
+    } else {
+        call_fail(call, err);
+    }
+}
+
+static void on_report(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    const struct waiting *waiting = call->state;
+    if (reply->is_late) {
+        answer_for_runner(call);
+    } else if (err) {
+        fail(call, err);
+    } else {
+        report_state(reply->fields, call->result);
+        report_output(reply->fields, waiting->offsets, wants_base64(call), call->result);
+        advise(call);
+        call_succeed(call);
+    }
+}
+
+static void send_request(struct call *call, enum wire_type type, struct wire_out *fields) {
+    const struct waiting *waiting = call->state;
+    json_object *arguments = call->arguments;
+    bool reads_a_page =
+        json_get(arguments, "stdout_offset") || json_get(arguments, "stderr_offset");
+    double now = timer_now(), answer_due = LESSER(waiting->wait_ends, waiting->limit_ends);
+    wire_put_text(fields, TAG_JOB, call->job_id);
+    wire_put_number(fields, TAG_UNTIL, waiting->until);
+    wire_put_number(fields, TAG_WAIT_MS, (int64_t)((waiting->wait_ends - now) * 1000));
+    wire_put_number(fields, TAG_MAX,
+                    json_get(arguments, "max_output_bytes")
+                        ? json_get_int(arguments, "max_output_bytes")
+                        : DEFAULT_OUTPUT);
+    wire_put_number(fields, TAG_WITH_TAIL, !reads_a_page && !wants_base64(call));
+    wire_put_number(fields, TAG_STDOUT_OFFSET, waiting->offsets[0]);
+    wire_put_number(fields, TAG_STDERR_OFFSET, waiting->offsets[1]);
+    link_request(call->sandbox->link, &call->step, type, fields,
+                 GREATER(answer_due - now, 0) + GRACE, on_report, call);
+}
+
+void job_wait_start(struct call *call, enum wire_type type, struct wire_out *actions,
+                    struct job_wait wait) {
+    struct waiting *waiting = call_new_state(call, sizeof *waiting, NULL);
+    double now = timer_now();
+    *waiting = (struct waiting){
+        .until = wait.until,
+        .wait_ends = now + wait.seconds,
+        .limit_ends = now + (wait.time_limit > 0 ? wait.time_limit : 2 * JOB_WAIT_FOREVER),
+        .offsets = { json_get_int(call->arguments, "stdout_offset"),
+                     json_get_int(call->arguments, "stderr_offset") },
+        .is_start = type == WIRE_START,
+    };
+    memcpy(waiting->run, call->sandbox->run, sizeof waiting->run);
+    send_request(call, type, actions);
+}

@@ -1,0 +1,18 @@
+// A runner's report on a job, as fields of a result. Pure, and safe on any bytes.
+#pragma once
+
+#include "base/json.h"
+#include "wire/wire.h"
+
+// job_id, running, exit_code, signal, timed_out, oom_killed, duration_ms, has_children.
+void report_state(struct wire_view report, json_object *result);
+
+// stdout, stderr, truncated, and the offsets to go on from. `asked` is where reading began.
+void report_output(struct wire_view report, const int64_t asked[2], bool as_base64,
+                   json_object *result);
+
+// An array of { protocol, address, port, owner } from the items of a reply. Gives a reference.
+json_object *report_listeners(struct wire_view reply);
+
+// Sets a text field from a reply, unless it is absent.
+void report_text(json_object *result, const char *key, struct wire_view fields, enum wire_tag tag);

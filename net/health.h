@@ -1,0 +1,10 @@
+// The answers to /healthz, /readyz and /metrics.
+#pragma once
+
+#include "net/request.h"
+
+// Answers /healthz or /readyz and returns true, or returns false for another path.
+// `trouble` is why the process is not ready, or NULL.
+bool health_respond(struct http_request *request, const char *trouble);
+
+void health_respond_with_metrics(struct http_request *request);

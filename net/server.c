@@ -1,0 +1,224 @@
+#include <errno.h>
+#include <netdb.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "base/units.h"
+#include "net/request_internal.h"
+
+// Connections past the limit are still accepted for a while, so that they can be told why.
+enum { SPARE_CONNECTIONS = 256, MAX_PEM = 1 << 20 };
+
+static void run(void *owner) {
+    struct http_server *server = owner;
+    server->is_running = true;
+    server->has_work = false;
+    MHD_run(server->daemon);
+    server->is_running = false;
+    MHD_UNSIGNED_LONG_LONG milliseconds;
+    if (server->has_work)
+        timer_start(&server->next_run, 0, run, server);
+    else if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
+        timer_start(&server->next_run, (double)milliseconds / 1000, run, server);
+    else
+        op_cancel(&server->next_run);
+}
+
+void server_wake(struct http_server *server) {
+    if (!server->is_running && !server->has_work)
+        timer_start(&server->next_run, 0, run, server);
+    server->has_work = true;
+}
+
+static void on_work(struct ev_loop *loop, ev_io *watcher, int events) {
+    run(CONTAINER_OF(watcher, struct http_server, work));
+}
+
+// The library does not notice that a suspended connection has closed.
+static void on_hang_up(struct ev_loop *loop, ev_io *watcher, int events) {
+    struct epoll_event event;
+    while (epoll_wait(watcher->fd, &event, 1, 0) == 1)
+        request_abandon(event.data.ptr);
+}
+
+// The library's own timeout measures silence, which a client that trickles bytes never shows.
+static void on_too_slow(void *owner) {
+    const struct connection *connection = owner;
+    shutdown(connection->fd, SHUT_RDWR);
+}
+
+void connection_allow(struct connection *connection, double seconds) {
+    if (seconds > 0)
+        timer_start(&connection->deadline, seconds, on_too_slow, connection);
+    else
+        op_cancel(&connection->deadline);
+}
+
+static void on_connection(void *owner, struct MHD_Connection *library, void **state,
+                          enum MHD_ConnectionNotificationCode what) {
+    struct http_server *server = owner;
+    struct connection *connection = *state;
+    if (what == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = connection = xalloc(sizeof *connection);
+        connection->fd =
+            MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        connection_allow(connection, HTTP_HEAD_SECONDS);
+        server->connections++;
+    } else if (connection) {
+        if (connection->has_unread_body)
+            linger_start(&server->lingering, connection->fd);
+        connection_allow(connection, 0);
+        server->connections--;
+        free(connection);
+    }
+}
+
+static void *on_request_line(void *unused, const char *uri, struct MHD_Connection *library) {
+    connection_allow(
+        MHD_get_connection_info(library, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context,
+        HTTP_HEAD_SECONDS);
+    return NULL;
+}
+
+// Decoded, /a%00b would be taken for /a. No route of ours needs an escape.
+static size_t leave_escaped(void *unused, struct MHD_Connection *library, char *text) {
+    return strlen(text);
+}
+
+static struct addrinfo *resolve(const char *listen, struct error *err) {
+    const char *colon = strrchr(listen, ':'), *port = colon ? colon + 1 : listen;
+    size_t bracket = *listen == '[' && colon && colon - listen > 2;
+    auto_free char *host =
+        xstrndup(listen + bracket, colon ? (size_t)(colon - listen) - 2 * bracket : 0);
+    const char *name = *host ? host : colon ? "0.0.0.0" : "127.0.0.1";
+    struct addrinfo *found = NULL;
+    int64_t number;
+    if (units_parse_count(port, 0, 65535, &number, err) < 0 ||
+        getaddrinfo(text_is_any_case(name, "localhost") ? "127.0.0.1" : name, port,
+                    &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found) != 0)
+        error_format(err, ERR_INVALID,
+                     "cannot listen on '%.80s'; write the address like 127.0.0.1:7420", listen);
+    return found;
+}
+
+static void note_address(struct http_server *server, int fd) {
+    struct sockaddr_storage address;
+    socklen_t size = sizeof address;
+    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    getsockname(fd, (struct sockaddr *)&address, &size);
+    getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    bool is_v6 = strchr(host, ':');
+    server->is_loopback = text_starts(host, "127.") || text_is(host, "::1");
+    server->url = xformat("%s://%s%s%s:%s", server->options.tls_cert ? "https" : "http",
+                          is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
+}
+
+static int open_listener(struct http_server *server, struct error *err) {
+    struct addrinfo *address = resolve(server->options.listen, err);
+    if (!address)
+        return -1;
+    int fd = socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, SOMAXCONN) < 0) {
+        error_format(err, ERR_UNAVAILABLE,
+                     "cannot listen on %s: %s; choose another address or port",
+                     server->options.listen, strerror(errno));
+        file_close(&fd);
+        fd = -1;
+    } else {
+        note_address(server, fd);
+    }
+    freeaddrinfo(address);
+    return fd;
+}
+
+static int start_daemon(struct http_server *server, struct error *err) {
+    const struct http_options *options = &server->options;
+    auto_buf cert = { 0 };
+    auto_buf key = { 0 };
+    if (!options->tls_cert != !options->tls_key)
+        return error_set(err, ERR_INVALID, "TLS needs both --tls-cert and --tls-key");
+    if (options->tls_cert && (file_read(options->tls_cert, MAX_PEM, &cert, err) < 0 ||
+                              file_read(options->tls_key, MAX_PEM, &key, err) < 0))
+        return -1;
+    int fd = open_listener(server, err);
+    if (fd < 0)
+        return -1;
+    struct MHD_OptionItem tls[] = {
+        { options->tls_cert ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, cert.data },
+        { MHD_OPTION_HTTPS_MEM_KEY, 0, key.data },
+        { MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
+        { MHD_OPTION_END, 0, NULL },
+    };
+    // clang-format off
+    server->daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (options->tls_cert ? MHD_USE_TLS : 0),
+        0, NULL, NULL, request_advance, server,
+        MHD_OPTION_LISTEN_SOCKET, fd,
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(HTTP_MAX_CONNECTIONS + SPARE_CONNECTIONS),
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_SECONDS,
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
+        MHD_OPTION_NOTIFY_COMPLETED, request_complete, server,
+        MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
+        MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
+        MHD_OPTION_ARRAY, tls,
+        MHD_OPTION_END);
+    // clang-format on
+    if (!server->daemon)
+        return error_set(err, ERR_INVALID, "the server cannot start%s",
+                         options->tls_cert
+                             ? "; --tls-cert and --tls-key must be a matching pair in PEM form"
+                             : "");
+    return 0;
+}
+
+struct http_server *http_server_start(const struct http_options *options, struct error *err) {
+    struct http_server *server = xalloc(sizeof *server);
+    server->options = *options;
+    if (start_daemon(server, err) < 0) {
+        free(server->url);
+        free(server);
+        return NULL;
+    }
+    ev_io_init(&server->work, on_work,
+               MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, EV_READ);
+    ev_io_init(&server->hang_ups, on_hang_up, epoll_create1(EPOLL_CLOEXEC), EV_READ);
+    ev_io_start(EV_DEFAULT, &server->work);
+    ev_io_start(EV_DEFAULT, &server->hang_ups);
+    server_wake(server);
+    return server;
+}
+
+void http_server_stop(struct http_server *server) {
+    if (!server)
+        return;
+    file_close(&(int){ MHD_quiesce_daemon(server->daemon) });
+    // An answer takes a few runs to be queued and sent.
+    for (int i = 0; i < 4; i++)
+        run(server);
+    // The library aborts the process if it is stopped with a connection suspended.
+    list_each (struct http_request, request, &server->requests)
+        request_abandon(request);
+    run(server);
+    ev_io_stop(EV_DEFAULT, &server->work);
+    ev_io_stop(EV_DEFAULT, &server->hang_ups);
+    MHD_stop_daemon(server->daemon);
+    op_cancel(&server->next_run);
+    close(server->hang_ups.fd);
+    linger_stop_all(&server->lingering);
+    free(server->url);
+    free(server);
+}
+
+const char *http_server_url(const struct http_server *server) {
+    return server->url;
+}
+
+bool http_server_is_loopback(const struct http_server *server) {
+    return server->is_loopback;
+}

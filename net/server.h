@@ -1,0 +1,31 @@
+// An HTTP server: libmicrohttpd on the loop, with limits on connections and on slow clients.
+#pragma once
+
+#include <stdbool.h>
+
+#include "net/request.h"
+
+enum {
+    HTTP_MAX_CONNECTIONS = 1024,
+    HTTP_HEAD_SECONDS = 10, // for a request's line and headers
+    HTTP_BODY_SECONDS = 60,
+    HTTP_IDLE_SECONDS = 75, // between requests, and for a client that stops reading
+};
+
+struct http_options {
+    const char *listen;             // "host:port", ":port" or "port"; port 0 picks a free one
+    const char *tls_cert, *tls_key; // PEM files, or NULL
+    // Runs once the headers are in. Before it returns, it responds or asks for the body.
+    void (*handle)(void *owner, struct http_request *request);
+    void *owner;
+};
+
+struct http_server;
+
+struct http_server *http_server_start(const struct http_options *options, struct error *err);
+
+// Sends the answers that are ready, and drops the rest. WebSockets must be closed first.
+void http_server_stop(struct http_server *server);
+
+const char *http_server_url(const struct http_server *server);
+bool http_server_is_loopback(const struct http_server *server);

@@ -1,0 +1,21 @@
+// Asks the Engine what else a blueprint needs: whose network the app is on, and what its
+// volumes really are. Makes no write.
+#pragma once
+
+#include "docker/client.h"
+#include "reconcile/plan/blueprint.h"
+
+// What every pass of a process shares. It outlives them all.
+struct site {
+    struct docker *docker;
+    const struct policy *policy;
+    struct images *images;
+};
+
+// The blueprint is lent. `refused` says that the error is the app's own, and will not pass.
+typedef void survey_done(void *owner, struct blueprint *blueprint, bool refused,
+                         const struct error *err);
+
+// `app` is inspected.
+void survey_start(const struct site *site, struct op **slot, json_object *app, enum role role,
+                  survey_done *done, void *owner);

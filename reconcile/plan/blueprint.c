@@ -1,0 +1,166 @@
+#include "reconcile/plan/blueprint.h"
+
+#include <string.h>
+
+#include "base/units.h"
+#include "reconcile/images.h"
+#include "reconcile/payload.h"
+
+enum { CPU_PERIOD = 100000 };
+
+static json_object *add_mount(json_object *list, const char *type, const char *source,
+                              const char *target, bool read_only) {
+    json_object *mount = json_push_object(list);
+    json_set_text(mount, "Type", type);
+    json_set_text(mount, "Source", source);
+    json_set_text(mount, "Target", target);
+    json_set_bool(mount, "ReadOnly", read_only);
+    return mount;
+}
+
+// In the app's network the Engine would give us the app's own files, writable.
+static void add_network_files(json_object *list, const struct mounts *mounts, json_object *app) {
+    static const char *const files[][2] = { { "/etc/hosts", "HostsPath" },
+                                            { "/etc/resolv.conf", "ResolvConfPath" },
+                                            { "/etc/hostname", "HostnamePath" } };
+    for (size_t i = 0; i < COUNT(files); i++) {
+        const struct mount *own = mounts_at_path(mounts, files[i][0]);
+        bool is_replaced = own && text_is(own->path, files[i][0]);
+        const char *source = is_replaced ? "/dev/null" : json_get_text_or(app, files[i][1], "");
+        if (*source && !(is_replaced && text_is(own->target, own->path)))
+            add_mount(list, "bind", source, files[i][0], true);
+    }
+}
+
+static void add_cover(json_object *list, const struct mounts *mounts, const struct mount *mount) {
+    auto_free char *path = mounts_cover(mounts, mount);
+    if (path)
+        add_mount(list, mount->is_file ? "bind" : "tmpfs", mount->is_file ? "/dev/null" : NULL,
+                  path, true);
+}
+
+static void add_mounts(json_object *list, const struct mounts *mounts) {
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        if (!mount->target) {
+            add_cover(list, mounts, mount);
+        } else if (!mount->volume) {
+            json_object *added =
+                add_mount(list, "bind", mount->source, mount->target, mount->read_only);
+            json_set_bool(json_set_object(added, "BindOptions"), "NonRecursive", mount->is_flat);
+        } else {
+            json_object *added =
+                add_mount(list, "volume", mount->volume, mount->target, mount->read_only);
+            json_object *options = json_set_object(added, "VolumeOptions");
+            json_set_bool(options, "NoCopy", true);
+            json_set_text(options, "Subpath", mount->subpath);
+        }
+    }
+}
+
+static void set_host_config(json_object *host, const struct blueprint *blueprint,
+                            json_object *app) {
+    const struct spec *spec = &blueprint->spec;
+    json_object *mounts = json_set_array(host, "Mounts");
+    add_mounts(mounts, &blueprint->mounts);
+    if (spec->no_network) {
+        json_set_text(host, "NetworkMode", "none");
+    } else {
+        json_set_format(host, "NetworkMode", "container:%s", container_id(app));
+        add_network_files(mounts, &blueprint->mounts, app);
+    }
+    json_set_int(host, "Memory", spec->memory);
+    json_set_int(host, "MemorySwap", spec->memory);
+    // NanoCpus would be refused on a host with fewer CPUs.
+    json_set_int(host, "CpuPeriod", CPU_PERIOD);
+    json_set_int(host, "CpuQuota", (int64_t)(spec->cpus * CPU_PERIOD + 0.5));
+    json_set_int(host, "PidsLimit", spec->pids);
+    json_set_bool(host, "Init", false);
+    json_set_bool(host, "AutoRemove", blueprint->role == ROLE_RESCUE);
+    json_set_text(host, "IpcMode", "private");
+    json_set_text(host, "Runtime", spec->runtime);
+    json_set_text(json_set_object(host, "LogConfig"), "Type", "none");
+    json_set_words(host, "CapAdd", (const char *const *)spec->capabilities.items);
+    if (spec->locked) {
+        json_set_words(host, "CapDrop", WORDS("ALL"));
+        json_set_words(host, "SecurityOpt", WORDS("no-new-privileges"));
+    }
+}
+
+// The request as far as it follows from labels and settings, which is what the hash covers.
+static json_object *outline(const struct blueprint *blueprint, json_object *app) {
+    const struct spec *spec = &blueprint->spec;
+    json_object *body = json_new_object();
+    struct units_text idle = units_format_count((int64_t)(blueprint->idle_limit + 0.999));
+    json_set_text(body, "Image", spec->image);
+    json_set_words(
+        body, "Entrypoint",
+        WORDS(PAYLOAD_RUNNER, "serve", blueprint->role == ROLE_RESCUE ? idle.text : NULL));
+    json_set_words(body, "Cmd", NULL);
+    json_set_text(body, "User", spec->user);
+    json_set_text(body, "WorkingDir", PAYLOAD_WORKING_DIRECTORY);
+    json_set_text(body, "StopSignal", "SIGTERM");
+    json_set_words(json_set_object(body, "Healthcheck"), "Test", WORDS("NONE"));
+    json_object *env = json_set_array(body, "Env");
+    if (!text_starts(spec->user, "0:"))
+        json_push_text(env, "HOME=" PAYLOAD_WORKING_DIRECTORY);
+    for (size_t i = 0; i < spec->env.count; i++)
+        json_push_text(env, spec->env.items[i]);
+    set_host_config(json_set_object(body, "HostConfig"), blueprint, app);
+    return body;
+}
+
+json_object *blueprint_request(const struct blueprint *blueprint, json_object *app,
+                               json_object *image, struct account account) {
+    json_object *body = outline(blueprint, app);
+    auto_free char *user = account_format(account);
+    json_set_text(body, "User", user);
+    json_object *labels = json_set_object(body, "Labels");
+    // An image that compose built names its project, and `compose up` would remove the sandbox.
+    json_each_member (member, container_labels(image))
+        if (text_starts(json_member_key(member), "com.docker.compose."))
+            json_set_text(labels, json_member_key(member), "");
+    json_set_text(labels, LABEL_APP, container_id(app));
+    json_set_text(labels, LABEL_SPEC, blueprint->hash);
+    json_set_text(labels, "sandbox.enabled", "false");
+    json_set_text(labels, "com.centurylinklabs.watchtower.enable", "false");
+    return body;
+}
+
+struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *facts,
+                                const struct policy *policy) {
+    struct blueprint *blueprint = xalloc(sizeof *blueprint);
+    *blueprint = (struct blueprint){
+        .references = 1,
+        .spec = *spec,
+        .role = facts->role,
+        .is_toolbox = !spec->image,
+        .idle_limit = policy->rescue_idle,
+        .app_user = xstrdup(json_get_text_or(json_get(facts->app, "Config"), "User", "")),
+    };
+    mounts_plan(&blueprint->mounts, facts);
+    *spec = (struct spec){ 0 };
+    if (blueprint->is_toolbox)
+        blueprint->spec.image = images_toolbox_name(policy);
+    blueprint->spec.no_network |= facts->role == ROLE_RESCUE;
+
+    auto_json *body = outline(blueprint, facts->app);
+    const char *text = json_line(body);
+    memcpy(blueprint->hash, crypto_sha256(text, strlen(text)).hex, sizeof blueprint->hash - 1);
+    return blueprint;
+}
+
+struct blueprint *blueprint_keep(struct blueprint *blueprint) {
+    if (blueprint)
+        blueprint->references++;
+    return blueprint;
+}
+
+void blueprint_drop(struct blueprint *blueprint) {
+    if (!blueprint || --blueprint->references)
+        return;
+    spec_free(&blueprint->spec);
+    mounts_free(&blueprint->mounts);
+    free(blueprint->app_user);
+    free(blueprint);
+}

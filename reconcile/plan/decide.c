@@ -1,0 +1,106 @@
+#include "reconcile/plan/decide.h"
+
+#include "base/text.h"
+#include "base/timestamp.h"
+
+static const int64_t QUICK_EXIT = 5 * NANOSECONDS;
+
+// How far ahead of our reading of the Engine's clock a true timestamp can be.
+static const int64_t CLOCK_SLACK = 2 * NANOSECONDS;
+
+struct sighting sighting_of(const char *app_id, json_object *app, json_object *sandbox,
+                            enum role role, int64_t now) {
+    const char *served = sandbox_app_id(container_name(sandbox), container_labels(sandbox), NULL);
+    return (struct sighting){
+        .role = role,
+        .app = container_state(app),
+        .sandbox = container_state(sandbox),
+        .app_is_over = container_is_finished_task(app) ||
+                       !container_is_app(container_name(app), container_labels(app)),
+        .name_is_taken = sandbox && !text_is(served, app_id),
+        .sandbox_left = container_exit_code(sandbox) == 0,
+        .app_started = container_time(app, "StartedAt"),
+        .sandbox_started = container_time(sandbox, "StartedAt"),
+        .sandbox_finished = container_time(sandbox, "FinishedAt"),
+        .now = now,
+    };
+}
+
+static bool began_before_app(const struct sighting *seen) {
+    return seen->sandbox_started < seen->app_started &&
+           seen->app_started <= seen->now + CLOCK_SLACK;
+}
+
+void history_note(struct history *history, const struct sighting *seen) {
+    if (history->app_started != seen->app_started) {
+        history->app_started = seen->app_started;
+        history->failures = 0;
+        history->replaced = false;
+    }
+    bool is_up = state_is_up(seen->sandbox);
+    history->joined_in_doubt &= is_up;
+    if (!seen->sandbox_started || seen->sandbox_started == history->counted_exit)
+        return;
+    if ((is_up ? seen->now : seen->sandbox_finished) - seen->sandbox_started >= QUICK_EXIT) {
+        history->failures = 0;
+        history->replaced = false;
+    } else if (seen->sandbox == STATE_EXITED && state_is_up(seen->app) && !began_before_app(seen)) {
+        // Leaving is no sign of damage, so it never adds up to a replacement.
+        history->failures =
+            seen->sandbox_left ? GREATER(history->failures, 1) : history->failures + 1;
+    }
+    if (!is_up)
+        history->counted_exit = seen->sandbox_started;
+}
+
+static const char *why_app_is_over(const struct sighting *seen) {
+    if (seen->app == STATE_ABSENT || seen->app == STATE_REMOVING)
+        return "app removed";
+    if (seen->app == STATE_DEAD)
+        return "app is dead";
+    if (seen->app_is_over)
+        return seen->app == STATE_EXITED ? "app's task finished" : "app did not opt in";
+    return NULL;
+}
+
+bool sighting_app_is_gone(const struct sighting *seen) {
+    return why_app_is_over(seen) != NULL;
+}
+
+bool sighting_wants_sandbox(const struct sighting *seen) {
+    return !sighting_app_is_gone(seen) && (state_is_up(seen->app) || seen->role == ROLE_RESCUE);
+}
+
+static struct decision decide_start(const struct sighting *seen, const struct history *history) {
+    if (history->failures >= DECIDE_MAX_FAILURES)
+        return (struct decision){ history->replaced ? STEP_BACK_OFF : STEP_REPLACE,
+                                  "sandbox keeps failing" };
+    return (struct decision){ STEP_START, seen->role == ROLE_RESCUE ? "rescue asked for"
+                                          : !seen->sandbox_started  ? "app is running"
+                                          : began_before_app(seen)  ? "app restarted"
+                                                                    : "sandbox had stopped" };
+}
+
+struct decision decide(const struct sighting *seen, const struct history *history) {
+    const char *over = why_app_is_over(seen);
+    bool is_rescue = seen->role == ROLE_RESCUE, is_up = state_is_up(seen->sandbox);
+    if (seen->name_is_taken)
+        return (struct decision){ over ? STEP_NONE : STEP_REPORT, "name is taken" };
+    if (seen->sandbox == STATE_REMOVING)
+        return (struct decision){ STEP_WAIT, "sandbox is being removed" };
+    if (over)
+        return (struct decision){ seen->sandbox == STATE_ABSENT ? STEP_NONE : STEP_REMOVE, over };
+    if (!sighting_wants_sandbox(seen))
+        return (struct decision){ is_up ? STEP_KILL : STEP_NONE, seen->app == STATE_RESTARTING
+                                                                     ? "app is restarting"
+                                                                     : "app stopped" };
+    if (seen->sandbox == STATE_DEAD)
+        return (struct decision){ STEP_REMOVE, "sandbox is dead" };
+    if (seen->sandbox == STATE_ABSENT)
+        return (struct decision){ STEP_CREATE, is_rescue ? "rescue asked for" : "app is running" };
+    if (!is_up)
+        return decide_start(seen, history);
+    if (!is_rescue && (began_before_app(seen) || history->joined_in_doubt))
+        return (struct decision){ STEP_RESTART, "app restarted" };
+    return (struct decision){ STEP_NONE, "sandbox is running" };
+}

@@ -1,0 +1,55 @@
+// The next step for one app's sandbox, as a pure function of what was seen.
+#pragma once
+
+#include "reconcile/plan/identity.h"
+
+struct sighting {
+    enum role role;
+    enum state app, sandbox;
+    bool app_is_over;   // a finished Swarm task, or a container that did not opt in
+    bool name_is_taken; // by a container that is not ours
+    bool sandbox_left;  // its runner chose to exit, as it does when it loses its address
+    int64_t app_started, sandbox_started, sandbox_finished;
+    int64_t now; // on the Engine's clock, and up to a second behind it
+};
+
+// What one writer remembers of one app between passes. All zeroes is no memory, which is safe.
+struct history {
+    int64_t app_started;  // the run of the app that the rest is about
+    int64_t counted_exit; // the start of the sandbox whose exit is already accounted for
+    int failures;         // starts that failed or soon ended, in a row
+    bool replaced;
+    bool joined_in_doubt; // the app restarted while we were starting the sandbox
+    bool was_running;
+};
+
+enum step {
+    STEP_NONE,
+    STEP_REPORT, // the name is taken
+    STEP_WAIT,
+    STEP_REMOVE,
+    STEP_KILL,
+    STEP_CREATE,
+    STEP_START,
+    STEP_RESTART, // a kill; the start follows from the next look
+    STEP_REPLACE, // a removal; likewise
+    STEP_BACK_OFF,
+};
+
+struct decision {
+    enum step step;
+    const char *reason;
+};
+
+enum { DECIDE_MAX_FAILURES = 3 };
+
+// `app` and `sandbox` are inspected or listed, or NULL.
+struct sighting sighting_of(const char *app_id, json_object *app, json_object *sandbox,
+                            enum role role, int64_t now);
+
+// Gone for good, or never to run again: nothing of ours may be left.
+bool sighting_app_is_gone(const struct sighting *seen);
+bool sighting_wants_sandbox(const struct sighting *seen);
+
+void history_note(struct history *history, const struct sighting *seen);
+struct decision decide(const struct sighting *seen, const struct history *history);

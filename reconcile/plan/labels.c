@@ -1,0 +1,300 @@
+#include "reconcile/plan/labels.h"
+
+#include <string.h>
+
+#include "base/units.h"
+#include "reconcile/plan/account.h"
+
+#define PREFIX "sandbox."
+#define LOCKED_USER "65534:65534"
+
+const char *const volumes_names[] = { "rw", "ro", "none", NULL };
+
+static int parse_volumes(const char *text, void *field, struct error *err) {
+    int chosen;
+    if (units_parse_choice(text, volumes_names, &chosen, err) < 0)
+        return -1;
+    *(enum volumes *)field = (enum volumes)chosen;
+    return 0;
+}
+
+static int parse_either(const char *text, const char *const *pair, bool *second,
+                        struct error *err) {
+    int chosen;
+    if (units_parse_choice(text, pair, &chosen, err) < 0)
+        return -1;
+    *second = chosen == 1;
+    return 0;
+}
+
+static int parse_network(const char *text, void *field, struct error *err) {
+    return parse_either(text, WORDS("app", "none"), field, err);
+}
+
+static int parse_profile(const char *text, void *field, struct error *err) {
+    return parse_either(text, WORDS("debug", "locked"), field, err);
+}
+
+static int parse_user(const char *text, void *field, struct error *err) {
+    struct account account;
+    if (text_is_any_case(text, "app"))
+        xreplace(field, xstrdup("app"));
+    else if (account_parse(text, &account, err) == 0)
+        xreplace(field, account_format(account));
+    else
+        return -1;
+    return 0;
+}
+
+static int parse_runtime(const char *text, void *field, struct error *err) {
+    if (!text_is_made_of(text, TEXT_ALNUM "._-"))
+        return error_set(err, ERR_INVALID, "'%.80s' is not a runtime's name; see docker info",
+                         text);
+    return settings_text(text, field, err);
+}
+
+static int parse_capabilities(const char *text, void *field, struct error *err) {
+    auto_strings typed = { 0 };
+    strings_split(&typed, text);
+    for (size_t i = 0; i < typed.count; i++) {
+        const char *name = policy_capability(typed.items[i], err);
+        if (!name)
+            return -1;
+        if (!strings_have(field, name))
+            strings_add(field, name);
+    }
+    return 0;
+}
+
+#define AT(field) offsetof(struct spec, field)
+const struct label labels_table[] = {
+    { "enabled", "off", "`true`, `1`, `yes` or `on` gives the container a sandbox", NULL, 0 },
+    { "image", "`--image`", "Any image with `/bin/sh`; pulled if it is missing", policy_parse_image,
+      AT(image) },
+    { "memory", "`--memory`", "Memory limit, such as `512m`; there is no swap on top",
+      policy_parse_memory, AT(memory) },
+    { "cpus", "`--cpus`", "CPU limit, such as `0.5`", policy_parse_cpus, AT(cpus) },
+    { "pids", "`--pids`", "Limit on processes and threads; at least 16", policy_parse_pids,
+      AT(pids) },
+    { "volumes", "`rw`", "`rw`, `ro` or `none`. What the app has read-only stays read-only",
+      parse_volumes, AT(volumes) },
+    { "network", "`app`", "`app` or `none`", parse_network, AT(no_network) },
+    { "user", "`root`", "`uid[:gid]`, or `app` for the app's own user. The gid defaults to the uid",
+      parse_user, AT(user) },
+    { "timeout", "`5m`", "Default time limit of a command", settings_duration, AT(timeout) },
+    { "env.NAME", "", "A variable for commands. The app's own variables are not copied", NULL, 0 },
+    { "profile", "`debug`",
+      "`locked`: user 65534, no network, volumes `ro` or `none`, no secrets, no capabilities, no "
+      "new privileges",
+      parse_profile, AT(locked) },
+    { "runtime", "the Engine's",
+      "An OCI runtime such as `runsc`. Needs `sandbox.network=none` and `--allow runtime:NAME`",
+      parse_runtime, AT(runtime) },
+    { "secrets", "off", "Share the mounts under `/run/secrets`. Needs `--allow secrets`",
+      settings_switch, AT(secrets) },
+    { "cap-add", "", "Capabilities to add, between commas. Each needs `--allow cap:NAME`",
+      parse_capabilities, AT(capabilities) },
+    { 0 },
+};
+
+// One of our labels, tidied. `name` is what follows the prefix, in lower case; `typed` keeps it.
+struct entry {
+    char *typed, *name, *value;
+};
+
+static void entry_free(struct entry *entry) {
+    free(entry->typed);
+    free(entry->name);
+    free(entry->value);
+}
+#define auto_entry __attribute__((cleanup(entry_free))) struct entry
+
+// Leaves the entry empty for a label that is not ours.
+static struct entry entry_of(const struct lh_entry *member) {
+    const char *key = json_member_key(member), *value = json_as_text(json_member_value(member));
+    key += strspn(key, " \t\"'\xEF\xBB\xBF");
+    if (strncasecmp(key, PREFIX, strlen(PREFIX)) != 0 || !value)
+        return (struct entry){ 0 };
+    auto_free char *rest = xstrdup(key + strlen(PREFIX));
+    // Compose's list form turns "sandbox.enabled: true" into a key with no value.
+    char *colon = *value ? NULL : strchr(rest, ':');
+    if (colon) {
+        *colon = '\0';
+        value = colon + 1;
+    }
+    // Quotes around the whole of key=value leave one on each side.
+    bool is_wrapped = strchr("\"'", *json_member_key(member)) && *value &&
+                      value[strlen(value) - 1] == *json_member_key(member) && !strpbrk(rest, "\"'");
+    auto_free char *bare = xstrndup(value, strlen(value) - is_wrapped);
+    rest[strcspn(rest, "\"'")] = '\0';
+    char *typed = text_tidy(rest);
+    return (struct entry){ typed, text_lower(xstrdup(typed)), text_tidy(bare) };
+}
+
+static bool is_one_off(json_object *labels) {
+    return text_is_any_case(json_get_text(labels, "com.docker.compose.oneoff"), "true");
+}
+
+bool labels_opt_in(json_object *labels) {
+    bool found = false;
+    json_each_member (member, labels) {
+        auto_entry entry = entry_of(member);
+        struct error ignored;
+        // With two spellings of the key, both must say yes.
+        if (text_is(entry.name, "enabled") &&
+            (units_parse_switch(entry.value, &found, &ignored) < 0 || !found))
+            return false;
+    }
+    return found && !is_one_off(labels);
+}
+
+static const struct label *find_label(const char *name) {
+    for (const struct label *label = labels_table; label->name; label++)
+        if (text_is(name, label->name))
+            return label;
+    return NULL;
+}
+
+static int add_variable(const struct entry *entry, struct spec *spec, struct error *err) {
+    const char *name = entry->typed + strlen("env.");
+    if (!text_is_made_of(name, TEXT_ALNUM "_.-"))
+        return error_set(err, ERR_INVALID,
+                         "write it like sandbox.env.API_URL, with no space or '='");
+    auto_free char *variable = xformat("%s=%s", name, entry->value);
+    strings_add(&spec->env, variable);
+    return 0;
+}
+
+// `given` collects the values of the labels that were set, by name.
+static int apply(const struct entry *entry, struct spec *spec, json_object *given,
+                 struct error *err) {
+    if (text_starts(entry->name, "env."))
+        return add_variable(entry, spec, err);
+    const struct label *label = find_label(entry->name);
+    // An empty value is how compose passes a variable that is not set.
+    if (!label || !label->parse || !*entry->value)
+        return 0;
+    const char *earlier = json_get_text(given, label->name);
+    if (earlier && !text_is_any_case(earlier, entry->value))
+        return error_set(err, ERR_INVALID, "it is set twice, in different spellings; keep one");
+    json_set_text(given, label->name, entry->value);
+    return label->parse(entry->value, (char *)spec + label->offset, err);
+}
+
+static int lock(struct spec *spec, json_object *given, struct error *err) {
+    const char *conflict = json_get(given, "user") && !text_is(spec->user, LOCKED_USER) ? "user"
+                           : json_get(given, "network") && !spec->no_network            ? "network"
+                           : json_get(given, "volumes") && spec->volumes == VOLUMES_RW  ? "volumes"
+                           : spec->capabilities.count                                   ? "cap-add"
+                           : spec->secrets                                              ? "secrets"
+                                                                                        : NULL;
+    if (conflict)
+        return error_set(err, ERR_INVALID,
+                         "label " PREFIX "%s=%.80s conflicts with " PREFIX
+                         "profile=locked; remove one of them",
+                         conflict, json_get_text(given, conflict));
+    xreplace(&spec->user, xstrdup(LOCKED_USER));
+    spec->no_network = true;
+    if (spec->volumes == VOLUMES_RW)
+        spec->volumes = VOLUMES_RO;
+    return 0;
+}
+
+static int require(const struct policy *policy, const char *label, const char *kind,
+                   const char *name, struct error *err) {
+    if (policy_allows(policy, kind, name))
+        return 0;
+    return error_set(err, ERR_FORBIDDEN,
+                     "label " PREFIX
+                     "%s is not allowed; remove it, or run sidebox with --allow %s%s%s",
+                     label, kind, name ? ":" : "", name ? name : "");
+}
+
+static int check_allowed(const struct spec *spec, const struct policy *policy, struct error *err) {
+    if (spec->secrets && require(policy, "secrets", "secrets", NULL, err) < 0)
+        return -1;
+    for (size_t i = 0; i < spec->capabilities.count; i++)
+        if (require(policy, "cap-add", "cap", spec->capabilities.items[i], err) < 0)
+            return -1;
+    if (spec->runtime && require(policy, "runtime", "runtime", spec->runtime, err) < 0)
+        return -1;
+    if (spec->runtime && !spec->no_network)
+        return error_set(err, ERR_INVALID,
+                         "label " PREFIX "runtime needs " PREFIX
+                         "network=none, because such a runtime "
+                         "would take the app's network interfaces; add that label");
+    return 0;
+}
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+int labels_parse(json_object *labels, const struct policy *policy, struct spec *spec,
+                 struct error *err) {
+    *spec = (struct spec){ .image = xstrdup(policy->image),
+                           .memory = policy->memory,
+                           .cpus = policy->cpus,
+                           .pids = policy->pids,
+                           .timeout = 300,
+                           .user = xstrdup("0:0") };
+    auto_json *given = json_new_object();
+    json_each_member (member, labels) {
+        auto_entry entry = entry_of(member);
+        if (entry.name && apply(&entry, spec, given, err) < 0)
+            return error_wrap(err, "label " PREFIX "%.80s", entry.typed);
+    }
+    if (spec->env.count)
+        qsort(spec->env.items, spec->env.count, sizeof(char *), compare_texts);
+    if (spec->locked && lock(spec, given, err) < 0)
+        return -1;
+    return check_allowed(spec, policy, err);
+}
+
+void spec_free(struct spec *spec) {
+    free(spec->image);
+    free(spec->user);
+    free(spec->runtime);
+    strings_free(&spec->env);
+    strings_free(&spec->capabilities);
+}
+
+static const char *nearest_label(const char *name) {
+    const char *names[COUNT(labels_table)];
+    for (size_t i = 0; i < COUNT(labels_table); i++)
+        names[i] = labels_table[i].name;
+    return text_nearest(name, names);
+}
+
+static char *describe_typo(const struct entry *entry, json_object *labels) {
+    struct error err;
+    bool on;
+    if (text_is(entry->name, "enabled") && units_parse_switch(entry->value, &on, &err) < 0)
+        return xformat("label " PREFIX "enabled: %s", err.text);
+    if (find_label(entry->name) || text_starts(entry->name, "env."))
+        return NULL;
+    // Other tools use this prefix too, so a container that did not try to opt in is left in peace.
+    const char *near = nearest_label(entry->name);
+    if (!text_is(near, "enabled") && !labels_opt_in(labels))
+        return NULL;
+    if (!near)
+        return xformat("label " PREFIX "%.80s is not known; the manual lists the labels",
+                       entry->typed);
+    return xformat("label " PREFIX "%.80s is not known; did you mean " PREFIX "%s?", entry->typed,
+                   near);
+}
+
+char *labels_find_typos(json_object *labels) {
+    auto_buf found = { 0 };
+    json_each_member (member, is_one_off(labels) ? NULL : labels) {
+        auto_entry entry = entry_of(member);
+        auto_free char *typo =
+            entry.name && found.length < 1000 ? describe_typo(&entry, labels) : NULL;
+        if (typo)
+            buf_join(&found, " ", typo);
+        if (text_is_any_case(json_member_key(member), "sidebox.enabled"))
+            buf_join(&found, " ",
+                     "label sidebox.enabled is not known; did you mean " PREFIX "enabled?");
+    }
+    return found.length ? buf_take(&found) : NULL;
+}

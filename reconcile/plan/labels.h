@@ -1,0 +1,42 @@
+// An app's labels, read into what its sandbox should be. Pure functions of a JSON object.
+// Keys and values count in any case, with stray spaces or quotes.
+#pragma once
+
+#include "base/json.h"
+#include "reconcile/plan/policy.h"
+
+enum volumes { VOLUMES_RW, VOLUMES_RO, VOLUMES_NONE };
+extern const char *const volumes_names[];
+
+struct spec {
+    char *image; // NULL for the toolbox
+    int64_t memory, pids;
+    double cpus, timeout;
+    enum volumes volumes;
+    bool no_network, locked, secrets;
+    char *user;    // "app" or "uid:gid"
+    char *runtime; // NULL for the Engine's
+    struct strings env, capabilities;
+};
+
+struct label {
+    const char *name;     // after "sandbox."
+    const char *fallback; // as the manual shows it
+    const char *help;
+    setting_parser *parse;
+    size_t offset;
+};
+extern const struct label labels_table[]; // ends with a row that has no name
+
+// True for sandbox.enabled=true, except on a `compose run` one-off.
+bool labels_opt_in(json_object *labels);
+
+// Fails, naming the label and the cure, if a value is bad or not allowed.
+// The caller frees the spec either way.
+int labels_parse(json_object *labels, const struct policy *policy, struct spec *spec,
+                 struct error *err);
+void spec_free(struct spec *spec);
+
+// Describes keys that are not known, and a sandbox.enabled that is neither on nor off.
+// The caller frees the text, which is NULL if there is nothing to say.
+char *labels_find_typos(json_object *labels);

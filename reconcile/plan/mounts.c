@@ -1,0 +1,339 @@
+#include "reconcile/plan/mounts.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/path.h"
+
+// These lists are published in docs/mounts.md.
+static const char *const host_trees[] = {
+    "/proc",
+    "/sys",
+    "/dev",
+    "/run/docker",
+    "/run/containerd",
+    "/run/podman",
+    "/run/crio",
+    "/run/k3s",
+    "/run/buildkit",
+    "/run/user",
+    "/run/snap.docker",
+    "/run/host-services",
+    "/run/guest-services",
+    "/var/lib/docker",
+    "/var/lib/containerd",
+    "/var/lib/containers",
+    "/var/snap/docker",
+    NULL,
+};
+static const char *const runtime_sockets[] = {
+    "docker*.sock",     "containerd*.sock*", "podman.sock", "crio.sock",
+    "cri-dockerd.sock", "buildkitd.sock",    NULL,
+};
+
+// The toolbox needs all that is in these...
+static const char *const system_trees[] = {
+    "/bin",          "/sbin",        "/lib",         "/lib64",   "/usr/bin", "/usr/sbin",
+    "/usr/lib",      "/usr/lib64",   "/usr/libexec", "/etc/apk", "/etc/apt", "/etc/alternatives",
+    "/var/lib/dpkg", "/var/lib/apt", "/proc",        "/sys",     "/dev",     "/sandbox",
+    "/.sidebox",     NULL,
+};
+// ...and these themselves, though a mount may lie below them.
+static const char *const system_paths[] = {
+    "/etc/passwd",    "/etc/group",
+    "/etc/localtime", "/etc/ssl/certs",
+    "/usr/local/bin", "/usr/local/lib",
+    "/usr/share",     "/var/cache",
+    "/run",           "/var/run",
+    "/var/lock",      "/root",
+    "/tmp",           NULL,
+};
+
+static bool overlap(const char *a, const char *b) {
+    return b && (path_within(a, b) || path_within(b, a));
+}
+
+static bool is_runtime_socket(const char *path) {
+    for (const char *const *pattern = runtime_sockets; *pattern; pattern++)
+        if (fnmatch(*pattern, path_name(path), 0) == 0)
+            return true;
+    return false;
+}
+
+static bool reaches_the_host(const char *source, const struct mount_facts *facts) {
+    // /var/run is a link to /run, and the Engine reports whichever was typed.
+    const char *plain = path_within(source, "/var/run") ? source + strlen("/var") : source;
+    for (const char *const *tree = host_trees; *tree; tree++)
+        if (overlap(plain, *tree))
+            return true;
+    return is_runtime_socket(source) || text_is(path_name(source), ".docker") ||
+           overlap(source, facts->data_root) || overlap(source, facts->engine_socket);
+}
+
+bool mounts_is_secret_path(const char *path) {
+    return path_within_any(path, WORDS("/run/secrets", "/var/run/secrets"));
+}
+
+bool mounts_is_network_file(const char *path) {
+    return text_is_one_of(path, WORDS("/etc/hosts", "/etc/resolv.conf", "/etc/hostname"));
+}
+
+static json_object *options_of(json_object *mounted, const struct mount_facts *facts) {
+    return json_get(json_get(facts->volumes, json_get_text_or(mounted, "Name", "")), "Options");
+}
+
+// The path on the host that an operator chose for a bind or a local volume, or NULL.
+static char *chosen_path(json_object *mounted, const struct mount_facts *facts) {
+    const char *path = text_is(json_get_text(mounted, "Type"), "bind")
+                           ? json_get_text(mounted, "Source")
+                           : json_get_text(options_of(mounted, facts), "device");
+    return text_starts(path, "/") ? path_clean("/", path) : NULL;
+}
+
+static bool lies_in_writable_bind(const char *source, const struct mount_facts *facts) {
+    json_each (other, json_get(facts->app, "Mounts")) {
+        auto_free char *outer = json_get_bool(other, "RW") ? chosen_path(other, facts) : NULL;
+        if (outer && path_within(source, outer) && !text_is(source, outer))
+            return true;
+    }
+    return false;
+}
+
+// A subpath and a bind's options show only in what was asked for, not in what was mounted.
+static json_object *asked_for(const char *path, const char *options,
+                              const struct mount_facts *facts) {
+    json_each (asked, facts->asked) {
+        auto_free char *target = path_clean("/", json_get_text_or(asked, "Target", ""));
+        if (text_is(target, path) && json_first_member(json_get(asked, options)))
+            return json_get(asked, options);
+    }
+    return NULL;
+}
+
+static const char *judge_volume(struct mount *mount, json_object *mounted,
+                                const struct mount_facts *facts) {
+    if (facts->has_lost_holder)
+        return "the app takes volumes from a container that is gone, which may have had only a "
+               "part";
+    const char *subpath =
+        json_get_text_or(asked_for(mount->path, "VolumeOptions", facts), "Subpath", "");
+    subpath = *subpath ? subpath : NULL;
+    bool has_path = text_is(json_get_text(mounted, "Driver"), "local") && !subpath &&
+                    text_starts(mount->source, "/");
+    if (facts->role == ROLE_RESCUE)
+        return has_path && !json_first_member(options_of(mounted, facts))
+                   ? NULL
+                   : "a rescue container gets only plain local volumes";
+    if (!facts->share_by_name)
+        return has_path ? NULL
+                        : "this volume cannot be bound by its path; --volume-sharing volume would "
+                          "share it";
+    mount->volume = xstrdup(json_get_text_or(mounted, "Name", ""));
+    mount->subpath = xstrdup(subpath);
+    return NULL;
+}
+
+// Returns why the mount is withheld, or NULL.
+static const char *judge(struct mount *mount, json_object *mounted,
+                         const struct mount_facts *facts) {
+    auto_free char *chosen = chosen_path(mounted, facts);
+    bool is_bind = text_is(mount->type, "bind");
+    if (!is_bind && !text_is(mount->type, "volume"))
+        return "only binds and volumes can be shared";
+    if (is_runtime_socket(mount->path) || (chosen ? reaches_the_host(chosen, facts) : is_bind))
+        return "it would give control of the host";
+    if (mounts_is_secret_path(mount->path) && !facts->spec->secrets)
+        return "it is a secret; the label sandbox.secrets would share it";
+    if (facts->spec->volumes == VOLUMES_NONE)
+        return "the label sandbox.volumes is none";
+    if (is_bind && lies_in_writable_bind(chosen, facts))
+        return "its source lies in another, writable bind, where a job could swap it for a link";
+    return is_bind ? NULL : judge_volume(mount, mounted, facts);
+}
+
+static struct mount *add_mount(struct mounts *mounts, const char *path, const char *type) {
+    mounts->items = must(reallocarray(mounts->items, mounts->count + 1, sizeof *mounts->items));
+    struct mount *mount = &mounts->items[mounts->count++];
+    *mount = (struct mount){ .path = path_clean("/", path), .type = "other" };
+    for (const char *const *known = WORDS("bind", "volume", "tmpfs"); *known; known++)
+        if (text_is(type, *known))
+            mount->type = *known;
+    return mount;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(((const struct mount *)a)->path, ((const struct mount *)b)->path);
+}
+
+static bool covers_the_toolbox(const char *path) {
+    for (const char *const *tree = system_trees; *tree; tree++)
+        if (overlap(path, *tree))
+            return true;
+    for (const char *const *needed = system_paths; *needed; needed++)
+        if (path_within(*needed, path))
+            return true;
+    return false;
+}
+
+static const struct mount *holder_of(const struct mounts *mounts, const struct mount *inner) {
+    struct mounts before = { mounts->items, (size_t)(inner - mounts->items) };
+    return mounts_at_path(&before, inner->path);
+}
+
+// The Engine would make its mount point in the shared one, which is the app's data.
+static bool lies_in_covered(const struct mounts *mounts, const struct mount *inner) {
+    const struct mount *holder = holder_of(mounts, inner);
+    if (!holder || holder->target)
+        return false;
+    while (holder && !holder->target)
+        holder = holder_of(mounts, holder);
+    return holder;
+}
+
+static bool lies_in_moved(const struct mounts *mounts, const struct mount *inner) {
+    for (const struct mount *outer = mounts->items; outer < inner; outer++)
+        if (text_starts(outer->target, MOUNTS_MOVED_TO) && outer->reason &&
+            path_within(inner->path, outer->path))
+            return true;
+    return false;
+}
+
+// Some Engines cannot put the runner into a container that has a mount below an absolute link.
+static char *past_usual_links(const char *path) {
+    if (path_within(path, "/var/run"))
+        return xformat("/run/%s", path_below(path, "/var/run"));
+    return path_within(path, "/var/lock") ? xformat("/run/lock/%s", path_below(path, "/var/lock"))
+                                          : xstrdup(path);
+}
+
+static void place(struct mounts *mounts) {
+    bool any_moved = false;
+    for (size_t i = 0; i < mounts->count; i++)
+        any_moved |= !mounts->items[i].reason && covers_the_toolbox(mounts->items[i].path);
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        if (!mount->reason && lies_in_covered(mounts, mount))
+            mount->reason = "it lies in a withheld mount, inside a shared one";
+        if (mount->reason)
+            continue;
+        // Left in place, a mount over the moved ones would get their mount points made in it.
+        if (covers_the_toolbox(mount->path) || (any_moved && overlap(mount->path, MOUNTS_MOVED_TO)))
+            mount->reason = "it would cover the toolbox's own files";
+        else if (lies_in_moved(mounts, mount))
+            mount->reason = "it lies in a mount that was moved";
+        mount->target = mount->reason ? xformat(MOUNTS_MOVED_TO "%s", mount->path)
+                                      : past_usual_links(mount->path);
+        if (!mount->reason && !text_is(mount->target, mount->path))
+            mount->reason = "in most images its own path is a link to this one";
+    }
+}
+
+void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
+    *mounts = (struct mounts){ 0 };
+    json_each (mounted, json_get(facts->app, "Mounts")) {
+        struct mount *mount = add_mount(mounts, json_get_text_or(mounted, "Destination", ""),
+                                        json_get_text(mounted, "Type"));
+        mount->source = xstrdup(json_get_text_or(mounted, "Source", ""));
+        mount->read_only = !json_get_bool(mounted, "RW") || facts->spec->volumes != VOLUMES_RW ||
+                           mounts_is_network_file(mount->path);
+        // Older Engines and kernels leave the mounts below a read-only one writable.
+        mount->is_flat =
+            json_get_bool(asked_for(mount->path, "BindOptions", facts), "NonRecursive") ||
+            (mount->read_only && json_get_bool(mounted, "RW"));
+        mount->is_file = text_is(mount->type, "bind") && strchr(path_name(mount->path), '.');
+        mount->reason = judge(mount, mounted, facts);
+    }
+    json_each_member (member, json_get(json_get(facts->app, "HostConfig"), "Tmpfs"))
+        add_mount(mounts, json_member_key(member), "tmpfs")->reason =
+            "only binds and volumes can be shared";
+    if (mounts->count)
+        qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_paths);
+    place(mounts);
+}
+
+static bool sandbox_has(json_object *sandbox, const char *target) {
+    json_each (mounted, json_get(sandbox, "Mounts"))
+        if (text_is(json_get_text(mounted, "Destination"), target))
+            return !text_is(json_get_text(mounted, "Type"), "tmpfs") &&
+                   !text_is(json_get_text(mounted, "Source"), "/dev/null"); // which are covers
+    return false;
+}
+
+void mounts_confirm(struct mounts *mounts, json_object *sandbox) {
+    for (size_t i = 0; sandbox && i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        if (mount->target && !sandbox_has(sandbox, mount->target)) {
+            xreplace(&mount->target, NULL);
+            mount->reason = "when this sandbox was made, its source was missing or the settings "
+                            "differed; try sandbox_reset";
+        }
+    }
+}
+
+bool mounts_withhold_missing(struct mounts *mounts, const char *complaint) {
+    bool found = false;
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        auto_free char *ending =
+            mount->target ? xformat("does not exist: %s", mount->source) : NULL;
+        if (ending && text_ends(complaint, ending)) {
+            xreplace(&mount->target, NULL);
+            mount->reason = "its source is no longer on the host";
+            found = true;
+        }
+    }
+    return found;
+}
+
+char *mounts_cover(const struct mounts *mounts, const struct mount *mount) {
+    const struct mount *outer = mount->target ? NULL : holder_of(mounts, mount);
+    return outer && outer->target ? path_clean(outer->target, path_below(mount->path, outer->path))
+                                  : NULL;
+}
+
+const struct mount *mounts_find_movable(const struct mounts *mounts) {
+    const struct mount *movable = NULL;
+    bool withholds = false;
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i], *outer = holder_of(mounts, mount);
+        if (text_is(mount->type, "tmpfs"))
+            continue;
+        withholds |= !mount->target;
+        // A mount point itself cannot be renamed.
+        if (outer && outer->target && !outer->read_only &&
+            strchr(path_below(mount->path, outer->path), '/'))
+            movable = mount;
+    }
+    return withholds ? movable : NULL;
+}
+
+static const struct mount *innermost(const struct mounts *mounts, const char *path,
+                                     bool by_target) {
+    for (size_t i = mounts->count; i-- > 0;) {
+        const char *root = by_target ? mounts->items[i].target : mounts->items[i].path;
+        if (root && path_within(path, root))
+            return &mounts->items[i];
+    }
+    return NULL;
+}
+
+const struct mount *mounts_at_path(const struct mounts *mounts, const char *path) {
+    return innermost(mounts, path, false);
+}
+
+const struct mount *mounts_at_target(const struct mounts *mounts, const char *path) {
+    return innermost(mounts, path, true);
+}
+
+void mounts_free(struct mounts *mounts) {
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
+        free(mount->path);
+        free(mount->target);
+        free(mount->source);
+        free(mount->volume);
+        free(mount->subpath);
+    }
+    free(mounts->items);
+    *mounts = (struct mounts){ 0 };
+}

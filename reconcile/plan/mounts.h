@@ -1,0 +1,63 @@
+// Which of an app's mounts its sandbox gets, and where. Pure functions.
+#pragma once
+
+#include "reconcile/plan/identity.h"
+#include "reconcile/plan/labels.h"
+
+#define MOUNTS_MOVED_TO "/mnt/app"
+
+struct mount {
+    char *path;             // in the app
+    char *target;           // in the sandbox; NULL if it is withheld
+    const char *reason;     // why it is withheld or moved, or NULL
+    char *source;           // on the host
+    char *volume, *subpath; // set if it is to be mounted by name
+    const char *type;       // "bind", "volume", "tmpfs" or "other"
+    bool read_only;
+    bool is_flat; // without the host's mounts below its source
+    bool is_file; // a guess, until a create has asked
+};
+
+// Sorted by path, so a mount comes after those that it lies in.
+struct mounts {
+    struct mount *items;
+    size_t count;
+};
+
+struct mount_facts {
+    json_object *app;                      // inspected
+    json_object *asked;                    // its HostConfig.Mounts, and its volume holders'
+    bool has_lost_holder;                  // one of those is gone
+    json_object *volumes;                  // its local volumes, inspected, by name
+    const char *data_root, *engine_socket; // either may be NULL
+    const struct spec *spec;
+    bool share_by_name;
+    enum role role;
+};
+
+void mounts_plan(struct mounts *mounts, const struct mount_facts *facts);
+
+// Withholds what an existing sandbox, made with other settings, does not have.
+void mounts_confirm(struct mounts *mounts, json_object *sandbox);
+
+// Withholds the mounts whose source ends `complaint`, and returns whether there were any.
+bool mounts_withhold_missing(struct mounts *mounts, const char *complaint);
+
+// A withheld mount that lies in a shared one hides or protects what is under it, and so must the
+// sandbox. Gives the sandbox's path that needs covering, which the caller frees, or NULL.
+char *mounts_cover(const struct mounts *mounts, const struct mount *mount);
+
+// The Engine makes an app's mounts anew for each archive request. So a job that can swap a folder
+// on the way to one can have a withheld mount appear in the image. Lends such a mount, or NULL.
+const struct mount *mounts_find_movable(const struct mounts *mounts);
+
+// Lend the innermost mount that holds a clean path, as the app or the sandbox names it; or NULL.
+const struct mount *mounts_at_path(const struct mounts *mounts, const char *path);
+const struct mount *mounts_at_target(const struct mounts *mounts, const char *path);
+
+bool mounts_is_secret_path(const char *path);
+
+// Whether the sandbox gets the app's own file here, read-only: hosts, resolv.conf or hostname.
+bool mounts_is_network_file(const char *path);
+
+void mounts_free(struct mounts *mounts);

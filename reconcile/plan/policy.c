@@ -1,0 +1,95 @@
+#include "reconcile/plan/policy.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+static const char *const capabilities[] = {
+    "AUDIT_CONTROL",   "AUDIT_READ",   "AUDIT_WRITE",
+    "BLOCK_SUSPEND",   "BPF",          "CHECKPOINT_RESTORE",
+    "CHOWN",           "DAC_OVERRIDE", "DAC_READ_SEARCH",
+    "FOWNER",          "FSETID",       "IPC_LOCK",
+    "IPC_OWNER",       "KILL",         "LEASE",
+    "LINUX_IMMUTABLE", "MAC_ADMIN",    "MAC_OVERRIDE",
+    "MKNOD",           "NET_ADMIN",    "NET_BIND_SERVICE",
+    "NET_BROADCAST",   "NET_RAW",      "PERFMON",
+    "SETFCAP",         "SETGID",       "SETPCAP",
+    "SETUID",          "SYSLOG",       "SYS_ADMIN",
+    "SYS_BOOT",        "SYS_CHROOT",   "SYS_MODULE",
+    "SYS_NICE",        "SYS_PACCT",    "SYS_PTRACE",
+    "SYS_RAWIO",       "SYS_RESOURCE", "SYS_TIME",
+    "SYS_TTY_CONFIG",  "WAKE_ALARM",   NULL,
+};
+
+int policy_parse_image(const char *text, void *field, struct error *err) {
+    if (!text_is_made_of(text, TEXT_ALNUM "._-:/@") || strchr(".-/:@", *text) ||
+        strstr(text, "..") || strlen(text) > 400)
+        return error_set(err, ERR_INVALID, "'%.80s' is not an image name; write it like alpine:3",
+                         text);
+    xreplace(field, xstrdup(text));
+    return 0;
+}
+
+int policy_parse_memory(const char *text, void *field, struct error *err) {
+    int64_t bytes;
+    if (units_parse_size(text, &bytes, err) < 0)
+        return -1;
+    if (bytes < 6 << 20)
+        return error_set(err, ERR_INVALID,
+                         "'%.80s' is below the least that Docker takes, 6m; write it like 512m",
+                         text);
+    *(int64_t *)field = bytes;
+    return 0;
+}
+
+int policy_parse_cpus(const char *text, void *field, struct error *err) {
+    return units_parse_decimal(text, 0.01, 4096, field, err);
+}
+
+int policy_parse_pids(const char *text, void *field, struct error *err) {
+    // The runtime needs a dozen threads of its own to start a link.
+    return units_parse_count(text, 16, 4194304, field, err);
+}
+
+int policy_parse_sharing(const char *text, void *field, struct error *err) {
+    int chosen;
+    if (units_parse_choice(text, WORDS("bind", "volume"), &chosen, err) < 0)
+        return -1;
+    *(bool *)field = chosen == 1;
+    return 0;
+}
+
+const char *policy_capability(const char *typed, struct error *err) {
+    auto_free char *upper = text_upper(xstrdup(typed));
+    const char *name = text_starts(upper, "CAP_") ? upper + strlen("CAP_") : upper;
+    const char *near = text_nearest(name, capabilities);
+    if (text_is(name, near))
+        return near;
+    error_format(err, ERR_INVALID, "'%.80s' is not a capability; name one such as %s", typed,
+                 near ? near : "SYS_PTRACE");
+    return NULL;
+}
+
+int policy_check_allow(struct policy *policy, struct error *err) {
+    for (size_t i = 0; i < policy->allow.count; i++) {
+        char **item = &policy->allow.items[i];
+        auto_free char *kind = text_lower(xstrndup(*item, strcspn(*item, ":")));
+        const char *name = strchr(*item, ':') ? strchr(*item, ':') + 1 : "";
+        if (text_is(kind, "cap") && !(name = policy_capability(name, err)))
+            return error_wrap(err, "--allow");
+        if (!text_is_one_of(kind,
+                            *name ? WORDS("cap", "runtime") : WORDS("secrets", "host-network")))
+            return error_set(
+                err, ERR_INVALID,
+                "--allow: '%.80s' is not known; list secrets, host-network, cap:NAME or "
+                "runtime:NAME",
+                *item);
+        xreplace(item, xformat("%s:%s", kind, name));
+    }
+    return 0;
+}
+
+bool policy_allows(const struct policy *policy, const char *kind, const char *name) {
+    auto_free char *item = xformat("%s:%s", kind, name ? name : "");
+    return strings_have(&policy->allow, item);
+}

@@ -1,0 +1,38 @@
+// The sandbox's commands: their start, time limit, killing and end, and how long they are kept.
+#pragma once
+
+#include <sys/types.h>
+
+#include "runner/jobs/stdio.h"
+
+struct job {
+    struct job *next;           // the one started before it
+    char *id, *owner, *command; // the command is cut short
+    struct streams streams;
+    const struct link *attached; // of a lossless job
+    size_t waiters;              // it is not freed while there are any
+
+    pid_t keeper; // 0 once nothing of the job is left
+    pid_t shell;  // 0 until it has started
+    bool exited, has_children, timed_out, oom_killed, killing;
+    int status;
+    struct problem *failure; // why it could not start
+    int64_t started_ms, ended_ms, deadline_ms, kill_ms, oom_count_at_start;
+};
+
+int jobs_open(void);
+void jobs_turn(void);
+void jobs_note_reaped(pid_t pid, int status);
+void jobs_drop_link(const struct link *link);
+bool jobs_any_alive(void);
+
+// Jobs are lent, until the next jobs_turn at which they have no waiter.
+struct job *jobs_newest(void);
+struct job *job_start(struct wire_view request, const struct link *link, struct problem *problem);
+struct job *job_find(struct wire_view request, struct problem *problem);
+
+// Carries out the actions in a WIRE_JOB request.
+int job_act(struct job *job, struct wire_view request, struct problem *problem);
+
+// The shell has exited, its output is in, and if it was being killed nothing is left of it.
+bool job_is_finished(const struct job *job);

@@ -1,0 +1,152 @@
+#include "runner/jobs/keeper.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "runner/descriptors.h"
+#include "runner/jobs/spawn.h"
+#include "runner/loop.h"
+
+enum {
+    NEWS_FD = 3,
+    ORDERS_FD,
+    FIRST_STDIO_FD,
+    MAX_ORDER = 16384,
+    MAX_REUSABLE = 16,
+    IDLE_MS = 1000
+};
+
+// The keepers that can be given another job. One leaves when its `orders` is closed.
+static struct reusable {
+    pid_t pid; // 0 if this place is free
+    int orders;
+    int64_t idle_since; // 0 while it has a job
+} reusables[MAX_REUSABLE];
+
+static void tell(struct keeper_news news) {
+    news.keeper = getpid();
+    if (write(NEWS_FD, &news, sizeof news) < 0)
+        _exit(1);
+}
+
+static bool has_children(void) {
+    pid_t pid;
+    while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+        continue;
+    return pid == 0;
+}
+
+// Returns whether the shell ran, and left nothing behind.
+static bool keep(struct wire_view request, const int stdio[3]) {
+    struct keeper_news news = { 0 };
+    news.shell = spawn_shell(request, stdio, &news.problem);
+    for (int i = 0; i < 3; i++)
+        close(stdio[i]);
+    news.what = news.shell < 0 ? KEEPER_FAILED : KEEPER_STARTED;
+    tell(news);
+    for (pid_t pid; (pid = wait(&news.status)) > 0;) {
+        if (pid != news.shell)
+            continue;
+        news.what = KEEPER_EXITED;
+        news.has_children = has_children();
+        tell(news);
+        if (!news.has_children)
+            return true;
+    }
+    return false;
+}
+
+// Moves the descriptors to NEWS_FD and those after it, and closes all the runner's others.
+static void keep_only(int *fds, int count) {
+    for (int i = 0; i < count; i++)
+        fds[i] = fcntl(fds[i], F_DUPFD, NEWS_FD + count);
+    for (int i = 0; i < count; i++)
+        dup3(fds[i], NEWS_FD + i, O_CLOEXEC);
+    loop_close_from(NEWS_FD + count);
+}
+
+static _Noreturn void serve(struct wire_view request) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_NAME, "sidebox-job");
+    // Jobs inherit this. When memory runs out, the kernel picks their largest process, not the
+    // runner.
+    int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    (void)!write(score, "1000", 4);
+    loop_close(&score);
+    static char order[MAX_ORDER];
+    int stdio[3] = { FIRST_STDIO_FD, FIRST_STDIO_FD + 1, FIRST_STDIO_FD + 2 };
+    for (long length; keep(request, stdio) &&
+                      (length = descriptors_receive(ORDERS_FD, stdio, 3, order, sizeof order)) > 0;)
+        request = (struct wire_view){ order, (size_t)length };
+    _exit(0);
+}
+
+static void dismiss(struct reusable *keeper) {
+    if (keeper->pid)
+        close(keeper->orders);
+    *keeper = (struct reusable){ 0 };
+}
+
+static struct reusable *find(pid_t pid) {
+    for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++)
+        if (keeper->pid == pid)
+            return keeper;
+    return NULL;
+}
+
+static pid_t fork_keeper(struct wire_view request, const int stdio[3], int news) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    pid_t pid = fork();
+    if (pid == 0) {
+        keep_only((int[]){ news, ends[1], stdio[0], stdio[1], stdio[2] }, 5);
+        serve(request);
+    }
+    int cause = errno;
+    struct reusable *place = pid > 0 && request.length <= MAX_ORDER ? find(0) : NULL;
+    if (place)
+        *place = (struct reusable){ pid, ends[0], 0 };
+    else
+        close(ends[0]);
+    close(ends[1]);
+    errno = cause;
+    return pid;
+}
+
+pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
+    for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++) {
+        if (keeper->idle_since && request.length <= MAX_ORDER &&
+            descriptors_send(keeper->orders, stdio, 3, request)) {
+            keeper->idle_since = 0;
+            return keeper->pid;
+        }
+    }
+    return fork_keeper(request, stdio, news);
+}
+
+void keeper_release(pid_t pid) {
+    struct reusable *keeper = find(pid);
+    if (keeper)
+        keeper->idle_since = loop_now_ms();
+}
+
+void keeper_note_reaped(pid_t pid) {
+    struct reusable *keeper = find(pid);
+    if (keeper)
+        dismiss(keeper);
+}
+
+void keepers_turn(void) {
+    int64_t now = loop_now_ms();
+    for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++) {
+        if (keeper->idle_since && now >= keeper->idle_since + IDLE_MS)
+            dismiss(keeper);
+        else if (keeper->idle_since)
+            loop_wake_at(keeper->idle_since + IDLE_MS);
+    }
+}

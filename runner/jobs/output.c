@@ -1,0 +1,87 @@
+#include "runner/jobs/output.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+// Most commands say little, and get a small block from the heap.
+enum { SMALL = 2048, LARGE = OUTPUT_HEAD + OUTPUT_RING };
+
+static uint64_t lesser(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static size_t position(uint64_t offset) {
+    return offset < OUTPUT_HEAD ? offset : OUTPUT_HEAD + (offset - OUTPUT_HEAD) % OUTPUT_RING;
+}
+
+static bool is_small(const struct output *output) {
+    return output->total < SMALL;
+}
+
+// Pages cost nothing until they are written, and are left out of the fork that starts each job.
+static void enlarge(struct output *output) {
+    char *large = mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (large == MAP_FAILED)
+        abort();
+    madvise(large, LARGE, MADV_DONTFORK);
+    memcpy(large, output->bytes, SMALL);
+    free(output->bytes);
+    output->bytes = large;
+}
+
+long output_read(struct output *output, int fd, size_t most) {
+    if (!output->bytes && !(output->bytes = malloc(SMALL)))
+        abort();
+    bool was_small = is_small(output);
+    size_t at = position(output->total);
+    ssize_t got = read(fd, output->bytes + at, lesser(most, (was_small ? SMALL : LARGE) - at));
+    output->total += got > 0 ? (uint64_t)got : 0;
+    if (was_small && !is_small(output))
+        enlarge(output);
+    return got;
+}
+
+size_t output_memory(const struct output *output) {
+    return lesser(output->total, LARGE);
+}
+
+static void put_range(const struct output *output, enum wire_tag tag, uint64_t from,
+                      uint64_t length, struct wire_out *out) {
+    size_t field = wire_open(out, tag);
+    while (length) {
+        size_t piece = lesser(length, LARGE - position(from));
+        wire_append(out, output->bytes + position(from), piece);
+        from += piece;
+        length -= piece;
+    }
+    wire_close(out, field);
+}
+
+uint64_t output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
+                       struct wire_out *out) {
+    uint64_t total = output->total;
+    uint64_t ring_start = total > LARGE ? total - OUTPUT_RING : OUTPUT_HEAD;
+    offset = lesser(offset, total);
+    if (offset >= OUTPUT_HEAD && offset < ring_start)
+        offset = ring_start;
+    uint64_t unbroken = (offset < OUTPUT_HEAD && total > LARGE ? OUTPUT_HEAD : total) - offset;
+    bool has_tail = with_tail && lesser(unbroken, most) < total - offset;
+    uint64_t head = lesser(unbroken, has_tail ? most / 2 : most);
+
+    wire_put_number(out, TAG_SIZE, (int64_t)total);
+    wire_put_number(out, TAG_OFFSET, (int64_t)offset);
+    put_range(output, TAG_DATA, offset, head, out);
+    if (has_tail) {
+        uint64_t tail = lesser(most - head, OUTPUT_RING);
+        put_range(output, TAG_TAIL, total - tail, tail, out);
+    }
+    return offset + head;
+}
+
+void output_free(struct output *output) {
+    if (is_small(output))
+        free(output->bytes);
+    else
+        munmap(output->bytes, LARGE);
+    *output = (struct output){ 0 };
+}

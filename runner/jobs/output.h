@@ -1,0 +1,25 @@
+// What one stream of a job has written: its first 128 KiB and its latest 896 KiB, by offset.
+#pragma once
+
+#include "wire/wire.h"
+
+enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
+
+// All zeroes is empty.
+struct output {
+    char *bytes;
+    uint64_t total;
+};
+
+// Reads at most `most` bytes from `fd`. Returns as read() does.
+long output_read(struct output *output, int fd, size_t most);
+
+size_t output_memory(const struct output *output);
+
+// Writes SIZE, OFFSET, DATA and, if asked for and needed, TAIL, with `most` bytes in all.
+// OFFSET is later than `offset` when the bytes there are no longer kept.
+// Returns the offset at which DATA ends.
+uint64_t output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
+                       struct wire_out *out);
+
+void output_free(struct output *output);

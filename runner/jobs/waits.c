@@ -1,0 +1,168 @@
+#include "runner/jobs/waits.h"
+
+#include <sys/wait.h>
+
+enum { MAX_WAITS = 1024 };
+
+struct wait {
+    struct wait *next;
+    struct sender sender;
+    struct job *job;
+    enum wire_until until;
+    int64_t deadline_ms;
+    uint64_t offsets[2];
+    size_t most;
+    bool with_tail;
+};
+
+static struct wait *waits;
+static size_t wait_count;
+
+int waits_check_room(struct problem *problem) {
+    if (wait_count < MAX_WAITS)
+        return 0;
+    return problem_set(problem, PROBLEM_TOO_MANY, "%d calls are waiting on this sandbox; try later",
+                       MAX_WAITS);
+}
+
+void waits_add(struct sender sender, struct job *job, struct wire_view request) {
+    struct wait *wait = malloc(sizeof *wait);
+    if (!wait)
+        abort();
+    *wait = (struct wait){
+        .next = waits,
+        .sender = sender,
+        .job = job,
+        .until = (enum wire_until)wire_count(request, TAG_UNTIL, UNTIL_STDIN_TAKEN),
+        .deadline_ms = loop_now_ms() + wire_count(request, TAG_WAIT_MS, INT64_MAX / 2),
+        .offsets = { (uint64_t)wire_count(request, TAG_STDOUT_OFFSET, INT64_MAX),
+                     (uint64_t)wire_count(request, TAG_STDERR_OFFSET, INT64_MAX) },
+        .most = (size_t)wire_count(request, TAG_MAX, WIRE_MAX_READ),
+        .with_tail = wire_number(request, TAG_WITH_TAIL),
+    };
+    waits = wait;
+    wait_count++;
+    job->waiters++;
+}
+
+static void remove_wait(struct wait **at) {
+    struct wait *wait = *at;
+    *at = wait->next;
+    wait->job->waiters--;
+    wait_count--;
+    free(wait);
+}
+
+void waits_forget(struct sender sender) {
+    for (struct wait **at = &waits, *wait; (wait = *at);) {
+        if (wait->sender.link == sender.link &&
+            (!sender.number || wait->sender.number == sender.number))
+            remove_wait(at);
+        else
+            at = &wait->next;
+    }
+}
+
+static uint64_t offset(const struct wait *wait, int stream) {
+    return wait->until == UNTIL_OUTPUT ? wait->job->streams.out[stream].taken
+                                       : wait->offsets[stream];
+}
+
+static uint64_t unread(const struct wait *wait, int stream) {
+    uint64_t total = wait->job->streams.out[stream].output.total;
+    return total > offset(wait, stream) ? total - offset(wait, stream) : 0;
+}
+
+static bool is_met(const struct wait *wait) {
+    const struct job *job = wait->job;
+    switch (wait->until) {
+    case UNTIL_OUTPUT:
+        return job_is_finished(job) || unread(wait, 0) || unread(wait, 1);
+    case UNTIL_ALL_GONE:
+        return job_is_finished(job) && !job->keeper;
+    case UNTIL_STDIN_TAKEN:
+        return !backlog_size(&job->streams.input);
+    default:
+        return job_is_finished(job);
+    }
+}
+
+static void put_state(const struct job *job, struct wire_out *out) {
+    bool finished = job_is_finished(job);
+    wire_put_text(out, TAG_JOB, job->id);
+    wire_put_number(out, TAG_RUNNING, !finished);
+    wire_put_number(out, TAG_TIMED_OUT, job->timed_out);
+    wire_put_number(out, TAG_DURATION_MS,
+                    (finished ? job->ended_ms : loop_now_ms()) - job->started_ms);
+    if (!finished)
+        return;
+    int signal = WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
+    wire_put_number(out, TAG_EXIT_CODE, signal ? 128 + signal : WEXITSTATUS(job->status));
+    wire_put_number(out, TAG_SIGNAL, signal);
+    wire_put_number(out, TAG_OOM_KILLED, job->oom_killed);
+    wire_put_number(out, TAG_HAS_CHILDREN, job->has_children);
+}
+
+// Each stream may have half, and also what the other leaves.
+static size_t share(const struct wait *wait, int stream) {
+    size_t half = (wait->most + (size_t)stream) / 2;
+    return wait->most - (unread(wait, !stream) < half ? unread(wait, !stream) : half);
+}
+
+static void put_output(const struct wait *wait, struct wire_out *out) {
+    const size_t shares[] = { share(wait, 0), share(wait, 1) };
+    for (int i = 0; i < 2; i++) {
+        struct stream *stream = &wait->job->streams.out[i];
+        size_t field = wire_open(out, i ? TAG_STDERR : TAG_STDOUT);
+        uint64_t end =
+            output_report(&stream->output, offset(wait, i), shares[i], wait->with_tail, out);
+        wire_close(out, field);
+        if (wait->until == UNTIL_OUTPUT)
+            stream_note_taken(stream, end);
+    }
+}
+
+static void answer(const struct wait *wait) {
+    const struct job *job = wait->job;
+    if (job->failure) {
+        problem_send(job->failure, wait->sender);
+        return;
+    }
+    struct wire_out *out = &wait->sender.link->output.bytes;
+    size_t frame = wire_open_frame(out, wait->sender.number, WIRE_REPLY);
+    put_state(job, out);
+    put_output(wait, out);
+    wire_close_frame(out, frame);
+}
+
+void waits_turn(void) {
+    int64_t now = loop_now_ms();
+    for (struct wait **at = &waits, *wait; (wait = *at);) {
+        // A job that fails to start must not first be reported as running.
+        bool can_answer =
+            (wait->job->shell || wait->job->exited) && !link_is_congested(wait->sender.link);
+        if (can_answer && (is_met(wait) || now >= wait->deadline_ms)) {
+            answer(wait);
+            remove_wait(at);
+            continue;
+        }
+        if (can_answer)
+            loop_wake_at(wait->deadline_ms);
+        at = &wait->next;
+    }
+}
+
+void waits_list_jobs(struct sender sender) {
+    struct wire_out *out = &sender.link->output.bytes;
+    size_t frame = wire_open_frame(out, sender.number, WIRE_REPLY);
+    for (const struct job *job = jobs_newest(); job; job = job->next) {
+        if (job->failure)
+            continue;
+        size_t item = wire_open(out, TAG_ITEM);
+        put_state(job, out);
+        wire_put_text(out, TAG_COMMAND, job->command);
+        wire_put_text(out, TAG_OWNER, job->owner);
+        wire_close(out, item);
+    }
+    wire_close_frame(out, frame);
+}

@@ -1,6 +1,0 @@
-// The sockets that listen in the network namespace, the app's and the sandbox's alike. A task.
-#pragma once
-
-#include "runner/tasks.h"
-
-task_work listeners_list;

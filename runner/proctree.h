@@ -1,0 +1,10 @@
+// The sandbox's processes, found through /proc.
+#pragma once
+
+#include "runner/tasks/tasks.h"
+
+// Neither needs a fork, so they work when the pids are used up.
+void family_signal(pid_t ancestor, int signal); // every descendant, but not itself
+void family_kill_orphans(void);                 // all that a dead keeper has left to the runner
+
+task_work family_list;

@@ -1,0 +1,122 @@
+#include "runner/tasks/tasks.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum { MAX_TASKS = 64, REPLY_FD = 3, READ_AT_ONCE = 64 * 1024, LONGEST_MS = 120000 };
+
+struct task {
+    struct task *next;
+    struct sender sender; // its link is NULL once nobody listens
+    pid_t pid;
+    int fd;
+    int64_t deadline_ms;
+    struct wire_out reply;
+};
+
+static struct task *tasks;
+static size_t task_count;
+
+static _Noreturn void run(task_work *work, struct wire_view request, uint32_t number, int fd) {
+    dup3(fd, REPLY_FD, O_CLOEXEC);
+    loop_close_from(REPLY_FD + 1);
+    struct wire_out reply = { 0 };
+    struct problem problem;
+    size_t frame = wire_open_frame(&reply, number, WIRE_REPLY);
+    if (work(request, &reply, &problem) == 0) {
+        wire_close_frame(&reply, frame);
+    } else {
+        reply.length = 0;
+        problem_write(&problem, &reply, number);
+    }
+    _exit(write(REPLY_FD, reply.data, reply.length) < 0);
+}
+
+int task_start(struct sender sender, task_work *work, struct wire_view request,
+               struct problem *problem) {
+    if (task_count >= MAX_TASKS)
+        return problem_set(problem, PROBLEM_TOO_MANY,
+                           "%d reads, writes and probes are under way in this sandbox; try again",
+                           MAX_TASKS);
+    int ends[2] = { -1, -1 };
+    pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (pid == 0)
+        run(work, request, sender.number, ends[1]);
+    if (pid < 0) {
+        problem_explain_errno(problem, "start", "a helper process");
+        loop_close(&ends[0]);
+        loop_close(&ends[1]);
+        return -1;
+    }
+    close(ends[1]);
+    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    struct task *task = malloc(sizeof *task);
+    if (!task)
+        abort();
+    *task = (struct task){ .next = tasks,
+                           .sender = sender,
+                           .pid = pid,
+                           .fd = ends[0],
+                           .deadline_ms =
+                               loop_now_ms() + wire_count(request, TAG_TIMEOUT_MS, LONGEST_MS) };
+    tasks = task;
+    task_count++;
+    return 0;
+}
+
+static void on_reply(void *owner) {
+    struct task *task = owner;
+    ssize_t got = read(task->fd, wire_extend(&task->reply, READ_AT_ONCE), READ_AT_ONCE);
+    task->reply.length -= READ_AT_ONCE - (got > 0 ? (size_t)got : 0);
+    if (got == 0 || (got < 0 && errno != EAGAIN) || task->reply.length > WIRE_MAX_REPLY)
+        loop_close(&task->fd);
+}
+
+static void finish(struct task *task) {
+    bool late = task->fd >= 0;
+    if (late && task->pid)
+        kill(task->pid, SIGKILL);
+    struct wire_frame frame;
+    struct problem problem = {
+        late ? PROBLEM_TIMED_OUT : PROBLEM_FAILED,
+        "the sandbox's helper process was killed or took too long; try again"
+    };
+    if (task->sender.link &&
+        wire_read_frame(task->reply.data, task->reply.length, WIRE_MAX_REPLY, &frame) > 0)
+        wire_put_frame(&task->sender.link->output.bytes, task->sender.number, frame.type,
+                       frame.fields);
+    else if (task->sender.link)
+        problem_send(&problem, task->sender);
+    loop_close(&task->fd);
+    wire_free(&task->reply);
+    free(task);
+    task_count--;
+}
+
+void tasks_turn(void) {
+    for (struct task **at = &tasks, *task; (task = *at);) {
+        if (task->fd < 0 || loop_now_ms() >= task->deadline_ms) {
+            *at = task->next;
+            finish(task);
+        } else {
+            loop_watch(&task->fd, POLLIN, on_reply, task);
+            loop_wake_at(task->deadline_ms);
+            at = &task->next;
+        }
+    }
+}
+
+void tasks_note_reaped(pid_t pid) {
+    for (struct task *task = tasks; task; task = task->next)
+        if (task->pid == pid)
+            task->pid = 0;
+}
+
+// The task itself goes on: a write that was begun should be finished.
+void tasks_drop_link(const struct link *link) {
+    for (struct task *task = tasks; task; task = task->next)
+        if (task->sender.link == link)
+            task->sender.link = NULL;
+}
