@@ -3,7 +3,7 @@
 #include "base/metrics.h"
 #include "base/text.h"
 
-const struct code codes_table[] = {
+const struct code errors_table[] = {
     { ERR_INVALID, 400, "invalid_argument", "An argument is missing or wrong" },
     { ERR_AMBIGUOUS_APP, 400, "ambiguous_app", "Several apps match; the message lists them" },
     { ERR_UNAUTHORIZED, 401, "unauthorized", "The key is missing, wrong, expired or revoked" },
@@ -29,34 +29,34 @@ static struct metric refusals = {
     .labels = { "code" },
 };
 
-const struct code *code_of(const struct error *err) {
-    const struct code *code = codes_table;
+const struct code *errors_code(const struct error *err) {
+    const struct code *code = errors_table;
     while (code->kind != err->kind && code->kind != ERR_UNAVAILABLE)
         code++;
     return code;
 }
 
-json_object *codes_describe(const struct error *err) {
-    metric_add(&refusals, code_of(err)->name, NULL, 1);
+json_object *errors_describe(const struct error *err) {
+    metric_add(&refusals, errors_code(err)->name, NULL, 1);
     json_object *body = json_new_object(), *error = json_set_object(body, "error");
-    json_set_text(error, "code", code_of(err)->name);
+    json_set_text(error, "code", errors_code(err)->name);
     json_set_text(error, "message", err->text);
     return body;
 }
 
-void codes_respond(struct http_request *request, const struct error *err) {
-    auto_json *body = codes_describe(err);
+void errors_respond(struct http_request *request, const struct error *err) {
+    auto_json *body = errors_describe(err);
     if (err->kind == ERR_UNAUTHORIZED)
         http_add_header(request, "WWW-Authenticate",
                         "Bearer realm=\"sidebox\", error=\"invalid_token\"");
-    http_respond_json(request, code_of(err)->status, body);
+    http_respond_json(request, errors_code(err)->status, body);
 }
 
-void codes_read(json_object *body, int status, struct error *err) {
+void errors_read(json_object *body, int status, struct error *err) {
     json_object *error = json_get(body, "error");
     error_format(err, ERR_UNAVAILABLE,
                  "the answer (HTTP %d) is not a sidebox gateway's; check the URL", status);
-    for (const struct code *code = codes_table; code->name; code++)
+    for (const struct code *code = errors_table; code->name; code++)
         if (text_is(json_get_text(error, "code"), code->name))
             error_format(err, code->kind, "%s", json_get_text_or(error, "message", ""));
 }

@@ -8,13 +8,13 @@ struct code {
     int status;
     const char *name, *meaning;
 };
-extern const struct code codes_table[]; // ends with a row that has no name
+extern const struct code errors_table[]; // ends with a row that has no name
 
 // Kinds that have no code of their own are `unavailable`.
-const struct code *code_of(const struct error *err);
+const struct code *errors_code(const struct error *err);
 
-json_object *codes_describe(const struct error *err); // gives a reference
-void codes_respond(struct http_request *request, const struct error *err);
+json_object *errors_describe(const struct error *err); // gives a reference
+void errors_respond(struct http_request *request, const struct error *err);
 
 // Reads another gateway's answer that is not a success.
-void codes_read(json_object *body, int status, struct error *err);
+void errors_read(json_object *body, int status, struct error *err);

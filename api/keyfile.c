@@ -105,7 +105,7 @@ static int read_key(json_object *entry, struct key *key, struct error *err) {
     if (!timestamp_parse(expires, &key->expires))
         return error_set(err, ERR_INVALID,
                          "expires must be null or a time such as 2030-01-31T12:00:00Z");
-    key->expires = GREATER(key->expires, 1);
+    key->expires = MAX(key->expires, 1);
     return 0;
 }
 

@@ -4,12 +4,11 @@
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdlib.h>
+#include <sys/param.h> // MIN and MAX
 
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define PRINTF(format_at, values_at) __attribute__((format(printf, format_at, values_at)))
-#define LESSER(a, b) ((a) < (b) ? (a) : (b))
-#define GREATER(a, b) ((a) > (b) ? (a) : (b))
 
 // Returns its argument, or aborts if that is NULL. For allocations that a library made.
 void *must(void *allocated) __attribute__((returns_nonnull));

@@ -16,7 +16,7 @@ static void make_room(struct buf *buf, size_t extra) {
     move_to_front(buf);
     // The slack keeps a queue from being moved on every addition.
     if (!buf->block || needed + buf->length / 2 > buf->capacity) {
-        buf->capacity = GREATER(needed + buf->length, 64);
+        buf->capacity = MAX(needed + buf->length, 64);
         buf->data = buf->block = must(realloc(buf->block, buf->capacity));
     }
 }
@@ -64,7 +64,7 @@ void buf_consume(struct buf *buf, size_t length) {
 }
 
 void buf_truncate(struct buf *buf, size_t length) {
-    buf->length = LESSER(length, buf->length);
+    buf->length = MIN(length, buf->length);
     if (buf->data)
         buf->data[buf->length] = '\0';
 }

@@ -26,7 +26,7 @@ int json_stream_next(struct json_stream *stream, struct buf *input, json_object 
     if (!stream->tokener)
         stream->tokener = must(json_tokener_new());
 
-    size_t offered = LESSER(input->length, MAX_VALUE_BYTES - stream->value_bytes);
+    size_t offered = MIN(input->length, MAX_VALUE_BYTES - stream->value_bytes);
     *value = json_tokener_parse_ex(stream->tokener, input->data, (int)offered);
     enum json_tokener_error problem = json_tokener_get_error(stream->tokener);
     if (problem == json_tokener_success &&

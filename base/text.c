@@ -86,9 +86,9 @@ static size_t edit_distance(const char *a, const char *b) {
         size_t diagonal = row[0]++;
         for (size_t j = 1; j <= width; j++) {
             size_t replaced = diagonal + (a[i] != b[j - 1]);
-            size_t shifted = LESSER(row[j], row[j - 1]) + 1;
+            size_t shifted = MIN(row[j], row[j - 1]) + 1;
             diagonal = row[j];
-            row[j] = LESSER(replaced, shifted);
+            row[j] = MIN(replaced, shifted);
         }
     }
     return row[width];
@@ -100,7 +100,7 @@ const char *text_nearest(const char *text, const char *const *words) {
     for (; *words; words++) {
         size_t distance = edit_distance(text, *words);
         if (strlen(text) >= 3 && (text_starts(*words, text) || text_starts(text, *words)))
-            distance = LESSER(distance, 2);
+            distance = MIN(distance, 2);
         if (distance < best_distance) {
             best = *words;
             best_distance = distance;

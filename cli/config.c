@@ -84,7 +84,7 @@ const struct setting config_table[] = {
     { "metrics-listen", "ADDRESS", NULL, "Serve /healthz, /readyz and /metrics here, with no key",
       settings_text, AT(metrics_listen), DAEMONS | FOR_HEALTH },
     { "engine-patience", "DURATION", "60s", "Exit when the Engine has been away this long",
-      settings_duration, AT(engine_patience), DAEMONS },
+      settings_duration, AT(engine_timeout), DAEMONS },
 
     { "resync", "DURATION", "30s", "Time between listings of all containers", settings_duration,
       AT(controller.resync), FOR_CONTROLLER },

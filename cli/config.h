@@ -31,7 +31,7 @@ struct config {
     struct controller_options controller;
     struct gateway_options gateway;
     int log_level, log_format;
-    double engine_patience;
+    double engine_timeout;
     char *metrics_listen;
 
     char *scope;

@@ -59,7 +59,7 @@ static int read_settings(const struct command *command, char *const *arguments,
     return 0;
 }
 
-static int run(const struct command *command, char *const *arguments, struct error *err) {
+static int run_command(const struct command *command, char *const *arguments, struct error *err) {
     __attribute__((cleanup(config_free))) struct config config = { .log_level = LOG_WARN };
     auto_strings words = { 0 };
     if (read_settings(command, arguments, &config, &words, err) < 0)
@@ -90,7 +90,7 @@ static int dispatch(char *const *arguments, struct error *err) {
     if (!command)
         return EXIT_USAGE;
     if (!wants_help && !asks_for_help(command, arguments))
-        return run(command, arguments, err);
+        return run_command(command, arguments, err);
     help_print_command(command);
     return 0;
 }

@@ -19,7 +19,7 @@ static void draw(struct progress *progress, double share) {
     for (int i = 0; i < WIDTH; i++)
         bar[i] = i < (int)(share * WIDTH) ? '=' : ' ';
     progress->drawn = timer_now();
-    double rate = (double)progress->done / GREATER(progress->drawn - progress->began, 0.001);
+    double rate = (double)progress->done / MAX(progress->drawn - progress->began, 0.001);
     fprintf(stderr, "\r[%s] %3d%%  %s  %s/s\033[K", bar, (int)(share * 100),
             units_format_size(progress->done).text, units_format_size((int64_t)rate).text);
 }
@@ -27,7 +27,7 @@ static void draw(struct progress *progress, double share) {
 void progress_add(struct progress *progress, int64_t bytes) {
     progress->done += bytes;
     if (progress->is_shown && timer_now() - progress->drawn >= DRAW_EVERY)
-        draw(progress, LESSER((double)progress->done / (double)GREATER(progress->total, 1), 0.99));
+        draw(progress, MIN((double)progress->done / (double)MAX(progress->total, 1), 0.99));
 }
 
 void progress_end(struct progress *progress, bool is_complete) {

@@ -17,8 +17,7 @@ void table_add_row(struct table *table, const char *const *cells) {
 void table_print(struct table *table) {
     auto_free size_t *widths = xalloc(table->columns * sizeof *widths);
     for (size_t i = 0; i < table->cells.count; i++)
-        widths[i % table->columns] =
-            GREATER(widths[i % table->columns], strlen(table->cells.items[i]));
+        widths[i % table->columns] = MAX(widths[i % table->columns], strlen(table->cells.items[i]));
     int owed = 0; // spaces, which are left out at the end of a line
     for (size_t i = 0; i < table->cells.count; i++) {
         const char *cell = table->cells.items[i];

@@ -27,21 +27,21 @@ static struct metric event_to_ready = {
     .type = METRIC_HISTOGRAM,
 };
 
-struct app *roster_find(struct roster *roster, const char *id_or_prefix) {
-    list_each (struct app, app, &roster->apps)
+struct app *apps_find(struct apps *apps, const char *id_or_prefix) {
+    list_each (struct app, app, &apps->all)
         if (app->id[0] == id_or_prefix[0] && text_starts(app->id, id_or_prefix))
             return app;
     return NULL;
 }
 
-struct app *roster_get(struct roster *roster, const char *id) {
-    struct app *app = roster_find(roster, id);
+struct app *apps_get(struct apps *apps, const char *id) {
+    struct app *app = apps_find(apps, id);
     if (app)
         return app;
     app = xalloc(sizeof *app);
-    *app = (struct app){ .roster = roster, .name = xstrndup(id, SHORT_ID_LENGTH) };
+    *app = (struct app){ .apps = apps, .name = xstrndup(id, SHORT_ID_LENGTH) };
     snprintf(app->id, sizeof app->id, "%s", id);
-    list_append(&roster->apps, &app->node);
+    list_append(&apps->all, &app->node);
     return app;
 }
 
@@ -54,10 +54,9 @@ static void app_free(struct app *app) {
     free(app);
 }
 
-void roster_check_labels(struct roster *roster, const char *id, const char *name,
-                         json_object *labels) {
+void apps_check_labels(struct apps *apps, const char *id, const char *name, json_object *labels) {
     auto_free char *typos = labels_find_typos(labels);
-    struct app *app = typos ? roster_get(roster, id) : NULL;
+    struct app *app = typos ? apps_get(apps, id) : NULL;
     if (app && !app->typos_reported) {
         app->typos_reported = true;
         log_warn("label not understood", "app", name, "error", typos);
@@ -66,33 +65,34 @@ void roster_check_labels(struct roster *roster, const char *id, const char *name
 
 static void report(struct app *app, const struct pass_result *result) {
     metric_add(&failures, NULL, NULL, 1);
-    app->standing = result->outcome == PASS_REFUSED ? APP_REFUSED : APP_FAILING;
+    app->state = result->outcome == PASS_REFUSED ? APP_REFUSED : APP_FAILING;
     // An Engine that is away is reported once, not for each app.
-    if (text_is(app->reported, result->err->text) || docker_trouble(app->roster->site->docker))
+    if (text_is(app->reported, result->err->text) || docker_last_error(app->apps->site->docker))
         return;
     xreplace(&app->reported, xstrdup(result->err->text));
     log_warn("no sandbox", "app", app->name, "error", app->reported);
 }
 
-static void note_settled(struct app *app, const struct sighting *seen) {
-    app->standing = state_is_up(seen->sandbox) ? APP_RUNNING : APP_STOPPED;
-    if (app->standing == APP_RUNNING && app->event_at > 0)
+static void note_settled(struct app *app, const struct observed *seen) {
+    app->state = state_is_up(seen->sandbox) ? APP_RUNNING : APP_STOPPED;
+    if (app->state == APP_RUNNING && app->event_at > 0)
         metric_observe(&event_to_ready, NULL, timer_now() - app->event_at);
     app->event_at = 0;
     // A sandbox that has just been started may be about to exit again.
     if (!app->history.failures && !app->history.replaced) {
         app->key.retries = 0;
-        if (app->standing == APP_RUNNING)
+        if (app->state == APP_RUNNING)
             xreplace(&app->reported, NULL);
     }
 }
 
 static void on_pass_done(void *owner, const struct pass_result *result) {
     struct app *app = owner;
-    struct roster *roster = app->roster;
-    const struct look *settled = result->outcome == PASS_SETTLED ? result->look : NULL;
-    if (result->look && result->look->app)
-        xreplace(&app->name, xstrdup(container_name(result->look->app)));
+    struct apps *apps = app->apps;
+    const struct observation *settled =
+        result->outcome == PASS_SETTLED ? result->observation : NULL;
+    if (result->observation && result->observation->app)
+        xreplace(&app->name, xstrdup(container_name(result->observation->app)));
     if (result->err)
         report(app, result);
     else if (settled)
@@ -100,11 +100,11 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
 
     queue_done(&app->key, result->outcome == PASS_FAILED);
     if (result->outcome == PASS_UNFINISHED)
-        roster_enqueue(app, HASTE_NORMAL);
+        apps_enqueue(app, PRIORITY_NORMAL);
     else if (settled && !settled->app && app->key.state == KEY_IDLE)
         app_free(app);
-    if (roster_is_idle(roster))
-        roster->idle(roster);
+    if (apps_is_idle(apps))
+        apps->idle(apps);
 }
 
 static void on_pass_parked(void *owner) {
@@ -112,54 +112,54 @@ static void on_pass_parked(void *owner) {
     queue_park(&app->key);
 }
 
-static void run(struct queue *queue, struct node *key) {
+static void apps_run(struct queue *queue, struct node *key) {
     struct app *app = CONTAINER_OF(key, struct app, key.node);
-    pass_start(app->roster->site, &app->pass,
+    pass_start(app->apps->site, &app->pass,
                &(struct pass_request){ .app_id = app->id,
                                        .app_name = app->name,
                                        .history = &app->history,
-                                       .dry_run = app->roster->dry_run,
+                                       .dry_run = app->apps->dry_run,
                                        .parked = on_pass_parked,
                                        .done = on_pass_done,
                                        .owner = app });
 }
 
-void roster_enqueue(struct app *app, enum queue_haste haste) {
-    queue_add(&app->roster->queue, &app->key, haste);
+void apps_enqueue(struct app *app, enum queue_priority priority) {
+    queue_add(&app->apps->queue, &app->key, priority);
 }
 
-bool roster_is_idle(const struct roster *roster) {
-    list_each (struct app, app, &roster->apps)
+bool apps_is_idle(const struct apps *apps) {
+    list_each (struct app, app, &apps->all)
         if (app->key.state != KEY_IDLE)
             return false;
     return true;
 }
 
-size_t roster_count_troubled(const struct roster *roster) {
+size_t apps_count_failing(const struct apps *apps) {
     size_t count = 0;
-    list_each (struct app, app, &roster->apps)
-        count += app->standing == APP_FAILING || app->standing == APP_REFUSED;
+    list_each (struct app, app, &apps->all)
+        count += app->state == APP_FAILING || app->state == APP_REFUSED;
     return count;
 }
 
-void roster_update_metrics(const struct roster *roster) {
+void apps_update_metrics(const struct apps *apps) {
     double counts[APP_REFUSED + 1] = { 0 };
-    list_each (struct app, app, &roster->apps)
-        counts[app->standing] += app->key.queue != NULL;
+    list_each (struct app, app, &apps->all)
+        counts[app->state] += app->key.queue != NULL;
     metric_set(&sandboxes, "pending", counts[APP_PENDING]);
     metric_set(&sandboxes, "running", counts[APP_RUNNING]);
     metric_set(&sandboxes, "stopped", counts[APP_STOPPED]);
     metric_set(&sandboxes, "error", counts[APP_FAILING] + counts[APP_REFUSED]);
-    metric_set(&queue_depth, NULL, (double)roster->queue.waiting.count);
+    metric_set(&queue_depth, NULL, (double)apps->queue.waiting.count);
     metric_add(&failures, NULL, NULL, 0);
 }
 
-void roster_open(struct roster *roster, size_t workers) {
-    roster->queue = (struct queue){ .limit = workers, .run = run };
+void apps_open(struct apps *apps, size_t workers) {
+    apps->queue = (struct queue){ .limit = workers, .run = apps_run };
 }
 
-void roster_close(struct roster *roster) {
-    list_each (struct app, app, &roster->apps)
+void apps_close(struct apps *apps) {
+    list_each (struct app, app, &apps->all)
         app_free(app);
-    queue_stop(&roster->queue);
+    queue_stop(&apps->queue);
 }

@@ -4,12 +4,12 @@
 #include "controller/queue.h"
 #include "reconcile/pass.h"
 
-struct roster {
+struct apps {
     const struct site *site;
     bool dry_run;
-    void (*idle)(struct roster *roster); // after a pass, when nothing is running or queued
+    void (*idle)(struct apps *apps); // after a pass, when nothing is running or queued
     struct queue queue;
-    struct list apps;
+    struct list all;
 };
 
 // What one listing showed of an app and its containers.
@@ -23,30 +23,29 @@ struct listed {
 struct app {
     struct node node;
     struct queue_key key;
-    struct roster *roster;
+    struct apps *apps;
     char id[ID_LENGTH + 1];
     char *name;
     struct op *pass;
     struct history history;
     struct listed listed;
-    enum { APP_PENDING, APP_RUNNING, APP_STOPPED, APP_FAILING, APP_REFUSED } standing;
+    enum { APP_PENDING, APP_RUNNING, APP_STOPPED, APP_FAILING, APP_REFUSED } state;
     char *reported; // the warning that the operator has had
     bool typos_reported;
     double event_at; // when the start that is still to be followed was heard of, or 0
 };
 
-void roster_open(struct roster *roster, size_t workers);
-void roster_close(struct roster *roster);
+void apps_open(struct apps *apps, size_t workers);
+void apps_close(struct apps *apps);
 
-// Apps are lent until the loop's next turn. roster_get adds one that is not known.
-struct app *roster_find(struct roster *roster, const char *id_or_prefix);
-struct app *roster_get(struct roster *roster, const char *id);
+// Apps are lent until the loop's next turn. apps_get adds one that is not known.
+struct app *apps_find(struct apps *apps, const char *id_or_prefix);
+struct app *apps_get(struct apps *apps, const char *id);
 
 // Warns, once for each container, of labels that look mistyped.
-void roster_check_labels(struct roster *roster, const char *id, const char *name,
-                         json_object *labels);
+void apps_check_labels(struct apps *apps, const char *id, const char *name, json_object *labels);
 
-void roster_enqueue(struct app *app, enum queue_haste haste);
-bool roster_is_idle(const struct roster *roster);
-size_t roster_count_troubled(const struct roster *roster);
-void roster_update_metrics(const struct roster *roster);
+void apps_enqueue(struct app *app, enum queue_priority priority);
+bool apps_is_idle(const struct apps *apps);
+size_t apps_count_failing(const struct apps *apps);
+void apps_update_metrics(const struct apps *apps);

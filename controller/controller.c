@@ -10,28 +10,28 @@
 static const double LONGEST_DRAIN = 5, RELIST_AFTER = 1;
 
 struct controller {
-    struct roster roster;
+    struct apps apps;
     struct controller_options options;
     struct op *events, *listing, *next_listing, *drain;
     bool owes_thorough, has_listed, ending;
-    char *stream_trouble, *listing_trouble; // as reported to the operator
+    char *stream_error, *listing_error; // as reported to the operator
     void (*finished)(void *owner, bool well);
     void *owner;
 };
 
-static void finish(void *owner) {
+static void controller_finish(void *owner) {
     struct controller *controller = owner;
     op_cancel(&controller->drain);
     controller->finished(controller->owner,
                          !controller->options.once ||
-                             (controller->has_listed && roster_is_idle(&controller->roster) &&
-                              !roster_count_troubled(&controller->roster)));
+                             (controller->has_listed && apps_is_idle(&controller->apps) &&
+                              !apps_count_failing(&controller->apps)));
 }
 
-static void on_idle(struct roster *roster) {
-    struct controller *controller = CONTAINER_OF(roster, struct controller, roster);
+static void on_idle(struct apps *apps) {
+    struct controller *controller = CONTAINER_OF(apps, struct controller, apps);
     if (controller->ending)
-        finish(controller);
+        controller_finish(controller);
 }
 
 static void report_once(char **reported, const char *message, const struct error *err) {
@@ -46,35 +46,35 @@ static void on_listed(void *owner, const struct error *err) {
     struct controller *controller = owner;
     if (!err) {
         controller->has_listed = true;
-        xreplace(&controller->listing_trouble, NULL);
-    } else if (!controller->stream_trouble) {
-        report_once(&controller->listing_trouble, "cannot list containers", err);
+        xreplace(&controller->listing_error, NULL);
+    } else if (!controller->stream_error) {
+        report_once(&controller->listing_error, "cannot list containers", err);
     }
     controller->owes_thorough |= err != NULL;
     if (controller->options.once) {
         controller->ending = true;
-        if (roster_is_idle(&controller->roster))
-            finish(controller);
+        if (apps_is_idle(&controller->apps))
+            controller_finish(controller);
         return;
     }
     double delay = controller->options.resync;
     timer_start(&controller->next_listing,
-                controller->owes_thorough ? LESSER(delay, RELIST_AFTER) : delay, list, controller);
+                controller->owes_thorough ? MIN(delay, RELIST_AFTER) : delay, list, controller);
 }
 
 static void list(void *owner) {
     struct controller *controller = owner;
     op_cancel(&controller->next_listing);
-    resync_start(&controller->roster, &controller->listing, controller->owes_thorough, on_listed,
+    resync_start(&controller->apps, &controller->listing, controller->owes_thorough, on_listed,
                  controller);
     controller->owes_thorough = false;
 }
 
 static void on_connected(void *owner) {
     struct controller *controller = owner;
-    if (controller->stream_trouble)
+    if (controller->stream_error)
         log_info("following the Engine again");
-    xreplace(&controller->stream_trouble, NULL);
+    xreplace(&controller->stream_error, NULL);
     controller->owes_thorough = true;
     // One that is under way began before the subscription, so another follows it.
     if (!controller->listing)
@@ -83,17 +83,17 @@ static void on_connected(void *owner) {
 
 static void on_lost(void *owner, const struct error *err) {
     struct controller *controller = owner;
-    if (docker_events_is_trouble(controller->roster.site->docker, err))
-        report_once(&controller->stream_trouble, "cannot follow the Engine", err);
+    if (docker_events_is_error(controller->apps.site->docker, err))
+        report_once(&controller->stream_error, "cannot follow the Engine", err);
 }
 
 // A container that held a sandbox's name has let go of it.
-static void note_freed_name(struct roster *roster, const char *name) {
+static void note_freed_name(struct apps *apps, const char *name) {
     name += text_starts(name, "/");
     const char *prefix = text_starts(name, "sidebox-") ? name + strlen("sidebox-") : NULL;
-    struct app *app = text_is_hex(prefix, SHORT_ID_LENGTH) ? roster_find(roster, prefix) : NULL;
+    struct app *app = text_is_hex(prefix, SHORT_ID_LENGTH) ? apps_find(apps, prefix) : NULL;
     if (app)
-        roster_enqueue(app, HASTE_NORMAL);
+        apps_enqueue(app, PRIORITY_NORMAL);
 }
 
 static void note_app_event(struct app *app, const struct docker_event *event) {
@@ -102,39 +102,38 @@ static void note_app_event(struct app *app, const struct docker_event *event) {
     if (started && app->event_at <= 0)
         app->event_at = timer_now();
     // A sandbox that outlives its app can block the removal of a volume.
-    roster_enqueue(app, started ? HASTE_NORMAL : HASTE_URGENT);
+    apps_enqueue(app, started ? PRIORITY_NORMAL : PRIORITY_URGENT);
 }
 
 static void on_event(void *owner, const struct docker_event *event) {
-    struct roster *roster = &((struct controller *)owner)->roster;
+    struct apps *apps = &((struct controller *)owner)->apps;
     if (text_is(event->action, "create"))
         return;
     if (text_is_one_of(event->action, WORDS("destroy", "rename")))
-        note_freed_name(roster, event->old_name ? event->old_name : event->name);
+        note_freed_name(apps, event->old_name ? event->old_name : event->name);
     const char *served = sandbox_app_id(event->name, event->labels, NULL);
     if (served) {
         // Our own steps cause these, so they do not end a back-off.
-        roster_enqueue(roster_get(roster, served), HASTE_NONE);
+        apps_enqueue(apps_get(apps, served), PRIORITY_NONE);
         return;
     }
     if (text_is(event->action, "start"))
-        roster_check_labels(roster, event->id, event->name, event->labels);
+        apps_check_labels(apps, event->id, event->name, event->labels);
     if (labels_opt_in(event->labels))
-        note_app_event(roster_get(roster, event->id), event);
+        note_app_event(apps_get(apps, event->id), event);
 }
 
 struct controller *controller_start(const struct site *site,
                                     const struct controller_options *options,
                                     void (*finished)(void *owner, bool well), void *owner) {
     struct controller *controller = xalloc(sizeof *controller);
-    *controller = (struct controller){
-        .roster = { .site = site, .dry_run = options->dry_run, .idle = on_idle },
-        .options = *options,
-        .owes_thorough = true,
-        .finished = finished,
-        .owner = owner
-    };
-    roster_open(&controller->roster, (size_t)options->workers);
+    *controller =
+        (struct controller){ .apps = { .site = site, .dry_run = options->dry_run, .idle = on_idle },
+                             .options = *options,
+                             .owes_thorough = true,
+                             .finished = finished,
+                             .owner = owner };
+    apps_open(&controller->apps, (size_t)options->workers);
     if (options->once) {
         list(controller);
         return controller;
@@ -143,7 +142,7 @@ struct controller *controller_start(const struct site *site,
         site->docker, &controller->events,
         &(struct docker_events_hooks){ on_connected, on_lost, on_event, controller });
     // Listings alone keep things converging, should the stream never open.
-    timer_start(&controller->next_listing, LESSER(options->resync, RELIST_AFTER), list, controller);
+    timer_start(&controller->next_listing, MIN(options->resync, RELIST_AFTER), list, controller);
     return controller;
 }
 
@@ -157,21 +156,21 @@ void controller_drain(struct controller *controller) {
     stop_listening(controller);
     controller->ending = true;
     if (!controller->drain)
-        timer_start(&controller->drain, roster_is_idle(&controller->roster) ? 0 : LONGEST_DRAIN,
-                    finish, controller);
+        timer_start(&controller->drain, apps_is_idle(&controller->apps) ? 0 : LONGEST_DRAIN,
+                    controller_finish, controller);
 }
 
-const char *controller_trouble(const struct controller *controller) {
-    const char *trouble = docker_trouble(controller->roster.site->docker);
-    return trouble                       ? trouble
-           : controller->stream_trouble  ? controller->stream_trouble
-           : controller->listing_trouble ? controller->listing_trouble
-           : controller->has_listed      ? NULL
-                                         : "the containers have not been listed yet";
+const char *controller_last_error(const struct controller *controller) {
+    const char *last_error = docker_last_error(controller->apps.site->docker);
+    return last_error                  ? last_error
+           : controller->stream_error  ? controller->stream_error
+           : controller->listing_error ? controller->listing_error
+           : controller->has_listed    ? NULL
+                                       : "the containers have not been listed yet";
 }
 
 void controller_update_metrics(const struct controller *controller) {
-    roster_update_metrics(&controller->roster);
+    apps_update_metrics(&controller->apps);
 }
 
 void controller_free(struct controller *controller) {
@@ -179,8 +178,8 @@ void controller_free(struct controller *controller) {
         return;
     stop_listening(controller);
     op_cancel(&controller->drain);
-    roster_close(&controller->roster);
-    free(controller->stream_trouble);
-    free(controller->listing_trouble);
+    apps_close(&controller->apps);
+    free(controller->stream_error);
+    free(controller->listing_error);
     free(controller);
 }

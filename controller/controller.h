@@ -21,7 +21,7 @@ struct controller *controller_start(const struct site *site,
 void controller_drain(struct controller *controller);
 
 // Lends why it is not following the Engine just now, or NULL.
-const char *controller_trouble(const struct controller *controller);
+const char *controller_last_error(const struct controller *controller);
 
 void controller_update_metrics(const struct controller *controller);
 void controller_free(struct controller *controller);

@@ -10,7 +10,7 @@ static void dispatch(void *owner) {
         struct queue_key *key = list_first(&queue->waiting, struct queue_key);
         list_remove(&key->node);
         key->state = KEY_RUNNING;
-        key->haste = HASTE_NONE;
+        key->priority = PRIORITY_NONE;
         queue->running++;
         queue->run(queue, &key->node);
     }
@@ -21,19 +21,19 @@ static void dispatch_soon(struct queue *queue) {
         timer_start(&queue->dispatch, 0, dispatch, queue);
 }
 
-void queue_add(struct queue *queue, struct queue_key *key, enum queue_haste haste) {
+void queue_add(struct queue *queue, struct queue_key *key, enum queue_priority priority) {
     key->queue = queue;
-    if (key->retry && haste == HASTE_NONE)
+    if (key->retry && priority == PRIORITY_NONE)
         return;
     op_cancel(&key->retry);
-    key->haste = GREATER(key->haste, haste);
+    key->priority = MAX(key->priority, priority);
     if (key->state == KEY_RUNNING || key->state == KEY_RUNNING_DIRTY) {
         key->state = KEY_RUNNING_DIRTY;
-    } else if (key->state == KEY_IDLE || haste == HASTE_URGENT) {
+    } else if (key->state == KEY_IDLE || priority == PRIORITY_URGENT) {
         key->state = KEY_QUEUED;
         list_remove(&key->node);
         list_insert(&queue->waiting, &key->node,
-                    haste == HASTE_URGENT ? queue->waiting.first : NULL);
+                    priority == PRIORITY_URGENT ? queue->waiting.first : NULL);
         dispatch_soon(queue);
     }
 }
@@ -54,13 +54,13 @@ void queue_park(struct queue_key *key) {
 static void on_retry(void *owner) {
     struct queue_key *key = owner;
     key->retries++;
-    queue_add(key->queue, key, HASTE_NORMAL);
+    queue_add(key->queue, key, PRIORITY_NORMAL);
 }
 
 // The jitter keeps apps that failed together from trying together.
 static double retry_delay(int retries) {
-    double delay = FIRST_RETRY * (double)(1 << LESSER(retries, 10));
-    return LESSER(delay, LONGEST_RETRY) * (0.75 + 0.25 * drand48());
+    double delay = FIRST_RETRY * (double)(1 << MIN(retries, 10));
+    return MIN(delay, LONGEST_RETRY) * (0.75 + 0.25 * drand48());
 }
 
 void queue_done(struct queue_key *key, bool failed) {
@@ -71,7 +71,7 @@ void queue_done(struct queue_key *key, bool failed) {
     if (failed)
         timer_start(&key->retry, retry_delay(key->retries), on_retry, key);
     if (is_dirty)
-        queue_add(key->queue, key, key->haste);
+        queue_add(key->queue, key, key->priority);
 }
 
 void queue_remove(struct queue_key *key) {

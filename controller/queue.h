@@ -18,13 +18,18 @@ struct queue_key {
     struct queue *queue;
     enum { KEY_IDLE, KEY_QUEUED, KEY_RUNNING, KEY_RUNNING_DIRTY } state;
     bool parked;
-    enum queue_haste { HASTE_NONE, HASTE_NORMAL, HASTE_URGENT } haste; // of the run that is owed
+    enum queue_priority {
+        PRIORITY_NONE,
+        PRIORITY_NORMAL,
+        PRIORITY_URGENT
+    } priority; // of the run that is owed
     int retries;
     struct op *retry;
 };
 
-// HASTE_NONE leaves a key that is backing off to its timer; HASTE_URGENT also goes to the front.
-void queue_add(struct queue *queue, struct queue_key *key, enum queue_haste haste);
+// PRIORITY_NONE leaves a key that is backing off to its timer; PRIORITY_URGENT also goes to the
+// front.
+void queue_add(struct queue *queue, struct queue_key *key, enum queue_priority priority);
 
 // The run goes on, but no longer counts against the limit.
 void queue_park(struct queue_key *key);

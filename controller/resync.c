@@ -4,7 +4,7 @@
 
 struct resync {
     struct op op;
-    struct roster *roster;
+    struct apps *apps;
     struct op *request;
     bool thorough;
     op_done *done;
@@ -28,20 +28,20 @@ static void note_sandbox(struct listed *listed, json_object *container, enum rol
 }
 
 static void on_container(void *owner, json_object *container) {
-    struct roster *roster = ((struct resync *)owner)->roster;
+    struct apps *apps = ((struct resync *)owner)->apps;
     const char *id = container_id(container), *name = container_name(container);
     json_object *labels = container_labels(container);
     enum role role;
     const char *served = sandbox_app_id(name, labels, &role);
     if (served) {
-        note_sandbox(&roster_get(roster, served)->listed, container, role);
+        note_sandbox(&apps_get(apps, served)->listed, container, role);
         return;
     }
     if (!text_is_hex(id, ID_LENGTH))
         return;
-    roster_check_labels(roster, id, name, labels);
+    apps_check_labels(apps, id, name, labels);
     bool opted_in = labels_opt_in(labels);
-    struct app *app = opted_in ? roster_get(roster, id) : roster_find(roster, id);
+    struct app *app = opted_in ? apps_get(apps, id) : apps_find(apps, id);
     if (!app)
         return;
     xreplace(&app->name, xstrdup(name));
@@ -51,19 +51,19 @@ static void on_container(void *owner, json_object *container) {
     app->listed.is_blind |= !container_has_address(container);
 }
 
-static bool is_amiss(const struct app *app, bool thorough) {
+static bool needs_pass(const struct app *app, bool thorough) {
     const struct listed *listed = &app->listed;
-    struct sighting seen = { .app = listed->app,
+    struct observed seen = { .app = listed->app,
                              .sandbox = listed->sandbox,
                              .app_is_over = listed->app_is_over };
     if (!listed->by_listing)
         return true; // the pass finds it gone, and it is forgotten
-    if (sighting_app_is_gone(&seen))
+    if (observed_app_is_gone(&seen))
         return listed->sandbox != STATE_ABSENT || listed->has_rescue;
     if (thorough)
         return true;
     // Labels never change, so a refusal stands.
-    if (app->standing == APP_REFUSED && state_is_up(listed->app) && !state_is_up(listed->sandbox))
+    if (app->state == APP_REFUSED && state_is_up(listed->app) && !state_is_up(listed->sandbox))
         return false;
     return decide(&seen, &(struct history){ 0 }).step != STEP_NONE ||
            (listed->is_blind && state_is_up(listed->sandbox));
@@ -71,24 +71,22 @@ static bool is_amiss(const struct app *app, bool thorough) {
 
 static void on_listed(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct resync *resync = owner;
-    list_each (struct app, app, &resync->roster->apps)
-        if (!err && is_amiss(app, resync->thorough))
-            roster_enqueue(app, HASTE_NONE);
+    list_each (struct app, app, &resync->apps->all)
+        if (!err && needs_pass(app, resync->thorough))
+            apps_enqueue(app, PRIORITY_NONE);
     op_end(&resync->op);
     resync->done(resync->owner, err);
     resync_free(&resync->op);
 }
 
-void resync_start(struct roster *roster, struct op **slot, bool thorough, op_done *done,
-                  void *owner) {
+void resync_start(struct apps *apps, struct op **slot, bool thorough, op_done *done, void *owner) {
     struct resync *resync = xalloc(sizeof *resync);
-    *resync =
-        (struct resync){ .roster = roster, .thorough = thorough, .done = done, .owner = owner };
+    *resync = (struct resync){ .apps = apps, .thorough = thorough, .done = done, .owner = owner };
     op_begin(&resync->op, slot, resync_free);
-    list_each (struct app, app, &roster->apps)
+    list_each (struct app, app, &apps->all)
         app->listed = (struct listed){ 0 };
     // Unfiltered, because a filter would miss a label that is typed in another case.
-    docker_call(roster->site->docker, &resync->request,
+    docker_call(apps->site->docker, &resync->request,
                 &(struct docker_request){ .path = "/containers/json?all=1",
                                           .each = on_container,
                                           .done = on_listed,

@@ -5,5 +5,4 @@
 
 // With `thorough`, every app gets a look; otherwise only those that the listing shows to be amiss.
 // A listing that fails queues nothing.
-void resync_start(struct roster *roster, struct op **slot, bool thorough, op_done *done,
-                  void *owner);
+void resync_start(struct apps *apps, struct op **slot, bool thorough, op_done *done, void *owner);

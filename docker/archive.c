@@ -104,7 +104,7 @@ void archive_stat(struct docker *docker, struct op **slot, const char *container
     download->owner = owner;
 }
 
-static void finish(struct download *download, bool cut, const struct error *err) {
+static void download_finish(struct download *download, bool cut, const struct error *err) {
     static const struct error empty = { ERR_UNAVAILABLE,
                                         "the Engine sent none of the path in time" };
     if (!err && !download->begun)
@@ -124,7 +124,7 @@ static void note_entry(struct download *download, const struct tar_entry *entry)
         download->begun = true;
         download->root_length = strlen(entry->name);
         download->content.type = entry->type;
-        download->content.size = (int64_t)LESSER(entry->size, INT64_MAX);
+        download->content.size = (int64_t)MIN(entry->size, INT64_MAX);
         download->content.entries = entry->type == TAR_DIRECTORY ? json_new_array() : NULL;
         return;
     }
@@ -135,7 +135,7 @@ static void note_entry(struct download *download, const struct tar_entry *entry)
     json_object *item = json_push_object(download->content.entries);
     json_set(item, "name", json_new_bytes(name, length));
     json_set_text(item, "type", type_names[entry->type]);
-    json_set_int(item, "size", (int64_t)LESSER(entry->size, INT64_MAX));
+    json_set_int(item, "size", (int64_t)MIN(entry->size, INT64_MAX));
 }
 
 static void on_received(void *owner, struct buf *body) {
@@ -154,17 +154,17 @@ static void on_received(void *owner, struct buf *body) {
         tar_read(&download->reader, &download->input, &download->bytes);
 
     if (got < 0)
-        finish(download, true,
-               &(struct error){ ERR_UNAVAILABLE, "the Engine's archive is damaged" });
+        download_finish(download, true,
+                        &(struct error){ ERR_UNAVAILABLE, "the Engine's archive is damaged" });
     else if (is_single && (!download->reader.left || download->bytes.length >= download->wanted))
-        finish(download, download->reader.left > 0, NULL);
+        download_finish(download, download->reader.left > 0, NULL);
     else if (download->received > ARCHIVE_MAX_BYTES ||
              json_length(download->content.entries) >= ARCHIVE_MAX_ENTRIES)
-        finish(download, true, NULL);
+        download_finish(download, true, NULL);
 }
 
 static void on_deadline(void *owner) {
-    finish(owner, true, NULL);
+    download_finish(owner, true, NULL);
 }
 
 static void on_opened(void *owner) {
@@ -174,7 +174,7 @@ static void on_opened(void *owner) {
 
 static void on_ended(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct download *download = owner;
-    finish(download, download->reader.left > 0, err);
+    download_finish(download, download->reader.left > 0, err);
 }
 
 void archive_read(struct docker *docker, struct op **slot, const char *container, const char *path,

@@ -9,7 +9,7 @@
 
 enum { MAX_BODY = 16 << 20 };
 
-struct call {
+struct pending {
     struct op op;
     struct docker *docker;
     struct docker_request request; // its pointers are replaced by the copies below
@@ -20,65 +20,66 @@ struct call {
     bool opened, notifying;
 };
 
-static void call_free(struct op *op) {
-    struct call *call = CONTAINER_OF(op, struct call, op);
-    op_cancel(&call->step);
-    if (call->notifying)
+static void pending_free(struct op *op) {
+    struct pending *pending = CONTAINER_OF(op, struct pending, op);
+    op_cancel(&pending->step);
+    if (pending->notifying)
         return; // on_progress is still using it, and frees it next
-    free(call->path);
-    free(call->header);
-    buf_free(&call->body);
-    json_stream_free(&call->stream);
-    free(call);
+    free(pending->path);
+    free(pending->header);
+    buf_free(&pending->body);
+    json_stream_free(&pending->stream);
+    free(pending);
 }
 
-static void finish(struct call *call, const struct docker_reply *reply, const struct error *err) {
-    op_end(&call->op);
-    call->request.done(call->request.owner, err ? &(struct docker_reply){ 0 } : reply, err);
-    call_free(&call->op);
+static void pending_finish(struct pending *pending, const struct docker_reply *reply,
+                           const struct error *err) {
+    op_end(&pending->op);
+    pending->request.done(pending->request.owner, err ? &(struct docker_reply){ 0 } : reply, err);
+    pending_free(&pending->op);
 }
 
-static void pass_values_on(struct call *call, struct buf *body) {
-    while (call->op.slot) {
+static void pass_values_on(struct pending *pending, struct buf *body) {
+    while (pending->op.slot) {
         auto_json *value = NULL;
         struct error err;
-        int got = json_stream_next(&call->stream, body, &value, &err);
+        int got = json_stream_next(&pending->stream, body, &value, &err);
         if (got == 0)
             return;
         if (got > 0) {
-            call->request.each(call->request.owner, value);
+            pending->request.each(pending->request.owner, value);
         } else {
             error_prefix(&err, "the Engine's answer cannot be read");
-            finish(call, NULL, &err);
+            pending_finish(pending, NULL, &err);
         }
     }
 }
 
 static void on_progress(void *owner, const struct transfer_reply *reply) {
-    struct call *call = owner;
+    struct pending *pending = owner;
     if (reply->status < 200 || reply->status >= 300)
         return;
-    call->notifying = true;
-    if (!call->opened) {
-        call->opened = true;
-        session_note_answer(call->docker, reply);
-        if (call->request.opened)
-            call->request.opened(call->request.owner);
+    pending->notifying = true;
+    if (!pending->opened) {
+        pending->opened = true;
+        session_note_answer(pending->docker, reply);
+        if (pending->request.opened)
+            pending->request.opened(pending->request.owner);
     }
-    if (call->op.slot && call->request.each)
-        pass_values_on(call, reply->body);
-    else if (call->op.slot && call->request.received)
-        call->request.received(call->request.owner, reply->body);
-    call->notifying = false;
-    if (!call->op.slot)
-        call_free(&call->op);
+    if (pending->op.slot && pending->request.each)
+        pass_values_on(pending, reply->body);
+    else if (pending->op.slot && pending->request.received)
+        pending->request.received(pending->request.owner, reply->body);
+    pending->notifying = false;
+    if (!pending->op.slot)
+        pending_free(&pending->op);
 }
 
-static int read_body(struct call *call, const struct buf *body, json_object **json,
+static int read_body(struct pending *pending, const struct buf *body, json_object **json,
                      struct error *err) {
-    if (!json_stream_is_whole(&call->stream))
+    if (!json_stream_is_whole(&pending->stream))
         return error_set(err, ERR_DISCONNECTED, "the Engine's answer was cut short");
-    if (call->request.each || call->request.received || !body->length)
+    if (pending->request.each || pending->request.received || !body->length)
         return 0;
     if (json_parse(body->data, body->length, MAX_BODY, json, err) < 0)
         return error_set(err, ERR_UNAVAILABLE, "the Engine's answer is %s", err->text);
@@ -86,64 +87,65 @@ static int read_body(struct call *call, const struct buf *body, json_object **js
 }
 
 static void on_done(void *owner, const struct transfer_reply *reply, const struct error *failure) {
-    struct call *call = owner;
+    struct pending *pending = owner;
     auto_json *json = NULL;
     struct error err;
-    if (session_judge(call->docker, call->request.method, call->path, reply, failure, &err) < 0 ||
-        read_body(call, reply->body, &json, &err) < 0)
-        finish(call, NULL, &err);
+    if (session_judge(pending->docker, pending->request.method, pending->path, reply, failure,
+                      &err) < 0 ||
+        read_body(pending, reply->body, &json, &err) < 0)
+        pending_finish(pending, NULL, &err);
     else
-        finish(
-            call,
+        pending_finish(
+            pending,
             &(struct docker_reply){ json, transfer_header(reply, "X-Docker-Container-Path-Stat") },
             NULL);
 }
 
 static void send_request(void *owner, const struct error *err) {
-    struct call *call = owner;
+    struct pending *pending = owner;
     if (err) {
-        finish(call, NULL, err);
+        pending_finish(pending, NULL, err);
         return;
     }
-    const struct docker_request *request = &call->request;
-    auto_free char *path = xformat("/v%s%s", docker_api_version(call->docker), call->path);
+    const struct docker_request *request = &pending->request;
+    auto_free char *path = xformat("/v%s%s", docker_api_version(pending->docker), pending->path);
     const char *type =
         request->tar ? "Content-Type: application/x-tar" : "Content-Type: application/json";
-    transfer_start(&call->step,
+    transfer_start(&pending->step,
                    &(struct transfer_request){
-                       .endpoint = &docker_get_host(call->docker)->endpoint,
+                       .endpoint = &docker_get_host(pending->docker)->endpoint,
                        .method = request->method,
                        .path = path,
-                       .headers = WORDS(type, call->header),
-                       .body = call->body.data,
-                       .body_length = call->body.length,
-                       .timeout = request->timeout == 0 ? 30 : GREATER(request->timeout, 0),
+                       .headers = WORDS(type, pending->header),
+                       .body = pending->body.data,
+                       .body_length = pending->body.length,
+                       .timeout = request->timeout == 0 ? 30 : MAX(request->timeout, 0),
                        .idle_timeout = request->idle_timeout,
                        .limit = MAX_BODY,
                        .progress = on_progress,
                        .done = on_done,
-                       .owner = call,
+                       .owner = pending,
                    });
-    buf_free(&call->body);
+    buf_free(&pending->body);
 }
 
 void docker_call(struct docker *docker, struct op **slot, const struct docker_request *request) {
-    struct call *call = xalloc(sizeof *call);
-    *call = (struct call){ .docker = docker,
-                           .request = *request,
-                           .path = xstrdup(request->path),
-                           .header = xstrdup(request->header) };
-    op_begin(&call->op, slot, call_free);
+    struct pending *pending = xalloc(sizeof *pending);
+    *pending = (struct pending){ .docker = docker,
+                                 .request = *request,
+                                 .path = xstrdup(request->path),
+                                 .header = xstrdup(request->header) };
+    op_begin(&pending->op, slot, pending_free);
     if (!request->method)
-        call->request.method = "GET";
+        pending->request.method = "GET";
     if (request->tar)
-        buf_add(&call->body, request->tar->data, request->tar->length);
+        buf_add(&pending->body, request->tar->data, request->tar->length);
     else if (request->json)
-        buf_add_text(&call->body, json_line(request->json));
+        buf_add_text(&pending->body, json_line(request->json));
     if (session_is_agreed(docker))
-        send_request(call, NULL);
+        send_request(pending, NULL);
     else
-        docker_connect(docker, &call->step, send_request, call);
+        docker_connect(docker, &pending->step, send_request, pending);
 }
 
 void docker_inspect(struct docker *docker, struct op **slot, const char *container,

@@ -56,7 +56,7 @@ void docker_forget_version(struct docker *docker);
 const struct docker_host *docker_get_host(const struct docker *docker);
 
 // Lends why the Engine cannot be used just now, or NULL.
-const char *docker_trouble(const struct docker *docker);
+const char *docker_last_error(const struct docker *docker);
 
 // `give_up` runs when the Engine has been away for `seconds`, or is one that we cannot work with.
-void docker_set_patience(struct docker *docker, double seconds, op_done *give_up, void *owner);
+void docker_set_timeout(struct docker *docker, double seconds, op_done *give_up, void *owner);

@@ -61,7 +61,7 @@ static void on_ended(void *owner, const struct docker_reply *reply, const struct
         events->delay = FIRST_DELAY;
     events->opened_at = 0;
     timer_start(&events->step, events->delay, reconnect, events);
-    events->delay = LESSER(events->delay * 2, LONGEST_DELAY);
+    events->delay = MIN(events->delay * 2, LONGEST_DELAY);
     metric_add(&reconnects, NULL, NULL, 1);
     docker_forget_version(events->docker);
     events->hooks.lost(events->hooks.owner,
@@ -103,6 +103,6 @@ void docker_events_start(struct docker *docker, struct op **slot,
     reconnect(events);
 }
 
-bool docker_events_is_trouble(const struct docker *docker, const struct error *loss) {
-    return docker_trouble(docker) || loss->kind != ERR_DISCONNECTED;
+bool docker_events_is_error(const struct docker *docker, const struct error *loss) {
+    return docker_last_error(docker) || loss->kind != ERR_DISCONNECTED;
 }

@@ -22,4 +22,4 @@ void docker_events_start(struct docker *docker, struct op **slot,
                          const struct docker_events_hooks *hooks);
 
 // Whether a loss is worth telling the operator. Proxies cut idle streams all the time.
-bool docker_events_is_trouble(const struct docker *docker, const struct error *loss);
+bool docker_events_is_error(const struct docker *docker, const struct error *loss);

@@ -27,7 +27,7 @@ static void exec_free(struct op *op) {
     free(exec);
 }
 
-static void end(struct exec *exec, const struct error *err) {
+static void exec_end(struct exec *exec, const struct error *err) {
     op_end(&exec->op);
     exec->request.closed(exec->request.owner, err);
     exec_free(&exec->op);
@@ -58,20 +58,21 @@ static void on_closed(void *owner, int status, const struct buf *body,
         session_judge_status("POST", "/exec/{id}/start", status, body, &err);
     else if (*said)
         error_format(&err, ERR_DISCONNECTED, "%s", said);
-    end(exec, &err);
+    exec_end(exec, &err);
 }
 
 static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct exec *exec = owner;
     const char *id = json_get_text(reply->json, "Id");
     if (!text_is_hex(id, 64)) {
-        end(exec, err ? err : &(struct error){ ERR_UNAVAILABLE, "the Engine gave no exec ID" });
+        exec_end(exec,
+                 err ? err : &(struct error){ ERR_UNAVAILABLE, "the Engine gave no exec ID" });
         return;
     }
     auto_free char *path = xformat("/v%s/exec/%s/start", docker_api_version(exec->docker), id);
-    duplex_start(
+    upgraded_start(
         &exec->step,
-        &(struct duplex_request){
+        &(struct upgraded_request){
             .endpoint = &docker_get_host(exec->docker)->endpoint,
             .method = "POST",
             .path = path,
@@ -79,7 +80,7 @@ static void on_created(void *owner, const struct docker_reply *reply, const stru
             .body = "{\"Detach\":false,\"Tty\":false}",
             .timeout = 30,
         },
-        &(struct duplex_hooks){
+        &(struct upgraded_hooks){
             .opened = on_opened, .received = on_received, .closed = on_closed, .owner = exec });
 }
 
@@ -101,9 +102,9 @@ void docker_exec_start(struct docker *docker, struct op **slot,
 }
 
 void docker_exec_send(struct op *op, const void *data, size_t length) {
-    duplex_send(CONTAINER_OF(op, struct exec, op)->step, data, length);
+    upgraded_send(CONTAINER_OF(op, struct exec, op)->step, data, length);
 }
 
 size_t docker_exec_backlog(struct op *op) {
-    return duplex_backlog(CONTAINER_OF(op, struct exec, op)->step);
+    return upgraded_backlog(CONTAINER_OF(op, struct exec, op)->step);
 }

@@ -10,7 +10,7 @@ void docker_frames_split(struct docker_frames *frames, struct buf *input, struct
     while (frames->left ? input->length > 0 : input->length >= HEADER) {
         size_t used = HEADER;
         if (frames->left) {
-            used = LESSER(input->length, frames->left);
+            used = MIN(input->length, frames->left);
             buf_add(frames->is_stdout ? out : errors, input->data, used);
             frames->left -= (uint32_t)used;
         } else {

@@ -44,7 +44,7 @@ static json_object *login_from(json_object *entry, const char *server) {
     return TAKE(login);
 }
 
-json_object *logins_find(json_object *config, const char *image) {
+json_object *registry_auth_find(json_object *config, const char *image) {
     auto_free char *registry = registry_of(image);
     json_each_member (member, json_get(config, "auths")) {
         auto_free char *host = plain_host(json_member_key(member));
@@ -66,9 +66,9 @@ static json_object *read_config(void) {
     return config;
 }
 
-char *logins_header(const char *image, bool for_build) {
+char *registry_auth_header(const char *image, bool for_build) {
     auto_json *config = read_config();
-    auto_json *login = logins_find(config, image);
+    auto_json *login = registry_auth_find(config, image);
     if (!login)
         return NULL;
     auto_json *by_server = json_new_object();

@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 // The login for an image's registry in a parsed config.json, or NULL. Gives a reference. Pure.
-json_object *logins_find(json_object *config, const char *image);
+json_object *registry_auth_find(json_object *config, const char *image);
 
 // Reads the file afresh. The caller frees the header, which is NULL if there is no login.
-char *logins_header(const char *image, bool for_build);
+char *registry_auth_header(const char *image, bool for_build);

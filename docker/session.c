@@ -19,8 +19,8 @@ struct docker {
     struct list waiting;
     int64_t clock_offset;
 
-    struct error trouble;
-    double patience;
+    struct error last_error;
+    double timeout;
     struct op *countdown;
     op_done *give_up;
     void *owner;
@@ -44,17 +44,17 @@ void docker_free(struct docker *docker) {
     free(docker);
 }
 
-static void on_patience_over(void *owner) {
+static void on_timeout(void *owner) {
     struct docker *docker = owner;
-    docker->give_up(docker->owner, &docker->trouble);
+    docker->give_up(docker->owner, &docker->last_error);
 }
 
-static void note_trouble(struct docker *docker, const struct error *err) {
+static void note_error(struct docker *docker, const struct error *err) {
     docker->agreed = false;
-    docker->trouble = *err;
+    docker->last_error = *err;
     bool hopeless = err->kind == ERR_INVALID;
     if (docker->give_up && (hopeless || !docker->countdown))
-        timer_start(&docker->countdown, hopeless ? 0 : docker->patience, on_patience_over, docker);
+        timer_start(&docker->countdown, hopeless ? 0 : docker->timeout, on_timeout, docker);
 }
 
 void session_note_answer(struct docker *docker, const struct transfer_reply *reply) {
@@ -62,7 +62,7 @@ void session_note_answer(struct docker *docker, const struct transfer_reply *rep
     time_t seconds = date ? curl_getdate(date, NULL) : -1;
     if (seconds > 0 && seconds < INT64_MAX / NANOSECONDS)
         docker->clock_offset = seconds * NANOSECONDS - timestamp_now();
-    docker->trouble.kind = ERR_NONE;
+    docker->last_error.kind = ERR_NONE;
     op_cancel(&docker->countdown);
 }
 
@@ -99,7 +99,7 @@ int session_judge(struct docker *docker, const char *method, const char *path,
             return error_set(err, failure->kind, "%s %.*s got no whole answer from the Engine",
                              method, (int)strcspn(path, "?"), path);
         docker_host_explain(&docker->host, reply->os_error, failure->text, err);
-        note_trouble(docker, err);
+        note_error(docker, err);
         return -1;
     }
     int result = session_judge_status(method, path, reply->status, reply->body, err);
@@ -112,7 +112,7 @@ int session_judge(struct docker *docker, const char *method, const char *path,
 static void end_handshake(struct docker *docker, const struct error *err) {
     docker->agreed = !err;
     if (err)
-        note_trouble(docker, err);
+        note_error(docker, err);
     waiters_wake(&docker->waiting, err);
 }
 
@@ -166,7 +166,7 @@ static int agree_on_version(struct docker *docker, const struct transfer_reply *
         return error_set(err, ERR_INVALID,
                          "the Engine's API %.20s is too old; upgrade to Docker 20.10 or later",
                          offered);
-    snprintf(docker->version, sizeof docker->version, "1.%d", (int)LESSER(minor, NEWEST_MINOR));
+    snprintf(docker->version, sizeof docker->version, "1.%d", (int)MIN(minor, NEWEST_MINOR));
     return 0;
 }
 
@@ -220,14 +220,14 @@ const struct docker_host *docker_get_host(const struct docker *docker) {
     return &docker->host;
 }
 
-const char *docker_trouble(const struct docker *docker) {
-    if (docker->trouble.kind)
-        return docker->trouble.text;
+const char *docker_last_error(const struct docker *docker) {
+    if (docker->last_error.kind)
+        return docker->last_error.text;
     return docker->info ? NULL : "the Docker Engine has not answered yet";
 }
 
-void docker_set_patience(struct docker *docker, double seconds, op_done *give_up, void *owner) {
-    docker->patience = seconds;
+void docker_set_timeout(struct docker *docker, double seconds, op_done *give_up, void *owner) {
+    docker->timeout = seconds;
     docker->give_up = give_up;
     docker->owner = owner;
 }

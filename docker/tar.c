@@ -105,7 +105,7 @@ static void read_entry(struct tar_reader *reader, const struct header *header) {
 }
 
 static void skip(uint64_t *count, struct buf *input) {
-    size_t length = (size_t)LESSER(*count, input->length);
+    size_t length = (size_t)MIN(*count, input->length);
     buf_consume(input, length);
     *count -= length;
 }
@@ -142,7 +142,7 @@ int tar_next(struct tar_reader *reader, struct buf *input) {
 }
 
 void tar_read(struct tar_reader *reader, struct buf *input, struct buf *out) {
-    buf_add(out, input->data, (size_t)LESSER(reader->left, input->length));
+    buf_add(out, input->data, (size_t)MIN(reader->left, input->length));
     skip(&reader->left, input);
 }
 

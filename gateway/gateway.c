@@ -19,9 +19,9 @@ static struct metric apps = {
     .labels = { "state" },
 };
 
-static void on_app_changed(struct directory *directory, const char *app_id, bool is_gone) {
-    sandboxes_note_change(&CONTAINER_OF(directory, struct gateway, directory)->sandboxes, app_id,
-                          is_gone);
+static void on_app_changed(struct local_apps *local_apps, const char *app_id, bool is_gone) {
+    sessions_note_change(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions, app_id,
+                         is_gone);
 }
 
 static int check_origins(const struct strings *origins, struct error *err) {
@@ -41,10 +41,10 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     *gateway = (struct gateway){
         .site = site,
         .options = options,
-        .directory = { .docker = site->docker,
-                       .node_setting = options->node,
-                       .changed = on_app_changed },
-        .sandboxes = { .site = site },
+        .local_apps = { .docker = site->docker,
+                        .node_setting = options->node,
+                        .changed = on_app_changed },
+        .sessions = { .site = site },
     };
     struct http_options http = { options->listen, options->tls_cert, options->tls_key,
                                  routes_handle, gateway };
@@ -56,7 +56,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
         gateway_free(gateway);
         return NULL;
     }
-    directory_open(&gateway->directory);
+    local_apps_open(&gateway->local_apps);
     return gateway;
 }
 
@@ -64,32 +64,32 @@ void gateway_free(struct gateway *gateway) {
     if (!gateway)
         return;
     calls_end_for_shutdown(gateway);
-    channels_close(gateway);
+    stream_sockets_close(gateway);
     http_server_stop(gateway->server);
     op_cancel(&gateway->key_check);
-    sandboxes_close(&gateway->sandboxes);
-    directory_close(&gateway->directory);
+    sessions_close(&gateway->sessions);
+    local_apps_close(&gateway->local_apps);
     peers_close(&gateway->peers);
     audit_close(&gateway->audit);
     keyring_close(&gateway->keyring);
     free(gateway);
 }
 
-const char *gateway_trouble(const struct gateway *gateway) {
-    const char *trouble = docker_trouble(gateway->site->docker);
-    return trouble                         ? trouble
-           : gateway->directory.trouble    ? gateway->directory.trouble
-           : !gateway->directory.is_listed ? "the containers have not been listed"
-           : gateway->audit.failing        ? "the audit log cannot be written"
-                                           : NULL;
+const char *gateway_last_error(const struct gateway *gateway) {
+    const char *last_error = docker_last_error(gateway->site->docker);
+    return last_error                       ? last_error
+           : gateway->local_apps.last_error ? gateway->local_apps.last_error
+           : !gateway->local_apps.is_listed ? "the containers have not been listed"
+           : gateway->audit.failing         ? "the audit log cannot be written"
+                                            : NULL;
 }
 
 void gateway_update_metrics(const struct gateway *gateway) {
     double linked = 0;
-    list_each (struct sandbox, sandbox, &gateway->sandboxes.all)
-        linked += sandbox->is_linked && sandbox->role == ROLE_SANDBOX;
+    list_each (struct session, session, &gateway->sessions.all)
+        linked += session->is_linked && session->role == ROLE_SANDBOX;
     metric_set(&apps, "linked", linked);
     metric_set(&apps, "unlinked",
-               GREATER(json_object_object_length(gateway->directory.entries) - linked, 0));
+               MAX(json_object_object_length(gateway->local_apps.entries) - linked, 0));
     metric_set(&open_calls, NULL, (double)gateway->calls.count);
 }

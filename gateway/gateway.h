@@ -21,8 +21,8 @@ struct gateway {
     struct http_server *server;
     struct keyring keyring;
     struct audit audit;
-    struct directory directory;
-    struct sandboxes sandboxes;
+    struct local_apps local_apps;
+    struct sessions sessions;
     struct peers peers;
     struct list calls, mcp_exchanges, channels, archive_users;
     struct op *key_check;
@@ -36,6 +36,6 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
 void gateway_free(struct gateway *gateway);
 
 // Lends why it cannot serve just now, or NULL.
-const char *gateway_trouble(const struct gateway *gateway);
+const char *gateway_last_error(const struct gateway *gateway);
 
 void gateway_update_metrics(const struct gateway *gateway);

@@ -5,12 +5,12 @@
 
 #define PLAIN "text/plain; charset=utf-8"
 
-bool health_respond(struct http_request *request, const char *trouble) {
+bool health_respond(struct http_request *request, const char *last_error) {
     bool asks_readiness = text_is(http_path(request), "/readyz");
     if (!asks_readiness && !text_is(http_path(request), "/healthz"))
         return false;
-    bool fails = asks_readiness && trouble;
-    auto_free char *line = xformat("%s\n", fails ? trouble : "ok");
+    bool fails = asks_readiness && last_error;
+    auto_free char *line = xformat("%s\n", fails ? last_error : "ok");
     http_respond(request, fails ? 503 : 200, PLAIN, line);
     return true;
 }

@@ -5,6 +5,6 @@
 
 // Answers /healthz or /readyz and returns true, or returns false for another path.
 // `trouble` is why the process is not ready, or NULL.
-bool health_respond(struct http_request *request, const char *trouble);
+bool health_respond(struct http_request *request, const char *last_error);
 
 void health_respond_with_metrics(struct http_request *request);

@@ -108,7 +108,7 @@ void http_respond_json(struct http_request *request, int status, json_object *bo
 
 static ssize_t read_stream(void *owner, uint64_t position, char *out, size_t room) {
     struct http_request *request = owner;
-    size_t length = LESSER(room, request->stream.length);
+    size_t length = MIN(room, request->stream.length);
     if (request->abandoned)
         return MHD_CONTENT_READER_END_WITH_ERROR;
     if (!length && request->stream_ended)
@@ -141,7 +141,7 @@ void http_stream_end(struct http_request *request) {
 }
 
 void request_hand_over(struct http_request *request,
-                       void (*ready)(void *owner, const struct duplex_socket *socket),
+                       void (*ready)(void *owner, const struct upgraded_socket *socket),
                        void (*hang_up)(void *owner), void *owner) {
     request->handed_over = ready;
     request->hang_up = hang_up;
@@ -163,7 +163,7 @@ static void hand_socket_over(struct http_request *request) {
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
     TAKE(request->handed_over)
     (request->owner,
-     &(struct duplex_socket){ fd, tls ? tls->tls_session : NULL, request_release, request });
+     &(struct upgraded_socket){ fd, tls ? tls->tls_session : NULL, request_release, request });
 }
 
 void http_read_body(struct http_request *request, size_t limit, http_body_done *done,

@@ -37,7 +37,7 @@ struct http_request {
     size_t body_limit, body_charged, answer_charged;
     struct error body_error;
     http_body_done *body_done;
-    void (*handed_over)(void *owner, const struct duplex_socket *socket);
+    void (*handed_over)(void *owner, const struct upgraded_socket *socket);
     void (*hang_up)(void *owner);
     void *owner;
 
@@ -65,7 +65,7 @@ void request_abandon(struct http_request *request);
 // Gives the connection to another protocol, which also writes the 101. The library's own way of
 // doing so moves TLS through a buffer of 8 bytes, so the request is simply left suspended.
 void request_hand_over(struct http_request *request,
-                       void (*ready)(void *owner, const struct duplex_socket *socket),
+                       void (*ready)(void *owner, const struct upgraded_socket *socket),
                        void (*hang_up)(void *owner), void *owner);
 void request_release(void *request); // closes such a connection
 

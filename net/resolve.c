@@ -47,7 +47,7 @@ static void resolve_free(struct op *op) {
     free(resolve);
 }
 
-static void finish(void *owner) {
+static void resolve_finish(void *owner) {
     struct resolve *resolve = owner;
     char answer[MAX_MESSAGE + 1] = "";
     recv(resolve->answer.fd, answer, MAX_MESSAGE, MSG_DONTWAIT);
@@ -59,7 +59,7 @@ static void finish(void *owner) {
 }
 
 static void on_answer(struct ev_loop *loop, ev_io *watcher, int events) {
-    finish(CONTAINER_OF(watcher, struct resolve, answer));
+    resolve_finish(CONTAINER_OF(watcher, struct resolve, answer));
 }
 
 void resolve_start(struct op **slot, const char *name, resolve_done *done, void *owner) {
@@ -79,6 +79,6 @@ void resolve_start(struct op **slot, const char *name, resolve_done *done, void 
         ev_io_start(EV_DEFAULT, &resolve->answer);
     } else {
         file_close(&ends[1]);
-        timer_start(&resolve->failure, 0, finish, resolve);
+        timer_start(&resolve->failure, 0, resolve_finish, resolve);
     }
 }

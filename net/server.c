@@ -13,7 +13,7 @@
 // Connections past the limit are still accepted for a while, so that they can be told why.
 enum { SPARE_CONNECTIONS = 256, MAX_PEM = 1 << 20 };
 
-static void run(void *owner) {
+static void server_run(void *owner) {
     struct http_server *server = owner;
     server->is_running = true;
     server->has_work = false;
@@ -21,21 +21,21 @@ static void run(void *owner) {
     server->is_running = false;
     MHD_UNSIGNED_LONG_LONG milliseconds;
     if (server->has_work)
-        timer_start(&server->next_run, 0, run, server);
+        timer_start(&server->next_run, 0, server_run, server);
     else if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
-        timer_start(&server->next_run, (double)milliseconds / 1000, run, server);
+        timer_start(&server->next_run, (double)milliseconds / 1000, server_run, server);
     else
         op_cancel(&server->next_run);
 }
 
 void server_wake(struct http_server *server) {
     if (!server->is_running && !server->has_work)
-        timer_start(&server->next_run, 0, run, server);
+        timer_start(&server->next_run, 0, server_run, server);
     server->has_work = true;
 }
 
 static void on_work(struct ev_loop *loop, ev_io *watcher, int events) {
-    run(CONTAINER_OF(watcher, struct http_server, work));
+    server_run(CONTAINER_OF(watcher, struct http_server, work));
 }
 
 // The library does not notice that a suspended connection has closed.
@@ -200,11 +200,11 @@ void http_server_stop(struct http_server *server) {
     file_close(&(int){ MHD_quiesce_daemon(server->daemon) });
     // An answer takes a few runs to be queued and sent.
     for (int i = 0; i < 4; i++)
-        run(server);
+        server_run(server);
     // The library aborts the process if it is stopped with a connection suspended.
     list_each (struct http_request, request, &server->requests)
         request_abandon(request);
-    run(server);
+    server_run(server);
     ev_io_stop(EV_DEFAULT, &server->work);
     ev_io_stop(EV_DEFAULT, &server->hang_ups);
     MHD_stop_daemon(server->daemon);

@@ -160,7 +160,7 @@ static size_t on_body(char *data, size_t size, size_t length, void *owner) {
     struct transfer *transfer = owner;
     size_t room = transfer->request.limit - transfer->body.length;
     transfer->too_large = length > room;
-    buf_add(&transfer->body, data, LESSER(length, room));
+    buf_add(&transfer->body, data, MIN(length, room));
     mark_ready(transfer);
     return transfer->too_large ? 0 : length;
 }

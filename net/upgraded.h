@@ -6,7 +6,7 @@
 
 #include "net/transfer.h"
 
-struct duplex_hooks {
+struct upgraded_hooks {
     void (*opened)(void *owner); // optional
     // `input` holds all that arrived and was not consumed. The owner keeps it bounded.
     void (*received)(void *owner, struct buf *input);
@@ -16,7 +16,7 @@ struct duplex_hooks {
     void *owner;
 };
 
-struct duplex_request {
+struct upgraded_request {
     const struct endpoint *endpoint;
     const char *method, *path;
     const char *const *headers; // including Upgrade
@@ -25,19 +25,19 @@ struct duplex_request {
 };
 
 // A server's side of an upgrade.
-struct duplex_socket {
+struct upgraded_socket {
     int fd;
     gnutls_session_t tls;          // or NULL
     void (*release)(void *handle); // closes the socket
     void *handle;
 };
 
-void duplex_start(struct op **slot, const struct duplex_request *request,
-                  const struct duplex_hooks *hooks);
-void duplex_adopt(struct op **slot, const struct duplex_socket *socket,
-                  const struct duplex_hooks *hooks);
+void upgraded_start(struct op **slot, const struct upgraded_request *request,
+                    const struct upgraded_hooks *hooks);
+void upgraded_adopt(struct op **slot, const struct upgraded_socket *socket,
+                    const struct upgraded_hooks *hooks);
 
 // These take the operation in the slot, once it is open. None calls back before it returns.
-void duplex_send(struct op *op, const void *data, size_t length);
-size_t duplex_backlog(struct op *op);
-void duplex_pause(struct op *op, bool paused); // stops reading, for back-pressure
+void upgraded_send(struct op *op, const void *data, size_t length);
+size_t upgraded_backlog(struct op *op);
+void upgraded_pause(struct op *op, bool paused); // stops reading, for back-pressure

@@ -17,7 +17,7 @@ enum { MAX_BACKLOG = 16 << 20 };
 struct websocket {
     struct op op;
     struct websocket_hooks hooks;
-    struct op *duplex, *ping;
+    struct op *connection, *ping;
     wslay_event_context_ptr frames;
     struct http_request *upgrading; // until the library hands the socket over
     struct buf *input, output;
@@ -30,7 +30,7 @@ static struct websocket *websocket_of(struct op *op) {
 
 static void websocket_free(struct op *op) {
     struct websocket *websocket = websocket_of(op);
-    op_cancel(&websocket->duplex);
+    op_cancel(&websocket->connection);
     op_cancel(&websocket->ping);
     if (websocket->upgrading)
         request_release(websocket->upgrading);
@@ -48,7 +48,7 @@ static void on_closed(void *owner, int status, const struct buf *body, const str
     websocket_free(&websocket->op);
 }
 
-static void end(void *owner) {
+static void websocket_end(void *owner) {
     on_closed(owner, 0, &(struct buf){ 0 },
               &(struct error){ ERR_DISCONNECTED, "the connection was closed" });
 }
@@ -56,7 +56,7 @@ static void end(void *owner) {
 static ssize_t give_input(wslay_event_context_ptr frames, uint8_t *out, size_t room, int flags,
                           void *owner) {
     struct websocket *websocket = owner;
-    size_t length = websocket->op.slot ? LESSER(room, websocket->input->length) : 0;
+    size_t length = websocket->op.slot ? MIN(room, websocket->input->length) : 0;
     if (!length) {
         wslay_event_set_error(frames, WSLAY_ERR_WOULDBLOCK);
         return -1;
@@ -71,9 +71,9 @@ static ssize_t take_output(wslay_event_context_ptr frames, const uint8_t *data, 
                            int flags, void *owner) {
     struct websocket *websocket = owner;
     if (length > 4096) {
-        duplex_send(websocket->duplex, websocket->output.data, websocket->output.length);
+        upgraded_send(websocket->connection, websocket->output.data, websocket->output.length);
         buf_truncate(&websocket->output, 0);
-        duplex_send(websocket->duplex, data, length);
+        upgraded_send(websocket->connection, data, length);
     } else {
         buf_add(&websocket->output, data, length);
     }
@@ -95,7 +95,7 @@ static void on_message(wslay_event_context_ptr frames,
 
 static void flush(struct websocket *websocket) {
     wslay_event_send(websocket->frames);
-    duplex_send(websocket->duplex, websocket->output.data, websocket->output.length);
+    upgraded_send(websocket->connection, websocket->output.data, websocket->output.length);
     buf_truncate(&websocket->output, 0);
 }
 
@@ -117,8 +117,8 @@ static void on_received(void *owner, struct buf *input) {
     flush(websocket);
     // The backlog grows this far only with pongs for a peer that pings and never reads.
     if (failed || !wslay_event_want_read(websocket->frames) ||
-        duplex_backlog(websocket->duplex) > MAX_BACKLOG)
-        end(websocket);
+        upgraded_backlog(websocket->connection) > MAX_BACKLOG)
+        websocket_end(websocket);
 }
 
 static void ping(void *owner);
@@ -130,7 +130,7 @@ static void plan_ping(struct websocket *websocket) {
 
 static void ping(void *owner) {
     struct websocket *websocket = owner;
-    if (!duplex_backlog(websocket->duplex))
+    if (!upgraded_backlog(websocket->connection))
         queue(websocket, WSLAY_PING, NULL, 0);
     plan_ping(websocket);
 }
@@ -146,8 +146,8 @@ static void on_drained(void *owner) {
     websocket->hooks.drained(websocket->hooks.owner);
 }
 
-static struct duplex_hooks duplex_hooks(struct websocket *websocket) {
-    return (struct duplex_hooks){ on_opened, on_received, on_drained, on_closed, websocket };
+static struct upgraded_hooks upgraded_hooks(struct websocket *websocket) {
+    return (struct upgraded_hooks){ on_opened, on_received, on_drained, on_closed, websocket };
 }
 
 static struct websocket *websocket_new(struct op **slot, const struct websocket_hooks *hooks,
@@ -167,11 +167,11 @@ static struct websocket *websocket_new(struct op **slot, const struct websocket_
     return websocket;
 }
 
-static void on_handed_over(void *owner, const struct duplex_socket *socket) {
+static void on_handed_over(void *owner, const struct upgraded_socket *socket) {
     struct websocket *websocket = owner;
-    struct duplex_hooks hooks = duplex_hooks(websocket);
+    struct upgraded_hooks hooks = upgraded_hooks(websocket);
     websocket->upgrading = NULL;
-    duplex_adopt(&websocket->duplex, socket, &hooks);
+    upgraded_adopt(&websocket->connection, socket, &hooks);
     flush(websocket);
 }
 
@@ -192,7 +192,7 @@ int websocket_accept(struct op **slot, struct http_request *request,
                "Sec-WebSocket-Accept: %s\r\n\r\n",
                proof.data);
     websocket->upgrading = request;
-    request_hand_over(request, on_handed_over, end, websocket);
+    request_hand_over(request, on_handed_over, websocket_end, websocket);
     return 0;
 }
 
@@ -208,11 +208,11 @@ void websocket_connect(struct op **slot, const struct endpoint *endpoint, const 
     strings_add_all(&all, headers);
 
     struct websocket *websocket = websocket_new(slot, hooks, false);
-    struct duplex_hooks own_hooks = duplex_hooks(websocket);
-    duplex_start(
-        &websocket->duplex,
-        &(struct duplex_request){ endpoint, "GET", path, (const char *const *)all.items, NULL, 5 },
-        &own_hooks);
+    struct upgraded_hooks own_hooks = upgraded_hooks(websocket);
+    upgraded_start(&websocket->connection,
+                   &(struct upgraded_request){ endpoint, "GET", path,
+                                               (const char *const *)all.items, NULL, 5 },
+                   &own_hooks);
 }
 
 void websocket_send(struct op *op, bool is_text, const void *data, size_t length) {
@@ -225,7 +225,7 @@ void websocket_send_json(struct op *op, json_object *message) {
 }
 
 size_t websocket_backlog(struct op *op) {
-    return duplex_backlog(websocket_of(op)->duplex);
+    return upgraded_backlog(websocket_of(op)->connection);
 }
 
 void websocket_pause(struct op *op, bool paused) {
@@ -233,7 +233,7 @@ void websocket_pause(struct op *op, bool paused) {
     if (websocket->paused == paused)
         return;
     websocket->paused = paused;
-    duplex_pause(websocket->duplex, paused);
+    upgraded_pause(websocket->connection, paused);
     plan_ping(websocket);
 }
 

@@ -7,120 +7,123 @@
 
 enum { LONGEST_CHAIN = 16 };
 
-struct survey {
+struct gathering {
     struct op op;
     const struct site *site;
     struct op *step;
     json_object *app, *volumes, *asked;
-    struct strings holders; // the containers that the app takes volumes from, at any remove
-    bool has_lost_holder;
+    struct strings volumes_from; // the containers that the app takes volumes from, at any remove
+    bool volumes_from_is_gone;
     enum role role;
     struct spec spec;
-    size_t hops, holder, mount;
-    survey_done *done;
+    size_t hops, next_source, mount;
+    gather_done *done;
     void *owner;
 };
 
-static void survey_free(struct op *op) {
-    struct survey *survey = CONTAINER_OF(op, struct survey, op);
-    op_cancel(&survey->step);
-    json_object_put(survey->app);
-    json_object_put(survey->volumes);
-    json_object_put(survey->asked);
-    strings_free(&survey->holders);
-    spec_free(&survey->spec);
-    free(survey);
+static void gathering_free(struct op *op) {
+    struct gathering *gathering = CONTAINER_OF(op, struct gathering, op);
+    op_cancel(&gathering->step);
+    json_object_put(gathering->app);
+    json_object_put(gathering->volumes);
+    json_object_put(gathering->asked);
+    strings_free(&gathering->volumes_from);
+    spec_free(&gathering->spec);
+    free(gathering);
 }
 
-static void fail(struct survey *survey, bool refused, const struct error *err) {
-    op_end(&survey->op);
-    survey->done(survey->owner, NULL, refused, err);
-    survey_free(&survey->op);
+static void gathering_fail(struct gathering *gathering, bool refused, const struct error *err) {
+    op_end(&gathering->op);
+    gathering->done(gathering->owner, NULL, refused, err);
+    gathering_free(&gathering->op);
 }
 
-static void succeed(struct survey *survey) {
-    const struct site *site = survey->site;
+static void succeed(struct gathering *gathering) {
+    const struct site *site = gathering->site;
     struct mount_facts facts = {
-        .app = survey->app,
-        .asked = survey->asked,
-        .has_lost_holder = survey->has_lost_holder,
-        .volumes = survey->volumes,
+        .app = gathering->app,
+        .asked = gathering->asked,
+        .volumes_from_is_gone = gathering->volumes_from_is_gone,
+        .volumes = gathering->volumes,
         .data_root = json_get_text(docker_info(site->docker), "DockerRootDir"),
         .engine_socket = docker_get_host(site->docker)->endpoint.unix_socket,
-        .spec = &survey->spec,
+        .spec = &gathering->spec,
         .share_by_name = site->policy->share_by_name,
-        .role = survey->role,
+        .role = gathering->role,
     };
-    struct blueprint *blueprint = blueprint_new(&survey->spec, &facts, site->policy);
-    op_end(&survey->op);
-    survey->done(survey->owner, blueprint, false, NULL);
+    struct blueprint *blueprint = blueprint_new(&gathering->spec, &facts, site->policy);
+    op_end(&gathering->op);
+    gathering->done(gathering->owner, blueprint, false, NULL);
     blueprint_drop(blueprint);
-    survey_free(&survey->op);
+    gathering_free(&gathering->op);
 }
 
-static void inspect_next_volume(struct survey *survey);
+static void inspect_next_volume(struct gathering *gathering);
 
 static void on_volume(void *owner, const struct docker_reply *reply, const struct error *err) {
-    struct survey *survey = owner;
+    struct gathering *gathering = owner;
     if (err) {
-        fail(survey, false, err);
+        gathering_fail(gathering, false, err);
         return;
     }
-    json_set_shared(survey->volumes, json_get_text_or(reply->json, "Name", ""), reply->json);
-    inspect_next_volume(survey);
+    json_set_shared(gathering->volumes, json_get_text_or(reply->json, "Name", ""), reply->json);
+    inspect_next_volume(gathering);
 }
 
-static void inspect_next_volume(struct survey *survey) {
-    json_object *mounts = json_get(survey->app, "Mounts");
-    while (survey->mount < json_length(mounts)) {
-        json_object *mounted = json_at(mounts, survey->mount++);
+static void inspect_next_volume(struct gathering *gathering) {
+    json_object *mounts = json_get(gathering->app, "Mounts");
+    while (gathering->mount < json_length(mounts)) {
+        json_object *mounted = json_at(mounts, gathering->mount++);
         if (!text_is(json_get_text(mounted, "Driver"), "local"))
             continue;
         auto_free char *name = text_url_escape(json_get_text_or(mounted, "Name", ""));
         auto_free char *path = xformat("/volumes/%s", name);
-        docker_call(survey->site->docker, &survey->step,
-                    &(struct docker_request){ .path = path, .done = on_volume, .owner = survey });
+        docker_call(
+            gathering->site->docker, &gathering->step,
+            &(struct docker_request){ .path = path, .done = on_volume, .owner = gathering });
         return;
     }
-    succeed(survey);
+    succeed(gathering);
 }
 
-static void note_asked_mounts(struct survey *survey, json_object *container);
+static void note_asked_mounts(struct gathering *gathering, json_object *container);
 
-static void on_holder(void *owner, const struct docker_reply *reply, const struct error *err) {
-    struct survey *survey = owner;
-    survey->has_lost_holder |= err != NULL;
+static void on_volumes_from(void *owner, const struct docker_reply *reply,
+                            const struct error *err) {
+    struct gathering *gathering = owner;
+    gathering->volumes_from_is_gone |= err != NULL;
     if (err && err->kind != ERR_NOT_FOUND)
-        fail(survey, false, err);
+        gathering_fail(gathering, false, err);
     else
-        note_asked_mounts(survey, reply->json);
+        note_asked_mounts(gathering, reply->json);
 }
 
-static void note_asked_mounts(struct survey *survey, json_object *container) {
+static void note_asked_mounts(struct gathering *gathering, json_object *container) {
     json_each (asked, json_get(json_get(container, "HostConfig"), "Mounts"))
-        json_push(survey->asked, json_object_get(asked));
+        json_push(gathering->asked, json_object_get(asked));
     json_each (item, json_get(json_get(container, "HostConfig"), "VolumesFrom")) {
         const char *with_mode = json_as_text(item) ? json_as_text(item) : "";
         auto_free char *name = xstrndup(with_mode, strcspn(with_mode, ":"));
-        if (!strings_have(&survey->holders, name))
-            strings_add(&survey->holders, name);
+        if (!strings_have(&gathering->volumes_from, name))
+            strings_add(&gathering->volumes_from, name);
     }
-    if (survey->holder < survey->holders.count)
-        docker_inspect(survey->site->docker, &survey->step, survey->holders.items[survey->holder++],
-                       on_holder, survey);
+    if (gathering->next_source < gathering->volumes_from.count)
+        docker_inspect(gathering->site->docker, &gathering->step,
+                       gathering->volumes_from.items[gathering->next_source++], on_volumes_from,
+                       gathering);
     else
-        inspect_next_volume(survey);
+        inspect_next_volume(gathering);
 }
 
-static void refuse_network(struct survey *survey, const char *finding) {
+static void refuse_network(struct gathering *gathering, const char *finding) {
     struct error err;
     error_format(&err, ERR_FORBIDDEN,
                  "%s; set the label sandbox.network=none, or run sidebox with --allow host-network",
                  finding);
-    fail(survey, true, &err);
+    gathering_fail(gathering, true, &err);
 }
 
-static void follow_network(struct survey *survey, json_object *container);
+static void follow_network(struct gathering *gathering, json_object *container);
 
 static void on_network_owner(void *owner, const struct docker_reply *reply,
                              const struct error *err) {
@@ -130,47 +133,47 @@ static void on_network_owner(void *owner, const struct docker_reply *reply,
         refuse_network(owner, "the app is in the network of a container that is gone, which may "
                               "have been the host's");
     else
-        fail(owner, false, err);
+        gathering_fail(owner, false, err);
 }
 
-static void follow_network(struct survey *survey, json_object *container) {
+static void follow_network(struct gathering *gathering, json_object *container) {
     const char *mode = container_network_mode(container);
     if (text_is(mode, "host") ||
         json_get(json_get(json_get(container, "NetworkSettings"), "Networks"), "host"))
-        refuse_network(survey, "the app is on the host's network, and its sandbox would be too");
+        refuse_network(gathering, "the app is on the host's network, and its sandbox would be too");
     else if (!text_starts(mode, "container:"))
-        note_asked_mounts(survey, survey->app);
-    else if (++survey->hops > LONGEST_CHAIN)
-        refuse_network(survey,
+        note_asked_mounts(gathering, gathering->app);
+    else if (++gathering->hops > LONGEST_CHAIN)
+        refuse_network(gathering,
                        "the app's network comes through too many containers to tell whose it is");
     else
-        docker_inspect(survey->site->docker, &survey->step, mode + strlen("container:"),
-                       on_network_owner, survey);
+        docker_inspect(gathering->site->docker, &gathering->step, mode + strlen("container:"),
+                       on_network_owner, gathering);
 }
 
 static void begin(void *owner) {
-    struct survey *survey = owner;
-    const struct policy *policy = survey->site->policy;
+    struct gathering *gathering = owner;
+    const struct policy *policy = gathering->site->policy;
     struct error err;
-    if (labels_parse(container_labels(survey->app), policy, &survey->spec, &err) < 0)
-        fail(survey, true, &err);
-    else if (survey->spec.no_network || survey->role == ROLE_RESCUE ||
+    if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0)
+        gathering_fail(gathering, true, &err);
+    else if (gathering->spec.no_network || gathering->role == ROLE_RESCUE ||
              policy_allows(policy, "host-network", NULL))
-        note_asked_mounts(survey, survey->app);
+        note_asked_mounts(gathering, gathering->app);
     else
-        follow_network(survey, survey->app);
+        follow_network(gathering, gathering->app);
 }
 
-void survey_start(const struct site *site, struct op **slot, json_object *app, enum role role,
-                  survey_done *done, void *owner) {
-    struct survey *survey = xalloc(sizeof *survey);
-    *survey = (struct survey){ .site = site,
-                               .app = json_object_get(app),
-                               .volumes = json_new_object(),
-                               .asked = json_new_array(),
-                               .role = role,
-                               .done = done,
-                               .owner = owner };
-    op_begin(&survey->op, slot, survey_free);
-    timer_start(&survey->step, 0, begin, survey);
+void gather_start(const struct site *site, struct op **slot, json_object *app, enum role role,
+                  gather_done *done, void *owner) {
+    struct gathering *gathering = xalloc(sizeof *gathering);
+    *gathering = (struct gathering){ .site = site,
+                                     .app = json_object_get(app),
+                                     .volumes = json_new_object(),
+                                     .asked = json_new_array(),
+                                     .role = role,
+                                     .done = done,
+                                     .owner = owner };
+    op_begin(&gathering->op, slot, gathering_free);
+    timer_start(&gathering->step, 0, begin, gathering);
 }

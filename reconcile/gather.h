@@ -13,9 +13,9 @@ struct site {
 };
 
 // The blueprint is lent. `refused` says that the error is the app's own, and will not pass.
-typedef void survey_done(void *owner, struct blueprint *blueprint, bool refused,
+typedef void gather_done(void *owner, struct blueprint *blueprint, bool refused,
                          const struct error *err);
 
 // `app` is inspected.
-void survey_start(const struct site *site, struct op **slot, json_object *app, enum role role,
-                  survey_done *done, void *owner);
+void gather_start(const struct site *site, struct op **slot, json_object *app, enum role role,
+                  gather_done *done, void *owner);

@@ -155,7 +155,7 @@ void images_pull(struct images *images, struct op **slot, const char *name, op_d
     // With no tag at all, the Engine would pull every one.
     auto_free char *path = xformat("/images/create?fromImage=%s%s", escaped,
                                    strchr(path_name(name), ':') ? "" : "&tag=latest");
-    auto_free char *login = logins_header(name, false);
+    auto_free char *login = registry_auth_header(name, false);
     join_or_start(images, slot, name, (struct docker_request){ .path = path, .header = login },
                   done, owner);
 }
@@ -183,7 +183,7 @@ void images_build_toolbox(struct images *images, struct op **slot, bool afresh, 
             &(struct tar_entry){ "Dockerfile", TAR_FILE, 0644, 0, 0, embedded_toolbox_size },
             embedded_toolbox);
     tar_finish(&context);
-    auto_free char *login = logins_header(policy->toolbox_base, true);
+    auto_free char *login = registry_auth_header(policy->toolbox_base, true);
     join_or_start(images, slot, name,
                   (struct docker_request){ .path = path.data, .tar = &context, .header = login },
                   done, owner);

@@ -4,43 +4,44 @@
 
 #include "base/text.h"
 
-struct looking {
+struct observer {
     struct op op;
     struct docker *docker;
     struct op *request;
     char app_id[ID_LENGTH + 1];
     enum role role;
-    struct look look;
-    look_done *done;
+    struct observation observation;
+    observe_done *done;
     void *owner;
 };
 
-void look_keep(struct look *kept, const struct look *look) {
+void observation_keep(struct observation *kept, const struct observation *observation) {
     json_object_put(kept->app);
     json_object_put(kept->sandbox);
-    *kept = look ? (struct look){ json_object_get(look->app), json_object_get(look->sandbox),
-                                  look->seen }
-                 : (struct look){ 0 };
+    *kept = observation
+                ? (struct observation){ json_object_get(observation->app),
+                                        json_object_get(observation->sandbox), observation->seen }
+                : (struct observation){ 0 };
 }
 
-static void looking_free(struct op *op) {
-    struct looking *looking = CONTAINER_OF(op, struct looking, op);
-    op_cancel(&looking->request);
-    look_keep(&looking->look, NULL);
-    free(looking);
+static void observer_free(struct op *op) {
+    struct observer *observer = CONTAINER_OF(op, struct observer, op);
+    op_cancel(&observer->request);
+    observation_keep(&observer->observation, NULL);
+    free(observer);
 }
 
-static void finish(struct looking *looking, const struct error *err) {
-    struct look *look = &looking->look;
-    look->seen = sighting_of(looking->app_id, look->app, look->sandbox, looking->role,
-                             docker_time(looking->docker));
-    op_end(&looking->op);
-    looking->done(looking->owner, err ? NULL : look, err);
-    looking_free(&looking->op);
+static void observer_finish(struct observer *observer, const struct error *err) {
+    struct observation *observation = &observer->observation;
+    observation->seen = observed_of(observer->app_id, observation->app, observation->sandbox,
+                                    observer->role, docker_time(observer->docker));
+    op_end(&observer->op);
+    observer->done(observer->owner, err ? NULL : observation, err);
+    observer_free(&observer->op);
 }
 
 // Only the Engine's own "no such container" means that it is gone.
-static const struct error *trouble_in(const struct docker_reply *reply, const struct error *err) {
+static const struct error *error_in(const struct docker_reply *reply, const struct error *err) {
     static const struct error strange = { ERR_UNAVAILABLE,
                                           "the Engine's description of a container is incomplete" };
     if (err)
@@ -52,29 +53,29 @@ static const struct error *trouble_in(const struct docker_reply *reply, const st
 }
 
 static void on_sandbox(void *owner, const struct docker_reply *reply, const struct error *err) {
-    struct looking *looking = owner;
-    looking->look.sandbox = json_object_get(reply->json);
-    finish(looking, trouble_in(reply, err));
+    struct observer *observer = owner;
+    observer->observation.sandbox = json_object_get(reply->json);
+    observer_finish(observer, error_in(reply, err));
 }
 
 static void on_app(void *owner, const struct docker_reply *reply, const struct error *err) {
-    struct looking *looking = owner;
-    if ((err = trouble_in(reply, err))) {
-        finish(looking, err);
+    struct observer *observer = owner;
+    if ((err = error_in(reply, err))) {
+        observer_finish(observer, err);
         return;
     }
     // The Engine also finds a container that is merely named like the ID.
-    if (text_is(container_id(reply->json), looking->app_id))
-        looking->look.app = json_object_get(reply->json);
-    docker_inspect(looking->docker, &looking->request,
-                   sandbox_name(looking->app_id, looking->role).text, on_sandbox, looking);
+    if (text_is(container_id(reply->json), observer->app_id))
+        observer->observation.app = json_object_get(reply->json);
+    docker_inspect(observer->docker, &observer->request,
+                   sandbox_name(observer->app_id, observer->role).text, on_sandbox, observer);
 }
 
-void look_start(struct docker *docker, struct op **slot, const char *app_id, enum role role,
-                look_done *done, void *owner) {
-    struct looking *looking = xalloc(sizeof *looking);
-    *looking = (struct looking){ .docker = docker, .role = role, .done = done, .owner = owner };
-    op_begin(&looking->op, slot, looking_free);
-    snprintf(looking->app_id, sizeof looking->app_id, "%s", app_id);
-    docker_inspect(docker, &looking->request, app_id, on_app, looking);
+void observe_start(struct docker *docker, struct op **slot, const char *app_id, enum role role,
+                   observe_done *done, void *owner) {
+    struct observer *observer = xalloc(sizeof *observer);
+    *observer = (struct observer){ .docker = docker, .role = role, .done = done, .owner = owner };
+    op_begin(&observer->op, slot, observer_free);
+    snprintf(observer->app_id, sizeof observer->app_id, "%s", app_id);
+    docker_inspect(docker, &observer->request, app_id, on_app, observer);
 }

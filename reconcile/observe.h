@@ -4,15 +4,16 @@
 #include "docker/client.h"
 #include "reconcile/plan/decide.h"
 
-struct look {
+struct observation {
     json_object *app, *sandbox; // inspected; NULL if absent
-    struct sighting seen;
+    struct observed seen;
 };
 
-typedef void look_done(void *owner, const struct look *look, const struct error *err);
+typedef void observe_done(void *owner, const struct observation *observation,
+                          const struct error *err);
 
-void look_start(struct docker *docker, struct op **slot, const char *app_id, enum role role,
-                look_done *done, void *owner);
+void observe_start(struct docker *docker, struct op **slot, const char *app_id, enum role role,
+                   observe_done *done, void *owner);
 
 // Makes `kept` hold its own references to what `look` has; NULL releases them.
-void look_keep(struct look *kept, const struct look *look);
+void observation_keep(struct observation *kept, const struct observation *observation);

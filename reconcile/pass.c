@@ -36,8 +36,8 @@ struct pass {
     char app_id[ID_LENGTH + 1];
     char *app_name;
     struct op *step;
-    struct look look;
-    bool has_look, started, check_join;
+    struct observation observation;
+    bool has_observation, started, check_join;
     struct blueprint *blueprint;
     struct decision decision;
     double step_began, defer_until;
@@ -48,16 +48,17 @@ struct pass {
 static void pass_free(struct op *op) {
     struct pass *pass = CONTAINER_OF(op, struct pass, op);
     op_cancel(&pass->step);
-    look_keep(&pass->look, NULL);
+    observation_keep(&pass->observation, NULL);
     blueprint_drop(pass->blueprint);
     free(pass->app_name);
     free(pass);
 }
 
-static void finish(struct pass *pass, enum pass_outcome outcome, const struct error *err) {
+static void pass_finish(struct pass *pass, enum pass_outcome outcome, const struct error *err) {
     op_end(&pass->op);
     pass->request.done(pass->request.owner,
-                       &(struct pass_result){ outcome, err, pass->has_look ? &pass->look : NULL,
+                       &(struct pass_result){ outcome, err,
+                                              pass->has_observation ? &pass->observation : NULL,
                                               pass->blueprint, pass->started });
     pass_free(&pass->op);
 }
@@ -69,17 +70,17 @@ static void log_step(const struct pass *pass, const char *message, const char *a
              pass->decision.reason, "took", took);
 }
 
-static void look_again(void *owner);
+static void observe_again(void *owner);
 
 static void wait_for_other_writer(struct pass *pass, const struct error *if_too_long) {
     if (++pass->waits > MAX_WAITS)
-        finish(pass, PASS_FAILED, if_too_long);
+        pass_finish(pass, PASS_FAILED, if_too_long);
     else
-        timer_start(&pass->step, PAUSE, look_again, pass);
+        timer_start(&pass->step, PAUSE, observe_again, pass);
 }
 
 static void on_image(void *owner, const struct error *err) {
-    finish(owner, err ? PASS_FAILED : PASS_UNFINISHED, err);
+    pass_finish(owner, err ? PASS_FAILED : PASS_UNFINISHED, err);
 }
 
 static void wait_for_image(struct pass *pass) {
@@ -103,13 +104,13 @@ static void note_failure(struct pass *pass, const struct error *err) {
     bool is_hopeless = err->kind == ERR_DISCONNECTED || err->kind == ERR_FORBIDDEN;
     bool lost_race = err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND;
     if (step == STEP_START && !is_hopeless && !lost_race)
-        timer_start(&pass->step, PAUSE * ++pass->request.history->failures, look_again, pass);
+        timer_start(&pass->step, PAUSE * ++pass->request.history->failures, observe_again, pass);
     else if (lost_race)
         wait_for_other_writer(pass, &pass->last_error);
     else if (is_hopeless || ++pass->errors >= MAX_ERRORS)
-        finish(pass, PASS_FAILED, &pass->last_error);
+        pass_finish(pass, PASS_FAILED, &pass->last_error);
     else
-        timer_start(&pass->step, PAUSE * pass->errors, look_again, pass);
+        timer_start(&pass->step, PAUSE * pass->errors, observe_again, pass);
 }
 
 static void note_success(struct pass *pass) {
@@ -123,7 +124,7 @@ static void note_success(struct pass *pass) {
         *history = (struct history){ .app_started = history->app_started, .replaced = true };
     pass->request.goal = GOAL_CONVERGE;
     pass->writes++;
-    look_again(pass);
+    observe_again(pass);
 }
 
 static void on_written(void *owner, const struct error *err) {
@@ -141,11 +142,12 @@ static void on_written(void *owner, const struct error *err) {
 
 static void start_sandbox(struct pass *pass) {
     // Only on a first try: an app may have an address on record and none in its namespace.
-    bool expects_address = container_has_address(pass->look.app) &&
-                           !pass->request.history->failures &&
-                           text_starts(container_network_mode(pass->look.sandbox), "container:");
+    bool expects_address =
+        container_has_address(pass->observation.app) && !pass->request.history->failures &&
+        text_starts(container_network_mode(pass->observation.sandbox), "container:");
     pass->check_join = true;
-    step_start(pass->site, &pass->step, pass->look.sandbox, expects_address, on_written, pass);
+    step_start(pass->site, &pass->step, pass->observation.sandbox, expects_address, on_written,
+               pass);
 }
 
 static void write_step(struct pass *pass) {
@@ -153,18 +155,19 @@ static void write_step(struct pass *pass) {
     pass->step_began = timer_now();
     if (pass->request.dry_run) {
         log_step(pass, "dry run: step not taken", wordings[step].action, NULL);
-        finish(pass, PASS_SETTLED, NULL);
+        pass_finish(pass, PASS_SETTLED, NULL);
     } else if (pass->writes >= MAX_WRITES) {
-        finish(pass, PASS_UNFINISHED, NULL);
+        pass_finish(pass, PASS_UNFINISHED, NULL);
     } else if (step == STEP_CREATE) {
-        step_create(pass->site, &pass->step, pass->blueprint, pass->look.app, on_written, pass);
+        step_create(pass->site, &pass->step, pass->blueprint, pass->observation.app, on_written,
+                    pass);
     } else if (step == STEP_START) {
         start_sandbox(pass);
     } else if (step == STEP_KILL || step == STEP_RESTART) {
-        pass->request.history->counted_exit = pass->look.seen.sandbox_started;
-        step_kill(pass->site, &pass->step, pass->look.sandbox, on_written, pass);
+        pass->request.history->counted_exit = pass->observation.seen.sandbox_started;
+        step_kill(pass->site, &pass->step, pass->observation.sandbox, on_written, pass);
     } else {
-        step_remove(pass->site, &pass->step, pass->look.sandbox, on_written, pass);
+        step_remove(pass->site, &pass->step, pass->observation.sandbox, on_written, pass);
     }
 }
 
@@ -174,9 +177,9 @@ static void back_off(struct pass *pass) {
         error_format(&err, ERR_UNAVAILABLE,
                      "the sandbox keeps exiting at once, with code %d. Check its image, and that "
                      "sandbox.memory is enough",
-                     container_exit_code(pass->look.sandbox));
+                     container_exit_code(pass->observation.sandbox));
     pass->request.history->failures = DECIDE_MAX_FAILURES - 1; // the next pass gets one more start
-    finish(pass, PASS_FAILED, &err);
+    pass_finish(pass, PASS_FAILED, &err);
 }
 
 static void report_taken_name(struct pass *pass) {
@@ -184,22 +187,22 @@ static void report_taken_name(struct pass *pass) {
     error_format(
         &err, ERR_CONFLICT,
         "the name %s is held by a container that sidebox did not make; rename or remove it",
-        container_name(pass->look.sandbox));
-    finish(pass, PASS_FAILED, &err);
+        container_name(pass->observation.sandbox));
+    pass_finish(pass, PASS_FAILED, &err);
 }
 
 static void settle(struct pass *pass) {
     struct history *history = pass->request.history;
-    const struct sighting *seen = &pass->look.seen;
+    const struct observed *seen = &pass->observation.seen;
     // The runner leaves with its app, often before we can kill it.
     if (history->was_running && seen->sandbox == STATE_EXITED)
         log_step(pass, "sandbox stopped", "none", NULL);
     history->was_running = state_is_up(seen->sandbox) && !seen->name_is_taken;
-    if (pass->request.role == ROLE_SANDBOX && sighting_app_is_gone(seen)) {
+    if (pass->request.role == ROLE_SANDBOX && observed_app_is_gone(seen)) {
         pass->request.role = ROLE_RESCUE;
-        look_again(pass);
+        observe_again(pass);
     } else {
-        finish(pass, PASS_SETTLED, NULL);
+        pass_finish(pass, PASS_SETTLED, NULL);
     }
 }
 
@@ -230,13 +233,13 @@ static void act(struct pass *pass) {
         break;
     default:
         if (defers(pass))
-            timer_start(&pass->step, PAUSE, look_again, pass);
+            timer_start(&pass->step, PAUSE, observe_again, pass);
         else
             write_step(pass);
     }
 }
 
-static void on_surveyed(void *owner, struct blueprint *blueprint, bool refused,
+static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                         const struct error *err) {
     struct pass *pass = owner;
     pass->blueprint = blueprint_keep(blueprint);
@@ -245,13 +248,13 @@ static void on_surveyed(void *owner, struct blueprint *blueprint, bool refused,
     else if (err->kind == ERR_NOT_FOUND) // a volume went, and so its app has too
         wait_for_other_writer(pass, err);
     else
-        finish(pass, refused ? PASS_REFUSED : PASS_FAILED, err);
+        pass_finish(pass, refused ? PASS_REFUSED : PASS_FAILED, err);
 }
 
 // A caller's goal comes first, but only for a sandbox that is ours and that the app may have.
 static void apply_goal(struct pass *pass) {
-    const struct sighting *seen = &pass->look.seen;
-    if (!sighting_wants_sandbox(seen) || seen->name_is_taken || seen->sandbox == STATE_REMOVING)
+    const struct observed *seen = &pass->observation.seen;
+    if (!observed_wants_sandbox(seen) || seen->name_is_taken || seen->sandbox == STATE_REMOVING)
         return;
     if (pass->request.goal == GOAL_REPLACE && seen->sandbox != STATE_ABSENT)
         pass->decision = (struct decision){ STEP_REPLACE, "reset asked for" };
@@ -264,36 +267,39 @@ static void apply_goal(struct pass *pass) {
 static bool needs_blueprint(const struct pass *pass) {
     enum step step = pass->decision.step;
     return step == STEP_CREATE || step == STEP_START || step == STEP_REPLACE ||
-           (pass->request.needs_blueprint && sighting_wants_sandbox(&pass->look.seen));
+           (pass->request.needs_blueprint && observed_wants_sandbox(&pass->observation.seen));
 }
 
-static void on_look(void *owner, const struct look *look, const struct error *err) {
+static void on_observed(void *owner, const struct observation *observation,
+                        const struct error *err) {
     struct pass *pass = owner;
     struct history *history = pass->request.history;
     if (err) {
-        finish(pass, PASS_FAILED, err);
+        pass_finish(pass, PASS_FAILED, err);
         return;
     }
     // Older Engines stamp a start after the join, so the two times alone can mislead.
-    if (pass->check_join && look->seen.app_started != pass->look.seen.app_started)
-        history->joined_in_doubt = true;
+    if (pass->check_join && observation->seen.app_started != pass->observation.seen.app_started)
+        history->join_raced_app = true;
     pass->check_join = false;
-    pass->has_look = true;
-    look_keep(&pass->look, look);
-    if (look->app)
-        xreplace(&pass->app_name, xstrdup(container_name(look->app)));
-    history_note(history, &look->seen);
-    pass->decision = decide(&look->seen, history);
+    pass->has_observation = true;
+    observation_keep(&pass->observation, observation);
+    if (observation->app)
+        xreplace(&pass->app_name, xstrdup(container_name(observation->app)));
+    history_note(history, &observation->seen);
+    pass->decision = decide(&observation->seen, history);
     apply_goal(pass);
     if (!pass->blueprint && needs_blueprint(pass))
-        survey_start(pass->site, &pass->step, look->app, pass->request.role, on_surveyed, pass);
+        gather_start(pass->site, &pass->step, observation->app, pass->request.role, on_gathered,
+                     pass);
     else
         act(pass);
 }
 
-static void look_again(void *owner) {
+static void observe_again(void *owner) {
     struct pass *pass = owner;
-    look_start(pass->site->docker, &pass->step, pass->app_id, pass->request.role, on_look, pass);
+    observe_start(pass->site->docker, &pass->step, pass->app_id, pass->request.role, on_observed,
+                  pass);
 }
 
 void pass_start(const struct site *site, struct op **slot, const struct pass_request *request) {
@@ -303,5 +309,5 @@ void pass_start(const struct site *site, struct op **slot, const struct pass_req
     snprintf(pass->app_id, sizeof pass->app_id, "%s", request->app_id);
     pass->app_name =
         request->app_name ? xstrdup(request->app_name) : xstrndup(pass->app_id, SHORT_ID_LENGTH);
-    look_again(pass);
+    observe_again(pass);
 }

@@ -20,10 +20,10 @@ enum pass_outcome {
 
 struct pass_result {
     enum pass_outcome outcome;
-    const struct error *err;     // if it failed or was refused
-    const struct look *look;     // the last one; NULL if none succeeded
-    struct blueprint *blueprint; // may be NULL
-    bool started;                // whether it started the sandbox
+    const struct error *err;               // if it failed or was refused
+    const struct observation *observation; // the last one; NULL if none succeeded
+    struct blueprint *blueprint;           // may be NULL
+    bool started;                          // whether it started the sandbox
 };
 
 struct pass_request {

@@ -5,8 +5,8 @@
 #include "reconcile/observe.h"
 
 // `standing` is an item of sandbox_status's `apps`, or NULL if the app is gone.
-typedef void standing_done(void *owner, json_object *standing, const struct error *err);
+typedef void status_done(void *owner, json_object *status, const struct error *err);
 
 // `failure` is why this process last failed to make the sandbox, or NULL.
-void standing_start(const struct site *site, struct op **slot, const char *app_id,
-                    const char *failure, standing_done *done, void *owner);
+void status_start(const struct site *site, struct op **slot, const char *app_id,
+                  const char *failure, status_done *done, void *owner);

@@ -36,7 +36,7 @@ static struct write *write_new(const struct site *site, struct op **slot, json_o
     return write;
 }
 
-static void finish(void *owner, const struct docker_reply *reply, const struct error *err) {
+static void write_finish(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct write *write = owner;
     op_end(&write->op);
     write->done(write->owner, err);
@@ -66,7 +66,7 @@ static void on_created(void *owner, const struct docker_reply *reply, const stru
         error_format(&other, ERR_UNAVAILABLE, "%s", err->text);
         err = &other;
     }
-    finish(write, reply, err);
+    write_finish(write, reply, err);
 }
 
 // With no answer the guess stands. If that is wrong, the sandbox does not start.
@@ -115,7 +115,7 @@ static void on_image(void *owner, const struct docker_reply *reply, const struct
     struct error not_numbers;
     write->image = json_object_get(reply->json);
     if (err)
-        finish(write, reply, err);
+        write_finish(write, reply, err);
     else if (account_parse(write->blueprint->spec.user, &account, &not_numbers) == 0)
         create_as(write, account, NULL);
     else
@@ -136,13 +136,13 @@ void step_create(const struct site *site, struct op **slot, struct blueprint *bl
 // This 404 is also how the Engine says that a mount's source is gone, which is no lost race.
 static void on_runner_put(void *owner, const struct docker_reply *reply, const struct error *err) {
     if (err && err->kind == ERR_NOT_FOUND)
-        finish(
+        write_finish(
             owner, reply,
             &(struct error){ ERR_UNAVAILABLE, "it, or the source of one of its mounts, is gone" });
     else if (err)
-        finish(owner, reply, err);
+        write_finish(owner, reply, err);
     else
-        send_to_sandbox(owner, "POST", "/start", NULL, finish);
+        send_to_sandbox(owner, "POST", "/start", NULL, write_finish);
 }
 
 void step_start(const struct site *site, struct op **slot, json_object *sandbox,
@@ -155,7 +155,8 @@ void step_start(const struct site *site, struct op **slot, json_object *sandbox,
 
 void step_kill(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
                void *owner) {
-    send_to_sandbox(write_new(site, slot, sandbox, done, owner), "POST", "/kill", NULL, finish);
+    send_to_sandbox(write_new(site, slot, sandbox, done, owner), "POST", "/kill", NULL,
+                    write_finish);
 }
 
 void step_remove(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
@@ -166,5 +167,5 @@ void step_remove(const struct site *site, struct op **slot, json_object *sandbox
     json_each (mount, json_get(json_get(sandbox, "HostConfig"), "Mounts"))
         has_app_volume |= text_is(json_get_text(mount, "Type"), "volume");
     send_to_sandbox(write_new(site, slot, sandbox, done, owner), "DELETE",
-                    has_app_volume ? "?force=1" : "?force=1&v=1", NULL, finish);
+                    has_app_volume ? "?force=1" : "?force=1&v=1", NULL, write_finish);
 }

@@ -83,12 +83,12 @@ static void signal_below(pid_t ancestor, pid_t spared_session, int signal) {
     }
 }
 
-void family_signal(pid_t ancestor, int signal) {
+void proctree_signal(pid_t ancestor, int signal) {
     signal_below(ancestor, -1, signal);
 }
 
 // Keepers and tasks stay in the runner's session, and every job leaves it.
-void family_kill_orphans(void) {
+void proctree_kill_orphans(void) {
     signal_below(getpid(), getsid(0), SIGKILL);
 }
 
@@ -112,7 +112,7 @@ static void put_process(const struct process *process, struct wire_out *reply) {
     wire_close(reply, item);
 }
 
-int family_list(struct wire_view request, struct wire_out *reply, struct problem *problem) {
+int proctree_list(struct wire_view request, struct wire_out *reply, struct problem *problem) {
     auto_wire storage = { 0 };
     size_t count;
     const struct process *all = read_all(&storage, &count);

@@ -4,7 +4,7 @@
 #include "runner/tasks/tasks.h"
 
 // Neither needs a fork, so they work when the pids are used up.
-void family_signal(pid_t ancestor, int signal); // every descendant, but not itself
-void family_kill_orphans(void);                 // all that a dead keeper has left to the runner
+void proctree_signal(pid_t ancestor, int signal); // every descendant, but not itself
+void proctree_kill_orphans(void);                 // all that a dead keeper has left to the runner
 
-task_work family_list;
+task_work proctree_list;

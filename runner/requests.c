@@ -43,7 +43,7 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_LISTENERS:
         return task_start(sender, listeners_list, frame->fields, problem);
     case WIRE_PROCESSES:
-        return task_start(sender, family_list, frame->fields, problem);
+        return task_start(sender, proctree_list, frame->fields, problem);
     default:
         return problem_set(problem, PROBLEM_FAILED,
                            "this sandbox was started by an older sidebox; call sandbox_reset");

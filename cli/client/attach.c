@@ -16,7 +16,7 @@
 
 enum { PIECE = 256 * 1024, KILL_SECONDS = 4 };
 
-struct session {
+struct attached {
     const struct client *client;
     const struct attachment *attachment;
     struct op *socket, *deadline;
@@ -29,119 +29,120 @@ struct session {
 };
 
 // Dropping the connection kills a command that still runs.
-static void end(struct session *session, int code) {
-    session->code = code;
-    op_cancel(&session->socket);
+static void attach_end(struct attached *attached, int code) {
+    attached->code = code;
+    op_cancel(&attached->socket);
 }
 
-static void send_control(struct session *session, const char *type) {
+static void send_control(struct attached *attached, const char *type) {
     auto_json *message = json_new_object();
     json_set_text(message, "type", type);
     if (text_is(type, "resize"))
         terminal_describe(message);
-    if (session->socket)
-        websocket_send_json(session->socket, message);
+    if (attached->socket)
+        websocket_send_json(attached->socket, message);
 }
 
 static void on_input(struct ev_loop *loop, ev_io *watcher, int events) {
-    struct session *session = CONTAINER_OF(watcher, struct session, input);
-    static char message[1 + PIECE] = { CHANNEL_STDIN };
-    ssize_t got = session->socket ? read(watcher->fd, message + 1, PIECE) : 0;
+    struct attached *attached = CONTAINER_OF(watcher, struct attached, input);
+    static char message[1 + PIECE] = { STREAM_STDIN };
+    ssize_t got = attached->socket ? read(watcher->fd, message + 1, PIECE) : 0;
     if (got > 0) {
-        websocket_send(session->socket, false, message, 1 + (size_t)got);
-        if (session->attachment->sent)
-            session->attachment->sent(session->attachment->owner, (size_t)got);
+        websocket_send(attached->socket, false, message, 1 + (size_t)got);
+        if (attached->attachment->sent)
+            attached->attachment->sent(attached->attachment->owner, (size_t)got);
     } else if (got == 0 || errno == EBADF) { // nohup leaves a stdin that cannot be read
-        session->input_has_ended = true;
-        send_control(session, "close_stdin");
+        attached->input_has_ended = true;
+        send_control(attached, "close_stdin");
     } else if (errno != EAGAIN && errno != EINTR) {
-        error_format(session->err, ERR_UNAVAILABLE, "cannot read the input: %s", strerror(errno));
-        end(session, EXIT_OURS);
+        error_format(attached->err, ERR_UNAVAILABLE, "cannot read the input: %s", strerror(errno));
+        attach_end(attached, EXIT_OURS);
     }
-    if (!session->socket || session->input_has_ended ||
-        websocket_backlog(session->socket) >= CHANNEL_FULL)
+    if (!attached->socket || attached->input_has_ended ||
+        websocket_backlog(attached->socket) >= STREAM_FULL)
         ev_io_stop(loop, watcher);
 }
 
 static void read_on(void *owner) {
-    struct session *session = owner;
-    if (session->has_started && !session->input_has_ended)
-        ev_io_start(EV_DEFAULT, &session->input);
+    struct attached *attached = owner;
+    if (attached->has_started && !attached->input_has_ended)
+        ev_io_start(EV_DEFAULT, &attached->input);
 }
 
 static void on_resized(struct ev_loop *loop, ev_signal *watcher, int events) {
-    send_control(CONTAINER_OF(watcher, struct session, resized), "resize");
+    send_control(CONTAINER_OF(watcher, struct attached, resized), "resize");
 }
 
 static void give_up(void *owner) {
-    end(owner, EXIT_OURS);
+    attach_end(owner, EXIT_OURS);
 }
 
 // The first interrupt waits for the kill, so that the command is gone when we are.
 static void on_interrupted(struct ev_loop *loop, ev_async *watcher, int events) {
-    struct session *session = CONTAINER_OF(watcher, struct session, interrupted);
-    if (!session->socket || !session->has_started || session->deadline ||
-        websocket_backlog(session->socket)) {
-        give_up(session);
+    struct attached *attached = CONTAINER_OF(watcher, struct attached, interrupted);
+    if (!attached->socket || !attached->has_started || attached->deadline ||
+        websocket_backlog(attached->socket)) {
+        give_up(attached);
         return;
     }
-    session->input_has_ended = true;
-    ev_io_stop(loop, &session->input);
-    send_control(session, "kill");
-    timer_start(&session->deadline, KILL_SECONDS, give_up, session);
+    attached->input_has_ended = true;
+    ev_io_stop(loop, &attached->input);
+    send_control(attached, "kill");
+    timer_start(&attached->deadline, KILL_SECONDS, give_up, attached);
 }
 
-static void note_start(struct session *session) {
-    session->has_started = true;
-    if (json_get_bool(session->attachment->arguments, "tty")) {
+static void note_start(struct attached *attached) {
+    attached->has_started = true;
+    if (json_get_bool(attached->attachment->arguments, "tty")) {
         terminal_make_raw();
-        ev_signal_start(EV_DEFAULT, &session->resized);
-        send_control(session, "resize");
+        ev_signal_start(EV_DEFAULT, &attached->resized);
+        send_control(attached, "resize");
     }
-    read_on(session);
+    read_on(attached);
 }
 
-static void note_exit(struct session *session, json_object *result) {
+static void note_exit(struct attached *attached, json_object *result) {
     bool timed_out = json_get_bool(result, "timed_out");
     if (timed_out)
-        error_format(session->err, ERR_UNAVAILABLE,
+        error_format(attached->err, ERR_UNAVAILABLE,
                      "the command reached its time limit and was killed; raise it with --timeout");
     else if (json_get_bool(result, "oom_killed"))
-        error_format(session->err, ERR_UNAVAILABLE,
+        error_format(attached->err, ERR_UNAVAILABLE,
                      "a process was killed because the sandbox ran out of memory; see the label "
                      "sandbox.memory");
-    end(session, timed_out                       ? EXIT_TIMED_OUT
-                 : json_get(result, "exit_code") ? (int)json_get_int(result, "exit_code")
-                                                 : EXIT_OURS);
+    attach_end(attached, timed_out                       ? EXIT_TIMED_OUT
+                         : json_get(result, "exit_code") ? (int)json_get_int(result, "exit_code")
+                                                         : EXIT_OURS);
 }
 
-static void take_control(struct session *session, const char *data, size_t length) {
+static void take_control(struct attached *attached, const char *data, size_t length) {
     auto_json *message = NULL;
     struct error unreadable;
     json_parse(data, length, JSON_MAX_VALUES, &message, &unreadable);
     const char *type = json_get_text(message, "type");
     if (text_is(type, "started")) {
-        note_start(session);
+        note_start(attached);
     } else if (text_is(type, "exit")) {
-        note_exit(session, message);
+        note_exit(attached, message);
     } else if (!type || text_is(type, "error")) {
-        client_read_refusal(message, 101, session->err);
-        end(session, EXIT_OURS);
+        client_read_refusal(message, 101, attached->err);
+        attach_end(attached, EXIT_OURS);
     }
 }
 
-static void take_output(struct session *session, bool is_stdout, const char *data, size_t length) {
-    const struct attachment *attachment = session->attachment;
+static void take_output(struct attached *attached, bool is_stdout, const char *data,
+                        size_t length) {
+    const struct attachment *attachment = attached->attachment;
     if (is_stdout && attachment->output) {
-        if (attachment->output(attachment->owner, data, length, session->err) < 0)
-            end(session, EXIT_OURS);
+        if (attachment->output(attachment->owner, data, length, attached->err) < 0)
+            attach_end(attached, EXIT_OURS);
     } else if (interrupt_write(is_stdout ? STDOUT_FILENO : STDERR_FILENO, data, length) < 0 &&
                errno != EINTR) {
         bool reader_left = errno == EPIPE;
         if (!reader_left)
-            error_format(session->err, ERR_UNAVAILABLE, "cannot write the output: %s",
+            error_format(attached->err, ERR_UNAVAILABLE, "cannot write the output: %s",
                          strerror(errno));
-        end(session, reader_left ? EXIT_BY_SIGNAL + SIGPIPE : EXIT_OURS);
+        attach_end(attached, reader_left ? EXIT_BY_SIGNAL + SIGPIPE : EXIT_OURS);
     }
 }
 
@@ -149,48 +150,48 @@ static void on_message(void *owner, bool is_text, const char *data, size_t lengt
     if (is_text)
         take_control(owner, data, length);
     else if (length && !interrupt_signal())
-        take_output(owner, *data == CHANNEL_STDOUT, data + 1, length - 1);
+        take_output(owner, *data == STREAM_STDOUT, data + 1, length - 1);
 }
 
 static void on_opened(void *owner) {
-    struct session *session = owner;
-    session->is_open = true;
-    websocket_send_json(session->socket, session->attachment->arguments);
+    struct attached *attached = owner;
+    attached->is_open = true;
+    websocket_send_json(attached->socket, attached->attachment->arguments);
 }
 
 static void on_closed(void *owner, int status, const struct buf *body, const struct error *cause) {
-    struct session *session = owner;
-    if (session->is_open)
-        error_format(session->err, ERR_UNAVAILABLE,
+    struct attached *attached = owner;
+    if (attached->is_open)
+        error_format(attached->err, ERR_UNAVAILABLE,
                      "the connection to the gateway was lost before the command ended");
     else
-        client_explain(session->client, status, body, cause, session->err);
+        client_explain(attached->client, status, body, cause, attached->err);
 }
 
 int attach_run(const struct client *client, const struct attachment *attachment,
                struct error *err) {
-    struct session session = { client, attachment, .input_has_ended = attachment->input < 0,
-                               .code = EXIT_OURS, .err = err };
+    struct attached attached = { client, attachment, .input_has_ended = attachment->input < 0,
+                                 .code = EXIT_OURS, .err = err };
     err->kind = ERR_NONE;
     json_set_bool(attachment->arguments, "stdin", attachment->input >= 0);
-    ev_io_init(&session.input, on_input, attachment->input, EV_READ);
-    ev_signal_init(&session.resized, on_resized, SIGWINCH);
-    ev_async_init(&session.interrupted, on_interrupted);
-    ev_async_start(EV_DEFAULT, &session.interrupted);
-    interrupt_catch(&session.interrupted);
+    ev_io_init(&attached.input, on_input, attachment->input, EV_READ);
+    ev_signal_init(&attached.resized, on_resized, SIGWINCH);
+    ev_async_init(&attached.interrupted, on_interrupted);
+    ev_async_start(EV_DEFAULT, &attached.interrupted);
+    interrupt_catch(&attached.interrupted);
     websocket_connect(
-        &session.socket, &client->endpoint, ROUTE_STREAM, WORDS(client->authorization),
-        &(struct websocket_hooks){ on_opened, on_message, read_on, on_closed, &session });
-    while (session.socket)
+        &attached.socket, &client->endpoint, ROUTE_STREAM, WORDS(client->authorization),
+        &(struct websocket_hooks){ on_opened, on_message, read_on, on_closed, &attached });
+    while (attached.socket)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     terminal_restore();
     interrupt_release();
-    ev_async_stop(EV_DEFAULT, &session.interrupted);
-    ev_signal_stop(EV_DEFAULT, &session.resized);
-    ev_io_stop(EV_DEFAULT, &session.input);
-    op_cancel(&session.deadline);
+    ev_async_stop(EV_DEFAULT, &attached.interrupted);
+    ev_signal_stop(EV_DEFAULT, &attached.resized);
+    ev_io_stop(EV_DEFAULT, &attached.input);
+    op_cancel(&attached.deadline);
     if (!interrupt_signal())
-        return session.code;
+        return attached.code;
     err->kind = ERR_NONE;
     return EXIT_BY_SIGNAL + interrupt_signal();
 }
@@ -212,7 +213,7 @@ json_object *attach_arguments(const struct config *config, const char *app, cons
     for (size_t i = 0; i < config->env.count; i++)
         pass_variable(env, config->env.items[i]);
     if (config->timeout != 0)
-        json_set_number(arguments, "timeout_seconds", GREATER(config->timeout, 0));
+        json_set_number(arguments, "timeout_seconds", MAX(config->timeout, 0));
     return arguments;
 }
 

@@ -56,7 +56,7 @@ void client_read_refusal(json_object *body, int status, struct error *err) {
         { "sandbox_status", "`sidebox status`" },
         { "set `app` to", "name" },
     };
-    codes_read(body, status, err);
+    errors_read(body, status, err);
     for (size_t i = 0; i < COUNT(rewordings); i++) {
         const char *found = strstr(err->text, rewordings[i][0]);
         if (found)

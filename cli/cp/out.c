@@ -84,7 +84,7 @@ static int open_target(struct arrival *arrival, struct error *err) {
     char *rest;
     int64_t size = strtoll(heading + strcspn(heading, " "), &rest, 10);
     if (text_starts(heading, "folder ")) {
-        arrival->copy->progress.total = LESSER(GREATER(size, 0), INT64_MAX / 1024) * 1024;
+        arrival->copy->progress.total = MIN(MAX(size, 0), INT64_MAX / 1024) * 1024;
         return open_folder(arrival, err);
     }
     if (!text_starts(heading, "file "))

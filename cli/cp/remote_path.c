@@ -31,7 +31,7 @@ static int follow(const struct copy *copy, const char *path, struct found *found
 static int follow_to_missing(const struct copy *copy, const char *path, struct found *found,
                              struct error *err) {
     const char *name = strrchr(path, '/') + 1;
-    auto_free char *parent = xstrndup(path, GREATER((size_t)(name - path) - 1, 1));
+    auto_free char *parent = xstrndup(path, MAX((size_t)(name - path) - 1, 1));
     if (follow(copy, parent, found, err) < 0)
         return -1;
     // The sandbox would follow it to a place of its own.

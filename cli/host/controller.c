@@ -5,8 +5,8 @@
 #include "cli/host/daemon.h"
 #include "docker/host.h"
 
-static const char *trouble(void *controller) {
-    return controller_trouble(controller);
+static const char *last_error(void *controller) {
+    return controller_last_error(controller);
 }
 
 static void update_metrics(void *controller) {
@@ -25,7 +25,9 @@ static void on_finished(void *daemon, bool well) {
 }
 
 int run_controller(const struct config *config, char *const *words, struct error *err) {
-    auto_daemon daemon = { .trouble = trouble, .update_metrics = update_metrics, .stop = stop };
+    auto_daemon daemon = { .last_error = last_error,
+                           .update_metrics = update_metrics,
+                           .stop = stop };
     if (daemon_open(&daemon, config, err) < 0)
         return EXIT_FAILURE;
     if (!config->controller.once)

@@ -31,7 +31,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events) {
 
 static void serve_metrics(void *owner, struct http_request *request) {
     struct daemon *daemon = owner;
-    if (health_respond(request, daemon->trouble(daemon->service)))
+    if (health_respond(request, daemon->last_error(daemon->service)))
         return;
     if (!text_is(http_path(request), "/metrics")) {
         http_respond(request, 404, "text/plain", "this port has /healthz, /readyz and /metrics\n");
@@ -91,7 +91,7 @@ int daemon_open(struct daemon *daemon, const struct config *config, struct error
     timer_start(&daemon->trim, TRIM_EVERY, trim, daemon);
     if (engine_open(&daemon->site, config, err) < 0)
         return -1;
-    docker_set_patience(daemon->site.docker, config->engine_patience, daemon_end, daemon);
+    docker_set_timeout(daemon->site.docker, config->engine_timeout, daemon_end, daemon);
     // --once may run beside a controller, whose variables it inherits.
     if (!config->metrics_listen || config->controller.once)
         return 0;

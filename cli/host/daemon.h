@@ -9,7 +9,7 @@
 struct daemon {
     // The command's to set, before daemon_open. `service` is what the four are given.
     void *service;
-    const char *(*trouble)(void *service);
+    const char *(*last_error)(void *service);
     void (*update_metrics)(void *service);
     void (*stop)(void *service);   // optional: on TERM or INT. It leads to daemon_end
     void (*reopen)(void *service); // optional: on HUP

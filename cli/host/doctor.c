@@ -25,7 +25,7 @@ PRINTF(3, 4) static void say(struct doctor *doctor, enum verdict verdict, const 
     auto_free char *line = xvformat(format, values);
     va_end(values);
     printf("%-4s  %s\n", marks[verdict], text_make_printable(line));
-    doctor->worst = GREATER(doctor->worst, verdict);
+    doctor->worst = MAX(doctor->worst, verdict);
 }
 
 static void check_limits(struct doctor *doctor, json_object *info) {
@@ -80,32 +80,32 @@ static void check_image(struct doctor *doctor) {
             "toolbox` does that now");
 }
 
-static void on_standing(void *owner, json_object *standing, const struct error *err) {
-    ((struct outcome *)owner)->json = json_object_get(standing);
+static void on_status(void *owner, json_object *status, const struct error *err) {
+    ((struct outcome *)owner)->json = json_object_get(status);
     engine_note_outcome(owner, err);
 }
 
 static void check_app(struct doctor *doctor, const char *id, const char *name) {
     struct outcome outcome = { 0 };
     struct error err;
-    standing_start(&doctor->site, &outcome.op, id, NULL, on_standing, &outcome);
+    status_start(&doctor->site, &outcome.op, id, NULL, on_status, &outcome);
     if (engine_await(&outcome, &err) < 0)
         say(doctor, FAILURE, "%s: %s", name, err.text);
-    auto_json *standing = outcome.json;
-    if (!standing)
+    auto_json *status = outcome.json;
+    if (!status)
         return;
-    const char *state = json_get_text(standing, "state"),
-               *reason = json_get_text_or(standing, "reason", "");
+    const char *state = json_get_text(status, "state"),
+               *reason = json_get_text_or(status, "reason", "");
     say(doctor,
         text_is(state, "error")     ? FAILURE
         : text_is(state, "pending") ? WARNING
                                     : FINE,
         "%s: sandbox %s%s%s", name, state, *reason ? ": " : "", reason);
-    if (json_get_bool(standing, "outdated"))
+    if (json_get_bool(status, "outdated"))
         say(doctor, NOTE,
             "%s: its sandbox was made with other settings; sandbox_reset applies the current ones",
             name);
-    json_each (mount, json_get(standing, "mounts"))
+    json_each (mount, json_get(status, "mounts"))
         if (json_get(mount, "reason"))
             say(doctor, NOTE, "%s: mount %s is %s: %s", name, json_get_text(mount, "path"),
                 json_get_text(mount, "status"), json_get_text(mount, "reason"));
@@ -174,9 +174,9 @@ int run_doctor(const struct config *config, char *const *words, struct error *er
     struct outcome connection = { 0 };
     if (engine_open(&doctor.site, config, &connection.err) == 0)
         docker_connect(doctor.site.docker, &connection.op, engine_note_outcome, &connection);
-    struct error trouble;
-    if (engine_await(&connection, &trouble) < 0)
-        say(&doctor, FAILURE, "engine: %s", trouble.text);
+    struct error last_error;
+    if (engine_await(&connection, &last_error) < 0)
+        say(&doctor, FAILURE, "engine: %s", last_error.text);
     else
         examine(&doctor);
     engine_close(&doctor.site);

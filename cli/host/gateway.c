@@ -5,8 +5,8 @@
 #include "cli/host/daemon.h"
 #include "docker/host.h"
 
-static const char *trouble(void *gateway) {
-    return gateway ? gateway_trouble(gateway) : "the gateway has not started";
+static const char *last_error(void *gateway) {
+    return gateway ? gateway_last_error(gateway) : "the gateway has not started";
 }
 
 static void update_metrics(void *gateway) {
@@ -19,7 +19,9 @@ static void reopen(void *gateway) {
 }
 
 int run_gateway(const struct config *config, char *const *words, struct error *err) {
-    auto_daemon daemon = { .trouble = trouble, .update_metrics = update_metrics, .reopen = reopen };
+    auto_daemon daemon = { .last_error = last_error,
+                           .update_metrics = update_metrics,
+                           .reopen = reopen };
     if (!config->gateway.listen) {
         error_format(err, ERR_INVALID, "--listen is empty; write it like 127.0.0.1:7420");
         return EXIT_USAGE;

@@ -4,11 +4,11 @@
 #include "api/keyfile.h"
 #include "docker/client.h"
 
-struct directory {
+struct local_apps {
     struct docker *docker;
     const char *node_setting;
     // An app or its sandbox has started, stopped or gone.
-    void (*changed)(struct directory *directory, const char *app_id, bool is_gone);
+    void (*changed)(struct local_apps *local_apps, const char *app_id, bool is_gone);
 
     json_object *entries; // by ID; see names.h
     json_object *listed;  // what the listing under way has found
@@ -16,21 +16,22 @@ struct directory {
     struct list waiting, waiting_for_next;
     struct op *events, *listing, *timer;
     bool is_following, is_listed, wants_next;
-    char *trouble;
+    char *last_error;
 };
 
 // The first three fields are the caller's to set.
-void directory_open(struct directory *directory);
-void directory_close(struct directory *directory);
+void local_apps_open(struct local_apps *local_apps);
+void local_apps_close(struct local_apps *local_apps);
 
 // Whether events are arriving, and so the entries can be trusted without a listing.
-bool directory_is_current(const struct directory *directory);
+bool local_apps_is_current(const struct local_apps *local_apps);
 
 // Calls back after a listing that began after this call.
-void directory_refresh(struct directory *directory, struct op **slot, op_done *done, void *owner);
+void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done *done,
+                        void *owner);
 
 // Gives an array of the entries that a key sees.
-json_object *directory_entries_for(const struct directory *directory, const struct key *key);
+json_object *local_apps_entries_for(const struct local_apps *local_apps, const struct key *key);
 
 // Lends this host's name among its peers.
-const char *directory_node(const struct directory *directory);
+const char *local_apps_node(const struct local_apps *local_apps);

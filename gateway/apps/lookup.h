@@ -4,8 +4,8 @@
 #include "gateway/auth/caller.h"
 
 // The entry (names.h) is lent. It has a `peer` if the app is on another host.
-typedef void search_done(void *owner, json_object *entry, const struct error *err);
+typedef void lookup_done(void *owner, json_object *entry, const struct error *err);
 
 // `name` may be NULL. With `afresh`, nothing that is remembered is trusted.
-void search_start(struct op **slot, const struct caller *caller, const char *name, bool afresh,
-                  search_done *done, void *owner);
+void lookup_start(struct op **slot, const struct caller *caller, const char *name, bool afresh,
+                  lookup_done *done, void *owner);

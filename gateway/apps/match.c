@@ -5,7 +5,7 @@
 enum { NO_MATCH, BY_ID_PREFIX, BY_SERVICE, BY_SLOT, BY_NAME, BY_ID };
 enum { FINISHED, CUT_OFF, LIVE, LIVELINESSES };
 
-json_object *names_entry(const char *id, const char *name, json_object *labels, bool has_exited,
+json_object *match_entry(const char *id, const char *name, json_object *labels, bool has_exited,
                          const char *node) {
     json_object *entry = json_new_object();
     json_set_text(entry, "id", id);
@@ -61,35 +61,35 @@ static int liveliness_of(json_object *entry) {
     return json_get_bool(entry, "is_task") && json_get_bool(entry, "is_cut_off") ? CUT_OFF : LIVE;
 }
 
-void names_consider(struct name_search *search, json_object *entry) {
-    const char *asked = search->name ? search->name : "", *at = strrchr(asked, '@');
+void match_consider(struct match *match, json_object *entry) {
+    const char *asked = match->name ? match->name : "", *at = strrchr(asked, '@');
     if (at && !text_is(at + 1, json_get_text(entry, "node")))
         return;
     auto_free char *bare = at ? xstrndup(asked, (size_t)(at - asked)) : NULL;
     int rank = rank_of(bare ? bare : asked, entry);
-    if (rank == NO_MATCH || !key_reaches(search->key, json_get_text_or(entry, "app", "")))
+    if (rank == NO_MATCH || !key_reaches(match->key, json_get_text_or(entry, "app", "")))
         return;
     rank = LIVELINESSES * rank + liveliness_of(entry);
-    if (rank > search->rank) {
-        json_object_put(search->matches);
-        search->matches = json_new_array();
-        search->rank = rank;
+    if (rank > match->rank) {
+        json_object_put(match->matches);
+        match->matches = json_new_array();
+        match->rank = rank;
     }
-    json_each (known, search->matches)
+    json_each (known, match->matches)
         if (text_is(json_get_text(known, "id"), json_get_text(entry, "id")))
             return;
-    if (rank == search->rank)
-        json_push(search->matches, json_object_get(entry));
+    if (rank == match->rank)
+        json_push(match->matches, json_object_get(entry));
 }
 
-bool names_is_unique(const struct name_search *search) {
-    int rank = search->rank / LIVELINESSES;
-    json_object *entry = json_at(search->matches, 0);
-    return json_length(search->matches) == 1 && liveliness_of(entry) == LIVE &&
+bool match_is_unique(const struct match *match) {
+    int rank = match->rank / LIVELINESSES;
+    json_object *entry = json_at(match->matches, 0);
+    return json_length(match->matches) == 1 && liveliness_of(entry) == LIVE &&
            (rank == BY_ID || (rank >= BY_SLOT && json_get_bool(entry, "is_task")));
 }
 
-int names_not_found(const char *name, struct error *err) {
+int match_not_found(const char *name, struct error *err) {
     if (!name)
         return error_set(
             err, ERR_APP_NOT_FOUND,
@@ -110,19 +110,19 @@ static void add_candidate(struct buf *list, json_object *entry, bool show_node) 
                    json_get_text_or(entry, "slot", ""));
 }
 
-json_object *names_choose(const struct name_search *search, bool show_nodes, struct error *err) {
-    size_t count = json_length(search->matches), shown = 0;
+json_object *match_choose(const struct match *match, bool show_nodes, struct error *err) {
+    size_t count = json_length(match->matches), shown = 0;
     if (count == 1)
-        return json_at(search->matches, 0);
+        return json_at(match->matches, 0);
     if (!count) {
-        names_not_found(search->name, err);
+        match_not_found(match->name, err);
         return NULL;
     }
     auto_buf list = { 0 };
     while (shown < count && list.length < 700)
-        add_candidate(&list, json_at(search->matches, shown++), show_nodes);
+        add_candidate(&list, json_at(match->matches, shown++), show_nodes);
     error_format(err, ERR_AMBIGUOUS_APP, "%zu apps %s; set `app` to one of: %s%s", count,
-                 search->name ? "match" : "are open to this key", list.data,
+                 match->name ? "match" : "are open to this key", list.data,
                  shown < count ? ", or another from sandbox_status" : "");
     return NULL;
 }

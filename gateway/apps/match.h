@@ -6,24 +6,24 @@
 #include "api/keyfile.h"
 
 // The entry of an opted-in container; gives a reference.
-json_object *names_entry(const char *id, const char *name, json_object *labels, bool has_exited,
+json_object *match_entry(const char *id, const char *name, json_object *labels, bool has_exited,
                          const char *node);
 
 // Collects the best matches for a name among the entries that a key may see.
-struct name_search {
+struct match {
     const char *name; // NULL if the caller left it out
     const struct key *key;
     int rank;
     json_object *matches; // an array; owned
 };
 
-void names_consider(struct name_search *search, json_object *entry);
+void match_consider(struct match *match, json_object *entry);
 
 // Whether the one match is of a kind that no other host can also have.
-bool names_is_unique(const struct name_search *search);
+bool match_is_unique(const struct match *match);
 
 // Lends the one match, or fails with ERR_APP_NOT_FOUND or ERR_AMBIGUOUS_APP.
-json_object *names_choose(const struct name_search *search, bool show_nodes, struct error *err);
+json_object *match_choose(const struct match *match, bool show_nodes, struct error *err);
 
 // The one answer for an app that does not exist, did not opt in, or is outside the key's reach.
-int names_not_found(const char *name, struct error *err);
+int match_not_found(const char *name, struct error *err);

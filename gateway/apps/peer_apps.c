@@ -43,7 +43,7 @@ static void on_answer(void *owner, const struct transfer_reply *reply,
                                  : "Try again later");
     else if (json_parse(reply->body->data, reply->body->length, MAX_VALUES, &body, &err) < 0 ||
              reply->status != 200 || !json_is_object(body))
-        codes_read(body, reply->status, &err);
+        errors_read(body, reply->status, &err);
     op_end(&question->op);
     question->request.done(question->request.owner, err.kind ? NULL : body, err.kind ? &err : NULL);
     question_free(&question->op);
@@ -131,7 +131,7 @@ static void remember(struct peer *peer, const struct digest *key, json_object *r
     json_set_number(listing, "at", timer_now());
     json_object_object_del(listing, "error");
     if (err && err->kind != ERR_UNAUTHORIZED) {
-        json_set_text(listing, "error", peer->trouble ? NULL : err->text);
+        json_set_text(listing, "error", peer->last_error ? NULL : err->text);
         return;
     }
     json_object *apps = json_set_array(listing, "apps");
@@ -162,7 +162,7 @@ void peers_refresh(struct peers *peers, struct op **slot, const struct key *key,
     *round = (struct round){ .peers = peers, .key = key->digest, .done = done, .owner = owner };
     op_begin(&round->op, slot, round_free);
     list_each (struct peer, peer, &peers->all) {
-        if (peer->is_self || peer->trouble)
+        if (peer->is_self || peer->last_error)
             continue;
         struct turn *turn = xalloc(sizeof *turn);
         *turn = (struct turn){ .round = round, .address = xstrdup(peer->address) };
@@ -177,7 +177,7 @@ void peers_refresh(struct peers *peers, struct op **slot, const struct key *key,
 
 bool peers_are_fresh(const struct peers *peers, const struct key *key) {
     list_each (struct peer, peer, &peers->all)
-        if (!peer->is_self && !peer->trouble &&
+        if (!peer->is_self && !peer->last_error &&
             timer_now() - json_get_number(json_get(peer->listings, key->digest.hex), "at") >
                 FRESH_FOR)
             return false;
@@ -189,18 +189,18 @@ static json_object *apps_of(const struct peer *peer, const struct key *key) {
 }
 
 bool peer_has_apps(const struct peer *peer, const struct key *key) {
-    return !peer->trouble && json_length(apps_of(peer, key)) &&
+    return !peer->last_error && json_length(apps_of(peer, key)) &&
            !json_get(json_get(peer->listings, key->digest.hex), "error");
 }
 
-void peers_consider(const struct peers *peers, struct name_search *search) {
+void peers_consider(const struct peers *peers, struct match *match) {
     // Reachable peers come first, because of two entries for one container the first is kept.
     for (int unreachable = 0; unreachable < 2; unreachable++) {
         list_each (struct peer, peer, &peers->all) {
-            json_each (entry,
-                       (peer->trouble != NULL) == unreachable ? apps_of(peer, search->key) : NULL) {
+            json_each (entry, (peer->last_error != NULL) == unreachable ? apps_of(peer, match->key)
+                                                                        : NULL) {
                 json_set_bool(entry, "is_cut_off", unreachable);
-                names_consider(search, entry);
+                match_consider(match, entry);
             }
         }
     }

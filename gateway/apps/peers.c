@@ -56,7 +56,7 @@ static void peer_free(struct peer *peer) {
     free(peer->url);
     free(peer->connect_to);
     free(peer->node_name);
-    free(peer->trouble);
+    free(peer->last_error);
     free(peer);
 }
 
@@ -71,13 +71,13 @@ void peers_note_reply(struct peers *peers, const char *address, const struct tra
     struct peer *peer = peers_find(peers, address);
     if (!peer || (err && err->kind != ERR_DISCONNECTED))
         return;
-    if (err && !peer->trouble)
+    if (err && !peer->last_error)
         log_warn("peer unreachable", "node", peer_name(peer), "address", address, "error",
                  err->text);
-    else if (!err && peer->trouble)
+    else if (!err && peer->last_error)
         log_info("peer reachable", "node", peer_name(peer), "address", address);
-    peer->troubled_at = peer->trouble ? peer->troubled_at : timer_now();
-    xreplace(&peer->trouble, err ? xstrdup(err->text) : NULL);
+    peer->failed_at = peer->last_error ? peer->failed_at : timer_now();
+    xreplace(&peer->last_error, err ? xstrdup(err->text) : NULL);
     if (err)
         return;
     const char *node = transfer_header(reply, "Sidebox-Node");
@@ -108,14 +108,14 @@ void peer_probe(struct peer *peer) {
 }
 
 static void probe(struct peer *peer) {
-    if (peer->trouble || !peer->has_answered)
+    if (peer->last_error || !peer->has_answered)
         peer_probe(peer);
 }
 
 // A gateway that is replaced comes back under a new address, with the same node.
 static bool has_successor(const struct peer *old) {
     list_each (struct peer, peer, &old->peers->all)
-        if (!peer->trouble && peer->resolved_at > old->resolved_at &&
+        if (!peer->last_error && peer->resolved_at > old->resolved_at &&
             text_is(peer->node_name, old->node_name))
             return true;
     return false;
@@ -126,7 +126,7 @@ static void forget_departed(const struct name *name) {
         if (peer->from_name != name || peer->resolved_at >= name->resolved_at)
             continue;
         if (!peer->has_answered || has_successor(peer) ||
-            (peer->trouble && timer_now() - peer->resolved_at > REMEMBERED_FOR))
+            (peer->last_error && timer_now() - peer->resolved_at > REMEMBERED_FOR))
             peer_free(peer);
     }
 }
@@ -221,8 +221,8 @@ void peers_add_unreachable(json_object *list, const char *node, const char *addr
 json_object *peers_unreachable(const struct peers *peers, const struct key *key) {
     json_object *list = json_new_array();
     list_each (struct peer, peer, &peers->all) {
-        const char *error = peer->trouble
-                                ? peer->trouble
+        const char *error = peer->last_error
+                                ? peer->last_error
                                 : json_get_text(json_get(peer->listings, key->digest.hex), "error");
         if (error && !peer->is_self)
             peers_add_unreachable(list, peer_name(peer), peer->address, error);

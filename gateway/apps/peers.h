@@ -19,11 +19,11 @@ struct peer {
     char *address; // identifies it; a URL for people
     char *url, *connect_to;
     struct endpoint endpoint;
-    char *node_name; // NULL until it has said
-    char *trouble;   // NULL while it is taken to be reachable
+    char *node_name;  // NULL until it has said
+    char *last_error; // NULL while it is taken to be reachable
     bool has_answered, is_self;
     const void *from_name; // the dns:// name that gave it, or NULL
-    double resolved_at, troubled_at, probed_at;
+    double resolved_at, failed_at, probed_at;
     json_object *listings; // by key digest: { at, apps, error }
     struct op *probe;
 };
@@ -54,7 +54,7 @@ void peers_refresh(struct peers *peers, struct op **slot, const struct key *key,
 bool peers_are_fresh(const struct peers *peers, const struct key *key);
 
 // Offers the remembered entries, each with its `peer`; those of unreachable peers too.
-void peers_consider(const struct peers *peers, struct name_search *search);
+void peers_consider(const struct peers *peers, struct match *match);
 
 // Whether the peer listed any app for this key when it was last asked, and is still reachable.
 bool peer_has_apps(const struct peer *peer, const struct key *key);

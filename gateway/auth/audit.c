@@ -101,7 +101,7 @@ static json_object *make_line(const struct audit *audit, const struct audit_reco
 
 static bool allows_refusal(struct audit *audit) {
     double earned = (timer_now() - audit->refusal_counted_at) * REFUSALS_A_SECOND;
-    audit->refusal_allowance = LESSER(audit->refusal_allowance + earned, REFUSAL_BURST);
+    audit->refusal_allowance = MIN(audit->refusal_allowance + earned, REFUSAL_BURST);
     audit->refusal_counted_at = timer_now();
     if (audit->refusal_allowance < 1)
         return false;

@@ -24,6 +24,6 @@ void caller_audit_refusal(const struct caller *caller, const char *tool, const s
                                         .peer = caller->peer,
                                         .via = caller->via,
                                         .tool = tool,
-                                        .outcome = code_of(err)->name },
+                                        .outcome = errors_code(err)->name },
                 &ignored);
 }

@@ -53,13 +53,13 @@ static void clear_work(struct call *call) {
     if (call->free_state)
         TAKE(call->free_state)(call->state);
     free(TAKE(call->state));
-    sandbox_release(TAKE(call->sandbox));
+    session_release(TAKE(call->session));
 }
 
-static void conclude(struct call *call, const char *outcome) {
+static void session_settle(struct call *call, const char *outcome) {
     struct error ignored;
     if (call->owns_job)
-        sandbox_kill_job(call->sandbox, call->job_id);
+        session_kill_job(call->session, call->job_id);
     clear_work(call);
     list_remove(&call->node);
     // The node that has the app keeps the record, if the call got there.
@@ -78,7 +78,7 @@ static void call_free(struct call *call) {
 
 static void on_cancel(struct op *op) {
     struct call *call = CONTAINER_OF(op, struct call, op);
-    conclude(call, "cancelled");
+    session_settle(call, "cancelled");
     call_free(call);
 }
 
@@ -87,9 +87,9 @@ static void finish(struct call *call, const struct error *err) {
     const char *warning = json_get_text(call->result, "warning");
     if (warning && (kept.kind == ERR_INVALID || kept.kind == ERR_AMBIGUOUS_APP))
         error_format(&kept, kept.kind, "%s (%s)", kept.text, warning);
-    conclude(call, err                                        ? code_of(err)->name
-                   : json_get_bool(call->result, "timed_out") ? "timed_out"
-                                                              : "ok");
+    session_settle(call, err                                        ? errors_code(err)->name
+                         : json_get_bool(call->result, "timed_out") ? "timed_out"
+                                                                    : "ok");
     op_end(&call->op);
     call->request.done(call->request.owner, err ? NULL : call->result, err ? &kept : NULL);
     call_free(call);
@@ -176,7 +176,7 @@ static void on_app_found(void *owner, json_object *entry, const struct error *er
 }
 
 static void find_app(struct call *call) {
-    search_start(&call->step, call->request.caller, json_get_text(call->arguments, "app"),
+    lookup_start(&call->step, call->request.caller, json_get_text(call->arguments, "app"),
                  call->has_searched_afresh, on_app_found, call);
 }
 

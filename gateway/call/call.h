@@ -8,7 +8,7 @@
 enum { JOB_ID_LENGTH = 20 };
 
 // Seconds to wait for a sandbox: under the 60 at which many MCP clients give up.
-enum { CALL_USUAL_PATIENCE = 45 };
+enum { CALL_SANDBOX_TIMEOUT = 45 };
 
 struct call_request {
     const struct caller *caller; // outlives the call
@@ -38,7 +38,7 @@ struct call {
     void *state;
     void (*free_state)(void *state);
 
-    struct sandbox *sandbox; // set by call_use_sandbox
+    struct session *session; // set by call_use_session
     op_done *sandbox_done;
     link_done *answer_done;
     void (*app_done)(struct call *call, json_object *app);
@@ -64,12 +64,12 @@ void *call_new_state(struct call *call, size_t size, void (*clear)(void *state))
 // Adds a sentence to the result's `note`.
 void call_note(struct call *call, const char *format, ...) PRINTF(2, 3);
 
-// Sets call->sandbox, without making it ready.
-void call_use_sandbox(struct call *call, enum role role);
+// Sets call->session, without making it ready.
+void call_use_session(struct call *call, enum role role);
 
 // Makes the sandbox (or with `rescue`, the rescue container) ready, within `patience` seconds.
 // `done` gets the call as its owner, and runs before this returns if the link is already live.
-void call_prepare_sandbox(struct call *call, enum pass_goal goal, double patience, op_done *done);
+void call_prepare_sandbox(struct call *call, enum pass_goal goal, double timeout, op_done *done);
 void call_need_sandbox(struct call *call, op_done *done); // the same, with the usual values
 
 // Sends the runner a request that a helper process serves, with a time limit.

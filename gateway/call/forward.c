@@ -7,7 +7,7 @@
 #include "gateway/server/routes.h"
 #include "gateway/server/stream_socket.h"
 
-static const double WATCH_EVERY = 1, LONGEST_TROUBLE = 3;
+static const double WATCH_EVERY = 1, LONGEST_SILENCE = 3;
 
 // A slot may have passed to a new task since we listed it, which only its node can know.
 static char *name_for_peer(const struct call *call) {
@@ -41,7 +41,7 @@ static void on_answer(void *owner, json_object *result, const struct error *err)
 
 static void relay(struct op *from, struct op *to, bool is_text, const char *data, size_t length) {
     websocket_send(to, is_text, data, length);
-    websocket_pause(from, websocket_backlog(to) >= CHANNEL_FULL);
+    websocket_pause(from, websocket_backlog(to) >= STREAM_FULL);
 }
 
 static void on_client_message(struct call *call, bool is_text, const char *data, size_t length) {
@@ -67,7 +67,7 @@ static void on_peer_message(void *owner, bool is_text, const char *data, size_t 
         json_parse(data, length, JSON_MAX_VALUES, &message, &err);
     const char *type = json_get_text(message, "type");
     if (text_is(type, "error")) {
-        codes_read(message, 101, &err);
+        errors_read(message, 101, &err);
         call_fail(call, &err);
     } else if (text_is(type, "exit")) {
         on_answer(call, message, NULL);
@@ -90,7 +90,7 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
     auto_json *refusal = NULL;
     struct error err;
     if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
-        codes_read(refusal, status, &err);
+        errors_read(refusal, status, &err);
     else
         error_format(&err, ERR_UNAVAILABLE, "the stream to node %s ended: %s",
                      json_get_text_or(call->app, "node", ""), cause->text);
@@ -101,7 +101,7 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
 static void watch_peer(void *owner) {
     struct call *call = owner;
     struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
-    if (peer && peer->trouble && timer_now() - peer->troubled_at >= LONGEST_TROUBLE) {
+    if (peer && peer->last_error && timer_now() - peer->failed_at >= LONGEST_SILENCE) {
         call_refuse(
             call, ERR_UNAVAILABLE,
             "node %s has stopped answering. The call was not repeated, and may have run there",
@@ -117,11 +117,11 @@ void forward_call(struct call *call) {
     timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
     const struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
     const char *secret = call->request.caller->secret;
-    if (!peer || peer->trouble) {
+    if (!peer || peer->last_error) {
         call_refuse(call, ERR_UNAVAILABLE,
                     "%s is on node %s, which cannot be reached: %s. Try again later",
                     json_get_text(call->app, "app"), json_get_text_or(call->app, "node", ""),
-                    peer ? peer->trouble : "it has left");
+                    peer ? peer->last_error : "it has left");
     } else if (call->request.channel) {
         auto_free char *authorization = xformat("Authorization: Bearer %s", secret);
         websocket_connect(&call->step, &peer->endpoint, ROUTE_STREAM,

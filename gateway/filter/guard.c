@@ -54,26 +54,26 @@ static bool has_option(const char *word, const char *letters) {
 }
 
 static bool removes_everything(char *const *arguments) {
-    bool is_recursive = false, names_root = false;
+    bool is_recursive = false, match_root = false;
     for (; *arguments; arguments++) {
         auto_free char *path = path_clean("/relative/to/somewhere", *arguments);
         is_recursive |= has_option(*arguments, "rR") || text_is(*arguments, "--recursive");
-        names_root |= **arguments == '/' && text_is_one_of(path, WORDS("/", "/*", "/**"));
+        match_root |= **arguments == '/' && text_is_one_of(path, WORDS("/", "/*", "/**"));
     }
-    return is_recursive && names_root;
+    return is_recursive && match_root;
 }
 
 static bool kills_the_runner(char *const *arguments) {
-    bool is_kill = false, names_runner = false;
+    bool is_kill = false, match_runner = false;
     for (const char *before = ""; *arguments; before = *arguments++) {
         auto_free char *word = text_upper(xstrdup(*arguments));
         bool is_signal = *word == '-' || text_is_one_of(before, WORDS("-s", "-n", "--signal"));
         is_kill |=
             is_signal && text_is_one_of(word + (*word == '-'),
                                         WORDS("9", "KILL", "SIGKILL", "-SIGNAL=KILL", "-SIGNAL=9"));
-        names_runner |= !is_signal && text_is(word, "1");
+        match_runner |= !is_signal && text_is(word, "1");
     }
-    return is_kill && names_runner;
+    return is_kill && match_runner;
 }
 
 static int visit(void *owner, const struct shell_command *command);

@@ -169,7 +169,7 @@ static char *hide(const char *text, bool by_name, struct strings *found) {
             buf_add(&out, at, span.start);
             buf_add_text(&out, MASK);
         } else {
-            span.end = GREATER(strspn(at, NAME_CHARACTERS), 1);
+            span.end = MAX(strspn(at, NAME_CHARACTERS), 1);
             buf_add(&out, at, span.end);
         }
         at += span.end;

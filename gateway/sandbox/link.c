@@ -42,15 +42,17 @@ static void request_free(struct op *op) {
     free(request);
 }
 
-static void finish(struct request *request, struct link_reply reply, const struct error *err) {
+static void request_finish(struct request *request, struct link_reply reply,
+                           const struct error *err) {
     struct request ended = *request;
     op_cancel(request->op.slot);
     ended.done(ended.owner, &reply, err);
 }
 
 static void on_orphaned(void *owner) {
-    finish(owner, (struct link_reply){ 0 },
-           &(struct error){ ERR_DISCONNECTED, "the link to the sandbox was lost; try again" });
+    request_finish(
+        owner, (struct link_reply){ 0 },
+        &(struct error){ ERR_DISCONNECTED, "the link to the sandbox was lost; try again" });
 }
 
 static void orphan(struct request *request) {
@@ -69,7 +71,7 @@ static void link_free(struct op *op) {
         free(link);
 }
 
-static void end(struct link *link, enum link_end how, const struct error *err) {
+static void link_end(struct link *link, enum link_end how, const struct error *err) {
     struct link_hooks hooks = link->hooks;
     op_cancel(link->op.slot);
     hooks.closed(hooks.owner, how, err);
@@ -93,13 +95,14 @@ static void take_reply(struct link *link, const struct wire_frame *frame) {
         struct error err;
         request->link = NULL;
         if (frame->type == WIRE_REPLY) {
-            finish(request, (struct link_reply){ .fields = frame->fields }, NULL);
+            request_finish(request, (struct link_reply){ .fields = frame->fields }, NULL);
         } else {
             read_problem(frame->fields, &err);
-            finish(request,
-                   (struct link_reply){ .is_late = wire_number(frame->fields, TAG_PROBLEM) ==
-                                                   PROBLEM_TIMED_OUT },
-                   &err);
+            request_finish(
+                request,
+                (struct link_reply){ .is_late = wire_number(frame->fields, TAG_PROBLEM) ==
+                                                PROBLEM_TIMED_OUT },
+                &err);
         }
         return;
     }
@@ -108,11 +111,12 @@ static void take_reply(struct link *link, const struct wire_frame *frame) {
 static void take_hello(struct link *link, const struct wire_frame *frame) {
     int64_t version = frame->type == WIRE_HELLO ? wire_number(frame->fields, TAG_PROTOCOL) : 0;
     if (version > WIRE_VERSION) {
-        end(link, LINK_UNOPENED,
+        link_end(
+            link, LINK_UNOPENED,
             &(struct error){ ERR_FORBIDDEN,
                              "the sandbox was started by a newer sidebox; upgrade this gateway" });
     } else if (version < WIRE_VERSION) {
-        end(link, LINK_OUTDATED, &(struct error){ ERR_UNAVAILABLE, "the runner is too old" });
+        link_end(link, LINK_OUTDATED, &(struct error){ ERR_UNAVAILABLE, "the runner is too old" });
     } else {
         link->is_ready = true;
         op_cancel(&link->deadline);
@@ -126,7 +130,7 @@ static void take_garbage(struct link *link, const struct buf *output) {
     auto_free char *said =
         text_tidy(link->is_ready ? "the runner sent a frame that is too large" : output->data);
     error_format(&err, ERR_DISCONNECTED, "%.300s", said);
-    end(link, LINK_BROKEN, &err);
+    link_end(link, LINK_BROKEN, &err);
 }
 
 static void on_received(void *owner, struct buf *output) {
@@ -153,13 +157,14 @@ static void on_received(void *owner, struct buf *output) {
 static void on_closed(void *owner, const struct error *err) {
     struct link *link = owner;
     // A conflict is a sandbox that has stopped or is paused.
-    end(link,
-        link->is_ready || link->deadline || err->kind == ERR_CONFLICT ? LINK_BROKEN : LINK_UNOPENED,
-        err);
+    link_end(link,
+             link->is_ready || link->deadline || err->kind == ERR_CONFLICT ? LINK_BROKEN
+                                                                           : LINK_UNOPENED,
+             err);
 }
 
 static void on_silence(void *owner) {
-    end(owner, LINK_SILENT, &(struct error){ ERR_DISCONNECTED, "the runner does not answer" });
+    link_end(owner, LINK_SILENT, &(struct error){ ERR_DISCONNECTED, "the runner does not answer" });
 }
 
 static void on_opened(void *owner) {
@@ -178,8 +183,9 @@ void link_open(struct docker *docker, struct op **slot, const char *container_id
 }
 
 static void on_late(void *owner) {
-    finish(owner, (struct link_reply){ .is_late = true },
-           &(struct error){ ERR_DISCONNECTED, "the sandbox did not answer in time; try again" });
+    request_finish(
+        owner, (struct link_reply){ .is_late = true },
+        &(struct error){ ERR_DISCONNECTED, "the sandbox did not answer in time; try again" });
 }
 
 void link_request(struct op *op, struct op **slot, enum wire_type type,

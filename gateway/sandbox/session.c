@@ -8,135 +8,136 @@
 #include "base/timer.h"
 
 enum { STRIKES_BEFORE_RESTART = 4, MAX_OWED_BYTES = 16384 };
-static const double IDLE_SECONDS = 600, DOUBT_SECONDS = 2, PAUSE = 0.05;
+static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, PAUSE = 0.05;
 
 static struct metric links_opened = {
     .name = "sidebox_links_opened_total",
     .help = "Links to runners that were opened.",
 };
 
-static void sandbox_free(void *owner) {
-    struct sandbox *sandbox = owner;
-    list_remove(&sandbox->node);
-    op_cancel(&sandbox->doubt);
-    op_cancel(&sandbox->link);
-    op_cancel(&sandbox->work);
-    op_cancel(&sandbox->idle);
-    blueprint_drop(sandbox->blueprint);
-    wire_free(&sandbox->owed_kills);
-    free(sandbox->failure);
-    free(sandbox);
+static void session_free(void *owner) {
+    struct session *session = owner;
+    list_remove(&session->node);
+    op_cancel(&session->liveness_check);
+    op_cancel(&session->link);
+    op_cancel(&session->work);
+    op_cancel(&session->idle);
+    blueprint_drop(session->blueprint);
+    wire_free(&session->owed_kills);
+    free(session->failure);
+    free(session);
 }
 
-static struct sandbox *find(const struct sandboxes *sandboxes, const char *app_id, enum role role) {
-    list_each (struct sandbox, sandbox, &sandboxes->all)
-        if (sandbox->role == role && text_is(sandbox->app_id, app_id))
-            return sandbox;
+static struct session *session_for(const struct sessions *sessions, const char *app_id,
+                                   enum role role) {
+    list_each (struct session, session, &sessions->all)
+        if (session->role == role && text_is(session->app_id, app_id))
+            return session;
     return NULL;
 }
 
-const struct sandbox *sandbox_find(const struct sandboxes *sandboxes, const char *app_id) {
-    return find(sandboxes, app_id, ROLE_SANDBOX);
+const struct session *session_find(const struct sessions *sessions, const char *app_id) {
+    return session_for(sessions, app_id, ROLE_SANDBOX);
 }
 
-struct sandbox *sandbox_use(struct sandboxes *sandboxes, const char *app_id, enum role role) {
-    struct sandbox *sandbox = find(sandboxes, app_id, role);
-    if (!sandbox) {
-        sandbox = xalloc(sizeof *sandbox);
-        *sandbox = (struct sandbox){ .sandboxes = sandboxes, .role = role };
-        snprintf(sandbox->app_id, sizeof sandbox->app_id, "%s", app_id);
-        list_append(&sandboxes->all, &sandbox->node);
+struct session *session_use(struct sessions *sessions, const char *app_id, enum role role) {
+    struct session *session = session_for(sessions, app_id, role);
+    if (!session) {
+        session = xalloc(sizeof *session);
+        *session = (struct session){ .sessions = sessions, .role = role };
+        snprintf(session->app_id, sizeof session->app_id, "%s", app_id);
+        list_append(&sessions->all, &session->node);
     }
-    sandbox->users++;
-    op_cancel(&sandbox->idle);
-    return sandbox;
+    session->users++;
+    op_cancel(&session->idle);
+    return session;
 }
 
-void sandbox_release(struct sandbox *sandbox) {
-    if (sandbox && !--sandbox->users)
-        timer_start(&sandbox->idle, IDLE_SECONDS, sandbox_free, sandbox);
+void session_release(struct session *session) {
+    if (session && !--session->users)
+        timer_start(&session->idle, IDLE_SECONDS, session_free, session);
 }
 
-bool sandbox_is_ready(const struct sandbox *sandbox) {
-    return sandbox->is_linked && sandbox->is_checked && !sandbox->work;
+bool session_is_ready(const struct session *session) {
+    return session->is_linked && session->is_checked && !session->work;
 }
 
-static void conclude(struct sandbox *sandbox, const struct error *err) {
-    sandbox->is_checked &= !err;
-    sandbox->strikes = 0;
-    sandbox->restarted = false;
-    xreplace(&sandbox->failure, err && err->kind == ERR_UNAVAILABLE ? xstrdup(err->text) : NULL);
-    waiters_wake(&sandbox->waiters, err);
+static void session_settle(struct session *session, const struct error *err) {
+    session->is_checked &= !err;
+    session->strikes = 0;
+    session->restarted = false;
+    xreplace(&session->failure, err && err->kind == ERR_UNAVAILABLE ? xstrdup(err->text) : NULL);
+    waiters_wake(&session->waiters, err);
 }
 
-static void drop_link(struct sandbox *sandbox) {
-    op_cancel(&sandbox->doubt);
-    op_cancel(&sandbox->link);
-    sandbox->is_linked = false;
+static void drop_link(struct session *session) {
+    op_cancel(&session->liveness_check);
+    op_cancel(&session->link);
+    session->is_linked = false;
 }
 
 static void run_pass(void *owner);
 
 static void on_link_ready(void *owner) {
-    struct sandbox *sandbox = owner;
-    sandbox->is_linked = true;
+    struct session *session = owner;
+    session->is_linked = true;
     metric_add(&links_opened, NULL, NULL, 1);
-    auto_wire owed = sandbox->owed_kills;
-    sandbox->owed_kills = (struct wire_out){ 0 };
+    auto_wire owed = session->owed_kills;
+    session->owed_kills = (struct wire_out){ 0 };
     wire_each (id, wire_written(&owed), TAG_JOB) {
         auto_free char *job_id = wire_copy(id);
-        sandbox_kill_job(sandbox, job_id);
+        session_kill_job(session, job_id);
     }
-    conclude(sandbox, NULL);
+    session_settle(session, NULL);
 }
 
 // A link can fail because the sandbox has just died, or another writer is putting the runner in.
 // Only repeated failure is worth a restart, which ends every job.
 static void on_link_closed(void *owner, enum link_end how, const struct error *cause) {
-    struct sandbox *sandbox = owner;
-    bool was_linked = sandbox->is_linked;
-    drop_link(sandbox);
-    log_debug("link closed", "sandbox", sandbox_name(sandbox->app_id, sandbox->role).text, "error",
+    struct session *session = owner;
+    bool was_linked = session->is_linked;
+    drop_link(session);
+    log_debug("link closed", "sandbox", sandbox_name(session->app_id, session->role).text, "error",
               cause->text);
     if (was_linked)
         return;
-    sandbox->strikes += how == LINK_SILENT || how == LINK_OUTDATED ? STRIKES_BEFORE_RESTART : 1;
-    bool is_out = sandbox->strikes >= STRIKES_BEFORE_RESTART;
-    if (cause->kind == ERR_FORBIDDEN || (is_out && (sandbox->restarted || how == LINK_UNOPENED))) {
+    session->strikes += how == LINK_SILENT || how == LINK_OUTDATED ? STRIKES_BEFORE_RESTART : 1;
+    bool is_out = session->strikes >= STRIKES_BEFORE_RESTART;
+    if (cause->kind == ERR_FORBIDDEN || (is_out && (session->restarted || how == LINK_UNOPENED))) {
         struct error err;
         error_format(&err, ERR_UNAVAILABLE, "the sandbox cannot be reached: %s%s", cause->text,
-                     sandbox->restarted ? ". A restart did not help; try sandbox_reset" : "");
-        conclude(sandbox, &err);
+                     session->restarted ? ". A restart did not help; try sandbox_reset" : "");
+        session_settle(session, &err);
         return;
     }
     if (is_out) {
-        sandbox->goal = GOAL_RESTART;
-        sandbox->restarted = true;
-        sandbox->strikes = 0;
+        session->goal = GOAL_RESTART;
+        session->restarted = true;
+        session->strikes = 0;
     }
-    timer_start(&sandbox->work, PAUSE * sandbox->strikes, run_pass, sandbox);
+    timer_start(&session->work, PAUSE * session->strikes, run_pass, session);
 }
 
-static void link_to(struct sandbox *sandbox, json_object *container, struct blueprint *blueprint) {
-    blueprint_drop(sandbox->blueprint);
-    sandbox->blueprint = blueprint_keep(blueprint);
+static void link_to(struct session *session, json_object *container, struct blueprint *blueprint) {
+    blueprint_drop(session->blueprint);
+    session->blueprint = blueprint_keep(blueprint);
     mounts_confirm(&blueprint->mounts, container);
-    sandbox->account = account_of_sandbox(container);
+    session->account = account_of_sandbox(container);
 
     auto_free char *start =
         xformat("%s %" PRId64, container_id(container), container_time(container, "StartedAt"));
     struct digest run = crypto_sha256(start, strlen(start));
-    if (sandbox->is_linked && text_starts(run.hex, sandbox->run)) {
-        conclude(sandbox, NULL);
+    if (session->is_linked && text_starts(run.hex, session->run)) {
+        session_settle(session, NULL);
         return;
     }
-    drop_link(sandbox);
-    memcpy(sandbox->run, run.hex, sizeof sandbox->run - 1);
-    link_open(sandbox->sandboxes->site->docker, &sandbox->link, container_id(container),
-              &(struct link_hooks){ on_link_ready, on_link_closed, sandbox });
+    drop_link(session);
+    memcpy(session->run, run.hex, sizeof session->run - 1);
+    link_open(session->sessions->site->docker, &session->link, container_id(container),
+              &(struct link_hooks){ on_link_ready, on_link_closed, session });
 }
 
-void sandbox_explain_stopped_app(json_object *app, struct error *err) {
+void session_explain_stopped_app(json_object *app, struct error *err) {
     json_object *state = json_get(app, "State");
     enum state now = container_state(app);
     int code = container_exit_code(app);
@@ -154,10 +155,10 @@ void sandbox_explain_stopped_app(json_object *app, struct error *err) {
 }
 
 static void on_pass_done(void *owner, const struct pass_result *result) {
-    struct sandbox *sandbox = owner;
+    struct session *session = owner;
     struct error err;
-    if (result->outcome == PASS_UNFINISHED && sandbox->waiters.first) {
-        run_pass(sandbox);
+    if (result->outcome == PASS_UNFINISHED && session->waiters.first) {
+        run_pass(session);
         return;
     }
     if (result->outcome != PASS_SETTLED) {
@@ -166,91 +167,91 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
             result->outcome == PASS_REFUSED && result->err->kind == ERR_FORBIDDEN ? ERR_FORBIDDEN
                                                                                   : ERR_UNAVAILABLE,
             "the app has no sandbox: %s", result->err ? result->err->text : "it is being prepared");
-    } else if (!result->look->app || result->look->seen.app == STATE_REMOVING) {
+    } else if (!result->observation->app || result->observation->seen.app == STATE_REMOVING) {
         error_format(&err, ERR_APP_NOT_FOUND,
                      "the app has been removed; sandbox_status lists the others");
-    } else if (!sighting_wants_sandbox(&result->look->seen)) {
-        sandbox_explain_stopped_app(result->look->app, &err);
+    } else if (!observed_wants_sandbox(&result->observation->seen)) {
+        session_explain_stopped_app(result->observation->app, &err);
     } else {
-        link_to(sandbox, result->look->sandbox, result->blueprint);
+        link_to(session, result->observation->sandbox, result->blueprint);
         return;
     }
-    conclude(sandbox, &err);
+    session_settle(session, &err);
 }
 
 static void run_pass(void *owner) {
-    struct sandbox *sandbox = owner;
-    sandbox->is_checked = true;
-    pass_start(sandbox->sandboxes->site, &sandbox->work,
-               &(struct pass_request){ .app_id = sandbox->app_id,
-                                       .role = sandbox->role,
-                                       .goal = sandbox->goal,
-                                       .history = &sandbox->history,
+    struct session *session = owner;
+    session->is_checked = true;
+    pass_start(session->sessions->site, &session->work,
+               &(struct pass_request){ .app_id = session->app_id,
+                                       .role = session->role,
+                                       .goal = session->goal,
+                                       .history = &session->history,
                                        .defers = true,
                                        .needs_blueprint = true,
                                        .done = on_pass_done,
-                                       .owner = sandbox });
-    sandbox->goal = GOAL_CONVERGE;
+                                       .owner = session });
+    session->goal = GOAL_CONVERGE;
 }
 
 // Begins an attempt, unless one is under way.
-static void attempt(struct sandbox *sandbox) {
-    if (!sandbox->work && (!sandbox->link || sandbox->is_linked))
-        run_pass(sandbox);
+static void attempt(struct session *session) {
+    if (!session->work && (!session->link || session->is_linked))
+        run_pass(session);
 }
 
-void sandbox_prepare(struct sandbox *sandbox, struct op **slot, enum pass_goal goal, op_done *done,
+void session_prepare(struct session *session, struct op **slot, enum pass_goal goal, op_done *done,
                      void *owner) {
-    waiters_join(&sandbox->waiters, slot, done, owner);
+    waiters_join(&session->waiters, slot, done, owner);
     if (goal == GOAL_REPLACE) {
-        drop_link(sandbox);
-        op_cancel(&sandbox->work);
-        sandbox->history = (struct history){ 0 };
-        sandbox->goal = goal;
+        drop_link(session);
+        op_cancel(&session->work);
+        session->history = (struct history){ 0 };
+        session->goal = goal;
     }
-    attempt(sandbox);
+    attempt(session);
 }
 
-static void on_doubt_answered(void *owner, const struct link_reply *reply,
-                              const struct error *err) {
+static void on_liveness_checked(void *owner, const struct link_reply *reply,
+                                const struct error *err) {
     if (reply->is_late) {
         drop_link(owner);
         attempt(owner);
     }
 }
 
-void sandbox_doubt(struct sandbox *sandbox) {
-    if (sandbox->is_linked && !sandbox->doubt)
-        link_request(sandbox->link, &sandbox->doubt, WIRE_JOBS, &(struct wire_out){ 0 },
-                     DOUBT_SECONDS, on_doubt_answered, sandbox);
+void session_check_liveness(struct session *session) {
+    if (session->is_linked && !session->liveness_check)
+        link_request(session->link, &session->liveness_check, WIRE_JOBS, &(struct wire_out){ 0 },
+                     LIVENESS_SECONDS, on_liveness_checked, session);
 }
 
-void sandbox_kill_job(struct sandbox *sandbox, const char *job_id) {
-    if (!sandbox->is_linked) {
-        if (sandbox->owed_kills.length < MAX_OWED_BYTES)
-            wire_put_text(&sandbox->owed_kills, TAG_JOB, job_id);
-        attempt(sandbox);
+void session_kill_job(struct session *session, const char *job_id) {
+    if (!session->is_linked) {
+        if (session->owed_kills.length < MAX_OWED_BYTES)
+            wire_put_text(&session->owed_kills, TAG_JOB, job_id);
+        attempt(session);
         return;
     }
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_JOB, job_id);
     wire_put_number(&fields, TAG_KILL, true);
     wire_put_number(&fields, TAG_DETACH, true);
-    link_tell(sandbox->link, WIRE_JOB, &fields);
+    link_tell(session->link, WIRE_JOB, &fields);
 }
 
-void sandboxes_note_change(struct sandboxes *sandboxes, const char *app_id, bool is_gone) {
-    list_each (struct sandbox, sandbox, &sandboxes->all) {
-        if (!text_is(sandbox->app_id, app_id))
+void sessions_note_change(struct sessions *sessions, const char *app_id, bool is_gone) {
+    list_each (struct session, session, &sessions->all) {
+        if (!text_is(session->app_id, app_id))
             continue;
-        sandbox->is_checked = false;
-        xreplace(&sandbox->failure, NULL);
-        if (is_gone && !sandbox->users && !sandbox->work)
-            sandbox_free(sandbox);
+        session->is_checked = false;
+        xreplace(&session->failure, NULL);
+        if (is_gone && !session->users && !session->work)
+            session_free(session);
     }
 }
 
-void sandboxes_close(struct sandboxes *sandboxes) {
-    list_each (struct sandbox, sandbox, &sandboxes->all)
-        sandbox_free(sandbox);
+void sessions_close(struct sessions *sessions) {
+    list_each (struct session, session, &sessions->all)
+        session_free(session);
 }

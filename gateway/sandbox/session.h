@@ -5,14 +5,14 @@
 #include "gateway/sandbox/link.h"
 #include "reconcile/pass.h"
 
-struct sandboxes {
+struct sessions {
     const struct site *site;
     struct list all;
 };
 
-struct sandbox {
+struct session {
     struct node node;
-    struct sandboxes *sandboxes;
+    struct sessions *sessions;
     char app_id[ID_LENGTH + 1];
     enum role role;
     size_t users;
@@ -24,7 +24,7 @@ struct sandbox {
     char run[9];            // differs for every start of a sandbox
 
     bool is_linked, is_checked; // checked: no event has come since the last pass
-    struct op *work, *doubt, *idle;
+    struct op *work, *liveness_check, *idle;
     struct list waiters;
     struct history history;
     enum pass_goal goal;
@@ -34,26 +34,26 @@ struct sandbox {
     char *failure;              // why the last attempt failed, or NULL
 };
 
-// Every sandbox_use is matched by a sandbox_release. An unused one is forgotten after 10 minutes.
-struct sandbox *sandbox_use(struct sandboxes *sandboxes, const char *app_id, enum role role);
-void sandbox_release(struct sandbox *sandbox);
-const struct sandbox *sandbox_find(const struct sandboxes *sandboxes, const char *app_id);
+// Every session_use is matched by a session_release. An unused one is forgotten after 10 minutes.
+struct session *session_use(struct sessions *sessions, const char *app_id, enum role role);
+void session_release(struct session *session);
+const struct session *session_find(const struct sessions *sessions, const char *app_id);
 
-bool sandbox_is_ready(const struct sandbox *sandbox);
+bool session_is_ready(const struct session *session);
 
 // Calls back when it is ready, or with an error that is fit for the caller.
 // With GOAL_REPLACE, it is a fresh one.
-void sandbox_prepare(struct sandbox *sandbox, struct op **slot, enum pass_goal goal, op_done *done,
+void session_prepare(struct session *session, struct op **slot, enum pass_goal goal, op_done *done,
                      void *owner);
 
 // A request went unanswered. If the link is mute it is opened anew, which may restart the sandbox.
-void sandbox_doubt(struct sandbox *sandbox);
+void session_check_liveness(struct session *session);
 
 // Kills a job, now or as soon as there is a link again.
-void sandbox_kill_job(struct sandbox *sandbox, const char *job_id);
+void session_kill_job(struct session *session, const char *job_id);
 
-void sandboxes_note_change(struct sandboxes *sandboxes, const char *app_id, bool is_gone);
-void sandboxes_close(struct sandboxes *sandboxes); // after every release
+void sessions_note_change(struct sessions *sessions, const char *app_id, bool is_gone);
+void sessions_close(struct sessions *sessions); // after every release
 
 // Says that an inspected app is down, how it ended, and what can be done meanwhile.
-void sandbox_explain_stopped_app(json_object *app, struct error *err);
+void session_explain_stopped_app(json_object *app, struct error *err);

@@ -12,7 +12,7 @@ static const double STREAM_AFTER = 1, PROGRESS_EVERY = 5;
 // Many clients give up on a call at 60 s.
 enum { DEFAULT_WAIT_SECONDS = 50 };
 
-struct exchange {
+struct mcp_exchange {
     struct node node;
     struct caller caller;
     struct http_request *request;
@@ -23,8 +23,8 @@ struct exchange {
     bool is_streaming;
 };
 
-static void exchange_free(void *owner) {
-    struct exchange *exchange = owner;
+static void mcp_exchange_free(void *owner) {
+    struct mcp_exchange *exchange = owner;
     list_remove(&exchange->node);
     op_cancel(&exchange->call);
     op_cancel(&exchange->tick);
@@ -34,7 +34,7 @@ static void exchange_free(void *owner) {
     free(exchange);
 }
 
-static void open_stream(struct exchange *exchange) {
+static void open_stream(struct mcp_exchange *exchange) {
     if (exchange->is_streaming)
         return;
     exchange->is_streaming = true;
@@ -42,13 +42,13 @@ static void open_stream(struct exchange *exchange) {
     http_stream_write(exchange->request, ": open\n\n");
 }
 
-static void send_event(struct exchange *exchange, json_object *message) {
+static void send_event(struct mcp_exchange *exchange, json_object *message) {
     auto_free char *event = xformat("event: message\ndata: %s\n\n", json_line(message));
     http_stream_write(exchange->request, event);
 }
 
 static void on_tick(void *owner) {
-    struct exchange *exchange = owner;
+    struct mcp_exchange *exchange = owner;
     open_stream(exchange);
     if (exchange->message.progress_token) {
         auto_json *progress =
@@ -61,7 +61,7 @@ static void on_tick(void *owner) {
 }
 
 static void on_call_done(void *owner, json_object *result, const struct error *err) {
-    struct exchange *exchange = owner;
+    struct mcp_exchange *exchange = owner;
     auto_json *answer = mcp_call_answer(&exchange->message, result, err);
     if (exchange->is_streaming) {
         send_event(exchange, answer);
@@ -69,10 +69,10 @@ static void on_call_done(void *owner, json_object *result, const struct error *e
     } else {
         http_respond_json(exchange->request, 200, answer);
     }
-    exchange_free(exchange);
+    mcp_exchange_free(exchange);
 }
 
-static void start_call(struct exchange *exchange) {
+static void start_call(struct mcp_exchange *exchange) {
     exchange->began = timer_now();
     list_append(&exchange->caller.gateway->mcp_exchanges, &exchange->node);
     timer_start(&exchange->tick, STREAM_AFTER, on_tick, exchange);
@@ -85,15 +85,15 @@ static void start_call(struct exchange *exchange) {
 }
 
 // Request IDs are small counters, so two agents with one key are told apart by their sessions.
-static void cancel_call(const struct exchange *notice) {
-    list_each (struct exchange, exchange, &notice->caller.gateway->mcp_exchanges) {
+static void cancel_call(const struct mcp_exchange *notice) {
+    list_each (struct mcp_exchange, exchange, &notice->caller.gateway->mcp_exchanges) {
         if (!exchange->message.is_modern &&
             json_object_equal(exchange->message.id, notice->message.id) &&
             text_is(exchange->session, notice->session) &&
             crypto_same_digest(&exchange->caller.key->digest, &notice->caller.key->digest)) {
             open_stream(exchange);
             http_stream_end(exchange->request);
-            exchange_free(exchange);
+            mcp_exchange_free(exchange);
         }
     }
 }
@@ -103,7 +103,7 @@ static char *tidy_header(struct http_request *request, const char *name) {
     return value ? text_tidy(value) : NULL;
 }
 
-static void read_message(struct exchange *exchange, const struct buf *body) {
+static void read_message(struct mcp_exchange *exchange, const struct buf *body) {
     auto_free char *version = tidy_header(exchange->request, "MCP-Protocol-Version");
     auto_free char *method = tidy_header(exchange->request, "Mcp-Method");
     auto_free char *name = tidy_header(exchange->request, "Mcp-Name");
@@ -113,7 +113,7 @@ static void read_message(struct exchange *exchange, const struct buf *body) {
                      exchange->caller.key->scope);
 }
 
-static void send_answer(struct exchange *exchange) {
+static void send_answer(struct mcp_exchange *exchange) {
     const struct mcp_message *message = &exchange->message;
     if (message->opens_session) {
         // Never stored or required: it only scopes cancellation.
@@ -128,11 +128,11 @@ static void send_answer(struct exchange *exchange) {
 }
 
 static void on_body(void *owner, const struct buf *body, const struct error *err) {
-    struct exchange *exchange = owner;
+    struct mcp_exchange *exchange = owner;
     if (err) {
         caller_audit_refusal(&exchange->caller, NULL, err);
-        codes_respond(exchange->request, err);
-        exchange_free(exchange);
+        errors_respond(exchange->request, err);
+        mcp_exchange_free(exchange);
         return;
     }
     read_message(exchange, body);
@@ -146,12 +146,12 @@ static void on_body(void *owner, const struct buf *body, const struct error *err
         send_answer(exchange);
     else
         http_respond(exchange->request, 202, NULL, "");
-    exchange_free(exchange);
+    mcp_exchange_free(exchange);
 }
 
 void mcp_serve(const struct caller *caller, struct http_request *request) {
-    struct exchange *exchange = xalloc(sizeof *exchange);
+    struct mcp_exchange *exchange = xalloc(sizeof *exchange);
     caller_copy(&exchange->caller, caller);
     exchange->request = request;
-    http_read_body(request, GATEWAY_MAX_BODY, on_body, exchange_free, exchange);
+    http_read_body(request, GATEWAY_MAX_BODY, on_body, mcp_exchange_free, exchange);
 }

@@ -83,7 +83,7 @@ json_object *mcp_call_answer(const struct mcp_message *call, json_object *outcom
     json_object *content = json_push_object(json_set_array(result, "content"));
     json_set_text(content, "type", "text");
     if (err) {
-        auto_json *described = codes_describe(err);
+        auto_json *described = errors_describe(err);
         json_set_format(content, "text", "%s: %s",
                         json_get_text(json_get(described, "error"), "code"), err->text);
     } else {
@@ -202,7 +202,7 @@ void mcp_message_read(struct mcp_message *message, const struct buf *body,
     *message = (struct mcp_message){ .kind = MCP_ANSWER, .status = 200 };
     struct error err;
     if (json_parse(body->data, body->length, JSON_MAX_VALUES, &message->whole, &err) < 0) {
-        refuse(message, code_of(&err)->status, PARSE_ERROR, err.text);
+        refuse(message, errors_code(&err)->status, PARSE_ERROR, err.text);
         return;
     }
     json_object *id = json_get(message->whole, "id"), *params = json_get(message->whole, "params");

@@ -7,38 +7,39 @@
 #include "gateway/server/routes.h"
 #include "gateway/server/schema.h"
 
-struct exchange {
+struct rest_exchange {
     struct caller caller;
     struct http_request *request;
     const struct tool *tool;
     struct op *work;
 };
 
-static struct exchange *exchange_new(const struct caller *caller, struct http_request *request) {
-    struct exchange *exchange = xalloc(sizeof *exchange);
+static struct rest_exchange *rest_exchange_new(const struct caller *caller,
+                                               struct http_request *request) {
+    struct rest_exchange *exchange = xalloc(sizeof *exchange);
     caller_copy(&exchange->caller, caller);
     exchange->request = request;
     return exchange;
 }
 
-static void exchange_free(void *owner) {
-    struct exchange *exchange = owner;
+static void rest_exchange_free(void *owner) {
+    struct rest_exchange *exchange = owner;
     op_cancel(&exchange->work);
     caller_free(&exchange->caller);
     free(exchange);
 }
 
 static void respond(void *owner, json_object *result, const struct error *err) {
-    struct exchange *exchange = owner;
+    struct rest_exchange *exchange = owner;
     if (err)
-        codes_respond(exchange->request, err);
+        errors_respond(exchange->request, err);
     else
         http_respond_json(exchange->request, 200, result);
-    exchange_free(exchange);
+    rest_exchange_free(exchange);
 }
 
 static void on_arguments(void *owner, const struct buf *body, const struct error *err) {
-    struct exchange *exchange = owner;
+    struct rest_exchange *exchange = owner;
     auto_json *arguments = NULL;
     struct error unreadable;
     if (!err && body->length &&
@@ -64,12 +65,12 @@ void rest_serve_tool(const struct caller *caller, struct http_request *request) 
     const struct tool *tool = tool_find(name, caller->key->scope, &err);
     if (!tool) {
         caller_audit_refusal(caller, name, &err);
-        codes_respond(request, &err);
+        errors_respond(request, &err);
         return;
     }
-    struct exchange *exchange = exchange_new(caller, request);
+    struct rest_exchange *exchange = rest_exchange_new(caller, request);
     exchange->tool = tool;
-    http_read_body(request, GATEWAY_MAX_BODY, on_arguments, exchange_free, exchange);
+    http_read_body(request, GATEWAY_MAX_BODY, on_arguments, rest_exchange_free, exchange);
 }
 
 void rest_serve_openapi(const struct caller *caller, struct http_request *request) {
@@ -78,24 +79,24 @@ void rest_serve_openapi(const struct caller *caller, struct http_request *reques
 }
 
 static void on_listed(void *owner, const struct error *err) {
-    struct exchange *exchange = owner;
-    const struct directory *directory = &exchange->caller.gateway->directory;
+    struct rest_exchange *exchange = owner;
+    const struct local_apps *local_apps = &exchange->caller.gateway->local_apps;
     auto_json *result = json_new_object();
-    json_set_text(result, "node", directory_node(directory));
-    json_set(result, "apps", directory_entries_for(directory, exchange->caller.key));
+    json_set_text(result, "node", local_apps_node(local_apps));
+    json_set(result, "apps", local_apps_entries_for(local_apps, exchange->caller.key));
     respond(exchange, result, err);
 }
 
 static void list_apps(void *owner, const struct buf *body, const struct error *err) {
-    struct exchange *exchange = owner;
-    struct directory *directory = &exchange->caller.gateway->directory;
-    if (err || directory_is_current(directory))
+    struct rest_exchange *exchange = owner;
+    struct local_apps *local_apps = &exchange->caller.gateway->local_apps;
+    if (err || local_apps_is_current(local_apps))
         on_listed(exchange, err);
     else
-        directory_refresh(directory, &exchange->work, on_listed, exchange);
+        local_apps_refresh(local_apps, &exchange->work, on_listed, exchange);
 }
 
 void rest_serve_apps(const struct caller *caller, struct http_request *request) {
-    http_read_body(request, GATEWAY_MAX_BODY, list_apps, exchange_free,
-                   exchange_new(caller, request));
+    http_read_body(request, GATEWAY_MAX_BODY, list_apps, rest_exchange_free,
+                   rest_exchange_new(caller, request));
 }

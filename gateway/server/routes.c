@@ -22,7 +22,7 @@ static const struct route {
 } routes[] = {
     { "/mcp", "POST", "mcp", mcp_serve },
     { ROUTE_TOOLS, "POST", "rest", rest_serve_tool },
-    { ROUTE_STREAM, "GET", "stream", channel_serve },
+    { ROUTE_STREAM, "GET", "stream", stream_socket_serve },
     { ROUTE_APPS, "GET", "rest", rest_serve_apps },
     { "/v1/openapi.json", "GET", "rest", rest_serve_openapi },
     { "/metrics", "GET", "rest", serve_metrics },
@@ -112,7 +112,7 @@ static int authenticate(struct caller *caller, struct http_request *request, str
 static void refuse_method(struct http_request *request, const struct route *route) {
     struct error err;
     error_format(&err, ERR_INVALID, "this route takes %s", route->method);
-    auto_json *body = codes_describe(&err);
+    auto_json *body = errors_describe(&err);
     http_add_header(request, "Allow", route->method);
     http_respond_json(request, 405, body);
 }
@@ -142,17 +142,17 @@ void routes_handle(void *owner, struct http_request *request) {
     struct gateway *gateway = owner;
     bool is_forwarded = http_header(request, HEADER_FORWARDED);
     if (is_forwarded && gateway->options->peers.count)
-        peers_introduce(&gateway->peers, directory_node(&gateway->directory), request);
-    if (health_respond(request, gateway_trouble(gateway)))
+        peers_introduce(&gateway->peers, local_apps_node(&gateway->local_apps), request);
+    if (health_respond(request, gateway_last_error(gateway)))
         return;
     const char *path = http_path(request);
     const struct route *route = find_route(path);
     if (!route) {
         // Clients with no key look for OAuth routes, and show their users this answer.
-        codes_respond(request,
-                      &(struct error){ ERR_NOT_FOUND,
-                                       "no such route. MCP is at /mcp, and /v1/openapi.json "
-                                       "lists the rest. " HOW_TO_SEND_A_KEY });
+        errors_respond(request,
+                       &(struct error){ ERR_NOT_FOUND,
+                                        "no such route. MCP is at /mcp, and /v1/openapi.json "
+                                        "lists the rest. " HOW_TO_SEND_A_KEY });
         return;
     }
     __attribute__((cleanup(caller_free))) struct caller caller = { .gateway = gateway,
@@ -163,6 +163,6 @@ void routes_handle(void *owner, struct http_request *request) {
     if (admit(&caller, request, route, &err) < 0) {
         caller_audit_refusal(
             &caller, text_starts(path, ROUTE_TOOLS) ? path + strlen(ROUTE_TOOLS) : NULL, &err);
-        codes_respond(request, &err);
+        errors_respond(request, &err);
     }
 }

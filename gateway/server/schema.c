@@ -90,7 +90,7 @@ static void add_components(json_object *components) {
     json_object *fields = json_set_object(
         set_typed(json_set_object(body, "properties"), "error", "object"), "properties");
     json_object *names = json_set_array(set_typed(fields, "code", "string"), "enum");
-    for (const struct code *code = codes_table; code->name; code++)
+    for (const struct code *code = errors_table; code->name; code++)
         json_push_text(names, code->name);
     set_typed(fields, "message", "string");
 }
@@ -129,6 +129,6 @@ void schema_write_manual(struct buf *page) {
         buf_format(page, "\nResult: %s\n", tool->result);
     }
     buf_add_text(page, "\n## Errors\n\n| Code | Status | Meaning |\n|---|---|---|\n");
-    for (const struct code *code = codes_table; code->name; code++)
+    for (const struct code *code = errors_table; code->name; code++)
         buf_format(page, "| `%s` | %d | %s |\n", code->name, code->status, code->meaning);
 }

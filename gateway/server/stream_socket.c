@@ -6,7 +6,7 @@
 
 enum { FIRST_MESSAGE_SECONDS = 10, GOODBYE_SECONDS = 600 };
 
-static void channel_free(void *owner) {
+static void stream_socket_free(void *owner) {
     struct channel *channel = owner;
     list_remove(&channel->node);
     op_cancel(&channel->call_slot);
@@ -18,14 +18,14 @@ static void channel_free(void *owner) {
 
 static void on_call_done(void *owner, json_object *result, const struct error *err) {
     struct channel *channel = owner;
-    auto_json *last = err ? codes_describe(err) : json_object_get(result);
+    auto_json *last = err ? errors_describe(err) : json_object_get(result);
     json_set_text(last, "type", err ? "error" : "exit");
     channel->has_ended = true;
     websocket_send_json(channel->socket, last);
     websocket_close(channel->socket);
     // The client closes once it has read everything, which a pager can put off for long.
-    timer_start(&channel->deadline, err ? FIRST_MESSAGE_SECONDS : GOODBYE_SECONDS, channel_free,
-                channel);
+    timer_start(&channel->deadline, err ? FIRST_MESSAGE_SECONDS : GOODBYE_SECONDS,
+                stream_socket_free, channel);
 }
 
 static void start_call(struct channel *channel, const char *data, size_t length) {
@@ -70,14 +70,14 @@ static void on_drained(void *owner) {
 
 static void on_opened(void *owner) {
     struct channel *channel = owner;
-    timer_start(&channel->deadline, FIRST_MESSAGE_SECONDS, channel_free, channel);
+    timer_start(&channel->deadline, FIRST_MESSAGE_SECONDS, stream_socket_free, channel);
 }
 
 static void on_closed(void *owner, int status, const struct buf *body, const struct error *err) {
-    channel_free(owner);
+    stream_socket_free(owner);
 }
 
-void channel_serve(const struct caller *caller, struct http_request *request) {
+void stream_socket_serve(const struct caller *caller, struct http_request *request) {
     struct channel *channel = xalloc(sizeof *channel);
     caller_copy(&channel->caller, caller);
     list_append(&caller->gateway->channels, &channel->node);
@@ -86,12 +86,12 @@ void channel_serve(const struct caller *caller, struct http_request *request) {
     if (tool_check_scope(&tool_stream, caller->key->scope, &err) < 0 ||
         websocket_accept(&channel->socket, request, &hooks, &err) < 0) {
         caller_audit_refusal(caller, tool_stream.name, &err);
-        codes_respond(request, &err);
-        channel_free(channel);
+        errors_respond(request, &err);
+        stream_socket_free(channel);
     }
 }
 
-void channels_close(struct gateway *gateway) {
+void stream_sockets_close(struct gateway *gateway) {
     list_each (struct channel, channel, &gateway->channels)
-        channel_free(channel);
+        stream_socket_free(channel);
 }

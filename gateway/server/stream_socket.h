@@ -6,10 +6,10 @@
 #include "net/websocket.h"
 
 // The first byte of a binary message.
-enum { CHANNEL_STDIN, CHANNEL_STDOUT, CHANNEL_STDERR };
+enum { STREAM_STDIN, STREAM_STDOUT, STREAM_STDERR };
 
 // Whoever writes to a socket stops at this backlog, and goes on when it has drained.
-enum { CHANNEL_FULL = 512 * 1024 };
+enum { STREAM_FULL = 512 * 1024 };
 
 struct call;
 
@@ -25,5 +25,5 @@ struct channel {
     void (*drained)(struct call *call);
 };
 
-void channel_serve(const struct caller *caller, struct http_request *request);
-void channels_close(struct gateway *gateway);
+void stream_socket_serve(const struct caller *caller, struct http_request *request);
+void stream_sockets_close(struct gateway *gateway);

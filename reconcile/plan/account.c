@@ -96,7 +96,7 @@ static void lookup_free(struct op *op) {
     free(lookup);
 }
 
-static void finish(struct lookup *lookup, const struct error *err) {
+static void lookup_finish(struct lookup *lookup, const struct error *err) {
     struct account account = { 0 };
     struct error unresolved;
     if (!err && account_resolve(lookup->user, buf_text(&lookup->contents[0]),
@@ -116,7 +116,7 @@ static void on_read(void *owner, const struct archive_content *content, const st
         err && (err->kind == ERR_NOT_FOUND ||
                 (err->kind == ERR_UNAVAILABLE && text_is_made_of(lookup->user, TEXT_DIGITS)));
     if (err && !can_do_without) {
-        finish(lookup, err);
+        lookup_finish(lookup, err);
         return;
     }
     if (content)
@@ -145,7 +145,7 @@ static void read_next(void *owner) {
         archive_stat(lookup->docker, &lookup->step, lookup->app_id, files[lookup->file], on_stat,
                      lookup);
     else
-        finish(lookup, NULL);
+        lookup_finish(lookup, NULL);
 }
 
 void account_of_app(struct docker *docker, struct op **slot, const char *app_id, const char *user,

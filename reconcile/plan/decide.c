@@ -8,10 +8,10 @@ static const int64_t QUICK_EXIT = 5 * NANOSECONDS;
 // How far ahead of our reading of the Engine's clock a true timestamp can be.
 static const int64_t CLOCK_SLACK = 2 * NANOSECONDS;
 
-struct sighting sighting_of(const char *app_id, json_object *app, json_object *sandbox,
+struct observed observed_of(const char *app_id, json_object *app, json_object *sandbox,
                             enum role role, int64_t now) {
     const char *served = sandbox_app_id(container_name(sandbox), container_labels(sandbox), NULL);
-    return (struct sighting){
+    return (struct observed){
         .role = role,
         .app = container_state(app),
         .sandbox = container_state(sandbox),
@@ -26,19 +26,19 @@ struct sighting sighting_of(const char *app_id, json_object *app, json_object *s
     };
 }
 
-static bool began_before_app(const struct sighting *seen) {
+static bool began_before_app(const struct observed *seen) {
     return seen->sandbox_started < seen->app_started &&
            seen->app_started <= seen->now + CLOCK_SLACK;
 }
 
-void history_note(struct history *history, const struct sighting *seen) {
+void history_note(struct history *history, const struct observed *seen) {
     if (history->app_started != seen->app_started) {
         history->app_started = seen->app_started;
         history->failures = 0;
         history->replaced = false;
     }
     bool is_up = state_is_up(seen->sandbox);
-    history->joined_in_doubt &= is_up;
+    history->join_raced_app &= is_up;
     if (!seen->sandbox_started || seen->sandbox_started == history->counted_exit)
         return;
     if ((is_up ? seen->now : seen->sandbox_finished) - seen->sandbox_started >= QUICK_EXIT) {
@@ -46,14 +46,13 @@ void history_note(struct history *history, const struct sighting *seen) {
         history->replaced = false;
     } else if (seen->sandbox == STATE_EXITED && state_is_up(seen->app) && !began_before_app(seen)) {
         // Leaving is no sign of damage, so it never adds up to a replacement.
-        history->failures =
-            seen->sandbox_left ? GREATER(history->failures, 1) : history->failures + 1;
+        history->failures = seen->sandbox_left ? MAX(history->failures, 1) : history->failures + 1;
     }
     if (!is_up)
         history->counted_exit = seen->sandbox_started;
 }
 
-static const char *why_app_is_over(const struct sighting *seen) {
+static const char *why_app_is_over(const struct observed *seen) {
     if (seen->app == STATE_ABSENT || seen->app == STATE_REMOVING)
         return "app removed";
     if (seen->app == STATE_DEAD)
@@ -63,15 +62,15 @@ static const char *why_app_is_over(const struct sighting *seen) {
     return NULL;
 }
 
-bool sighting_app_is_gone(const struct sighting *seen) {
+bool observed_app_is_gone(const struct observed *seen) {
     return why_app_is_over(seen) != NULL;
 }
 
-bool sighting_wants_sandbox(const struct sighting *seen) {
-    return !sighting_app_is_gone(seen) && (state_is_up(seen->app) || seen->role == ROLE_RESCUE);
+bool observed_wants_sandbox(const struct observed *seen) {
+    return !observed_app_is_gone(seen) && (state_is_up(seen->app) || seen->role == ROLE_RESCUE);
 }
 
-static struct decision decide_start(const struct sighting *seen, const struct history *history) {
+static struct decision decide_start(const struct observed *seen, const struct history *history) {
     if (history->failures >= DECIDE_MAX_FAILURES)
         return (struct decision){ history->replaced ? STEP_BACK_OFF : STEP_REPLACE,
                                   "sandbox keeps failing" };
@@ -81,7 +80,7 @@ static struct decision decide_start(const struct sighting *seen, const struct hi
                                                                     : "sandbox had stopped" };
 }
 
-struct decision decide(const struct sighting *seen, const struct history *history) {
+struct decision decide(const struct observed *seen, const struct history *history) {
     const char *over = why_app_is_over(seen);
     bool is_rescue = seen->role == ROLE_RESCUE, is_up = state_is_up(seen->sandbox);
     if (seen->name_is_taken)
@@ -90,7 +89,7 @@ struct decision decide(const struct sighting *seen, const struct history *histor
         return (struct decision){ STEP_WAIT, "sandbox is being removed" };
     if (over)
         return (struct decision){ seen->sandbox == STATE_ABSENT ? STEP_NONE : STEP_REMOVE, over };
-    if (!sighting_wants_sandbox(seen))
+    if (!observed_wants_sandbox(seen))
         return (struct decision){ is_up ? STEP_KILL : STEP_NONE, seen->app == STATE_RESTARTING
                                                                      ? "app is restarting"
                                                                      : "app stopped" };
@@ -100,7 +99,7 @@ struct decision decide(const struct sighting *seen, const struct history *histor
         return (struct decision){ STEP_CREATE, is_rescue ? "rescue asked for" : "app is running" };
     if (!is_up)
         return decide_start(seen, history);
-    if (!is_rescue && (began_before_app(seen) || history->joined_in_doubt))
+    if (!is_rescue && (began_before_app(seen) || history->join_raced_app))
         return (struct decision){ STEP_RESTART, "app restarted" };
     return (struct decision){ STEP_NONE, "sandbox is running" };
 }

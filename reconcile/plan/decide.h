@@ -3,7 +3,7 @@
 
 #include "reconcile/plan/identity.h"
 
-struct sighting {
+struct observed {
     enum role role;
     enum state app, sandbox;
     bool app_is_over;   // a finished Swarm task, or a container that did not opt in
@@ -19,7 +19,7 @@ struct history {
     int64_t counted_exit; // the start of the sandbox whose exit is already accounted for
     int failures;         // starts that failed or soon ended, in a row
     bool replaced;
-    bool joined_in_doubt; // the app restarted while we were starting the sandbox
+    bool join_raced_app; // the app restarted while we were starting the sandbox
     bool was_running;
 };
 
@@ -44,12 +44,12 @@ struct decision {
 enum { DECIDE_MAX_FAILURES = 3 };
 
 // `app` and `sandbox` are inspected or listed, or NULL.
-struct sighting sighting_of(const char *app_id, json_object *app, json_object *sandbox,
+struct observed observed_of(const char *app_id, json_object *app, json_object *sandbox,
                             enum role role, int64_t now);
 
 // Gone for good, or never to run again: nothing of ours may be left.
-bool sighting_app_is_gone(const struct sighting *seen);
-bool sighting_wants_sandbox(const struct sighting *seen);
+bool observed_app_is_gone(const struct observed *seen);
+bool observed_wants_sandbox(const struct observed *seen);
 
-void history_note(struct history *history, const struct sighting *seen);
-struct decision decide(const struct sighting *seen, const struct history *history);
+void history_note(struct history *history, const struct observed *seen);
+struct decision decide(const struct observed *seen, const struct history *history);

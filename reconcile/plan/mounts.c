@@ -112,7 +112,7 @@ static json_object *asked_for(const char *path, const char *options,
 
 static const char *judge_volume(struct mount *mount, json_object *mounted,
                                 const struct mount_facts *facts) {
-    if (facts->has_lost_holder)
+    if (facts->volumes_from_is_gone)
         return "the app takes volumes from a container that is gone, which may have had only a "
                "part";
     const char *subpath =
@@ -175,19 +175,19 @@ static bool covers_the_toolbox(const char *path) {
     return false;
 }
 
-static const struct mount *holder_of(const struct mounts *mounts, const struct mount *inner) {
+static const struct mount *outer_mount(const struct mounts *mounts, const struct mount *inner) {
     struct mounts before = { mounts->items, (size_t)(inner - mounts->items) };
     return mounts_at_path(&before, inner->path);
 }
 
 // The Engine would make its mount point in the shared one, which is the app's data.
 static bool lies_in_covered(const struct mounts *mounts, const struct mount *inner) {
-    const struct mount *holder = holder_of(mounts, inner);
-    if (!holder || holder->target)
+    const struct mount *outer = outer_mount(mounts, inner);
+    if (!outer || outer->target)
         return false;
-    while (holder && !holder->target)
-        holder = holder_of(mounts, holder);
-    return holder;
+    while (outer && !outer->target)
+        outer = outer_mount(mounts, outer);
+    return outer;
 }
 
 static bool lies_in_moved(const struct mounts *mounts, const struct mount *inner) {
@@ -286,7 +286,7 @@ bool mounts_withhold_missing(struct mounts *mounts, const char *complaint) {
 }
 
 char *mounts_cover(const struct mounts *mounts, const struct mount *mount) {
-    const struct mount *outer = mount->target ? NULL : holder_of(mounts, mount);
+    const struct mount *outer = mount->target ? NULL : outer_mount(mounts, mount);
     return outer && outer->target ? path_clean(outer->target, path_below(mount->path, outer->path))
                                   : NULL;
 }
@@ -295,7 +295,7 @@ const struct mount *mounts_find_movable(const struct mounts *mounts) {
     const struct mount *movable = NULL;
     bool withholds = false;
     for (size_t i = 0; i < mounts->count; i++) {
-        const struct mount *mount = &mounts->items[i], *outer = holder_of(mounts, mount);
+        const struct mount *mount = &mounts->items[i], *outer = outer_mount(mounts, mount);
         if (text_is(mount->type, "tmpfs"))
             continue;
         withholds |= !mount->target;

@@ -27,7 +27,7 @@ struct mounts {
 struct mount_facts {
     json_object *app;                      // inspected
     json_object *asked;                    // its HostConfig.Mounts, and its volume holders'
-    bool has_lost_holder;                  // one of those is gone
+    bool volumes_from_is_gone;             // one of those is gone
     json_object *volumes;                  // its local volumes, inspected, by name
     const char *data_root, *engine_socket; // either may be NULL
     const struct spec *spec;

@@ -43,7 +43,7 @@ bool jobs_any_alive(void) {
 }
 
 static void job_free(struct job *job) {
-    streams_free(&job->streams);
+    stdio_free(&job->stdio);
     free(job->id);
     free(job->owner);
     free(job->command);
@@ -70,7 +70,7 @@ static int check_limits(const struct job *job, struct wire_view request, struct 
 
 static int launch(struct job *job, struct wire_view request, struct problem *problem) {
     int theirs[3];
-    int result = streams_open(&job->streams, request, theirs, problem);
+    int result = stdio_open(&job->stdio, request, theirs, problem);
     if (result == 0)
         result = check_limits(job, request, problem);
     if (result == 0 && (job->keeper = keeper_start(request, theirs, news[1])) < 0)
@@ -119,15 +119,15 @@ static void begin_killing(struct job *job) {
     job->kill_ms = loop_now_ms() + WIRE_KILL_GRACE_MS;
     // Until the shell exists there is nobody to tell; note_news then does it.
     if (job->shell) {
-        family_signal(job->keeper, SIGTERM);
-        family_signal(job->keeper, SIGCONT);
+        proctree_signal(job->keeper, SIGTERM);
+        proctree_signal(job->keeper, SIGCONT);
     }
     kill(job->keeper, SIGCONT);
 }
 
 static void detach(struct job *job) {
     job->attached = NULL;
-    streams_detach(&job->streams);
+    stdio_detach(&job->stdio);
 }
 
 int job_act(struct job *job, struct wire_view request, struct problem *problem) {
@@ -135,7 +135,7 @@ int job_act(struct job *job, struct wire_view request, struct problem *problem) 
         detach(job);
     if (wire_number(request, TAG_KILL))
         begin_killing(job);
-    return streams_act(&job->streams, request, problem);
+    return stdio_act(&job->stdio, request, problem);
 }
 
 static void note_exit(struct job *job, int status) {
@@ -145,7 +145,7 @@ static void note_exit(struct job *job, int status) {
     job->status = status;
     job->ended_ms = loop_now_ms();
     job->oom_killed = oom_claim(job->oom_count_at_start, died_of_kill && !job->killing);
-    streams_note_exit(&job->streams);
+    stdio_note_exit(&job->stdio);
 }
 
 static struct job *kept_by(pid_t keeper) {
@@ -158,14 +158,14 @@ static struct job *kept_by(pid_t keeper) {
 static void note_all_gone(struct job *job) {
     job->keeper = 0;
     job->has_children = false;
-    streams_close_input(&job->streams);
+    stdio_close_input(&job->stdio);
 }
 
 static void note_news(struct job *job, const struct keeper_news *item) {
     if (item->what == KEEPER_STARTED) {
         job->shell = item->shell;
         if (job->killing)
-            family_signal(job->keeper, SIGTERM);
+            proctree_signal(job->keeper, SIGTERM);
     } else if (item->what == KEEPER_EXITED) {
         job->has_children = item->has_children;
         note_exit(job, item->status);
@@ -197,7 +197,7 @@ void jobs_note_reaped(pid_t pid, int status) {
     note_all_gone(job);
     // Something killed the keeper. What is left of its job could no longer be tracked.
     if (WIFSIGNALED(status))
-        family_kill_orphans();
+        proctree_kill_orphans();
     if (!job->exited)
         note_exit(job, SIGKILL);
 }
@@ -209,7 +209,7 @@ void jobs_drop_link(const struct link *link) {
 }
 
 bool job_is_finished(const struct job *job) {
-    return job->exited && streams_is_drained(&job->streams) && !(job->killing && job->keeper);
+    return job->exited && stdio_is_drained(&job->stdio) && !(job->killing && job->keeper);
 }
 
 static void keep_time(struct job *job) {
@@ -219,7 +219,7 @@ static void keep_time(struct job *job) {
         begin_killing(job);
     }
     if (job->killing && now >= job->kill_ms) {
-        family_signal(job->keeper, SIGKILL);
+        proctree_signal(job->keeper, SIGKILL);
         kill(job->keeper, SIGCONT);
         job->kill_ms = loop_now_ms() + KILL_AGAIN_MS;
     }
@@ -235,8 +235,8 @@ static void forget_old_jobs(void) {
             if (job->keeper || job->waiters || job->attached)
                 continue;
             count++;
-            bytes += output_memory(&job->streams.out[0].output) +
-                     output_memory(&job->streams.out[1].output);
+            bytes +=
+                output_memory(&job->stdio.out[0].output) + output_memory(&job->stdio.out[1].output);
             if (!oldest || job->ended_ms <= (*oldest)->ended_ms)
                 oldest = at;
         }
@@ -255,6 +255,6 @@ void jobs_turn(void) {
     for (struct job *job = jobs; job; job = job->next) {
         if (job->keeper)
             keep_time(job);
-        streams_turn(&job->streams);
+        stdio_turn(&job->stdio);
     }
 }

@@ -8,7 +8,7 @@
 struct job {
     struct job *next;           // the one started before it
     char *id, *owner, *command; // the command is cut short
-    struct streams streams;
+    struct stdio stdio;
     const struct link *attached; // of a lossless job
     size_t waiters;              // it is not freed while there are any
 

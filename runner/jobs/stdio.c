@@ -8,9 +8,9 @@
 // Pipes count against a quota that root in the app shares, so ours stay well below the largest.
 enum { LARGEST_PIPE = 1 << 20, STREAM_PIPE = 256 * 1024, MAX_QUEUED_INPUT = 8 << 20 };
 
-static int open_terminal(struct streams *streams, int theirs[3]) {
-    int master = streams->out[0].fd = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
-    if (master < 0 || unlockpt(master) < 0 || (streams->in = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
+static int open_terminal(struct stdio *stdio, int theirs[3]) {
+    int master = stdio->out[0].fd = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+    if (master < 0 || unlockpt(master) < 0 || (stdio->in = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
         return -1;
     for (int i = 0; i < 3; i++)
         if ((theirs[i] = open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
@@ -29,125 +29,125 @@ static int open_pipe(int *ours, int *theirs, bool we_read, bool large) {
     return fcntl(*ours, F_SETFL, O_NONBLOCK);
 }
 
-static int open_pipes(struct streams *streams, struct wire_view request, int theirs[3]) {
-    bool large = streams->out[0].lossless;
-    if (open_pipe(&streams->out[0].fd, &theirs[1], true, large) < 0 ||
-        open_pipe(&streams->out[1].fd, &theirs[2], true, false) < 0)
+static int open_pipes(struct stdio *stdio, struct wire_view request, int theirs[3]) {
+    bool large = stdio->out[0].lossless;
+    if (open_pipe(&stdio->out[0].fd, &theirs[1], true, large) < 0 ||
+        open_pipe(&stdio->out[1].fd, &theirs[2], true, false) < 0)
         return -1;
     // Some programs read an empty pipe in place of their files.
     if (wire_number(request, TAG_CLOSE_STDIN) && !wire_get(request, TAG_STDIN).length)
         return theirs[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    return open_pipe(&streams->in, &theirs[0], false, large);
+    return open_pipe(&stdio->in, &theirs[0], false, large);
 }
 
-static void resize(const struct streams *streams, struct wire_view request) {
+static void resize(const struct stdio *stdio, struct wire_view request) {
     struct winsize size = { .ws_row = (uint16_t)wire_count(request, TAG_ROWS, UINT16_MAX),
                             .ws_col = (uint16_t)wire_count(request, TAG_COLUMNS, UINT16_MAX) };
-    if (streams->is_terminal && size.ws_row)
-        ioctl(streams->out[0].fd, TIOCSWINSZ, &size);
+    if (stdio->is_terminal && size.ws_row)
+        ioctl(stdio->out[0].fd, TIOCSWINSZ, &size);
 }
 
-int streams_open(struct streams *streams, struct wire_view request, int theirs[3],
-                 struct problem *problem) {
-    struct stream closed = { .fd = -1, .lossless = wire_number(request, TAG_LOSSLESS) };
-    *streams = (struct streams){ .in = -1,
-                                 .is_terminal = wire_number(request, TAG_TERMINAL),
-                                 .out = { closed, closed } };
+int stdio_open(struct stdio *stdio, struct wire_view request, int theirs[3],
+               struct problem *problem) {
+    struct outflow closed = { .fd = -1, .lossless = wire_number(request, TAG_LOSSLESS) };
+    *stdio = (struct stdio){ .in = -1,
+                             .is_terminal = wire_number(request, TAG_TERMINAL),
+                             .out = { closed, closed } };
     theirs[0] = theirs[1] = theirs[2] = -1;
-    if ((streams->is_terminal ? open_terminal(streams, theirs)
-                              : open_pipes(streams, request, theirs)) < 0)
+    if ((stdio->is_terminal ? open_terminal(stdio, theirs) : open_pipes(stdio, request, theirs)) <
+        0)
         return problem_from_errno(problem, "open the streams of", "the command");
-    resize(streams, request);
+    resize(stdio, request);
     return 0;
 }
 
-void streams_close_input(struct streams *streams) {
-    loop_close(&streams->in);
-    wire_free(&streams->input.bytes);
-    streams->input.sent = 0;
+void stdio_close_input(struct stdio *stdio) {
+    loop_close(&stdio->in);
+    wire_free(&stdio->input.bytes);
+    stdio->input.sent = 0;
 }
 
 static void feed(void *owner) {
-    struct streams *streams = owner;
-    if (!backlog_flush(&streams->input, streams->in) ||
-        (streams->closing_input && !backlog_size(&streams->input)))
-        streams_close_input(streams);
+    struct stdio *stdio = owner;
+    if (!backlog_flush(&stdio->input, stdio->in) ||
+        (stdio->closing_input && !backlog_size(&stdio->input)))
+        stdio_close_input(stdio);
 }
 
-int streams_act(struct streams *streams, struct wire_view request, struct problem *problem) {
-    resize(streams, request);
+int stdio_act(struct stdio *stdio, struct wire_view request, struct problem *problem) {
+    resize(stdio, request);
     struct wire_view data = wire_get(request, TAG_STDIN);
-    if (data.length && (streams->in < 0 || streams->closing_input))
+    if (data.length && (stdio->in < 0 || stdio->closing_input))
         return problem_set(problem, PROBLEM_INVALID,
                            "the job's stdin is closed; only a running background job takes input");
-    if (backlog_size(&streams->input) + data.length > MAX_QUEUED_INPUT)
+    if (backlog_size(&stdio->input) + data.length > MAX_QUEUED_INPUT)
         return problem_set(problem, PROBLEM_TOO_MANY,
                            "the job has 8 MiB of input that it has not read; wait until it does");
-    wire_append(&streams->input.bytes, data.data, data.length);
+    wire_append(&stdio->input.bytes, data.data, data.length);
     if (data.length)
-        streams->is_within_line = data.data[data.length - 1] != '\n';
-    if (wire_number(request, TAG_CLOSE_STDIN) && streams->in >= 0) {
-        streams->closing_input = true;
+        stdio->is_within_line = data.data[data.length - 1] != '\n';
+    if (wire_number(request, TAG_CLOSE_STDIN) && stdio->in >= 0) {
+        stdio->closing_input = true;
         // Within a line, the first Ctrl-D only hands that line over.
-        if (streams->is_terminal)
-            wire_append(&streams->input.bytes, "\004\004", streams->is_within_line ? 2 : 1);
+        if (stdio->is_terminal)
+            wire_append(&stdio->input.bytes, "\004\004", stdio->is_within_line ? 2 : 1);
     }
-    feed(streams);
+    feed(stdio);
     return 0;
 }
 
-static size_t room(const struct stream *stream) {
-    return OUTPUT_RING - (stream->lossless ? stream->output.total - stream->taken : 0);
+static size_t room(const struct outflow *outflow) {
+    return OUTPUT_RING - (outflow->lossless ? outflow->output.total - outflow->taken : 0);
 }
 
-void stream_note_taken(struct stream *stream, uint64_t up_to) {
-    if (!room(stream))
+void stdio_note_taken(struct outflow *outflow, uint64_t up_to) {
+    if (!room(outflow))
         loop_wake_at(0); // its pipe is not watched in this turn
-    stream->taken = up_to;
+    outflow->taken = up_to;
 }
 
 static void collect(void *owner) {
-    struct stream *stream = owner;
-    long got = output_read(&stream->output, stream->fd, room(stream));
-    stream->owed -= got > 0 && (size_t)got < stream->owed ? (size_t)got : stream->owed;
+    struct outflow *outflow = owner;
+    long got = output_read(&outflow->output, outflow->fd, room(outflow));
+    outflow->owed -= got > 0 && (size_t)got < outflow->owed ? (size_t)got : outflow->owed;
     if (got == 0 || (got < 0 && errno != EAGAIN))
-        loop_close(&stream->fd);
+        loop_close(&outflow->fd);
 }
 
-void streams_turn(struct streams *streams) {
-    for (struct stream *stream = streams->out; stream < streams->out + 2; stream++) {
-        while (stream->owed && room(stream))
-            collect(stream);
-        if (room(stream))
-            loop_watch(&stream->fd, POLLIN, collect, stream);
+void stdio_turn(struct stdio *stdio) {
+    for (struct outflow *outflow = stdio->out; outflow < stdio->out + 2; outflow++) {
+        while (outflow->owed && room(outflow))
+            collect(outflow);
+        if (room(outflow))
+            loop_watch(&outflow->fd, POLLIN, collect, outflow);
     }
-    loop_shrink(&streams->input.bytes);
-    if (backlog_size(&streams->input))
-        loop_watch(&streams->in, POLLOUT, feed, streams);
+    loop_shrink(&stdio->input.bytes);
+    if (backlog_size(&stdio->input))
+        loop_watch(&stdio->in, POLLOUT, feed, stdio);
 }
 
-void streams_note_exit(struct streams *streams) {
-    for (struct stream *stream = streams->out; stream < streams->out + 2; stream++)
-        stream->owed = stream->fd >= 0 ? LARGEST_PIPE : 0;
+void stdio_note_exit(struct stdio *stdio) {
+    for (struct outflow *outflow = stdio->out; outflow < stdio->out + 2; outflow++)
+        outflow->owed = outflow->fd >= 0 ? LARGEST_PIPE : 0;
 }
 
-bool streams_is_drained(const struct streams *streams) {
-    return !streams->out[0].owed && !streams->out[1].owed;
+bool stdio_is_drained(const struct stdio *stdio) {
+    return !stdio->out[0].owed && !stdio->out[1].owed;
 }
 
-void streams_detach(struct streams *streams) {
-    streams->out[0].lossless = streams->out[1].lossless = false;
-    streams_close_input(streams);
-    if (streams->is_terminal) {
-        loop_close(&streams->out[0].fd);
-        streams->out[0].owed = 0;
+void stdio_detach(struct stdio *stdio) {
+    stdio->out[0].lossless = stdio->out[1].lossless = false;
+    stdio_close_input(stdio);
+    if (stdio->is_terminal) {
+        loop_close(&stdio->out[0].fd);
+        stdio->out[0].owed = 0;
     }
 }
 
-void streams_free(struct streams *streams) {
-    streams_close_input(streams);
-    for (struct stream *stream = streams->out; stream < streams->out + 2; stream++) {
-        loop_close(&stream->fd);
-        output_free(&stream->output);
+void stdio_free(struct stdio *stdio) {
+    stdio_close_input(stdio);
+    for (struct outflow *outflow = stdio->out; outflow < stdio->out + 2; outflow++) {
+        loop_close(&outflow->fd);
+        output_free(&outflow->output);
     }
 }

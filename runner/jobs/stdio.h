@@ -4,7 +4,7 @@
 #include "runner/jobs/output.h"
 #include "runner/problem.h"
 
-struct stream {
+struct outflow {
     int fd;
     struct output output;
     uint64_t taken; // what the lossless reader has been sent
@@ -12,32 +12,32 @@ struct stream {
     bool lossless;
 };
 
-struct streams {
+struct stdio {
     int in;
     struct backlog input;
     bool closing_input, is_terminal, is_within_line;
-    struct stream out[2]; // stdout and stderr
+    struct outflow out[2]; // stdout and stderr
 };
 
 // Opens the runner's ends, and gives the job's in `theirs`, which the caller closes.
 // On failure too, `streams` must be freed.
-int streams_open(struct streams *streams, struct wire_view request, int theirs[3],
-                 struct problem *problem);
+int stdio_open(struct stdio *stdio, struct wire_view request, int theirs[3],
+               struct problem *problem);
 
 // Carries out a request's STDIN, CLOSE_STDIN, ROWS and COLUMNS.
-int streams_act(struct streams *streams, struct wire_view request, struct problem *problem);
+int stdio_act(struct stdio *stdio, struct wire_view request, struct problem *problem);
 
-void streams_turn(struct streams *streams);
+void stdio_turn(struct stdio *stdio);
 
 // Lets the job write over what the lossless reader has been sent.
-void stream_note_taken(struct stream *stream, uint64_t up_to);
+void stdio_note_taken(struct outflow *outflow, uint64_t up_to);
 
-// What the shell wrote before it exited is collected before streams_is_drained is true.
-void streams_note_exit(struct streams *streams);
-bool streams_is_drained(const struct streams *streams);
+// What the shell wrote before it exited is collected before stdio_is_drained is true.
+void stdio_note_exit(struct stdio *stdio);
+bool stdio_is_drained(const struct stdio *stdio);
 
 // The lossless reader is gone: output may be dropped again, stdin ends, and a terminal hangs up.
-void streams_detach(struct streams *streams);
+void stdio_detach(struct stdio *stdio);
 
-void streams_close_input(struct streams *streams);
-void streams_free(struct streams *streams);
+void stdio_close_input(struct stdio *stdio);
+void stdio_free(struct stdio *stdio);

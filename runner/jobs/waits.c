@@ -63,14 +63,14 @@ void waits_forget(struct sender sender) {
     }
 }
 
-static uint64_t offset(const struct wait *wait, int stream) {
-    return wait->until == UNTIL_OUTPUT ? wait->job->streams.out[stream].taken
-                                       : wait->offsets[stream];
+static uint64_t offset(const struct wait *wait, int outflow) {
+    return wait->until == UNTIL_OUTPUT ? wait->job->stdio.out[outflow].taken
+                                       : wait->offsets[outflow];
 }
 
-static uint64_t unread(const struct wait *wait, int stream) {
-    uint64_t total = wait->job->streams.out[stream].output.total;
-    return total > offset(wait, stream) ? total - offset(wait, stream) : 0;
+static uint64_t unread(const struct wait *wait, int outflow) {
+    uint64_t total = wait->job->stdio.out[outflow].output.total;
+    return total > offset(wait, outflow) ? total - offset(wait, outflow) : 0;
 }
 
 static bool is_met(const struct wait *wait) {
@@ -81,7 +81,7 @@ static bool is_met(const struct wait *wait) {
     case UNTIL_ALL_GONE:
         return job_is_finished(job) && !job->keeper;
     case UNTIL_STDIN_TAKEN:
-        return !backlog_size(&job->streams.input);
+        return !backlog_size(&job->stdio.input);
     default:
         return job_is_finished(job);
     }
@@ -104,21 +104,21 @@ static void put_state(const struct job *job, struct wire_out *out) {
 }
 
 // Each stream may have half, and also what the other leaves.
-static size_t share(const struct wait *wait, int stream) {
-    size_t half = (wait->most + (size_t)stream) / 2;
-    return wait->most - (unread(wait, !stream) < half ? unread(wait, !stream) : half);
+static size_t share(const struct wait *wait, int outflow) {
+    size_t half = (wait->most + (size_t)outflow) / 2;
+    return wait->most - (unread(wait, !outflow) < half ? unread(wait, !outflow) : half);
 }
 
 static void put_output(const struct wait *wait, struct wire_out *out) {
     const size_t shares[] = { share(wait, 0), share(wait, 1) };
     for (int i = 0; i < 2; i++) {
-        struct stream *stream = &wait->job->streams.out[i];
+        struct outflow *outflow = &wait->job->stdio.out[i];
         size_t field = wire_open(out, i ? TAG_STDERR : TAG_STDOUT);
         uint64_t end =
-            output_report(&stream->output, offset(wait, i), shares[i], wait->with_tail, out);
+            output_report(&outflow->output, offset(wait, i), shares[i], wait->with_tail, out);
         wire_close(out, field);
         if (wait->until == UNTIL_OUTPUT)
-            stream_note_taken(stream, end);
+            stdio_note_taken(outflow, end);
     }
 }
 

@@ -20,7 +20,7 @@ static struct {
     struct wire_out *reply;
 } probe;
 
-static int fail(const char *stage, const char *text) {
+static int probe_fail(const char *stage, const char *text) {
     wire_put_text(probe.reply, TAG_STAGE, stage);
     wire_put_text(probe.reply, TAG_TEXT, text);
     return -1;
@@ -82,7 +82,7 @@ static int connect_to_any(const struct addrinfo *all) {
         if (cause != ECONNREFUSED && cause != ETIMEDOUT)
             cause = errno;
     }
-    return fail("tcp", cause == ETIMEDOUT ? "Timed out" : strerror(cause));
+    return probe_fail("tcp", cause == ETIMEDOUT ? "Timed out" : strerror(cause));
 }
 
 // Reads until `text` is full, the sender is done or time is up.
@@ -106,9 +106,9 @@ static void get_plain(int fd) {
         wire_put_number(probe.reply, TAG_HTTP_STATUS, strtol(line + 9, NULL, 10));
         wire_put_number(probe.reply, TAG_HTTP_US, loop_now_us() - began);
     } else {
-        fail("http", *line                ? "The answer is not HTTP"
-                     : time_left_ms() > 1 ? "The connection was closed with no answer"
-                                          : "Timed out");
+        probe_fail("http", *line                ? "The answer is not HTTP"
+                           : time_left_ms() > 1 ? "The connection was closed with no answer"
+                                                : "Timed out");
     }
 }
 
@@ -130,7 +130,7 @@ static _Noreturn void become_curl(int out) {
 static void report_curl(char *said) {
     char *figures = strstr(said, "\n=");
     if (!figures) {
-        fail("tls", "TLS was not checked, because this needs curl in the sandbox's image");
+        probe_fail("tls", "TLS was not checked, because this needs curl in the sandbox's image");
         return;
     }
     long status = strtol(figures + 2, &figures, 10);
@@ -143,7 +143,7 @@ static void report_curl(char *said) {
         wire_put_number(probe.reply, TAG_HTTP_STATUS, status);
         wire_put_number(probe.reply, TAG_HTTP_US, (int64_t)((answered - secured) * 1e6));
     } else {
-        fail(secured > 0 ? "http" : "tls", said);
+        probe_fail(secured > 0 ? "http" : "tls", said);
     }
 }
 
@@ -151,7 +151,7 @@ static void get_secure(void) {
     int ends[2];
     pid_t curl = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     if (curl < 0) {
-        fail("tls", strerror(errno));
+        probe_fail("tls", strerror(errno));
         return;
     }
     if (curl == 0)
@@ -202,7 +202,8 @@ int probe_run(struct wire_view request, struct wire_out *reply, struct problem *
         getaddrinfo(probe.host, probe.port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &all);
     wire_put_number(reply, TAG_DNS_US, loop_now_us() - began);
     if (result != 0) {
-        fail("dns", result == EAI_AGAIN ? "No name server could resolve it" : gai_strerror(result));
+        probe_fail("dns",
+                   result == EAI_AGAIN ? "No name server could resolve it" : gai_strerror(result));
         return 0;
     }
     if (check_addresses(all, problem) < 0)

@@ -19,7 +19,7 @@ struct task {
 static struct task *tasks;
 static size_t task_count;
 
-static _Noreturn void run(task_work *work, struct wire_view request, uint32_t number, int fd) {
+static _Noreturn void task_run(task_work *work, struct wire_view request, uint32_t number, int fd) {
     dup3(fd, REPLY_FD, O_CLOEXEC);
     loop_close_from(REPLY_FD + 1);
     struct wire_out reply = { 0 };
@@ -43,7 +43,7 @@ int task_start(struct sender sender, task_work *work, struct wire_view request,
     int ends[2] = { -1, -1 };
     pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     if (pid == 0)
-        run(work, request, sender.number, ends[1]);
+        task_run(work, request, sender.number, ends[1]);
     if (pid < 0) {
         problem_explain_errno(problem, "start", "a helper process");
         loop_close(&ends[0]);
@@ -74,7 +74,7 @@ static void on_reply(void *owner) {
         loop_close(&task->fd);
 }
 
-static void finish(struct task *task) {
+static void task_finish(struct task *task) {
     bool late = task->fd >= 0;
     if (late && task->pid)
         kill(task->pid, SIGKILL);
@@ -99,7 +99,7 @@ void tasks_turn(void) {
     for (struct task **at = &tasks, *task; (task = *at);) {
         if (task->fd < 0 || loop_now_ms() >= task->deadline_ms) {
             *at = task->next;
-            finish(task);
+            task_finish(task);
         } else {
             loop_watch(&task->fd, POLLIN, on_reply, task);
             loop_wake_at(task->deadline_ms);

@@ -31,7 +31,7 @@ static void feed(struct readers *readers, const char *data, size_t length) {
 static struct buf read_in_pieces(const char *data, size_t size, size_t piece) {
     struct readers readers = { 0 };
     for (size_t at = 0; at < size; at += piece)
-        feed(&readers, data + at, LESSER(piece, size - at));
+        feed(&readers, data + at, MIN(piece, size - at));
     buf_add(&readers.out, readers.errors.data, readers.errors.length);
     buf_add(&readers.out, readers.names.data, readers.names.length);
     json_stream_free(&readers.json);

@@ -26,7 +26,7 @@ static void on_reply(void *owner, const struct link_reply *reply, const struct e
     report_state(reply->fields, result);
     report_output(reply->fields, (const int64_t[]){ 0, 5 }, owner, result);
     json_set(result, "listeners", report_listeners(reply->fields));
-    auto_free char *hint = hints_for_published_port(json_get(result, "listeners"), 80);
+    auto_free char *hint = net_hints_for_published_port(json_get(result, "listeners"), 80);
     json_set_text(result, "hint", err ? err->text : hint);
     fuzz_check_answer(result);
 }

@@ -17,7 +17,7 @@
 pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
     struct wire_view command = wire_get(request, TAG_COMMAND);
     struct keeper_news started = { getpid(), KEEPER_STARTED, getpid() };
-    (void)!write(stdio[1 + command.length % 2], command.data, LESSER(command.length, 3000));
+    (void)!write(stdio[1 + command.length % 2], command.data, MIN(command.length, 3000));
     (void)!write(news, &started, sizeof started);
     return getpid();
 }
@@ -31,10 +31,10 @@ void keeper_note_reaped(pid_t pid) {
 void keepers_turn(void) {
 }
 
-void family_kill_orphans(void) {
+void proctree_kill_orphans(void) {
 }
 
-void family_signal(pid_t ancestor, int signal) {
+void proctree_signal(pid_t ancestor, int signal) {
 }
 
 bool link_is_congested(const struct link *link) {
@@ -55,7 +55,8 @@ static int no_work(struct wire_view request, struct wire_out *reply, struct prob
 
 task_work files_read __attribute__((alias("no_work"))),
     files_write __attribute__((alias("no_work"))), probe_run __attribute__((alias("no_work"))),
-    listeners_list __attribute__((alias("no_work"))), family_list __attribute__((alias("no_work")));
+    listeners_list __attribute__((alias("no_work"))),
+    proctree_list __attribute__((alias("no_work")));
 
 static void turn(void) {
     jobs_turn();

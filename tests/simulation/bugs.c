@@ -16,15 +16,15 @@ __typeof__(queue_add) __real_queue_add, __wrap_queue_add;
 __typeof__(step_kill) __real_step_kill, __wrap_step_kill;
 __typeof__(payload_write) __wrap_payload_write;
 
-struct decision __wrap_decide(const struct sighting *seen, const struct history *history) {
+struct decision __wrap_decide(const struct observed *seen, const struct history *history) {
     struct history trusting = *history;
-    trusting.joined_in_doubt = false;
+    trusting.join_raced_app = false;
     return __real_decide(seen, text_is(planted_bug, "trust-timestamps") ? &trusting : history);
 }
 
-void __wrap_queue_add(struct queue *queue, struct queue_key *key, enum queue_haste haste) {
+void __wrap_queue_add(struct queue *queue, struct queue_key *key, enum queue_priority priority) {
     if (!text_is(planted_bug, "drop-events-during-a-pass") || key->state != KEY_RUNNING)
-        __real_queue_add(queue, key, haste);
+        __real_queue_add(queue, key, priority);
 }
 
 void __wrap_step_kill(const struct site *site, struct op **slot, json_object *sandbox,

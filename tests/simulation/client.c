@@ -227,7 +227,7 @@ json_object *docker_info(const struct docker *docker) {
     return NULL;
 }
 
-const char *docker_trouble(const struct docker *docker) {
+const char *docker_last_error(const struct docker *docker) {
     return NULL;
 }
 

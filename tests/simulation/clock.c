@@ -22,7 +22,7 @@ double timer_now(void) {
 
 int64_t clock_time(void) {
     static int64_t last;
-    return last = GREATER(last + 1, (int64_t)((1e9 + now) * 1000) * 1000000);
+    return last = MAX(last + 1, (int64_t)((1e9 + now) * 1000) * 1000000);
 }
 
 static void timer_free(struct op *op) {

@@ -8,7 +8,7 @@
 static const struct {
     const char *name;
     enum step step;
-    struct sighting seen;
+    struct observed seen;
     struct history history;
 } steps[] = {
     { "a squatted name is reported", STEP_REPORT, { BOTH_UP, .name_is_taken = true } },
@@ -47,7 +47,7 @@ static const struct {
     { "the app restarted during the start",
       STEP_RESTART,
       { BOTH_UP, .sandbox_started = AT(50) },
-      { .joined_in_doubt = true } },
+      { .join_raced_app = true } },
     { "a start in the future is a clock step",
       STEP_NONE,
       { BOTH_UP, .app_started = AT(500), .sandbox_started = AT(50) } },
@@ -65,7 +65,7 @@ EACH_ROW(steps) {
     assert_int_equal(decide(&row->seen, &row->history).step, row->step);
 }
 
-static void take(enum step step, struct sighting *seen) {
+static void take(enum step step, struct observed *seen) {
     seen->sandbox = step == STEP_CREATE                         ? STATE_CREATED
                     : step == STEP_START                        ? STATE_RUNNING
                     : step == STEP_KILL || step == STEP_RESTART ? STATE_EXITED
@@ -77,7 +77,7 @@ static void take(enum step step, struct sighting *seen) {
 TEST(every_state_settles_within_four_steps) {
     for (int app = STATE_ABSENT; app <= STATE_DEAD; app++) {
         for (int sandbox = STATE_ABSENT; sandbox <= STATE_DEAD; sandbox++) {
-            struct sighting seen = { .app = app,
+            struct observed seen = { .app = app,
                                      .sandbox = sandbox,
                                      .app_started = AT(2),
                                      .sandbox_started = AT(1),
@@ -95,7 +95,7 @@ TEST(every_state_settles_within_four_steps) {
 
 TEST(a_quick_exit_counts_once_and_a_long_run_forgives) {
     struct history history = { 0 };
-    struct sighting seen = { .app = STATE_RUNNING,
+    struct observed seen = { .app = STATE_RUNNING,
                              .sandbox = STATE_EXITED,
                              .app_started = AT(1),
                              .sandbox_started = AT(2),
@@ -105,6 +105,6 @@ TEST(a_quick_exit_counts_once_and_a_long_run_forgives) {
     history_note(&history, &seen);
     assert_int_equal(history.failures, 1);
     history_note(&history,
-                 &(struct sighting){ BOTH_UP, .app_started = AT(1), .sandbox_started = AT(5) });
+                 &(struct observed){ BOTH_UP, .app_started = AT(1), .sandbox_started = AT(5) });
     assert_int_equal(history.failures, 0);
 }

@@ -29,11 +29,11 @@ static const char *const names[][2] = {
 
 EACH_ROW(names) {
     auto_json *all = unit_json(entries);
-    struct name_search search = { .name = (*row)[0], .key = &(struct key){ 0 } };
+    struct match search = { .name = (*row)[0], .key = &(struct key){ 0 } };
     struct error err;
     json_each (entry, all)
-        names_consider(&search, entry);
-    assert_contains(json_get_text_or(names_choose(&search, true, &err), "id", err.text), (*row)[1]);
+        match_consider(&search, entry);
+    assert_contains(json_get_text_or(match_choose(&search, true, &err), "id", err.text), (*row)[1]);
     json_object_put(search.matches);
 }
 

@@ -139,6 +139,6 @@ EACH_ROW(logins) {
     auto_json *config =
         unit_json("{'auths':{'https://index.docker.io/v1/"
                   "':{'auth':'aHViOnB3'},'registry.example:5000':{'username':'own'}}}");
-    auto_json *login = logins_find(config, (*row)[0]);
+    auto_json *login = registry_auth_find(config, (*row)[0]);
     assert_true(login ? text_is(json_get_text(login, "username"), (*row)[1]) : !(*row)[1]);
 }

@@ -39,7 +39,7 @@ TEST(output_is_reported_from_where_it_says) {
     srand48(3);
     for (int round = 0; round < 200; round++) {
         write_some(&output, ends);
-        uint64_t asked = (uint64_t)lrand48() % GREATER(output.total, 1);
+        uint64_t asked = (uint64_t)lrand48() % MAX(output.total, 1);
         auto_wire out = { 0 };
         output_report(&output, asked, 50000, round % 2, &out);
         struct wire_view report = wire_written(&out), data = wire_get(report, TAG_DATA),

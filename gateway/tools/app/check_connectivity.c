@@ -10,7 +10,7 @@ struct target {
     int64_t port;
 };
 
-static void clear(void *state) {
+static void target_clear(void *state) {
     struct target *target = state;
     free(target->scheme);
     free(target->host);
@@ -113,9 +113,9 @@ static void on_probed(void *owner, const struct link_reply *reply, const struct 
     json_set_text(call->result, "host", target->host);
     json_set_int(call->result, "port", target->port);
     auto_json *listeners = report_listeners(findings);
-    auto_free char *hint = hints_for_probe(call->result, listeners);
+    auto_free char *hint = net_hints_for_probe(call->result, listeners);
     json_set_text(call->result, "hint",
-                  call->sandbox->blueprint->spec.no_network
+                  call->session->blueprint->spec.no_network
                       ? "This sandbox has no network, so the result says nothing about the app's."
                       : hint);
     call_succeed(call);
@@ -138,8 +138,8 @@ static void on_sandbox(void *owner, const struct error *err) {
     call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
 }
 
-static void run(struct call *call) {
-    struct target *target = call_new_state(call, sizeof *target, clear);
+static void probe_run(struct call *call) {
+    struct target *target = call_new_state(call, sizeof *target, target_clear);
     struct error err;
     if (parse_target(json_get_text(call->arguments, "target"), target, &err) < 0)
         call_fail(call, &err);
@@ -170,5 +170,5 @@ const struct tool tool_check_connectivity = {
                            "For all stages together. Default 5, at most 30.", 0.1, 30)),
     .subject = "target",
     .is_open_world = true,
-    .run = run,
+    .run = probe_run,
 };

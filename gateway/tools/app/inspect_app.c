@@ -45,7 +45,7 @@ static void describe_health(json_object *result, json_object *app, const struct 
         health, "command",
         mask_arguments(masker, json_get(json_get(json_get(app, "Config"), "Healthcheck"), "Test")));
     json_object *checks = json_set_array(health, "checks");
-    for (size_t i = json_length(log) - LESSER(json_length(log), HEALTH_CHECKS_SHOWN);
+    for (size_t i = json_length(log) - MIN(json_length(log), HEALTH_CHECKS_SHOWN);
          i < json_length(log); i++) {
         json_object *check = json_push_object(checks);
         json_set_int(check, "exit_code", json_get_int(json_at(log, i), "ExitCode"));
@@ -128,9 +128,10 @@ static void on_listeners(void *owner, const struct link_reply *reply, const stru
     json_object *listeners = report_listeners(reply->fields);
     json_set(call->result, "listeners", listeners);
     json_each (port, json_get(call->result, "ports")) {
-        auto_free char *hint = json_length(json_get(port, "published"))
-                                   ? hints_for_published_port(listeners, json_get_int(port, "port"))
-                                   : NULL;
+        auto_free char *hint =
+            json_length(json_get(port, "published"))
+                ? net_hints_for_published_port(listeners, json_get_int(port, "port"))
+                : NULL;
         if (hint && text_is(json_get_text(port, "protocol"), "tcp"))
             call_note(call, "%s", hint);
     }
@@ -142,7 +143,7 @@ static void on_sandbox(void *owner, const struct error *err) {
     auto_wire none = { 0 };
     if (err)
         on_listeners(call, NULL, err);
-    else if (call->sandbox->blueprint->spec.no_network)
+    else if (call->session->blueprint->spec.no_network)
         on_listeners(call, NULL,
                      &(struct error){ ERR_FORBIDDEN, "the sandbox is not in the app's network" });
     else
@@ -164,7 +165,7 @@ static void on_app(struct call *call, json_object *app) {
         call_succeed(call);
 }
 
-static void run(struct call *call) {
+static void inspect_run(struct call *call) {
     call_inspect_app(call, on_app);
 }
 
@@ -185,5 +186,5 @@ const struct tool tool_inspect_app = {
               "`listeners` (`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`).",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
-    .run = run,
+    .run = inspect_run,
 };

@@ -8,7 +8,7 @@ enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };
 #define PS_ARGUMENTS "-ww%20-eo%20pid,ppid,uid,stat,pcpu,rss,etimes,args"
 enum { PID, PARENT, UID, STATE, CPU, RSS, AGE, COMMAND };
 
-static void clear(void *state) {
+static void processes_clear(void *state) {
     masker_free(state);
 }
 
@@ -37,7 +37,7 @@ static void add_app_process(json_object *processes, json_object *row, const stru
 
 static void on_app_stopped(struct call *call, json_object *app) {
     struct error err;
-    sandbox_explain_stopped_app(app, &err);
+    session_explain_stopped_app(app, &err);
     call_fail(call, &err);
 }
 
@@ -62,7 +62,7 @@ static void on_app(struct call *call, json_object *app) {
         on_app_stopped(call, app);
         return;
     }
-    masker_learn(call_new_state(call, sizeof(struct masker), clear), app);
+    masker_learn(call_new_state(call, sizeof(struct masker), processes_clear), app);
     auto_free char *path = xformat("/containers/%s/top?ps_args=%s", call->app_id, PS_ARGUMENTS);
     docker_call(call->gateway->site->docker, &call->step,
                 &(struct docker_request){ .path = path, .done = on_top, .owner = call });
@@ -78,9 +78,8 @@ static void add_sandbox_process(json_object *processes, struct wire_view item) {
     auto_json *arguments = json_new_array();
     wire_each (argument, item, TAG_ARGUMENT)
         if (json_length(arguments) < LONGEST_COMMAND)
-            json_push(arguments,
-                      json_new_bytes(argument.data,
-                                     LESSER(argument.length, 2 * (size_t)LONGEST_COMMAND)));
+            json_push(arguments, json_new_bytes(argument.data,
+                                                MIN(argument.length, 2 * (size_t)LONGEST_COMMAND)));
     set_command(process, mask_arguments(&(struct masker){ 0 }, arguments));
 }
 
@@ -102,7 +101,7 @@ static void on_sandbox(void *owner, const struct error *err) {
         call_ask(owner, WIRE_PROCESSES, &none, 10, on_listed);
 }
 
-static void run(struct call *call) {
+static void processes_run(struct call *call) {
     const char *from = json_get_text_or(call->arguments, "from", "app");
     json_set_text(call->result, "from", from);
     if (text_is(from, "app"))
@@ -125,5 +124,5 @@ const struct tool tool_list_processes = {
     .arguments =
         ARGUMENTS(&argument_app, ARGUMENT("from", ARGUMENT_TEXT, "Whose processes. Default: app.",
                                           .choices = from_names)),
-    .run = run,
+    .run = processes_run,
 };

@@ -49,7 +49,7 @@ static char *say_nothing_listens(json_object *listeners, int64_t port) {
                    others.length ? others.data : "nothing");
 }
 
-char *hints_for_published_port(json_object *listeners, int64_t port) {
+char *net_hints_for_published_port(json_object *listeners, int64_t port) {
     struct port_use use = use_of(listeners, port);
     return !use.is_open            ? say_nothing_listens(listeners, port)
            : use.is_open_to_others ? NULL
@@ -86,7 +86,7 @@ static char *explain_no_connection(json_object *probe, json_object *listeners, b
                    "published one), and that the server has started and binds more than loopback.");
 }
 
-char *hints_for_probe(json_object *probe, json_object *listeners) {
+char *net_hints_for_probe(json_object *probe, json_object *listeners) {
     const char *stage = json_get_text(probe, "failed_stage");
     const char *first = json_as_text(json_at(json_get(probe, "addresses"), 0));
     bool is_local = is_loopback(first) || text_is(first, "0.0.0.0");

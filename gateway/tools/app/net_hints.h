@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 // `listeners` is as report_listeners gives it.
-char *hints_for_published_port(json_object *listeners, int64_t port);
+char *net_hints_for_published_port(json_object *listeners, int64_t port);
 
 // `probe` is the result of sandbox_check_connectivity so far.
-char *hints_for_probe(json_object *probe, json_object *listeners);
+char *net_hints_for_probe(json_object *probe, json_object *listeners);

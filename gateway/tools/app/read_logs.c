@@ -16,7 +16,7 @@ enum {
     LONGEST_SECONDS = 10
 };
 
-struct reading {
+struct log_reader {
     struct masker masker;
     bool is_terminal; // then the Engine sends no frames
     struct docker_frames frames;
@@ -27,76 +27,76 @@ struct reading {
     bool skips_rest_of_line, truncated;
 };
 
-static void clear(void *state) {
-    struct reading *reading = state;
-    masker_free(&reading->masker);
-    buf_free(&reading->partial);
-    buf_free(&reading->kept);
+static void log_reader_clear(void *state) {
+    struct log_reader *log_reader = state;
+    masker_free(&log_reader->masker);
+    buf_free(&log_reader->partial);
+    buf_free(&log_reader->kept);
 }
 
-static void drop_oldest(struct reading *reading) {
-    struct buf *kept = &reading->kept;
-    while (reading->kept_lines > reading->tail ||
-           (kept->length > reading->most && reading->kept_lines > 1)) {
-        reading->truncated |= reading->kept_lines <= reading->tail;
+static void drop_oldest(struct log_reader *log_reader) {
+    struct buf *kept = &log_reader->kept;
+    while (log_reader->kept_lines > log_reader->tail ||
+           (kept->length > log_reader->most && log_reader->kept_lines > 1)) {
+        log_reader->truncated |= log_reader->kept_lines <= log_reader->tail;
         buf_consume(kept, strcspn(kept->data, "\n") + 1);
-        reading->kept_lines--;
+        log_reader->kept_lines--;
     }
 }
 
 // The search runs on the masked line; otherwise it could be used to guess a secret.
 static void take_line(struct call *call, char *line, size_t length) {
-    struct reading *reading = call->state;
+    struct log_reader *log_reader = call->state;
     const char *wanted = json_get_text(call->arguments, "contains");
     for (char *nul = line; (nul = memchr(nul, '\0', length - (size_t)(nul - line)));)
         *nul = ' ';
     auto_free char *text = xstrndup(line, length - (length && line[length - 1] == '\r'));
     if (wanted && !strcasestr(text, wanted))
         return;
-    auto_free char *masked = mask_log(&reading->masker, text);
+    auto_free char *masked = mask_log(&log_reader->masker, text);
     if (wanted && !strcasestr(masked, wanted))
         return;
-    buf_format(&reading->kept, "%s\n", masked);
-    reading->kept_lines++;
-    drop_oldest(reading);
+    buf_format(&log_reader->kept, "%s\n", masked);
+    log_reader->kept_lines++;
+    drop_oldest(log_reader);
 }
 
 static void on_received(void *owner, struct buf *body) {
     struct call *call = owner;
-    struct reading *reading = call->state;
-    struct buf *partial = &reading->partial;
-    if (reading->is_terminal) {
+    struct log_reader *log_reader = call->state;
+    struct buf *partial = &log_reader->partial;
+    if (log_reader->is_terminal) {
         buf_add(partial, body->data, body->length);
         buf_consume(body, body->length);
     } else {
-        docker_frames_split(&reading->frames, body, partial, partial);
+        docker_frames_split(&log_reader->frames, body, partial, partial);
     }
     while (partial->length) {
         const char *end = memchr(partial->data, '\n', partial->length);
         size_t length = end ? (size_t)(end - partial->data) : partial->length;
         if (!end && length <= LONGEST_LINE)
             return;
-        if (!reading->skips_rest_of_line)
-            take_line(call, partial->data, LESSER(length, LONGEST_LINE));
-        reading->truncated |= length > LONGEST_LINE;
-        reading->skips_rest_of_line = !end;
+        if (!log_reader->skips_rest_of_line)
+            take_line(call, partial->data, MIN(length, LONGEST_LINE));
+        log_reader->truncated |= length > LONGEST_LINE;
+        log_reader->skips_rest_of_line = !end;
         buf_consume(partial, length + 1);
     }
 }
 
-static void finish(struct call *call) {
-    struct reading *reading = call->state;
-    struct buf *kept = &reading->kept;
-    if (reading->partial.length && !reading->skips_rest_of_line)
-        take_line(call, reading->partial.data, reading->partial.length);
-    if (kept->length > reading->most) {
-        reading->truncated = true;
-        buf_truncate(kept, reading->most - utf8_unfinished_end(kept->data, reading->most));
+static void logs_finish(struct call *call) {
+    struct log_reader *log_reader = call->state;
+    struct buf *kept = &log_reader->kept;
+    if (log_reader->partial.length && !log_reader->skips_rest_of_line)
+        take_line(call, log_reader->partial.data, log_reader->partial.length);
+    if (kept->length > log_reader->most) {
+        log_reader->truncated = true;
+        buf_truncate(kept, log_reader->most - utf8_unfinished_end(kept->data, log_reader->most));
     }
     json_set(call->result, "logs", json_new_bytes(kept->data, kept->length));
-    json_set_int(call->result, "lines", reading->kept_lines);
-    json_set_bool(call->result, "truncated", reading->truncated);
-    if (reading->truncated)
+    json_set_int(call->result, "lines", log_reader->kept_lines);
+    json_set_bool(call->result, "truncated", log_reader->truncated);
+    if (log_reader->truncated)
         call_note(call,
                   "Not all fitted; raise max_bytes, or narrow the search with contains or since.");
     call_succeed(call);
@@ -104,10 +104,10 @@ static void finish(struct call *call) {
 
 static void on_too_long(void *owner) {
     struct call *call = owner;
-    ((struct reading *)call->state)->truncated = true;
+    ((struct log_reader *)call->state)->truncated = true;
     call_note(call, "Reading stopped after %d s, so the newest lines are missing.",
               LONGEST_SECONDS);
-    finish(call);
+    logs_finish(call);
 }
 
 static void on_ended(void *owner, const struct docker_reply *reply, const struct error *err) {
@@ -117,7 +117,7 @@ static void on_ended(void *owner, const struct docker_reply *reply, const struct
             "the app's logs cannot be read: %s. If it logs to a file, use sandbox_read_file",
             err->text);
     else
-        finish(owner);
+        logs_finish(owner);
 }
 
 static int parse_since(const char *typed, int64_t now, int64_t *since, struct error *err) {
@@ -126,9 +126,9 @@ static int parse_since(const char *typed, int64_t now, int64_t *since, struct er
     if (timestamp_parse(text, since))
         return 0;
     if (text_is_made_of(text, TEXT_DIGITS) && strlen(text) == 10)
-        *since = LESSER(strtoll(text, NULL, 10), INT64_MAX / NANOSECONDS) * NANOSECONDS;
+        *since = MIN(strtoll(text, NULL, 10), INT64_MAX / NANOSECONDS) * NANOSECONDS;
     else if (units_parse_duration(text, &seconds, err) == 0)
-        *since = GREATER(now - (int64_t)(seconds * (double)NANOSECONDS), 0);
+        *since = MAX(now - (int64_t)(seconds * (double)NANOSECONDS), 0);
     else
         return error_set(err, ERR_INVALID,
                          "since must be a duration such as 10m, or a time with its zone such as "
@@ -146,17 +146,18 @@ static void on_app(struct call *call, json_object *app) {
         call_fail(call, &err);
         return;
     }
-    struct reading *reading = call_new_state(call, sizeof *reading, clear);
-    masker_learn(&reading->masker, app);
-    reading->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
-    reading->tail = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL;
-    reading->most = json_get(arguments, "max_bytes") ? (size_t)json_get_int(arguments, "max_bytes")
-                                                     : DEFAULT_BYTES;
+    struct log_reader *log_reader = call_new_state(call, sizeof *log_reader, log_reader_clear);
+    masker_learn(&log_reader->masker, app);
+    log_reader->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
+    log_reader->tail = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL;
+    log_reader->most = json_get(arguments, "max_bytes")
+                           ? (size_t)json_get_int(arguments, "max_bytes")
+                           : DEFAULT_BYTES;
     auto_free char *path =
         xformat("/containers/%s/logs?stdout=1&stderr=1&timestamps=%d&tail=%" PRId64
                 "&since=%" PRId64 ".%09" PRId64,
                 call->app_id, json_get_bool(arguments, "timestamps"),
-                json_get(arguments, "contains") ? SEARCHED_LINES : reading->tail,
+                json_get(arguments, "contains") ? SEARCHED_LINES : log_reader->tail,
                 since / NANOSECONDS, since % NANOSECONDS);
     docker_call(docker, &call->step,
                 &(struct docker_request){
@@ -164,7 +165,7 @@ static void on_app(struct call *call, json_object *app) {
     timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
 }
 
-static void run(struct call *call) {
+static void logs_run(struct call *call) {
     call_inspect_app(call, on_app);
 }
 
@@ -192,5 +193,5 @@ const struct tool tool_read_logs = {
         ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                  "Most to return; the oldest lines are dropped. Default 10240, at most 1048576.", 1,
                  WIRE_MAX_READ)),
-    .run = run,
+    .run = logs_run,
 };

@@ -5,13 +5,13 @@ static void on_fresh(void *owner, const struct error *err) {
     if (call_failed(call, err))
         return;
     json_set_text(call->result, "app", json_get_text(call->app, "app"));
-    json_set_text(call->result, "sandbox", sandbox_name(call->app_id, call->sandbox->role).text);
+    json_set_text(call->result, "sandbox", sandbox_name(call->app_id, call->session->role).text);
     json_set_text(call->result, "state", "running");
     call_succeed(call);
 }
 
-static void run(struct call *call) {
-    call_prepare_sandbox(call, GOAL_REPLACE, CALL_USUAL_PATIENCE, on_fresh);
+static void reset_run(struct call *call) {
+    call_prepare_sandbox(call, GOAL_REPLACE, CALL_SANDBOX_TIMEOUT, on_fresh);
 }
 
 const struct tool tool_reset = {
@@ -26,5 +26,5 @@ const struct tool tool_reset = {
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_rescue),
     .is_idempotent = true,
-    .run = run,
+    .run = reset_run,
 };

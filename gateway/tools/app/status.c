@@ -5,7 +5,7 @@
 enum { AT_ONCE = 8, PEER_SECONDS = 10 };
 
 // One question that is out: to the Engine about an app, or to a peer.
-struct question {
+struct inquiry {
     struct node node;
     struct call *call;
     struct op *op;
@@ -16,36 +16,36 @@ struct question {
 struct status {
     json_object *entries; // of this host
     size_t next, inspecting;
-    struct list questions;
+    struct list inquiries;
     struct op *listing, *asking_peers;
     json_object *apps, *unreachable;
 };
 
-static void question_free(struct question *question) {
-    list_remove(&question->node);
-    op_cancel(&question->op);
-    free(question->address);
-    free(question->node_name);
-    free(question);
+static void inquiry_free(struct inquiry *inquiry) {
+    list_remove(&inquiry->node);
+    op_cancel(&inquiry->op);
+    free(inquiry->address);
+    free(inquiry->node_name);
+    free(inquiry);
 }
 
-static void clear(void *state) {
+static void status_clear(void *state) {
     struct status *status = state;
     op_cancel(&status->listing);
     op_cancel(&status->asking_peers);
-    list_each (struct question, question, &status->questions)
-        question_free(question);
+    list_each (struct inquiry, inquiry, &status->inquiries)
+        inquiry_free(inquiry);
     json_object_put(status->entries);
     json_object_put(status->apps);
     json_object_put(status->unreachable);
 }
 
-static struct question *question_new(struct call *call) {
+static struct inquiry *inquiry_new(struct call *call) {
     struct status *status = call->state;
-    struct question *question = xalloc(sizeof *question);
-    question->call = call;
-    list_append(&status->questions, &question->node);
-    return question;
+    struct inquiry *inquiry = xalloc(sizeof *inquiry);
+    inquiry->call = call;
+    list_append(&status->inquiries, &inquiry->node);
+    return inquiry;
 }
 
 static int by_name(const void *a, const void *b) {
@@ -55,11 +55,11 @@ static int by_name(const void *a, const void *b) {
                  : strcmp(json_get_text_or(first, "id", ""), json_get_text_or(second, "id", ""));
 }
 
-static void finish(struct call *call) {
+static void status_finish(struct call *call) {
     struct status *status = call->state;
     struct error err;
     if (call->app && !json_length(status->apps)) {
-        names_not_found(json_get_text(call->arguments, "app"), &err);
+        match_not_found(json_get_text(call->arguments, "app"), &err);
         call_fail(call, &err);
         return;
     }
@@ -76,51 +76,50 @@ static void finish(struct call *call) {
     call_succeed(call);
 }
 
-static void advance(struct call *call);
+static void status_advance(struct call *call);
 
-static void on_standing(void *owner, json_object *standing, const struct error *err) {
-    struct question *question = owner;
-    struct call *call = question->call;
+static void on_status(void *owner, json_object *described, const struct error *err) {
+    struct inquiry *inquiry = owner;
+    struct call *call = inquiry->call;
     struct status *status = call->state;
-    if (standing && key_reaches(call->request.caller->key, json_get_text(standing, "app"))) {
+    if (described && key_reaches(call->request.caller->key, json_get_text(described, "app"))) {
         for (const char *const *field = WORDS("project", "service", "slot", "node"); *field;
              field++)
-            json_set_shared(standing, *field, json_get(question->entry, *field));
-        json_push(status->apps, json_object_get(standing));
+            json_set_shared(described, *field, json_get(inquiry->entry, *field));
+        json_push(status->apps, json_object_get(described));
     }
-    question_free(question);
+    inquiry_free(inquiry);
     status->inspecting--;
     if (!call_failed(call, err))
-        advance(call);
+        status_advance(call);
 }
 
-static void advance(struct call *call) {
+static void status_advance(struct call *call) {
     struct status *status = call->state;
     while (status->next < json_length(status->entries) && status->inspecting < AT_ONCE) {
         status->inspecting++;
-        struct question *question = question_new(call);
-        question->entry = json_at(status->entries, status->next++);
-        const char *id = json_get_text(question->entry, "id");
-        const struct sandbox *sandbox = sandbox_find(&call->gateway->sandboxes, id);
-        standing_start(call->gateway->site, &question->op, id, sandbox ? sandbox->failure : NULL,
-                       on_standing, question);
+        struct inquiry *inquiry = inquiry_new(call);
+        inquiry->entry = json_at(status->entries, status->next++);
+        const char *id = json_get_text(inquiry->entry, "id");
+        const struct session *session = session_find(&call->gateway->sessions, id);
+        status_start(call->gateway->site, &inquiry->op, id, session ? session->failure : NULL,
+                     on_status, inquiry);
     }
-    if (!status->questions.count && !status->listing && !status->asking_peers)
-        finish(call);
+    if (!status->inquiries.count && !status->listing && !status->asking_peers)
+        status_finish(call);
 }
 
 static void on_peer_status(void *owner, json_object *result, const struct error *err) {
-    struct question *question = owner;
-    struct call *call = question->call;
+    struct inquiry *inquiry = owner;
+    struct call *call = inquiry->call;
     struct status *status = call->state;
     json_each (app, json_get(result, "apps"))
         if (json_is_object(app))
             json_push(status->apps, json_object_get(app));
     if (err)
-        peers_add_unreachable(status->unreachable, question->node_name, question->address,
-                              err->text);
-    question_free(question);
-    advance(call);
+        peers_add_unreachable(status->unreachable, inquiry->node_name, inquiry->address, err->text);
+    inquiry_free(inquiry);
+    status_advance(call);
 }
 
 // The quick listing has shown who answers, so only those are given the time that a status takes.
@@ -135,42 +134,42 @@ static void on_peers_listed(void *owner, const struct error *unused) {
     list_each (struct peer, peer, &call->gateway->peers.all) {
         if (!peer_has_apps(peer, caller->key))
             continue;
-        struct question *question = question_new(call);
-        question->address = xstrdup(peer->address);
-        question->node_name = xstrdup(peer_name(peer));
-        peer_ask(peer, &question->op,
+        struct inquiry *inquiry = inquiry_new(call);
+        inquiry->address = xstrdup(peer->address);
+        inquiry->node_name = xstrdup(peer_name(peer));
+        peer_ask(peer, &inquiry->op,
                  &(struct peer_request){ caller->secret, ROUTE_TOOLS "sandbox_status", no_arguments,
-                                         PEER_SECONDS, on_peer_status, question });
+                                         PEER_SECONDS, on_peer_status, inquiry });
     }
-    advance(call);
+    status_advance(call);
 }
 
 static void on_listed(void *owner, const struct error *err) {
     struct call *call = owner;
     struct status *status = call->state;
-    const struct directory *directory = &call->gateway->directory;
+    const struct local_apps *local_apps = &call->gateway->local_apps;
     if (!err)
-        status->entries = directory_entries_for(directory, call->request.caller->key);
+        status->entries = local_apps_entries_for(local_apps, call->request.caller->key);
     else if (caller_sees_peers(call->request.caller))
-        peers_add_unreachable(status->unreachable, directory_node(directory),
+        peers_add_unreachable(status->unreachable, local_apps_node(local_apps),
                               http_server_url(call->gateway->server), err->text);
     else if (call_failed(call, err))
         return;
-    advance(call);
+    status_advance(call);
 }
 
-static void run(struct call *call) {
+static void status_run(struct call *call) {
     const struct caller *caller = call->request.caller;
-    struct status *status = call_new_state(call, sizeof *status, clear);
+    struct status *status = call_new_state(call, sizeof *status, status_clear);
     status->apps = json_new_array();
     status->unreachable = json_new_array();
     if (call->app) {
         status->entries = json_new_array();
         json_push(status->entries, json_object_get(call->app));
-        advance(call);
+        status_advance(call);
         return;
     }
-    directory_refresh(&call->gateway->directory, &status->listing, on_listed, call);
+    local_apps_refresh(&call->gateway->local_apps, &status->listing, on_listed, call);
     if (caller_sees_peers(caller))
         peers_refresh(&call->gateway->peers, &status->asking_peers, caller->key, caller->secret,
                       on_peers_listed, call);
@@ -196,5 +195,5 @@ const struct tool tool_status = {
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .covers_all_apps = true,
-    .run = run,
+    .run = status_run,
 };

@@ -28,7 +28,7 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     if (call_failed(call, err))
         return;
     auto_free char *path = wire_text(reply->fields, TAG_PATH);
-    bool is_visible = mounts_at_target(&call->sandbox->blueprint->mounts, path);
+    bool is_visible = mounts_at_target(&call->session->blueprint->mounts, path);
     json_set_text(call->result, "path", path);
     json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
     json_set_bool(call->result, "visible_to_app", is_visible);
@@ -76,7 +76,7 @@ static void on_sandbox(void *owner, const struct error *err) {
     const char *typed = json_get_text(call->arguments, "path"),
                *from = json_get_text(call->arguments, "from");
     auto_free char *path = path_clean(PAYLOAD_WORKING_DIRECTORY, typed);
-    const struct mounts *mounts = &call->sandbox->blueprint->mounts;
+    const struct mounts *mounts = &call->session->blueprint->mounts;
     bool is_the_sandboxes = *typed != '/' || (path_within(path, PAYLOAD_WORKING_DIRECTORY) &&
                                               !mounts_at_path(mounts, path));
     if (text_ends(typed, "/"))

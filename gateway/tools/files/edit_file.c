@@ -1,6 +1,6 @@
 #include "gateway/tools/files/change.h"
 
-static int check(json_object *arguments, struct error *err) {
+static int edit_check(json_object *arguments, struct error *err) {
     if (json_object_get_string_len(json_get(arguments, "old_text")) > 0)
         return 0;
     return error_set(err, ERR_INVALID,
@@ -11,7 +11,7 @@ static void put_argument(struct wire_out *fields, enum wire_tag tag, json_object
     wire_put(fields, tag, json_object_get_string(value), (size_t)json_object_get_string_len(value));
 }
 
-static void run(struct call *call) {
+static void edit_run(struct call *call) {
     auto_wire fields = { 0 };
     put_argument(&fields, TAG_OLD_DATA, json_get(call->arguments, "old_text"));
     put_argument(&fields, TAG_DATA, json_get(call->arguments, "new_text"));
@@ -37,6 +37,6 @@ const struct tool tool_edit_file = {
                            .most = GATEWAY_MAX_BODY, .required = true),
                   &argument_changed_from, &argument_rescue),
     .subject = "path",
-    .check = check,
-    .run = run,
+    .check = edit_check,
+    .run = edit_run,
 };

@@ -118,7 +118,7 @@ static void on_downloaded(void *owner, const struct archive_content *content,
     const struct reading *reading = call->state;
     if (call_failed(call, err))
         return;
-    size_t start = (size_t)LESSER(reading->offset, content->size);
+    size_t start = (size_t)MIN(reading->offset, content->size);
     if (content->entries) {
         set_entries(call, content->entries, content->cut);
         if (content->cut)
@@ -127,7 +127,7 @@ static void on_downloaded(void *owner, const struct archive_content *content,
                       "too large. Entries are missing; name a file or a smaller folder.");
     } else if (content->type == TAR_FILE && start <= content->bytes->length) {
         set_content(call, buf_text(content->bytes) + start,
-                    LESSER(content->bytes->length - start, (size_t)reading->most), (int64_t)start,
+                    MIN(content->bytes->length - start, (size_t)reading->most), (int64_t)start,
                     content->size);
     } else {
         call_refuse(call, ERR_UNAVAILABLE, "the file changed, or came too slowly; try again");
@@ -144,8 +144,8 @@ static void on_downloaded(void *owner, const struct archive_content *content,
 static void download(struct call *call, const struct app_path *found) {
     struct reading *reading = call->state;
     reading->is_on_shared_mount = found->mount && !found->app_is_up;
-    reading->offset = reading->offset < 0 ? GREATER(found->size + reading->offset, 0)
-                                          : LESSER(reading->offset, found->size);
+    reading->offset = reading->offset < 0 ? MAX(found->size + reading->offset, 0)
+                                          : MIN(reading->offset, found->size);
     if (found->movable)
         call_refuse(call, ERR_FORBIDDEN,
                     "this app's files cannot be read through the Engine: it has withheld mounts, "
@@ -194,7 +194,7 @@ static void on_followed(struct call *call, const struct app_path *found, const s
     call_prepare_sandbox(call, GOAL_CONVERGE, 5, on_sandbox);
 }
 
-static void run(struct call *call) {
+static void read_run(struct call *call) {
     json_object *arguments = call->arguments;
     const char *path = json_get_text(arguments, "path");
     struct reading *reading = call_new_state(call, sizeof *reading, NULL);
@@ -237,5 +237,5 @@ const struct tool tool_read_file = {
                  "Of the content. Default: utf-8, or base64 for binary data.",
                  .choices = encoding_names)),
     .subject = "path",
-    .run = run,
+    .run = read_run,
 };

@@ -211,9 +211,9 @@ static void on_runner_ready(void *owner, const struct error *err) {
         fail(follow, err);
         return;
     }
-    if (follow->blueprint != call->sandbox->blueprint) {
+    if (follow->blueprint != call->session->blueprint) {
         blueprint_drop(follow->blueprint);
-        follow->blueprint = blueprint_keep(call->sandbox->blueprint);
+        follow->blueprint = blueprint_keep(call->session->blueprint);
         advance(follow);
         return;
     }
@@ -259,7 +259,7 @@ static void advance(void *owner) {
         conclude(follow, walked == WALKED_TO_END);
 }
 
-static void on_surveyed(void *owner, struct blueprint *blueprint, bool refused,
+static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                         const struct error *err) {
     struct follow *follow = owner;
     follow->blueprint = blueprint_keep(blueprint);
@@ -272,24 +272,27 @@ static void on_surveyed(void *owner, struct blueprint *blueprint, bool refused,
 
 // A job in a rescue container could swap a folder for a link between our look and the Engine's
 // read. So while there is one, its runner does the reading, which no swap can mislead.
-static void on_look(void *owner, const struct look *look, const struct error *err) {
+static void on_observed(void *owner, const struct observation *observation,
+                        const struct error *err) {
     struct follow *follow = owner;
     struct call *call = follow->call;
     struct error gone;
-    if (!err && !(look->app && key_reaches(call->request.caller->key, container_name(look->app)))) {
-        names_not_found(json_get_text(call->arguments, "app"), &gone);
+    if (!err && !(observation->app &&
+                  key_reaches(call->request.caller->key, container_name(observation->app)))) {
+        match_not_found(json_get_text(call->arguments, "app"), &gone);
         err = &gone;
     }
     if (call_failed(call, err))
         return;
-    follow->app_is_up = state_is_up(look->seen.app);
-    if (!follow->app_is_up && state_is_up(look->seen.sandbox))
-        call_use_sandbox(call, ROLE_RESCUE);
-    follow->has_runner = follow->app_is_up || call->sandbox->role == ROLE_RESCUE;
-    const char *directory = json_get_text_or(json_get(look->app, "Config"), "WorkingDir", "/");
+    follow->app_is_up = state_is_up(observation->seen.app);
+    if (!follow->app_is_up && state_is_up(observation->seen.sandbox))
+        call_use_session(call, ROLE_RESCUE);
+    follow->has_runner = follow->app_is_up || call->session->role == ROLE_RESCUE;
+    const char *directory =
+        json_get_text_or(json_get(observation->app, "Config"), "WorkingDir", "/");
     head_for(follow, directory, follow->path);
-    survey_start(call->gateway->site, &call->step, look->app, call->sandbox->role, on_surveyed,
-                 follow);
+    gather_start(call->gateway->site, &call->step, observation->app, call->session->role,
+                 on_gathered, follow);
 }
 
 void app_path_follow(struct call *call, const char *path, const struct wire_out *read,
@@ -301,15 +304,15 @@ void app_path_follow(struct call *call, const char *path, const struct wire_out 
     op_begin(&follow->op, &call->following, follow_free);
     if (read)
         wire_append(&follow->read, read->data, read->length);
-    if (!call->sandbox)
-        call_use_sandbox(call, ROLE_SANDBOX);
-    if (!sandbox_is_ready(call->sandbox) || *path != '/') {
-        look_start(call->gateway->site->docker, &call->step, call->app_id, ROLE_RESCUE, on_look,
-                   follow);
+    if (!call->session)
+        call_use_session(call, ROLE_SANDBOX);
+    if (!session_is_ready(call->session) || *path != '/') {
+        observe_start(call->gateway->site->docker, &call->step, call->app_id, ROLE_RESCUE,
+                      on_observed, follow);
         return;
     }
     follow->app_is_up = follow->has_runner = true;
-    follow->blueprint = blueprint_keep(call->sandbox->blueprint);
+    follow->blueprint = blueprint_keep(call->session->blueprint);
     head_for(follow, "/", path);
     timer_start(&call->step, 0, advance, follow);
 }

@@ -16,7 +16,7 @@ static int write_fields(json_object *arguments, struct wire_out *fields, struct 
     return 0;
 }
 
-static void run(struct call *call) {
+static void write_run(struct call *call) {
     auto_wire fields = { 0 };
     struct error err;
     if (write_fields(call->arguments, &fields, &err) < 0)
@@ -49,5 +49,5 @@ const struct tool tool_write_file = {
         &argument_changed_from, &argument_rescue),
     .subject = "path",
     .is_idempotent = true,
-    .run = run,
+    .run = write_run,
 };

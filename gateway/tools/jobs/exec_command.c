@@ -13,13 +13,13 @@ static void start_job(void *owner, struct account account, const struct error *f
                        ? json_get_number(arguments, "wait_seconds")
                        : JOB_WAIT_FOREVER,
         .time_limit =
-            in_background ? json_get_number(arguments, "timeout_seconds") : launch_time_limit(call),
+            in_background ? json_get_number(arguments, "timeout_seconds") : start_time_limit(call),
     };
     auto_wire fields = { 0 };
     struct error err;
     wire_put_number(&fields, TAG_CLOSE_STDIN, !in_background);
     if (job_wait_add_stdin(call, &fields, &err) < 0 ||
-        launch_write(call, account, wait.time_limit, &fields, &err) < 0)
+        start_write(call, account, wait.time_limit, &fields, &err) < 0)
         call_fail(call, &err);
     else
         job_wait_start(call, WIRE_START, &fields, wait);
@@ -27,10 +27,10 @@ static void start_job(void *owner, struct account account, const struct error *f
 
 static void on_sandbox(void *owner, const struct error *err) {
     if (!call_failed(owner, err))
-        launch_find_user(owner, start_job);
+        start_find_user(owner, start_job);
 }
 
-static void run(struct call *call) {
+static void exec_run(struct call *call) {
     call_need_sandbox(call, on_sandbox);
 }
 
@@ -76,6 +76,6 @@ const struct tool tool_exec_command = {
         &argument_rescue),
     .subject = "command",
     .is_open_world = true,
-    .check = launch_check,
-    .run = run,
+    .check = start_check,
+    .run = exec_run,
 };

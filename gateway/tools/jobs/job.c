@@ -25,7 +25,7 @@ static void act_on_job(struct call *call, const char *action, const char *job_id
     auto_wire fields = { 0 };
     struct error err;
     if (!text_is_hex(job_id, JOB_ID_LENGTH)) {
-        launch_explain_missing_job(call, job_id, &err);
+        start_explain_missing_job(call, job_id, &err);
         call_fail(call, &err);
         return;
     }
@@ -56,7 +56,7 @@ static void on_sandbox(void *owner, const struct error *err) {
         act_on_job(call, action, json_get_text(call->arguments, "job_id"));
 }
 
-static int check(json_object *arguments, struct error *err) {
+static int job_check(json_object *arguments, struct error *err) {
     const char *action = json_get_text(arguments, "action");
     bool has_input = json_object_get_string_len(json_get(arguments, "stdin")) > 0 ||
                      json_get_bool(arguments, "close_stdin");
@@ -69,7 +69,7 @@ static int check(json_object *arguments, struct error *err) {
     return 0;
 }
 
-static void run(struct call *call) {
+static void job_run(struct call *call) {
     call_need_sandbox(call, on_sandbox);
 }
 
@@ -104,6 +104,6 @@ const struct tool tool_job = {
         &argument_stdin_encoding,
         ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),
         &argument_max_output, &argument_output_encoding, &argument_rescue),
-    .check = check,
-    .run = run,
+    .check = job_check,
+    .run = job_run,
 };

@@ -38,7 +38,7 @@ static bool asks_for_app_user(json_object *arguments) {
     return text_is_any_case(json_get_text(arguments, "user"), "app");
 }
 
-int launch_check(json_object *arguments, struct error *err) {
+int start_check(json_object *arguments, struct error *err) {
     size_t position = 0;
     json_each (variable, json_get(arguments, "env")) {
         const char *text = json_as_text(variable);
@@ -55,13 +55,13 @@ int launch_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-void launch_find_user(struct call *call, account_done *done) {
+void start_find_user(struct call *call, account_done *done) {
     if (asks_for_app_user(call->arguments)) {
         account_of_app(call->gateway->site->docker, &call->step, call->app_id,
-                       call->sandbox->blueprint->app_user, done, call);
+                       call->session->blueprint->app_user, done, call);
         return;
     }
-    struct account account = call->sandbox->account;
+    struct account account = call->session->account;
     struct error checked_before;
     if (json_get(call->arguments, "user"))
         account_parse(json_get_text(call->arguments, "user"), &account, &checked_before);
@@ -70,20 +70,20 @@ void launch_find_user(struct call *call, account_done *done) {
 
 static struct digest check_of(const struct call *call, const char *job_id) {
     auto_free char *text =
-        xformat("%s %d %.*s", call->app_id, call->sandbox->role, RUN_PART + RANDOM_PART, job_id);
+        xformat("%s %d %.*s", call->app_id, call->session->role, RUN_PART + RANDOM_PART, job_id);
     return crypto_sha256(text, strlen(text));
 }
 
 static void make_job_id(struct call *call) {
-    memcpy(call->job_id, call->sandbox->run, RUN_PART);
+    memcpy(call->job_id, call->session->run, RUN_PART);
     crypto_random_hex(call->job_id + RUN_PART, RANDOM_PART + 1);
     memcpy(call->job_id + RUN_PART + RANDOM_PART, check_of(call, call->job_id).hex, CHECK_PART);
 }
 
-void launch_explain_missing_job(const struct call *call, const char *job_id, struct error *err) {
+void start_explain_missing_job(const struct call *call, const char *job_id, struct error *err) {
     bool was_ours = text_is_hex(job_id, JOB_ID_LENGTH) &&
                     text_starts(check_of(call, job_id).hex, job_id + RUN_PART + RANDOM_PART);
-    if (was_ours && strncmp(job_id, call->sandbox->run, RUN_PART) != 0)
+    if (was_ours && strncmp(job_id, call->session->run, RUN_PART) != 0)
         error_format(err, ERR_SANDBOX_RESTARTED,
                      "job %s was lost when its sandbox stopped, and is not run again. Check what "
                      "it had done before you repeat it",
@@ -98,32 +98,32 @@ void launch_explain_missing_job(const struct call *call, const char *job_id, str
                      job_id);
 }
 
-double launch_time_limit(const struct call *call) {
+double start_time_limit(const struct call *call) {
     return json_get(call->arguments, "timeout_seconds")
                ? json_get_number(call->arguments, "timeout_seconds")
-               : call->sandbox->blueprint->spec.timeout;
+               : call->session->blueprint->spec.timeout;
 }
 
-static int write_user(const struct sandbox *sandbox, struct account account,
+static int write_user(const struct session *session, struct account account,
                       struct wire_out *fields, struct error *err) {
-    if (account.uid == sandbox->account.uid && account.gid == sandbox->account.gid)
+    if (account.uid == session->account.uid && account.gid == session->account.gid)
         return 0;
-    if (sandbox->account.uid != 0)
+    if (session->account.uid != 0)
         return error_set(err, ERR_INVALID,
                          "the label %s makes this sandbox run as %u:%u, and it cannot change user; "
                          "leave `user` out",
-                         sandbox->blueprint->spec.locked ? "sandbox.profile=locked"
+                         session->blueprint->spec.locked ? "sandbox.profile=locked"
                                                          : "sandbox.user",
-                         sandbox->account.uid, sandbox->account.gid);
+                         session->account.uid, session->account.gid);
     wire_put_number(fields, TAG_UID, account.uid);
     wire_put_number(fields, TAG_GID, account.gid);
     return 0;
 }
 
-int launch_write(struct call *call, struct account account, double time_limit,
-                 struct wire_out *fields, struct error *err) {
+int start_write(struct call *call, struct account account, double time_limit,
+                struct wire_out *fields, struct error *err) {
     json_object *arguments = call->arguments;
-    if (write_user(call->sandbox, account, fields, err) < 0)
+    if (write_user(call->session, account, fields, err) < 0)
         return -1;
     make_job_id(call);
     call->owns_job = true;

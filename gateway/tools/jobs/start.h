@@ -7,18 +7,18 @@ extern const struct argument argument_command, argument_cwd, argument_env, argum
     argument_max_memory, argument_max_cpu;
 
 // A tool's `check`: the guard rail, and the form of `env` and `user`.
-int launch_check(json_object *arguments, struct error *err);
+int start_check(json_object *arguments, struct error *err);
 
 // With the sandbox ready, finds whom the job is to run as. `done` gets the call as its owner, and
 // may run before this returns.
-void launch_find_user(struct call *call, account_done *done);
+void start_find_user(struct call *call, account_done *done);
 
 // Gives the call its job's ID, and writes the fields of WIRE_START. A `time_limit` of 0 is none.
-int launch_write(struct call *call, struct account account, double time_limit,
-                 struct wire_out *fields, struct error *err);
+int start_write(struct call *call, struct account account, double time_limit,
+                struct wire_out *fields, struct error *err);
 
 // The `timeout_seconds` argument, or else the label.
-double launch_time_limit(const struct call *call);
+double start_time_limit(const struct call *call);
 
 // Explains why the runner does not know a job that a caller named.
-void launch_explain_missing_job(const struct call *call, const char *job_id, struct error *err);
+void start_explain_missing_job(const struct call *call, const char *job_id, struct error *err);

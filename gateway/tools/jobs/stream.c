@@ -16,7 +16,7 @@ struct stream {
     bool closes_input;
 };
 
-static void clear(void *state) {
+static void stream_clear(void *state) {
     struct stream *stream = state;
     for (size_t i = 0; i < COUNT(stream->pulls); i++)
         op_cancel(&stream->pulls[i]);
@@ -40,7 +40,7 @@ static void feed(struct call *call) {
         wire_put_number(&fields, TAG_CLOSE_STDIN, stream->closes_input);
         wire_put_number(&fields, TAG_UNTIL, UNTIL_STDIN_TAKEN);
         wire_put_number(&fields, TAG_WAIT_MS, INT64_MAX);
-        link_request(call->sandbox->link, &stream->feeding, WIRE_JOB, &fields, 0, on_fed, call);
+        link_request(call->session->link, &stream->feeding, WIRE_JOB, &fields, 0, on_fed, call);
         buf_truncate(&stream->input, 0);
         stream->closes_input = false;
     }
@@ -63,7 +63,7 @@ static void on_control(struct call *call, json_object *message) {
     } else if (text_is_one_of(type, WORDS("resize", "kill"))) {
         add_size(&fields, message);
         wire_put_number(&fields, TAG_KILL, text_is(type, "kill"));
-        link_tell(call->sandbox->link, WIRE_JOB, &fields);
+        link_tell(call->session->link, WIRE_JOB, &fields);
     }
 }
 
@@ -71,13 +71,13 @@ static void on_message(struct call *call, bool is_text, const char *data, size_t
     struct stream *stream = call->state;
     auto_json *message = NULL;
     struct error err;
-    if (!is_text && length && *data == CHANNEL_STDIN) {
+    if (!is_text && length && *data == STREAM_STDIN) {
         buf_add(&stream->input, data + 1, length - 1);
         feed(call);
     } else if (is_text && json_parse(data, length, 100, &message, &err) == 0) {
         on_control(call, message);
     } else {
-        sandbox_kill_job(call->sandbox, call->job_id);
+        session_kill_job(call->session, call->job_id);
         call_refuse(call, ERR_INVALID,
                     "a message must be JSON, or binary with a first byte of 0; the job was killed");
     }
@@ -87,7 +87,7 @@ static void pull_if_room(struct call *call) {
     struct stream *stream = call->state;
     for (size_t i = 0; i < COUNT(stream->pulls); i++) {
         auto_wire fields = { 0 };
-        if (!stream->pulls[i] && websocket_backlog(call->request.channel->socket) < CHANNEL_FULL)
+        if (!stream->pulls[i] && websocket_backlog(call->request.channel->socket) < STREAM_FULL)
             pull(call, &stream->pulls[i], WIRE_JOB, &fields);
     }
 }
@@ -112,7 +112,7 @@ static void pass_output_on(struct call *call, struct wire_view report, int which
     if (!data.length)
         return;
     auto_buf message = { 0 };
-    buf_add_char(&message, which ? CHANNEL_STDERR : CHANNEL_STDOUT);
+    buf_add_char(&message, which ? STREAM_STDERR : STREAM_STDOUT);
     buf_add(&message, data.data, data.length);
     websocket_send(call->request.channel->socket, false, message.data, message.length);
 }
@@ -134,11 +134,11 @@ static bool goes_on_in_order(const struct stream *stream, struct wire_view repor
            wire_number(output_of(report, 1), TAG_OFFSET) == stream->offsets[1];
 }
 
-static void finish(struct call *call, struct wire_view report) {
+static void stream_finish(struct call *call, struct wire_view report) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_JOB, call->job_id);
     wire_put_number(&fields, TAG_DETACH, true);
-    link_tell(call->sandbox->link, WIRE_JOB, &fields);
+    link_tell(call->session->link, WIRE_JOB, &fields);
     report_state(report, call->result);
     call_succeed(call);
 }
@@ -146,15 +146,15 @@ static void finish(struct call *call, struct wire_view report) {
 static void on_output(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     if (reply->is_late) {
-        sandbox_doubt(call->sandbox);
-        sandbox_kill_job(call->sandbox, call->job_id);
+        session_check_liveness(call->session);
+        session_kill_job(call->session, call->job_id);
     } else if (err && err->kind == ERR_DISCONNECTED) {
         call_refuse(call, ERR_SANDBOX_RESTARTED,
                     "the sandbox stopped, or the link to it was lost. Job %s is not run again",
                     call->job_id);
         return;
     } else if (!err && !goes_on_in_order(call->state, reply->fields)) {
-        sandbox_kill_job(call->sandbox, call->job_id);
+        session_kill_job(call->session, call->job_id);
         call_refuse(call, ERR_UNAVAILABLE,
                     "the sandbox sent output out of order; call sandbox_reset");
         return;
@@ -171,7 +171,7 @@ static void on_output(void *owner, const struct link_reply *reply, const struct 
     pass_output_on(call, reply->fields, 0);
     pass_output_on(call, reply->fields, 1);
     if (!has_more)
-        finish(call, reply->fields);
+        stream_finish(call, reply->fields);
 }
 
 static void pull(struct call *call, struct op **slot, enum wire_type type,
@@ -180,7 +180,7 @@ static void pull(struct call *call, struct op **slot, enum wire_type type,
     wire_put_number(fields, TAG_UNTIL, UNTIL_OUTPUT);
     wire_put_number(fields, TAG_WAIT_MS, type == WIRE_START ? 0 : WAIT_MS);
     wire_put_number(fields, TAG_MAX, PIECE);
-    link_request(call->sandbox->link, slot, type, fields, WAIT_MS / 1000.0 + 10, on_output, call);
+    link_request(call->session->link, slot, type, fields, WAIT_MS / 1000.0 + 10, on_output, call);
 }
 
 static void start_job(void *owner, struct account account, const struct error *failure) {
@@ -191,7 +191,7 @@ static void start_job(void *owner, struct account account, const struct error *f
     bool is_terminal = json_get_bool(arguments, "tty");
     auto_wire fields = { 0 };
     struct error err;
-    if (launch_write(call, account, launch_time_limit(call), &fields, &err) < 0) {
+    if (start_write(call, account, start_time_limit(call), &fields, &err) < 0) {
         call_fail(call, &err);
         return;
     }
@@ -199,16 +199,16 @@ static void start_job(void *owner, struct account account, const struct error *f
     wire_put_number(&fields, TAG_TERMINAL, is_terminal);
     wire_put_number(&fields, TAG_CLOSE_STDIN, !is_terminal && !json_get_bool(arguments, "stdin"));
     add_size(&fields, arguments);
-    call_new_state(call, sizeof(struct stream), clear);
+    call_new_state(call, sizeof(struct stream), stream_clear);
     pull(call, &call->step, WIRE_START, &fields);
 }
 
 static void on_sandbox(void *owner, const struct error *err) {
     if (!call_failed(owner, err))
-        launch_find_user(owner, start_job);
+        start_find_user(owner, start_job);
 }
 
-static void run(struct call *call) {
+static void stream_run(struct call *call) {
     call_need_sandbox(call, on_sandbox);
 }
 
@@ -224,6 +224,6 @@ const struct tool tool_stream = {
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER, "Time limit; 0 for none.", 0, 2592000),
         &argument_max_memory, &argument_max_cpu, &argument_rescue),
     .subject = "command",
-    .check = launch_check,
-    .run = run,
+    .check = start_check,
+    .run = stream_run,
 };

@@ -29,7 +29,7 @@ struct waiting {
     enum wire_until until;
     double wait_ends, limit_ends;
     int64_t offsets[2];
-    char run[sizeof((struct sandbox *)0)->run];
+    char run[sizeof((struct session *)0)->run];
     bool is_start;
     int relinks;
 };
@@ -61,7 +61,7 @@ static void advise(struct call *call) {
         call_note(call,
                   "A process was killed because the sandbox ran out of its %s of memory "
                   "(sandbox.memory).",
-                  units_format_size(call->sandbox->blueprint->spec.memory).text);
+                  units_format_size(call->session->blueprint->spec.memory).text);
     if (json_get_bool(result, "truncated") && wants_base64(call))
         call_note(call, "The output was cut; read on from these offsets with sandbox_job, or raise "
                         "max_output_bytes.");
@@ -71,7 +71,7 @@ static void advise(struct call *call) {
 static void answer_for_runner(struct call *call) {
     const struct waiting *waiting = call->state;
     bool timed_out = waiting->limit_ends <= waiting->wait_ends;
-    sandbox_doubt(call->sandbox);
+    session_check_liveness(call->session);
     if (!timed_out) {
         call_refuse(call, ERR_UNAVAILABLE,
                     "the sandbox did not answer in time. Ask for job %s with sandbox_job, or call "
@@ -105,7 +105,7 @@ static void on_relinked(void *owner, const struct error *err) {
     const struct waiting *waiting = call->state;
     auto_wire fields = { 0 };
     if (err ? err->kind == ERR_APP_NOT_RUNNING || err->kind == ERR_APP_NOT_FOUND
-            : !text_is(waiting->run, call->sandbox->run))
+            : !text_is(waiting->run, call->session->run))
         refuse_as_lost(call);
     else if (err)
         call_refuse(call, ERR_UNAVAILABLE, "job %s may still be running, but %s", call->job_id,
@@ -114,7 +114,7 @@ static void on_relinked(void *owner, const struct error *err) {
         send_request(call, WIRE_JOB, &fields);
 }
 
-static void fail(struct call *call, const struct error *err) {
+static void job_wait_fail(struct call *call, const struct error *err) {
     struct waiting *waiting = call->state;
     struct error missing;
     // Input or a kill that was on its way may or may not have arrived, and only the caller can
@@ -132,7 +132,7 @@ static void fail(struct call *call, const struct error *err) {
                     "the link to the sandbox was lost, and the sandbox has no record of the "
                     "command. It was not repeated");
     } else if (err->kind == ERR_NOT_FOUND) {
-        launch_explain_missing_job(call, call->job_id, &missing);
+        start_explain_missing_job(call, call->job_id, &missing);
         call_fail(call, &missing);
     } else {
         call_fail(call, err);
@@ -145,7 +145,7 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
     if (reply->is_late) {
         answer_for_runner(call);
     } else if (err) {
-        fail(call, err);
+        job_wait_fail(call, err);
     } else {
         report_state(reply->fields, call->result);
         report_output(reply->fields, waiting->offsets, wants_base64(call), call->result);
@@ -159,7 +159,7 @@ static void send_request(struct call *call, enum wire_type type, struct wire_out
     json_object *arguments = call->arguments;
     bool reads_a_page =
         json_get(arguments, "stdout_offset") || json_get(arguments, "stderr_offset");
-    double now = timer_now(), answer_due = LESSER(waiting->wait_ends, waiting->limit_ends);
+    double now = timer_now(), answer_due = MIN(waiting->wait_ends, waiting->limit_ends);
     wire_put_text(fields, TAG_JOB, call->job_id);
     wire_put_number(fields, TAG_UNTIL, waiting->until);
     wire_put_number(fields, TAG_WAIT_MS, (int64_t)((waiting->wait_ends - now) * 1000));
@@ -170,8 +170,8 @@ static void send_request(struct call *call, enum wire_type type, struct wire_out
     wire_put_number(fields, TAG_WITH_TAIL, !reads_a_page && !wants_base64(call));
     wire_put_number(fields, TAG_STDOUT_OFFSET, waiting->offsets[0]);
     wire_put_number(fields, TAG_STDERR_OFFSET, waiting->offsets[1]);
-    link_request(call->sandbox->link, &call->step, type, fields,
-                 GREATER(answer_due - now, 0) + GRACE, on_report, call);
+    link_request(call->session->link, &call->step, type, fields, MAX(answer_due - now, 0) + GRACE,
+                 on_report, call);
 }
 
 void job_wait_start(struct call *call, enum wire_type type, struct wire_out *actions,
@@ -186,6 +186,6 @@ void job_wait_start(struct call *call, enum wire_type type, struct wire_out *act
                      json_get_int(call->arguments, "stderr_offset") },
         .is_start = type == WIRE_START,
     };
-    memcpy(waiting->run, call->sandbox->run, sizeof waiting->run);
+    memcpy(waiting->run, call->session->run, sizeof waiting->run);
     send_request(call, type, actions);
 }
