@@ -4,7 +4,7 @@ void op_cancel(struct op **slot) {
     struct op *op = *slot;
     if (op) {
         op_end(op);
-        op->cancel(op);
+        op_free(op);
     }
 }
 
@@ -18,6 +18,25 @@ void op_end(struct op *op) {
     if (op->slot)
         *op->slot = NULL;
     op->slot = NULL;
+}
+
+void op_free(struct op *op) {
+    assert(!op->slot);
+    if (!op->is_held)
+        op->cancel(op);
+}
+
+void op_hold(struct op *op) {
+    assert(!op->is_held);
+    op->is_held = true;
+}
+
+bool op_release(struct op *op) {
+    op->is_held = false;
+    if (op->slot)
+        return true;
+    op_free(op);
+    return false;
 }
 
 struct waiter {

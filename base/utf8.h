@@ -1,4 +1,4 @@
-// UTF-8 as RFC 3629 has it: no overlong form, no surrogate, nothing past U+10FFFF.
+// UTF-8 as libunistring checks it: no overlong form, no surrogate, nothing past U+10FFFF.
 #pragma once
 
 #include <stdbool.h>

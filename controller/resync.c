@@ -76,7 +76,7 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
             apps_enqueue(app, PRIORITY_NONE);
     op_end(&resync->op);
     resync->done(resync->owner, err);
-    resync_free(&resync->op);
+    op_free(&resync->op);
 }
 
 void resync_start(struct apps *apps, struct op **slot, bool thorough, op_done *done, void *owner) {

@@ -74,7 +74,7 @@ static void on_stat(void *owner, const struct docker_reply *reply, const struct 
     };
     op_end(&download->op);
     download->stat_done(download->owner, err ? NULL : &stat, err);
-    download_free(&download->op);
+    op_free(&download->op);
 }
 
 static void on_second_thoughts(void *owner) {
@@ -114,7 +114,7 @@ static void download_finish(struct download *download, bool cut, const struct er
     download->content.bytes = &download->bytes;
     download->content.cut = cut;
     download->read_done(download->owner, err ? NULL : &download->content, err);
-    download_free(&download->op);
+    op_free(&download->op);
 }
 
 // A directory comes with all that lies below it; only its own entries are kept.

@@ -17,14 +17,13 @@ struct pending {
     struct buf body;
     struct op *step;
     struct json_stream stream;
-    bool opened, notifying;
+    bool opened;
 };
 
 static void pending_free(struct op *op) {
     struct pending *pending = CONTAINER_OF(op, struct pending, op);
     op_cancel(&pending->step);
-    if (pending->notifying)
-        return; // on_progress is still using it, and frees it next
+
     free(pending->path);
     free(pending->header);
     buf_free(&pending->body);
@@ -36,7 +35,7 @@ static void pending_finish(struct pending *pending, const struct docker_reply *r
                            const struct error *err) {
     op_end(&pending->op);
     pending->request.done(pending->request.owner, err ? &(struct docker_reply){ 0 } : reply, err);
-    pending_free(&pending->op);
+    op_free(&pending->op);
 }
 
 static void pass_values_on(struct pending *pending, struct buf *body) {
@@ -59,7 +58,7 @@ static void on_progress(void *owner, const struct transfer_reply *reply) {
     struct pending *pending = owner;
     if (reply->status < 200 || reply->status >= 300)
         return;
-    pending->notifying = true;
+    op_hold(&pending->op);
     if (!pending->opened) {
         pending->opened = true;
         session_note_answer(pending->docker, reply);
@@ -70,9 +69,7 @@ static void on_progress(void *owner, const struct transfer_reply *reply) {
         pass_values_on(pending, reply->body);
     else if (pending->op.slot && pending->request.received)
         pending->request.received(pending->request.owner, reply->body);
-    pending->notifying = false;
-    if (!pending->op.slot)
-        pending_free(&pending->op);
+    op_release(&pending->op);
 }
 
 static int read_body(struct pending *pending, const struct buf *body, json_object **json,

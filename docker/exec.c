@@ -14,14 +14,12 @@ struct exec {
     struct op *step;
     struct docker_frames frames;
     struct buf output, errors;
-    bool notifying;
 };
 
 static void exec_free(struct op *op) {
     struct exec *exec = CONTAINER_OF(op, struct exec, op);
     op_cancel(&exec->step);
-    if (exec->notifying)
-        return; // on_received is still using it, and frees it next
+
     buf_free(&exec->output);
     buf_free(&exec->errors);
     free(exec);
@@ -30,7 +28,7 @@ static void exec_free(struct op *op) {
 static void exec_end(struct exec *exec, const struct error *err) {
     op_end(&exec->op);
     exec->request.closed(exec->request.owner, err);
-    exec_free(&exec->op);
+    op_free(&exec->op);
 }
 
 static void on_opened(void *owner) {
@@ -42,11 +40,9 @@ static void on_received(void *owner, struct buf *input) {
     struct exec *exec = owner;
     docker_frames_split(&exec->frames, input, &exec->output, &exec->errors);
     buf_truncate(&exec->errors, KEPT_ERRORS);
-    exec->notifying = true;
+    op_hold(&exec->op);
     exec->request.received(exec->request.owner, &exec->output);
-    exec->notifying = false;
-    if (!exec->op.slot)
-        exec_free(&exec->op);
+    op_release(&exec->op);
 }
 
 static void on_closed(void *owner, int status, const struct buf *body,
@@ -102,9 +98,9 @@ void docker_exec_start(struct docker *docker, struct op **slot,
 }
 
 void docker_exec_send(struct op *op, const void *data, size_t length) {
-    upgraded_send(CONTAINER_OF(op, struct exec, op)->step, data, length);
+    upgraded_send(OP_AS(struct exec, op, exec_free)->step, data, length);
 }
 
 size_t docker_exec_backlog(struct op *op) {
-    return upgraded_backlog(CONTAINER_OF(op, struct exec, op)->step);
+    return upgraded_backlog(OP_AS(struct exec, op, exec_free)->step);
 }

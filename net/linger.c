@@ -1,9 +1,12 @@
+#include "net/linger.h"
+
 #include <errno.h>
+#include <ev.h>
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/timer.h"
-#include "net/request_internal.h"
 
 enum { MAX_LINGERING = 128, LINGER_SECONDS = 5 };
 

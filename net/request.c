@@ -32,12 +32,12 @@ const char *http_peer(struct http_request *request) {
 }
 
 bool http_is_crowded(const struct http_request *request) {
-    return request->server->connections > HTTP_MAX_CONNECTIONS;
+    return request->all->count > HTTP_MAX_CONNECTIONS;
 }
 
 static void suspend(struct http_request *request) {
     if (!request->watched)
-        epoll_ctl(request->server->hang_ups.fd, EPOLL_CTL_ADD, request->connection->fd,
+        epoll_ctl(request->all->hang_ups.fd, EPOLL_CTL_ADD, request->connection->fd,
                   &(struct epoll_event){ EPOLLRDHUP | EPOLLONESHOT, { .ptr = request } });
     request->watched = request->suspended = true;
     MHD_suspend_connection(request->library);
@@ -48,7 +48,7 @@ static void resume(struct http_request *request) {
         return;
     request->suspended = false;
     MHD_resume_connection(request->library);
-    server_wake(request->server);
+    connections_wake(request->all);
 }
 
 void request_abandon(struct http_request *request) {
@@ -77,18 +77,18 @@ static void answer(struct http_request *request, unsigned status, struct MHD_Res
 
 // A call that has run cannot be refused, so past the limit the oldest unread answers are dropped.
 static void charge_answer(struct http_request *request, size_t length) {
-    struct http_server *server = request->server;
+    struct connections *all = request->all;
     if (length <= SMALL)
         return;
-    list_each (struct http_request, older, &server->requests) {
-        if (older->answer_charged && server->answer_bytes + length > MAX_ANSWER_BYTES_IN_ALL) {
+    list_each (struct http_request, older, &all->requests) {
+        if (older->answer_charged && all->answer_bytes + length > MAX_ANSWER_BYTES_IN_ALL) {
             shutdown(older->connection->fd, SHUT_RDWR);
-            server->answer_bytes -= older->answer_charged;
+            all->answer_bytes -= older->answer_charged;
             older->answer_charged = 0;
         }
     }
     request->answer_charged += length;
-    server->answer_bytes += length;
+    all->answer_bytes += length;
 }
 
 void http_respond(struct http_request *request, int status, const char *type, const char *text) {
@@ -180,7 +180,7 @@ static bool check_size(struct http_request *request, size_t more) {
                      "the request's body is over %zu MiB; send less at a time",
                      request->body_limit >> 20);
     else if (request->body.length + more > SMALL &&
-             request->server->body_bytes + more > MAX_BODY_BYTES_IN_ALL)
+             request->all->body_bytes + more > MAX_BODY_BYTES_IN_ALL)
         error_format(&request->body_error, ERR_TOO_MANY,
                      "too many large requests are under way; try again");
     return !request->body_error.kind;
@@ -192,7 +192,7 @@ static void take_upload(struct http_request *request, const char *data, size_t l
         return;
     buf_add(&request->body, data, length);
     request->body_charged += length;
-    request->server->body_bytes += length;
+    request->all->body_bytes += length;
 }
 
 static void hand_body_over(struct http_request *request) {
@@ -208,12 +208,12 @@ static enum MHD_Result queue_response(struct http_request *request) {
 }
 
 static enum MHD_Result begin(struct http_request *request) {
-    struct http_server *server = request->server;
+    struct connections *all = request->all;
     const char *declared = http_header(request, "Content-Length");
     size_t length = declared ? strtoull(declared, NULL, 10) : 0;
-    list_append(&server->requests, &request->node);
+    list_append(&all->requests, &request->node);
     connection_allow(request->connection, HTTP_BODY_SECONDS);
-    server->options.handle(server->options.owner, request);
+    all->handle(all->owner, request);
     if (request->body_done && !check_size(request, length))
         hand_body_over(request);
     // Answering before a body closes the connection; with no body there is no reason to.
@@ -222,13 +222,13 @@ static enum MHD_Result begin(struct http_request *request) {
     return request->connection->has_unread_body ? queue_response(request) : MHD_YES;
 }
 
-enum MHD_Result request_advance(void *server, struct MHD_Connection *library, const char *path,
+enum MHD_Result request_advance(void *all, struct MHD_Connection *library, const char *path,
                                 const char *method, const char *version, const char *upload,
                                 size_t *upload_size, void **state) {
     struct http_request *request = *state;
     if (!request) {
         *state = request = xalloc(sizeof *request);
-        request->server = server;
+        request->all = all;
         request->library = library;
         request->connection =
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -254,7 +254,7 @@ enum MHD_Result request_advance(void *server, struct MHD_Connection *library, co
     return request->response && !request->queued ? queue_response(request) : MHD_YES;
 }
 
-void request_complete(void *server, struct MHD_Connection *library, void **state,
+void request_complete(void *all, struct MHD_Connection *library, void **state,
                       enum MHD_RequestTerminationCode why) {
     struct http_request *request = TAKE(*state);
     if (!request)
@@ -262,12 +262,12 @@ void request_complete(void *server, struct MHD_Connection *library, void **state
     request->suspended = false;
     request_abandon(request);
     if (request->watched)
-        epoll_ctl(request->server->hang_ups.fd, EPOLL_CTL_DEL, request->connection->fd, NULL);
+        epoll_ctl(request->all->hang_ups.fd, EPOLL_CTL_DEL, request->connection->fd, NULL);
     if (request->response)
         MHD_destroy_response(request->response);
     connection_allow(request->connection, HTTP_IDLE_SECONDS);
-    request->server->body_bytes -= request->body_charged;
-    request->server->answer_bytes -= request->answer_charged;
+    request->all->body_bytes -= request->body_charged;
+    request->all->answer_bytes -= request->answer_charged;
     list_remove(&request->node);
     buf_free(&request->body);
     buf_free(&request->headers);

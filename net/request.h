@@ -4,6 +4,13 @@
 
 #include "base/json.h"
 
+enum {
+    HTTP_MAX_CONNECTIONS = 1024,
+    HTTP_HEAD_SECONDS = 10, // for a request's line and headers
+    HTTP_BODY_SECONDS = 60,
+    HTTP_IDLE_SECONDS = 75, // between requests, and for a client that stops reading
+};
+
 struct http_request;
 
 const char *http_method(const struct http_request *request);

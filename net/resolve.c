@@ -55,7 +55,7 @@ static void resolve_finish(void *owner) {
     strings_split(&addresses, answer);
     op_end(&resolve->op);
     resolve->done(resolve->owner, &addresses);
-    resolve_free(&resolve->op);
+    op_free(&resolve->op);
 }
 
 static void on_answer(struct ev_loop *loop, ev_io *watcher, int events) {

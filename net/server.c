@@ -8,34 +8,24 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "net/linger.h"
 #include "net/request_internal.h"
+#include "net/server.h"
 
 // Connections past the limit are still accepted for a while, so that they can be told why.
 enum { SPARE_CONNECTIONS = 256, MAX_PEM = 1 << 20 };
 
-static void server_run(void *owner) {
-    struct http_server *server = owner;
-    server->is_running = true;
-    server->has_work = false;
-    MHD_run(server->daemon);
-    server->is_running = false;
-    MHD_UNSIGNED_LONG_LONG milliseconds;
-    if (server->has_work)
-        timer_start(&server->next_run, 0, server_run, server);
-    else if (MHD_get_timeout(server->daemon, &milliseconds) == MHD_YES)
-        timer_start(&server->next_run, (double)milliseconds / 1000, server_run, server);
-    else
-        op_cancel(&server->next_run);
-}
-
-void server_wake(struct http_server *server) {
-    if (!server->is_running && !server->has_work)
-        timer_start(&server->next_run, 0, server_run, server);
-    server->has_work = true;
-}
+struct http_server {
+    struct http_options options;
+    struct connections all;
+    ev_io work; // the library's epoll set
+    struct list lingering;
+    char *url;
+    bool is_loopback;
+};
 
 static void on_work(struct ev_loop *loop, ev_io *watcher, int events) {
-    server_run(CONTAINER_OF(watcher, struct http_server, work));
+    connections_run(&CONTAINER_OF(watcher, struct http_server, work)->all);
 }
 
 // The library does not notice that a suspended connection has closed.
@@ -43,19 +33,6 @@ static void on_hang_up(struct ev_loop *loop, ev_io *watcher, int events) {
     struct epoll_event event;
     while (epoll_wait(watcher->fd, &event, 1, 0) == 1)
         request_abandon(event.data.ptr);
-}
-
-// The library's own timeout measures silence, which a client that trickles bytes never shows.
-static void on_too_slow(void *owner) {
-    const struct connection *connection = owner;
-    shutdown(connection->fd, SHUT_RDWR);
-}
-
-void connection_allow(struct connection *connection, double seconds) {
-    if (seconds > 0)
-        timer_start(&connection->deadline, seconds, on_too_slow, connection);
-    else
-        op_cancel(&connection->deadline);
 }
 
 static void on_connection(void *owner, struct MHD_Connection *library, void **state,
@@ -67,12 +44,12 @@ static void on_connection(void *owner, struct MHD_Connection *library, void **st
         connection->fd =
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         connection_allow(connection, HTTP_HEAD_SECONDS);
-        server->connections++;
+        server->all.count++;
     } else if (connection) {
         if (connection->has_unread_body)
             linger_start(&server->lingering, connection->fd);
         connection_allow(connection, 0);
-        server->connections--;
+        server->all.count--;
         free(connection);
     }
 }
@@ -156,20 +133,20 @@ static int start_daemon(struct http_server *server, struct error *err) {
         { MHD_OPTION_END, 0, NULL },
     };
     // clang-format off
-    server->daemon = MHD_start_daemon(
+    server->all.daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (options->tls_cert ? MHD_USE_TLS : 0),
-        0, NULL, NULL, request_advance, server,
+        0, NULL, NULL, request_advance, &server->all,
         MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)(HTTP_MAX_CONNECTIONS + SPARE_CONNECTIONS),
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_SECONDS,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
-        MHD_OPTION_NOTIFY_COMPLETED, request_complete, server,
+        MHD_OPTION_NOTIFY_COMPLETED, request_complete, &server->all,
         MHD_OPTION_URI_LOG_CALLBACK, on_request_line, NULL,
         MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL,
         MHD_OPTION_ARRAY, tls,
         MHD_OPTION_END);
     // clang-format on
-    if (!server->daemon)
+    if (!server->all.daemon)
         return error_set(err, ERR_INVALID, "the server cannot start%s",
                          options->tls_cert
                              ? "; --tls-cert and --tls-key must be a matching pair in PEM form"
@@ -179,37 +156,39 @@ static int start_daemon(struct http_server *server, struct error *err) {
 
 struct http_server *http_server_start(const struct http_options *options, struct error *err) {
     struct http_server *server = xalloc(sizeof *server);
-    server->options = *options;
+    *server = (struct http_server){ .options = *options,
+                                    .all = { .handle = options->handle, .owner = options->owner } };
     if (start_daemon(server, err) < 0) {
         free(server->url);
         free(server);
         return NULL;
     }
     ev_io_init(&server->work, on_work,
-               MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd, EV_READ);
-    ev_io_init(&server->hang_ups, on_hang_up, epoll_create1(EPOLL_CLOEXEC), EV_READ);
+               MHD_get_daemon_info(server->all.daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+               EV_READ);
+    ev_io_init(&server->all.hang_ups, on_hang_up, epoll_create1(EPOLL_CLOEXEC), EV_READ);
     ev_io_start(EV_DEFAULT, &server->work);
-    ev_io_start(EV_DEFAULT, &server->hang_ups);
-    server_wake(server);
+    ev_io_start(EV_DEFAULT, &server->all.hang_ups);
+    connections_wake(&server->all);
     return server;
 }
 
 void http_server_stop(struct http_server *server) {
     if (!server)
         return;
-    file_close(&(int){ MHD_quiesce_daemon(server->daemon) });
+    file_close(&(int){ MHD_quiesce_daemon(server->all.daemon) });
     // An answer takes a few runs to be queued and sent.
     for (int i = 0; i < 4; i++)
-        server_run(server);
+        connections_run(&server->all);
     // The library aborts the process if it is stopped with a connection suspended.
-    list_each (struct http_request, request, &server->requests)
+    list_each (struct http_request, request, &server->all.requests)
         request_abandon(request);
-    server_run(server);
+    connections_run(&server->all);
     ev_io_stop(EV_DEFAULT, &server->work);
-    ev_io_stop(EV_DEFAULT, &server->hang_ups);
-    MHD_stop_daemon(server->daemon);
-    op_cancel(&server->next_run);
-    close(server->hang_ups.fd);
+    ev_io_stop(EV_DEFAULT, &server->all.hang_ups);
+    MHD_stop_daemon(server->all.daemon);
+    op_cancel(&server->all.next_run);
+    close(server->all.hang_ups.fd);
     linger_stop_all(&server->lingering);
     free(server->url);
     free(server);

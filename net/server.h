@@ -5,13 +5,6 @@
 
 #include "net/request.h"
 
-enum {
-    HTTP_MAX_CONNECTIONS = 1024,
-    HTTP_HEAD_SECONDS = 10, // for a request's line and headers
-    HTTP_BODY_SECONDS = 60,
-    HTTP_IDLE_SECONDS = 75, // between requests, and for a client that stops reading
-};
-
 struct http_options {
     const char *listen;             // "host:port", ":port" or "port"; port 0 picks a free one
     const char *tls_cert, *tls_key; // PEM files, or NULL

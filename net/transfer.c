@@ -16,7 +16,7 @@ struct transfer {
     struct op *idle;
     CURLcode result;
     int attempts;
-    bool finished, too_large, notifying;
+    bool finished, too_large;
     char detail[CURL_ERROR_SIZE];
 };
 
@@ -33,8 +33,7 @@ void transfer_close(CURL *easy) {
 
 static void transfer_free(struct op *op) {
     struct transfer *transfer = CONTAINER_OF(op, struct transfer, op);
-    if (transfer->notifying)
-        return; // notify() is still using it, and frees it next
+
     list_remove(&transfer->node);
     op_cancel(&transfer->idle);
     transfer_close(transfer->easy);
@@ -82,14 +81,12 @@ static void notify(struct transfer *transfer) {
     list_remove(&transfer->node);
     watch_silence(transfer);
     struct transfer_reply reply = reply_of(transfer);
-    transfer->notifying = true;
+    op_hold(&transfer->op);
     if (reply.status && transfer->request.progress)
         transfer->request.progress(transfer->request.owner, &reply);
     if (transfer->finished && transfer->op.slot)
         report_end(transfer, &reply);
-    transfer->notifying = false;
-    if (!transfer->op.slot)
-        transfer_free(&transfer->op);
+    op_release(&transfer->op);
 }
 
 static void on_idle(void *owner) {

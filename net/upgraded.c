@@ -18,22 +18,17 @@ struct upgraded {
     struct buf input, output;
     int status;
     size_t refusal_length; // from Content-Length
-    bool open, broken, notifying;
+    bool open, broken;
 };
 
-static struct upgraded *upgraded_of(struct op *op) {
-    return CONTAINER_OF(op, struct upgraded, op);
-}
-
 static void upgraded_free(struct op *op) {
-    struct upgraded *upgraded = upgraded_of(op);
+    struct upgraded *upgraded = CONTAINER_OF(op, struct upgraded, op);
     ev_io_stop(EV_DEFAULT, &upgraded->reader);
     ev_io_stop(EV_DEFAULT, &upgraded->writer);
     op_cancel(&upgraded->connecting);
     op_cancel(&upgraded->deadline);
     op_cancel(&upgraded->more);
-    if (upgraded->notifying)
-        return; // on_readable is still using it, and frees it next
+
     transfer_close(upgraded->easy);
     if (upgraded->adopted.release)
         upgraded->adopted.release(upgraded->adopted.handle);
@@ -42,13 +37,17 @@ static void upgraded_free(struct op *op) {
     free(upgraded);
 }
 
+static struct upgraded *upgraded_of(struct op *op) {
+    return OP_AS(struct upgraded, op, upgraded_free);
+}
+
 static void upgraded_end(struct upgraded *upgraded, const char *why) {
     struct error err;
     error_format(&err, ERR_DISCONNECTED, "%s", why);
     op_end(&upgraded->op);
     upgraded->hooks.closed(upgraded->hooks.owner, upgraded->open ? 0 : upgraded->status,
                            &upgraded->input, &err);
-    upgraded_free(&upgraded->op);
+    op_free(&upgraded->op);
 }
 
 static CURLcode as_curl_would(const struct upgraded_socket *socket, ssize_t result, size_t *count) {
@@ -186,12 +185,9 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events) {
         timer_start(&upgraded->more, 0, read_more, upgraded);
     buf_add(&upgraded->input, piece, total);
 
-    upgraded->notifying = true;
+    op_hold(&upgraded->op);
     const char *why = deliver(upgraded);
-    upgraded->notifying = false;
-    if (!upgraded->op.slot)
-        upgraded_free(&upgraded->op);
-    else if (why || ended)
+    if (op_release(&upgraded->op) && (why || ended))
         upgraded_end(upgraded, why ? why : "the connection was closed");
 }
 

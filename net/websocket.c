@@ -21,31 +21,30 @@ struct websocket {
     wslay_event_context_ptr frames;
     struct http_request *upgrading; // until the library hands the socket over
     struct buf *input, output;
-    bool paused, notifying;
+    bool paused;
 };
 
-static struct websocket *websocket_of(struct op *op) {
-    return CONTAINER_OF(op, struct websocket, op);
-}
-
 static void websocket_free(struct op *op) {
-    struct websocket *websocket = websocket_of(op);
+    struct websocket *websocket = CONTAINER_OF(op, struct websocket, op);
     op_cancel(&websocket->connection);
     op_cancel(&websocket->ping);
     if (websocket->upgrading)
         request_release(websocket->upgrading);
-    if (websocket->notifying)
-        return; // on_received is still using it, and frees it next
+
     wslay_event_context_free(websocket->frames);
     buf_free(&websocket->output);
     free(websocket);
+}
+
+static struct websocket *websocket_of(struct op *op) {
+    return OP_AS(struct websocket, op, websocket_free);
 }
 
 static void on_closed(void *owner, int status, const struct buf *body, const struct error *err) {
     struct websocket *websocket = owner;
     op_end(&websocket->op);
     websocket->hooks.closed(websocket->hooks.owner, status, body, err);
-    websocket_free(&websocket->op);
+    op_free(&websocket->op);
 }
 
 static void websocket_end(void *owner) {
@@ -107,13 +106,10 @@ static void queue(struct websocket *websocket, uint8_t opcode, const void *data,
 static void on_received(void *owner, struct buf *input) {
     struct websocket *websocket = owner;
     websocket->input = input;
-    websocket->notifying = true;
+    op_hold(&websocket->op);
     bool failed = wslay_event_recv(websocket->frames) != 0;
-    websocket->notifying = false;
-    if (!websocket->op.slot) {
-        websocket_free(&websocket->op);
+    if (!op_release(&websocket->op))
         return;
-    }
     flush(websocket);
     // The backlog grows this far only with pongs for a peer that pings and never reads.
     if (failed || !wslay_event_want_read(websocket->frames) ||

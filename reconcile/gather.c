@@ -35,7 +35,7 @@ static void gathering_free(struct op *op) {
 static void gathering_fail(struct gathering *gathering, bool refused, const struct error *err) {
     op_end(&gathering->op);
     gathering->done(gathering->owner, NULL, refused, err);
-    gathering_free(&gathering->op);
+    op_free(&gathering->op);
 }
 
 static void succeed(struct gathering *gathering) {
@@ -55,7 +55,7 @@ static void succeed(struct gathering *gathering) {
     op_end(&gathering->op);
     gathering->done(gathering->owner, blueprint, false, NULL);
     blueprint_drop(blueprint);
-    gathering_free(&gathering->op);
+    op_free(&gathering->op);
 }
 
 static void inspect_next_volume(struct gathering *gathering);

@@ -37,7 +37,7 @@ static void observer_finish(struct observer *observer, const struct error *err) 
                                     observer->role, docker_time(observer->docker));
     op_end(&observer->op);
     observer->done(observer->owner, err ? NULL : observation, err);
-    observer_free(&observer->op);
+    op_free(&observer->op);
 }
 
 // Only the Engine's own "no such container" means that it is gone.

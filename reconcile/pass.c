@@ -60,7 +60,7 @@ static void pass_finish(struct pass *pass, enum pass_outcome outcome, const stru
                        &(struct pass_result){ outcome, err,
                                               pass->has_observation ? &pass->observation : NULL,
                                               pass->blueprint, pass->started });
-    pass_free(&pass->op);
+    op_free(&pass->op);
 }
 
 static void log_step(const struct pass *pass, const char *message, const char *action,

@@ -25,7 +25,7 @@ static void query_free(struct op *op) {
 static void query_finish(struct query *query, const struct error *err) {
     op_end(&query->op);
     query->done(query->owner, err ? NULL : query->status, err);
-    query_free(&query->op);
+    op_free(&query->op);
 }
 
 static void query_conclude(struct query *query, const char *state, const char *reason) {

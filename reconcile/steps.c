@@ -40,7 +40,7 @@ static void write_finish(void *owner, const struct docker_reply *reply, const st
     struct write *write = owner;
     op_end(&write->op);
     write->done(write->owner, err);
-    write_free(&write->op);
+    op_free(&write->op);
 }
 
 static void send_to_sandbox(struct write *write, const char *method, const char *action,

@@ -98,7 +98,7 @@ static void lookup_next(void *owner) {
         explain_absence(lookup, &err);
     op_end(&lookup->op);
     lookup->done(lookup->owner, entry, entry ? NULL : &err);
-    lookup_free(&lookup->op);
+    op_free(&lookup->op);
 }
 
 void lookup_start(struct op **slot, const struct caller *caller, const char *name, bool afresh,

@@ -46,7 +46,7 @@ static void on_answer(void *owner, const struct transfer_reply *reply,
         errors_read(body, reply->status, &err);
     op_end(&question->op);
     question->request.done(question->request.owner, err.kind ? NULL : body, err.kind ? &err : NULL);
-    question_free(&question->op);
+    op_free(&question->op);
 }
 
 void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request) {
@@ -112,7 +112,7 @@ static void end_round(void *owner) {
     struct round *round = owner;
     op_end(&round->op);
     round->done(round->owner, NULL);
-    round_free(&round->op);
+    op_free(&round->op);
 }
 
 static json_object *listing_for(struct peer *peer, const struct digest *key) {

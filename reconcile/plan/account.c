@@ -104,7 +104,7 @@ static void lookup_finish(struct lookup *lookup, const struct error *err) {
         err = &unresolved;
     op_end(&lookup->op);
     lookup->done(lookup->owner, account, err);
-    lookup_free(&lookup->op);
+    op_free(&lookup->op);
 }
 
 static void read_next(void *owner);
