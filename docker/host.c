@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "net/url.h"
 
 static char *variable(const char *name) {
     const char *text = getenv(name);
@@ -41,13 +42,12 @@ static int find_certificates(struct docker_host *host, struct error *err) {
     return 0;
 }
 
-static int use_tcp(struct docker_host *host, const char *address, struct error *err) {
+static int use_tcp(struct docker_host *host, const struct url *url, struct error *err) {
     auto_free char *verify = variable("DOCKER_TLS_VERIFY");
-    int length = (int)strcspn(address, "/");
-    const char *bracket = strrchr(address, ']');
-    bool has_port = strchr(bracket ? bracket : address, ':');
-    const char *port = has_port ? "" : *verify ? ":2376" : ":2375";
-    host->url = xformat("%s://%.*s%s", *verify ? "https" : "http", length, address, port);
+    int usual_port = *verify ? 2376 : 2375;
+    auto_free char *authority =
+        url_join_host(url->host, url->port == URL_NO_PORT ? usual_port : url->port);
+    host->url = xformat("%s://%s", *verify ? "https" : "http", authority);
     return *verify ? find_certificates(host, err) : 0;
 }
 
@@ -55,12 +55,13 @@ int docker_host_from_environment(struct docker_host *host, struct error *err) {
     *host = (struct docker_host){ .name = variable("DOCKER_HOST") };
     if (!*host->name)
         xreplace(&host->name, xstrdup("unix:///var/run/docker.sock"));
+    auto_url url = { 0 };
     int result = 0;
     if (text_starts(host->name, "unix://")) {
         host->url = xstrdup("http://docker");
         host->endpoint.unix_socket = host->name + strlen("unix://");
-    } else if (text_starts(host->name, "tcp://")) {
-        result = use_tcp(host, host->name + strlen("tcp://"), err);
+    } else if (url_parse(host->name, NULL, &url) && text_is(url.scheme, "tcp")) {
+        result = use_tcp(host, &url, err);
     } else {
         result = error_set(err, ERR_INVALID,
                            "DOCKER_HOST must look like unix:///var/run/docker.sock or "

@@ -7,14 +7,14 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "docker/host.h"
+#include "net/url.h"
 
 // Docker's own registry goes by several names, and is the one meant when an image names none.
 #define HUB "docker.io"
 
 static char *plain_host(const char *text) {
-    const char *scheme_end = strstr(text, "://");
-    text = scheme_end ? scheme_end + 3 : text;
-    char *host = text_lower(xstrndup(text, strcspn(text, "/")));
+    auto_url url = { 0 };
+    char *host = text_lower(url_parse(text, "https", &url) ? url_authority(&url) : xstrdup(""));
     if (text_is_one_of(host, WORDS("index." HUB, "registry-1." HUB)))
         xreplace(&host, xstrdup(HUB));
     return host;

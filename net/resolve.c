@@ -10,15 +10,28 @@
 #include "base/file.h"
 #include "base/timer.h"
 
-enum { MAX_MESSAGE = 16384 };
+enum { MAX_MESSAGE = 16384, RENEW_AFTER = 30, FORGET_AFTER = 60 };
+
+struct hostname {
+    struct node node;
+    char *text;
+    struct strings addresses;
+    double resolved_at;
+    bool is_resolving;
+    ev_io answer;
+    struct op *failure;
+    struct list waiters;
+};
 
 struct resolve {
     struct op op;
-    ev_io answer;
-    struct op *failure;
+    struct op *waiting;
+    const struct hostname *name;
     resolve_done *done;
     void *owner;
 };
+
+static struct list names;
 
 // Reads a name from its socket, and writes back the addresses between commas.
 static void *look_up(void *socket) {
@@ -39,46 +52,99 @@ static void *look_up(void *socket) {
     return NULL;
 }
 
-static void resolve_free(struct op *op) {
-    struct resolve *resolve = CONTAINER_OF(op, struct resolve, op);
-    op_cancel(&resolve->failure);
-    ev_io_stop(EV_DEFAULT, &resolve->answer);
-    file_close(&resolve->answer.fd);
-    free(resolve);
+static void stop_lookup(struct hostname *name) {
+    if (!name->is_resolving)
+        return;
+    name->is_resolving = false;
+    op_cancel(&name->failure);
+    ev_io_stop(EV_DEFAULT, &name->answer);
+    file_close(&name->answer.fd);
 }
 
-static void resolve_finish(void *owner) {
-    struct resolve *resolve = owner;
+static void end_lookup(void *owner) {
+    struct hostname *name = owner;
     char answer[MAX_MESSAGE + 1] = "";
-    recv(resolve->answer.fd, answer, MAX_MESSAGE, MSG_DONTWAIT);
-    auto_strings addresses = { 0 };
-    strings_split(&addresses, answer);
-    op_end(&resolve->op);
-    resolve->done(resolve->owner, &addresses);
-    op_free(&resolve->op);
+    recv(name->answer.fd, answer, MAX_MESSAGE, MSG_DONTWAIT);
+    stop_lookup(name);
+    strings_free(&name->addresses);
+    strings_split(&name->addresses, answer);
+    name->resolved_at = timer_now();
+    waiters_wake(&name->waiters, NULL);
 }
 
 static void on_answer(struct ev_loop *loop, ev_io *watcher, int events) {
-    resolve_finish(CONTAINER_OF(watcher, struct resolve, answer));
+    end_lookup(CONTAINER_OF(watcher, struct hostname, answer));
 }
 
-void resolve_start(struct op **slot, const char *name, resolve_done *done, void *owner) {
-    struct resolve *resolve = xalloc(sizeof *resolve);
-    *resolve = (struct resolve){ .done = done, .owner = owner };
-    op_begin(&resolve->op, slot, resolve_free);
+static void start_lookup(struct hostname *name) {
+    if (name->is_resolving)
+        return;
+    name->is_resolving = true;
     int ends[2] = { -1, -1 };
     pthread_t thread;
     // NOLINTBEGIN(*-int-to-ptr): a thread's one argument is a pointer
     bool started = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0 &&
-                   send(ends[0], name, strlen(name), MSG_NOSIGNAL) > 0 &&
+                   send(ends[0], name->text, strlen(name->text), MSG_NOSIGNAL) > 0 &&
                    pthread_create(&thread, NULL, look_up, (void *)(intptr_t)ends[1]) == 0;
     // NOLINTEND(*-int-to-ptr)
-    ev_io_init(&resolve->answer, on_answer, ends[0], EV_READ);
+    ev_io_init(&name->answer, on_answer, ends[0], EV_READ);
     if (started) {
         pthread_detach(thread);
-        ev_io_start(EV_DEFAULT, &resolve->answer);
+        ev_io_start(EV_DEFAULT, &name->answer);
     } else {
         file_close(&ends[1]);
-        timer_start(&resolve->failure, 0, resolve_finish, resolve);
+        timer_start(&name->failure, 0, end_lookup, name);
+    }
+}
+
+static struct hostname *get_name(const char *text) {
+    list_each (struct hostname, name, &names)
+        if (text_is(name->text, text))
+            return name;
+    struct hostname *name = xalloc(sizeof *name);
+    name->text = xstrdup(text);
+    list_append(&names, &name->node);
+    return name;
+}
+
+static void resolve_free(struct op *op) {
+    struct resolve *resolve = CONTAINER_OF(op, struct resolve, op);
+    op_cancel(&resolve->waiting);
+    free(resolve);
+}
+
+static void on_resolved(void *owner, const struct error *err) {
+    struct resolve *resolve = owner;
+    op_end(&resolve->op);
+    resolve->done(resolve->owner, &resolve->name->addresses);
+    op_free(&resolve->op);
+}
+
+void resolve_start(struct op **slot, const char *text, resolve_done *done, void *owner) {
+    struct hostname *name = get_name(text);
+    struct resolve *resolve = xalloc(sizeof *resolve);
+    *resolve = (struct resolve){ .name = name, .done = done, .owner = owner };
+    op_begin(&resolve->op, slot, resolve_free);
+    waiters_join(&name->waiters, &resolve->waiting, on_resolved, resolve);
+    start_lookup(name);
+}
+
+const struct strings *resolve_recent(const char *text) {
+    struct hostname *name = get_name(text);
+    double age = timer_now() - name->resolved_at;
+    if (!name->addresses.count || age > FORGET_AFTER)
+        return NULL;
+    if (age > RENEW_AFTER)
+        start_lookup(name);
+    return &name->addresses;
+}
+
+void resolve_shutdown(void) {
+    list_each (struct hostname, name, &names) {
+        stop_lookup(name);
+        list_remove(&name->node);
+        strings_free(&name->addresses);
+        free(name->text);
+        free(name);
     }
 }

@@ -1,5 +1,8 @@
 // Looks up a name's addresses without blocking the loop.
-// libc has no other way, so each lookup borrows a thread, which shares only a socket with ours.
+//
+// libc has no other way, so a lookup borrows a thread, which shares only a socket with ours. All
+// who want one name wait for the same lookup. Names are remembered for good, so they must come from
+// the operator's settings, and never from a caller.
 #pragma once
 
 #include "base/op.h"
@@ -7,5 +10,10 @@
 
 // The addresses are numeric, and there are none if the lookup failed.
 typedef void resolve_done(void *owner, const struct strings *addresses);
-
 void resolve_start(struct op **slot, const char *name, resolve_done *done, void *owner);
+
+// Lends the addresses that a lookup of the last minute found, or NULL. It also renews them in time.
+const struct strings *resolve_recent(const char *name);
+
+// Forgets every name. Nobody may be waiting.
+void resolve_shutdown(void);

@@ -11,6 +11,7 @@
 #include "net/linger.h"
 #include "net/request_internal.h"
 #include "net/server.h"
+#include "net/url.h"
 
 // Connections past the limit are still accepted for a while, so that they can be told why.
 enum { SPARE_CONNECTIONS = 256, MAX_PEM = 1 << 20 };
@@ -67,15 +68,11 @@ static size_t leave_escaped(void *unused, struct MHD_Connection *library, char *
 }
 
 static struct addrinfo *resolve(const char *listen, struct error *err) {
-    const char *colon = strrchr(listen, ':'), *port = colon ? colon + 1 : listen;
-    size_t bracket = *listen == '[' && colon && colon - listen > 2;
-    auto_free char *host =
-        xstrndup(listen + bracket, colon ? (size_t)(colon - listen) - 2 * bracket : 0);
-    const char *name = *host ? host : colon ? "0.0.0.0" : "127.0.0.1";
+    auto_url url = { 0 };
     struct addrinfo *found = NULL;
-    int64_t number;
-    if (units_parse_count(port, 0, 65535, &number, err) < 0 ||
-        getaddrinfo(text_is_any_case(name, "localhost") ? "127.0.0.1" : name, port,
+    if (!url_parse_listener(listen, &url) ||
+        getaddrinfo(text_is_any_case(url.host, "localhost") ? "127.0.0.1" : url.host,
+                    units_format_count(url.port).text,
                     &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &found) != 0)
         error_format(err, ERR_INVALID,
                      "cannot listen on '%.80s'; write the address like 127.0.0.1:7420", listen);
@@ -89,10 +86,9 @@ static void note_address(struct http_server *server, int fd) {
     getsockname(fd, (struct sockaddr *)&address, &size);
     getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                 NI_NUMERICHOST | NI_NUMERICSERV);
-    bool is_v6 = strchr(host, ':');
+    auto_free char *authority = url_join_host(host, (int)strtol(port, NULL, 10));
     server->is_loopback = text_starts(host, "127.") || text_is(host, "::1");
-    server->url = xformat("%s://%s%s%s:%s", server->options.tls_cert ? "https" : "http",
-                          is_v6 ? "[" : "", host, is_v6 ? "]" : "", port);
+    server->url = xformat("%s://%s", server->options.tls_cert ? "https" : "http", authority);
 }
 
 static int open_listener(struct http_server *server, struct error *err) {

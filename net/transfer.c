@@ -5,15 +5,18 @@
 
 #include "base/text.h"
 #include "base/timer.h"
+#include "net/resolve.h"
+#include "net/url.h"
 
 struct transfer {
     struct op op;
     struct node node; // in `ready` while it has news for its owner
     struct transfer_request request;
     CURL *easy;
-    struct curl_slist *headers, *connect_to;
+    struct curl_slist *headers, *connect_to, *addresses;
+    struct url url;
     struct buf body;
-    struct op *idle;
+    struct op *idle, *lookup;
     CURLcode result;
     int attempts;
     bool finished, too_large;
@@ -36,9 +39,12 @@ static void transfer_free(struct op *op) {
 
     list_remove(&transfer->node);
     op_cancel(&transfer->idle);
+    op_cancel(&transfer->lookup);
     transfer_close(transfer->easy);
     curl_slist_free_all(transfer->headers);
     curl_slist_free_all(transfer->connect_to);
+    curl_slist_free_all(transfer->addresses);
+    url_free(&transfer->url);
     buf_free(&transfer->body);
     free(transfer);
 }
@@ -218,6 +224,67 @@ static void set_message(struct transfer *transfer, const struct transfer_request
     }
 }
 
+static double connect_timeout(const struct transfer_request *request) {
+    return request->connect_timeout > 0 ? request->connect_timeout : 10;
+}
+
+static void hand_to_curl(struct transfer *transfer) {
+    op_cancel(&transfer->idle);
+    curl_multi_add_handle(multi, transfer->easy);
+    watch_silence(transfer);
+}
+
+static void fail_lookup(struct transfer *transfer, const char *why) {
+    snprintf(transfer->detail, sizeof transfer->detail, "the name %.100s %s", transfer->url.host,
+             why);
+    transfer->finished = true;
+    transfer->result = CURLE_COULDNT_RESOLVE_HOST;
+    notify(transfer);
+}
+
+static void on_lookup_late(void *owner) {
+    fail_lookup(owner, "was not resolved in time");
+}
+
+static void on_resolved(void *owner, const struct strings *addresses) {
+    struct transfer *transfer = owner;
+    const struct url *url = &transfer->url;
+    if (!addresses->count) {
+        fail_lookup(transfer, "cannot be resolved");
+        return;
+    }
+    int usual_port = text_is(url->scheme, "https") ? 443 : 80;
+    auto_buf entry = { 0 };
+    buf_format(&entry, "%s:%d", url->host, url->port == URL_NO_PORT ? usual_port : url->port);
+    for (size_t i = 0; i < addresses->count; i++) {
+        auto_free char *address = url_join_host(addresses->items[i], URL_NO_PORT);
+        buf_join(&entry, i ? "," : ":", address);
+    }
+    transfer->addresses = must(curl_slist_append(NULL, entry.data));
+    curl_easy_setopt(transfer->easy, CURLOPT_RESOLVE, transfer->addresses);
+    hand_to_curl(transfer);
+}
+
+// libcurl is never left to look a name up: when a transfer ends first, it waits for its resolver's
+// thread, and so would the whole loop.
+static void find_server(struct transfer *transfer, const struct endpoint *endpoint) {
+    const struct transfer_request *request = &transfer->request;
+    if (endpoint->unix_socket || endpoint->connect_to ||
+        !url_parse(endpoint->url, NULL, &transfer->url) || url_host_is_address(&transfer->url)) {
+        hand_to_curl(transfer);
+        return;
+    }
+    const struct strings *addresses = resolve_recent(transfer->url.host);
+    if (addresses) {
+        on_resolved(transfer, addresses);
+        return;
+    }
+    double seconds = connect_timeout(request);
+    resolve_start(&transfer->lookup, transfer->url.host, on_resolved, transfer);
+    timer_start(&transfer->idle, request->timeout > 0 ? MIN(request->timeout, seconds) : seconds,
+                on_lookup_late, transfer);
+}
+
 void transfer_start(struct op **slot, const struct transfer_request *request) {
     if (!multi)
         open_multi();
@@ -237,9 +304,7 @@ void transfer_start(struct op **slot, const struct transfer_request *request) {
         curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
         curl_easy_setopt(easy, CURLOPT_PREREQDATA, transfer);
     }
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS,
-                     request->connect_timeout > 0 ? (long)(request->connect_timeout * 1000)
-                                                  : 10000L);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)(connect_timeout(request) * 1000));
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->detail);
     curl_easy_setopt(easy, CURLOPT_PRIVATE, transfer);
@@ -247,8 +312,7 @@ void transfer_start(struct op **slot, const struct transfer_request *request) {
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, transfer);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, transfer);
-    curl_multi_add_handle(multi, easy);
-    watch_silence(transfer);
+    find_server(transfer, request->endpoint);
 }
 
 const char *transfer_header(const struct transfer_reply *reply, const char *name) {
@@ -259,6 +323,7 @@ const char *transfer_header(const struct transfer_reply *reply, const char *name
 }
 
 void transfer_shutdown(void) {
+    resolve_shutdown();
     if (!multi)
         return;
     curl_multi_cleanup(TAKE(multi));

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/timer.h"
+#include "net/url.h"
 
 enum { MAX_ANSWER = 64 * 1024, READ_AT_ONCE = 256 * 1024 };
 
@@ -219,10 +220,11 @@ static void on_deadline(void *owner) {
 }
 
 static void write_head(struct buf *out, const struct upgraded_request *request) {
-    const char *authority = strstr(request->endpoint->url, "://") + 3;
-    int length = (int)strcspn(authority, "/");
-    buf_format(out, "%s %s%s HTTP/1.1\r\nHost: %.*s\r\nConnection: Upgrade\r\n", request->method,
-               authority + length, request->path, length, authority);
+    auto_url url = { 0 };
+    url_parse(request->endpoint->url, NULL, &url);
+    auto_free char *authority = url_authority(&url);
+    buf_format(out, "%s %s%s HTTP/1.1\r\nHost: %s\r\nConnection: Upgrade\r\n", request->method,
+               url.path, request->path, authority);
     for (const char *const *header = request->headers; *header; header++)
         buf_format(out, "%s\r\n", *header);
     if (request->body)

@@ -7,25 +7,22 @@
 #include "base/alloc.h"
 #include "cli/interrupt.h"
 #include "gateway/server/routes.h"
+#include "net/url.h"
 
 enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120 };
 
 int client_locate(struct client *client, const char *url, const struct config *config,
                   struct error *err) {
     *client = (struct client){ 0 };
-    url = url ? url : "";
-    const char *scheme_end = strstr(url, "://");
-    auto_free char *scheme =
-        scheme_end ? text_lower(xstrndup(url, (size_t)(scheme_end - url))) : xstrdup("http");
-    const char *rest = scheme_end ? scheme_end + 3 : url;
-    if (!text_is_one_of(scheme, WORDS("http", "https")) ||
-        !text_is_made_of(rest, TEXT_ALNUM "._-:[]/~%"))
+    auto_url parsed = { 0 };
+    if (!url || !url_parse(url, "http", &parsed) ||
+        !text_is_one_of(parsed.scheme, WORDS("http", "https")) || parsed.has_user ||
+        parsed.has_query)
         return error_set(err, ERR_INVALID, "--url must look like http://127.0.0.1:7420");
-    client->url = xformat("%s://%s", scheme, rest);
     // People paste the address that their MCP client has.
-    for (const char *const *end = WORDS("/", "/mcp"); *end; end++)
-        if (text_ends(client->url, *end))
-            client->url[strlen(client->url) - strlen(*end)] = '\0';
+    if (text_ends(parsed.path, "/mcp"))
+        parsed.path[strlen(parsed.path) - strlen("/mcp")] = '\0';
+    client->url = url_base(&parsed);
     client->endpoint = (struct endpoint){ .url = client->url, .ca_file = config->gateway.tls_ca };
     return 0;
 }

@@ -5,13 +5,14 @@
 #include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/commands.h"
+#include "net/url.h"
 
 // A listener's address may be a port alone, or name every interface.
 static char *url_of_listener(const char *listen) {
-    const char *colon = strrchr(listen, ':');
-    if (!colon || colon == listen || text_starts(listen, "0.0.0.0:"))
-        return xformat("127.0.0.1:%s", colon ? colon + 1 : listen);
-    return xstrdup(listen);
+    auto_url url = { 0 };
+    if (!url_parse_listener(listen, &url))
+        return xstrdup(listen);
+    return url_join_host(text_is(url.host, "0.0.0.0") ? "127.0.0.1" : url.host, url.port);
 }
 
 int run_health(const struct config *config, char *const *words, struct error *err) {

@@ -6,6 +6,7 @@
 #include "base/timer.h"
 #include "gateway/auth/caller.h"
 #include "net/resolve.h"
+#include "net/url.h"
 
 // Swarm drops a node that is cut off from its DNS, and it must still be named as unreachable.
 static const double TICK = 2, REMEMBERED_FOR = 600;
@@ -15,6 +16,7 @@ struct name {
     struct node node;
     struct peers *peers;
     char *host, *url;
+    int port;
     struct op *lookup;
     double resolved_at;
 };
@@ -138,8 +140,8 @@ static void on_resolved(void *owner, const struct strings *addresses) {
     name->resolved_at = timer_now();
     for (size_t i = 0; i < addresses->count; i++) {
         const char *number = addresses->items[i];
-        auto_free char *host = strchr(number, ':') ? xformat("[%s]", number) : xstrdup(number);
-        auto_free char *address = xformat("%s%s", host, strrchr(name->url, ':'));
+        auto_free char *host = url_join_host(number, URL_NO_PORT);
+        auto_free char *address = url_join_host(number, name->port);
         // The URL keeps the name, which is what a certificate is checked against.
         auto_free char *connect_to = xformat("::%s:", host);
         struct peer *peer = add_peer(name->peers, address, name->url, connect_to);
@@ -162,27 +164,30 @@ static void tick(void *owner) {
     timer_start(&peers->tick, TICK, tick, peers);
 }
 
-static int add_setting(struct peers *peers, const char *text, bool use_tls, struct error *err) {
-    auto_free char *url = xstrndup(text, strlen(text) - text_ends(text, "/"));
-    const char *scheme_end = strstr(url, "://"), *rest = scheme_end ? scheme_end + 3 : "",
-               *port = strrchr(rest, ':');
-    auto_free char *scheme = text_lower(xstrndup(url, strcspn(url, ":")));
-    bool is_name =
-        text_is(scheme, "dns") && port && port > rest && text_is_made_of(port + 1, TEXT_DIGITS);
-    if (!text_is_made_of(rest, TEXT_ALNUM "._-:[]/") ||
-        !(is_name || text_is_one_of(scheme, WORDS("http", "https"))))
-        return error_set(err, ERR_INVALID,
-                         "--peers: write each like https://host:7420 or dns://tasks.gateway:7420");
-    if (!is_name)
-        return add_peer(peers, url, url, NULL)
-                   ? 0
-                   : error_set(err, ERR_INVALID, "--peers: at most %d", MAX_PEERS);
+static void add_name(struct peers *peers, const struct url *url, bool use_tls) {
+    auto_free char *authority = url_authority(url);
     struct name *name = xalloc(sizeof *name);
     *name = (struct name){ .peers = peers,
-                           .host = xstrndup(rest, (size_t)(port - rest)),
-                           .url = xformat("%s://%s", use_tls ? "https" : "http", rest) };
+                           .host = xstrdup(url->host),
+                           .port = url->port,
+                           .url = xformat("%s://%s", use_tls ? "https" : "http", authority) };
     list_append(&peers->names, &name->node);
-    return 0;
+}
+
+static int add_setting(struct peers *peers, const char *text, bool use_tls, struct error *err) {
+    auto_url url = { 0 };
+    bool is_plain = url_parse(text, NULL, &url) && !url.has_user && !url.has_query;
+    if (is_plain && text_is(url.scheme, "dns") && url.port != URL_NO_PORT) {
+        add_name(peers, &url, use_tls);
+        return 0;
+    }
+    if (!is_plain || !text_is_one_of(url.scheme, WORDS("http", "https")))
+        return error_set(err, ERR_INVALID,
+                         "--peers: write each like https://host:7420 or dns://tasks.gateway:7420");
+    auto_free char *base = url_base(&url);
+    return add_peer(peers, base, base, NULL)
+               ? 0
+               : error_set(err, ERR_INVALID, "--peers: at most %d", MAX_PEERS);
 }
 
 int peers_open(struct peers *peers, const struct strings *settings, bool use_tls,

@@ -7,6 +7,7 @@
 #include "gateway/server/rest.h"
 #include "gateway/server/stream_socket.h"
 #include "net/health.h"
+#include "net/url.h"
 
 #define HOW_TO_SEND_A_KEY "Send a key in the header `Authorization: Bearer KEY`; there is no OAuth"
 
@@ -39,15 +40,10 @@ static const struct route *find_route(const char *path) {
     return NULL;
 }
 
-static char *without_port(const char *authority) {
-    size_t length = *authority == '[' ? strcspn(authority, "]") + 1 : strcspn(authority, ":");
-    return text_lower(xstrndup(authority, length));
-}
-
-static bool is_loopback_name(const char *authority) {
-    auto_free char *host = without_port(authority);
-    return text_is_one_of(host, WORDS("localhost", "[::1]")) ||
-           (text_starts(host, "127.") && text_is_made_of(host, TEXT_DIGITS "."));
+static bool is_loopback(const struct url *url) {
+    return url->host && !url->has_user && !*url->path &&
+           (text_is_any_case(url->host, "localhost") || text_is(url->host, "::1") ||
+            (text_starts(url->host, "127.") && url_host_is_address(url)));
 }
 
 static bool is_listed(const struct strings *allowed, const char *text) {
@@ -60,23 +56,35 @@ static bool is_listed(const struct strings *allowed, const char *text) {
     return false;
 }
 
+static bool allows_host(const struct gateway *gateway, const char *host) {
+    const struct strings *allowed = &gateway->options->allowed_hosts;
+    if (!allowed->count && !http_server_is_loopback(gateway->server))
+        return true;
+    auto_url url = { 0 };
+    auto_free char *without_port = url_parse(host, "http", &url) && !url.has_user
+                                       ? url_join_host(url.host, URL_NO_PORT)
+                                       : NULL;
+    return is_loopback(&url) || is_listed(allowed, host) ||
+           (without_port && is_listed(allowed, without_port));
+}
+
+static bool is_our_own_origin(const char *origin, const char *host) {
+    auto_url url = { 0 };
+    auto_free char *authority = url_parse(origin, NULL, &url) ? url_authority(&url) : NULL;
+    return is_loopback(&url) && text_is_any_case(authority, host);
+}
+
 // A web page can reach a port on its visitor's machine, under its own name or as another origin.
 static int check_browser_headers(const struct gateway *gateway, struct http_request *request,
                                  struct error *err) {
     const struct gateway_options *options = gateway->options;
     const char *host = http_header(request, "Host"), *origin = http_header(request, "Origin");
-    auto_free char *bare_host = without_port(host ? host : "");
-    if (host && (options->allowed_hosts.count || http_server_is_loopback(gateway->server)) &&
-        !is_loopback_name(host) && !is_listed(&options->allowed_hosts, host) &&
-        !is_listed(&options->allowed_hosts, bare_host))
+    if (host && !allows_host(gateway, host))
         return error_set(err, ERR_FORBIDDEN,
                          "the Host '%.100s' is not allowed; add it to --allowed-hosts", host);
     if (!origin)
         return 0;
-    const char *scheme_end = strstr(origin, "://");
-    bool is_our_own =
-        scheme_end && host && text_is_any_case(scheme_end + 3, host) && is_loopback_name(host);
-    if (!is_our_own && !is_listed(&options->allowed_origins, origin))
+    if (!is_our_own_origin(origin, host) && !is_listed(&options->allowed_origins, origin))
         return error_set(err, ERR_FORBIDDEN,
                          "the Origin '%.100s' is not allowed; add it to --allowed-origins", origin);
     http_add_header(request, "Access-Control-Allow-Origin", origin);

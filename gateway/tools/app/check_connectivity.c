@@ -2,30 +2,15 @@
 #include "gateway/call/call.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/report.h"
+#include "net/url.h"
 
 enum { DEFAULT_SECONDS = 5, MAX_ADDRESSES = 8 };
 
-struct target {
-    char *scheme, *host, *path;
-    int64_t port;
-};
-
 static void target_clear(void *state) {
-    struct target *target = state;
-    free(target->scheme);
-    free(target->host);
-    free(target->path);
+    url_free(state);
 }
 
-static char *url_part(CURLU *url, CURLUPart which, unsigned flags) {
-    char *part = NULL;
-    curl_url_get(url, which, &part, flags);
-    char *copy = xstrdup(part ? part : "");
-    curl_free(part);
-    return copy;
-}
-
-static int64_t usual_port(const char *scheme) {
+static int usual_port(const char *scheme) {
     static const struct {
         const char *scheme;
         int port;
@@ -39,30 +24,10 @@ static int64_t usual_port(const char *scheme) {
 }
 
 // A user and password in the URL are dropped here, and never sent.
-static void take_apart(CURLU *url, struct target *target) {
-    auto_free char *host = url_part(url, CURLUPART_HOST, 0);
-    auto_free char *port = url_part(url, CURLUPART_PORT, 0);
-    auto_free char *path = url_part(url, CURLUPART_PATH, 0);
-    auto_free char *query = url_part(url, CURLUPART_QUERY, 0);
-    size_t bracket = *host == '[';
-    target->scheme = url_part(url, CURLUPART_SCHEME, 0);
-    target->host = xstrndup(host + bracket, strlen(host) - 2 * bracket);
-    target->port = *port ? strtol(port, NULL, 10) : usual_port(target->scheme);
-    target->path = xformat("%s%s%s", path, *query ? "?" : "", query);
-}
-
-static int parse_target(const char *typed, struct target *target, struct error *err) {
+static int parse_target(const char *typed, struct url *target, struct error *err) {
     auto_free char *tidy = text_tidy(typed);
-    auto_free char *text = strstr(tidy, "://")
-                               ? xstrdup(tidy)
-                               : xformat("%s://%s", strchr(tidy, '/') ? "http" : "tcp", tidy);
-    bool is_plain = true;
-    for (const char *at = text; *at; at++)
-        is_plain &= (unsigned char)*at > ' ' && *at != 0x7f;
-    CURLU *url = must(curl_url());
-    if (is_plain && curl_url_set(url, CURLUPART_URL, text, CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK)
-        take_apart(url, target);
-    curl_url_cleanup(url);
+    if (url_parse(tidy, strchr(tidy, '/') ? "http" : "tcp", target) && target->port == URL_NO_PORT)
+        target->port = usual_port(target->scheme);
     if (!target->port || !text_is_made_of(target->host, TEXT_ALNUM "._-:") ||
         *target->host == '-' || strlen(target->host) > 253)
         return error_set(err, ERR_INVALID,
@@ -98,7 +63,7 @@ static void read_findings(json_object *result, struct wire_view reply) {
 
 static void on_probed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
-    const struct target *target = call->state;
+    const struct url *target = call->state;
     auto_wire timed_out = { 0 };
     struct wire_view findings = reply->fields;
     // Every later stage keeps its own time, so a probe that had to be killed was still resolving.
@@ -125,7 +90,7 @@ static void on_sandbox(void *owner, const struct error *err) {
     struct call *call = owner;
     if (call_failed(call, err))
         return;
-    const struct target *target = call->state;
+    const struct url *target = call->state;
     double seconds = json_get(call->arguments, "timeout_seconds")
                          ? json_get_number(call->arguments, "timeout_seconds")
                          : DEFAULT_SECONDS;
@@ -133,13 +98,13 @@ static void on_sandbox(void *owner, const struct error *err) {
     wire_put_text(&fields, TAG_SCHEME, target->scheme);
     wire_put_text(&fields, TAG_HOST, target->host);
     wire_put_number(&fields, TAG_PORT, target->port);
-    wire_put_text(&fields, TAG_PATH, target->path);
+    wire_put_text(&fields, TAG_PATH, target->target);
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(seconds * 1000));
     call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
 }
 
 static void probe_run(struct call *call) {
-    struct target *target = call_new_state(call, sizeof *target, target_clear);
+    struct url *target = call_new_state(call, sizeof *target, target_clear);
     struct error err;
     if (parse_target(json_get_text(call->arguments, "target"), target, &err) < 0)
         call_fail(call, &err);
