@@ -1,5 +1,6 @@
 #include "api/errors.h"
 
+#include "api/advice.h"
 #include "base/metrics.h"
 #include "base/text.h"
 
@@ -40,7 +41,13 @@ json_object *errors_describe(const struct error *err) {
     metric_add(&refusals, errors_code(err)->name, NULL, 1);
     json_object *body = json_new_object(), *error = json_set_object(body, "error");
     json_set_text(error, "code", errors_code(err)->name);
-    json_set_text(error, "message", err->text);
+    auto_free char *message = advice_message(err, AUDIENCE_MODEL);
+    json_set_text(error, "message", message);
+    if (err->advice) {
+        json_object *advice = json_set_object(body, "advice");
+        json_set_text(advice, "id", advice_id(err->advice));
+        json_set_text(advice, "cause", err->text);
+    }
     return body;
 }
 
@@ -53,10 +60,18 @@ void errors_respond(struct http_request *request, const struct error *err) {
 }
 
 void errors_read(json_object *body, int status, struct error *err) {
-    json_object *error = json_get(body, "error");
-    error_format(err, ERR_UNAVAILABLE,
-                 "the answer (HTTP %d) is not a sidebox gateway's; check the URL", status);
-    for (const struct code *code = errors_table; code->name; code++)
-        if (text_is(json_get_text(error, "code"), code->name))
-            error_format(err, code->kind, "%s", json_get_text_or(error, "message", ""));
+    json_object *error = json_get(body, "error"), *advice = json_get(body, "advice");
+    const struct code *code = errors_table;
+    while (code->name && !text_is(json_get_text(error, "code"), code->name))
+        code++;
+    if (!code->name) {
+        error_format(err, ERR_UNAVAILABLE,
+                     "the answer (HTTP %d) is not a sidebox gateway's; check the URL", status);
+        return;
+    }
+    enum advice known = advice_from_id(json_get_text(advice, "id"));
+    error_format(err, code->kind, "%s",
+                 known ? json_get_text_or(advice, "cause", "")
+                       : json_get_text_or(error, "message", ""));
+    err->advice = known;
 }

@@ -1,4 +1,5 @@
 // Errors as callers see them: a code, an HTTP status, and {"error":{"code","message"}}.
+// One that has advice also has {"advice":{"id","cause"}}, so that a client can use its own words.
 #pragma once
 
 #include "net/request.h"

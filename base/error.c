@@ -9,6 +9,7 @@ void error_format(struct error *err, enum error_kind kind, const char *format, .
     auto_free char *text = xvformat(format, values);
     va_end(values);
     err->kind = kind;
+    err->advice = ADVICE_NONE;
     snprintf(err->text, sizeof err->text, "%s", text);
 }
 
@@ -17,5 +18,7 @@ void error_prefix(struct error *err, const char *format, ...) {
     va_start(values, format);
     auto_free char *prefix = xvformat(format, values);
     va_end(values);
+    enum advice advice = err->advice;
     error_format(err, err->kind, "%s: %s", prefix, err->text);
+    err->advice = advice;
 }

@@ -21,11 +21,27 @@ enum error_kind {
     ERR_DISCONNECTED, // the connection failed, so the other side may or may not have acted
 };
 
+// A remedy that is worded differently for a model, which has tools, and for a person, who has
+// commands. api/advice.c has the words. Any other remedy is simply part of the text.
+enum advice {
+    ADVICE_NONE,
+    ADVICE_LIST_APPS,
+    ADVICE_NAME_ONE_APP,
+    ADVICE_USE_RESCUE,
+    ADVICE_END_JOBS,
+    ADVICE_FREE_PROCESSES,
+    ADVICE_RENEW_RUNNER,
+    ADVICE_READ_INSTEAD,
+    ADVICE_TRUST_CERTIFICATE,
+};
+
 struct error {
     enum error_kind kind;
     char text[1024];
+    enum advice advice;
 };
 
+// error_format clears the advice, and error_prefix keeps it.
 void error_format(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
 void error_prefix(struct error *err, const char *format, ...) PRINTF(2, 3);
 

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/advice.h"
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -103,8 +104,10 @@ int main(int argc, char **argv) {
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
     struct error err = { 0 };
     int code = dispatch(argv + 1, &err);
-    if (code && err.kind)
-        fprintf(stderr, "sidebox: %s\n", text_make_printable(err.text));
+    if (code && err.kind) {
+        auto_free char *message = advice_message(&err, AUDIENCE_PERSON);
+        fprintf(stderr, "sidebox: %s\n", text_make_printable(message));
+    }
     if (fflush(stdout) == 0 || code)
         return code;
     perror("sidebox: cannot write to stdout");

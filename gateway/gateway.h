@@ -8,7 +8,7 @@
 #include "gateway/sandbox/session.h"
 #include "net/server.h"
 
-enum { GATEWAY_MAX_BODY = 8 << 20, GATEWAY_MAX_CALLS = 512, GATEWAY_MAX_CALLS_PER_KEY = 256 };
+enum { GATEWAY_MAX_CALLS = 512, GATEWAY_MAX_CALLS_PER_KEY = 256 };
 
 struct gateway_options {
     char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node;

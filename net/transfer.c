@@ -68,6 +68,9 @@ static void report_end(struct transfer *transfer, const struct transfer_reply *r
                      transfer->attempts > 1 ? "the connection broke"
                      : *transfer->detail    ? transfer->detail
                                             : curl_easy_strerror(transfer->result));
+    if (transfer->result == CURLE_PEER_FAILED_VERIFICATION ||
+        transfer->result == CURLE_SSL_CACERT_BADFILE)
+        err.advice = ADVICE_TRUST_CERTIFICATE;
     if (transfer->request.connect_only && !err.kind) {
         curl_easy_setopt(transfer->easy, CURLOPT_ERRORBUFFER, NULL);
         transfer->easy = NULL;

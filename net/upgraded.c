@@ -42,13 +42,17 @@ static struct upgraded *upgraded_of(struct op *op) {
     return OP_AS(struct upgraded, op, upgraded_free);
 }
 
+static void upgraded_fail(struct upgraded *upgraded, const struct error *err) {
+    op_end(&upgraded->op);
+    upgraded->hooks.closed(upgraded->hooks.owner, upgraded->open ? 0 : upgraded->status,
+                           &upgraded->input, err);
+    op_free(&upgraded->op);
+}
+
 static void upgraded_end(struct upgraded *upgraded, const char *why) {
     struct error err;
     error_format(&err, ERR_DISCONNECTED, "%s", why);
-    op_end(&upgraded->op);
-    upgraded->hooks.closed(upgraded->hooks.owner, upgraded->open ? 0 : upgraded->status,
-                           &upgraded->input, &err);
-    op_free(&upgraded->op);
+    upgraded_fail(upgraded, &err);
 }
 
 static CURLcode as_curl_would(const struct upgraded_socket *socket, ssize_t result, size_t *count) {
@@ -201,7 +205,7 @@ static void watch(struct upgraded *upgraded, int fd) {
 static void on_connected(void *owner, const struct transfer_reply *reply, const struct error *err) {
     struct upgraded *upgraded = owner;
     if (err) {
-        upgraded_end(upgraded, err->text);
+        upgraded_fail(upgraded, err);
         return;
     }
     curl_socket_t fd = CURL_SOCKET_BAD;

@@ -5,13 +5,14 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/errors.h"
+#include "api/routes.h"
+#include "api/stream.h"
 #include "base/alloc.h"
 #include "base/timer.h"
 #include "cli/commands.h"
 #include "cli/interrupt.h"
 #include "cli/terminal.h"
-#include "gateway/server/routes.h"
-#include "gateway/server/stream_socket.h"
 #include "net/websocket.h"
 
 enum { PIECE = 256 * 1024, KILL_SECONDS = 4 };
@@ -125,7 +126,7 @@ static void take_control(struct attached *attached, const char *data, size_t len
     } else if (text_is(type, "exit")) {
         note_exit(attached, message);
     } else if (!type || text_is(type, "error")) {
-        client_read_refusal(message, 101, attached->err);
+        errors_read(message, 101, attached->err);
         attach_end(attached, EXIT_OURS);
     }
 }

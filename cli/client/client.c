@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "api/errors.h"
+#include "api/routes.h"
 #include "base/alloc.h"
 #include "cli/interrupt.h"
-#include "gateway/server/routes.h"
 #include "net/url.h"
 
 enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120 };
@@ -20,8 +20,8 @@ int client_locate(struct client *client, const char *url, const struct config *c
         parsed.has_query)
         return error_set(err, ERR_INVALID, "--url must look like http://127.0.0.1:7420");
     // People paste the address that their MCP client has.
-    if (text_ends(parsed.path, "/mcp"))
-        parsed.path[strlen(parsed.path) - strlen("/mcp")] = '\0';
+    if (text_ends(parsed.path, ROUTE_MCP))
+        parsed.path[strlen(parsed.path) - strlen(ROUTE_MCP)] = '\0';
     client->url = url_base(&parsed);
     client->endpoint = (struct endpoint){ .url = client->url, .ca_file = config->gateway.tls_ca };
     return 0;
@@ -45,35 +45,19 @@ void client_close(struct client *client) {
     free(client->authorization);
 }
 
-// The gateway's advice is written for a model, which has tools where a person has commands.
-void client_read_refusal(json_object *body, int status, struct error *err) {
-    static const char *const rewordings[][2] = {
-        { "sandbox_inspect_app, sandbox_read_logs and sandbox_read_file still work. ", "" },
-        { "call a write tool with rescue: true", "add --rescue" },
-        { "sandbox_status", "`sidebox status`" },
-        { "set `app` to", "name" },
-    };
-    errors_read(body, status, err);
-    for (size_t i = 0; i < COUNT(rewordings); i++) {
-        const char *found = strstr(err->text, rewordings[i][0]);
-        if (found)
-            error_format(err, err->kind, "%.*s%s%s", (int)(found - err->text), err->text,
-                         rewordings[i][1], found + strlen(rewordings[i][0]));
-    }
-}
-
 void client_explain(const struct client *client, int status, const struct buf *body,
                     const struct error *cause, struct error *err) {
     if (!status) {
         error_format(
             err, ERR_UNAVAILABLE,
-            "no answer from the gateway at %s: %s. Check that it runs, and --url or SIDEBOX_URL%s",
-            client->url, cause->text, strstr(cause->text, "certificate") ? ", and --tls-ca" : "");
+            "no answer from the gateway at %s: %s. Check that it runs, and --url or SIDEBOX_URL",
+            client->url, cause->text);
+        err->advice = cause->advice;
         return;
     }
     auto_json *refusal = NULL;
     json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, err);
-    client_read_refusal(refusal, status, err);
+    errors_read(refusal, status, err);
 }
 
 struct fetch {

@@ -27,4 +27,3 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
 // Turns a request that failed into an error with its cure. `status` is 0 if no answer came.
 void client_explain(const struct client *client, int status, const struct buf *body,
                     const struct error *cause, struct error *err);
-void client_read_refusal(json_object *body, int status, struct error *err);

@@ -3,13 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/advice.h"
+#include "api/jsonrpc.h"
+#include "api/routes.h"
 #include "base/alloc.h"
 #include "base/crypto.h"
 #include "base/timer.h"
 #include "cli/client/client.h"
 #include "cli/commands.h"
 #include "cli/interrupt.h"
-#include "gateway/server/mcp_message.h"
 
 // After the end of stdin, answers get a moment, for `echo ... | sidebox mcp`.
 enum { MAX_ANSWER = 32 << 20, MAX_RELAYS = 1024, PARTING_SECONDS = 1 };
@@ -45,7 +47,7 @@ static void print(struct bridge *bridge, json_object *message) {
 }
 
 static void print_error(struct bridge *bridge, json_object *id, const char *text) {
-    auto_json *answer = mcp_error(id, MCP_INTERNAL_ERROR, text);
+    auto_json *answer = jsonrpc_error(id, JSONRPC_INTERNAL_ERROR, text);
     print(bridge, answer);
 }
 
@@ -103,8 +105,9 @@ static void on_done(void *owner, const struct transfer_reply *reply, const struc
     };
     if (failure ? !reply->sent : !is_event_stream(reply))
         client_explain(&relay->bridge->client, reply->status, reply->body, failure, &err);
+    auto_free char *message = advice_message(&err, AUDIENCE_PERSON);
     if (relay->id)
-        print_error(relay->bridge, relay->id, err.text);
+        print_error(relay->bridge, relay->id, message);
     relay_free(relay);
 }
 
@@ -171,7 +174,7 @@ static void take_line(struct bridge *bridge, const char *line, size_t length) {
     transfer_start(&relay->transfer, &(struct transfer_request){
                                          .endpoint = &bridge->client.endpoint,
                                          .method = "POST",
-                                         .path = "/mcp",
+                                         .path = ROUTE_MCP,
                                          .headers = (const char *const *)headers.items,
                                          .body = line,
                                          .body_length = length,
@@ -197,8 +200,10 @@ static void take_input(struct bridge *bridge, const char *data, size_t length) {
         size_t part = end ? (size_t)(end - data) : length;
         if (!bridge->skips_line && bridge->line.length + part > MAX_ANSWER) {
             bridge->skips_line = true;
-            print_error(bridge, NULL,
-                        "the message is over the limit of 8 MiB; send less at a time");
+            auto_free char *refusal = xformat(
+                "the message is over %d MiB, and a gateway takes at most %d; send less at a time",
+                MAX_ANSWER >> 20, API_MAX_BODY >> 20);
+            print_error(bridge, NULL, refusal);
         }
         buf_add(&bridge->line, data, bridge->skips_line ? 0 : part);
         if (!end)

@@ -94,11 +94,9 @@ int match_not_found(const char *name, struct error *err) {
         return error_set(
             err, ERR_APP_NOT_FOUND,
             "this key sees no app. An app is a container with the label sandbox.enabled=true");
-    return error_set(
-        err, ERR_APP_NOT_FOUND,
-        "there is no app '%.200s'. sandbox_status lists the apps that this key sees; a container "
-        "is one when it has the label sandbox.enabled=true",
-        name);
+    error_format(err, ERR_APP_NOT_FOUND, "there is no app '%.200s'", name);
+    err->advice = ADVICE_LIST_APPS;
+    return -1;
 }
 
 static void add_candidate(struct buf *list, json_object *entry, bool show_node) {
@@ -121,8 +119,9 @@ json_object *match_choose(const struct match *match, bool show_nodes, struct err
     auto_buf list = { 0 };
     while (shown < count && list.length < 700)
         add_candidate(&list, json_at(match->matches, shown++), show_nodes);
-    error_format(err, ERR_AMBIGUOUS_APP, "%zu apps %s; set `app` to one of: %s%s", count,
+    error_format(err, ERR_AMBIGUOUS_APP, "%zu apps %s: %s%s", count,
                  match->name ? "match" : "are open to this key", list.data,
-                 shown < count ? ", or another from sandbox_status" : "");
+                 shown < count ? ", and more" : "");
+    err->advice = ADVICE_NAME_ONE_APP;
     return NULL;
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/routes.h"
 #include "base/log.h"
 #include "base/timer.h"
 #include "gateway/auth/caller.h"

@@ -3,9 +3,6 @@
 
 #include "gateway/gateway.h"
 
-// A gateway sends this header to its peers, which then answer for their own host alone.
-#define HEADER_FORWARDED "Sidebox-Forwarded"
-
 struct caller {
     struct gateway *gateway;
     struct key *key; // NULL until it has been checked

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "api/errors.h"
+#include "api/routes.h"
+#include "api/stream.h"
 #include "base/timer.h"
-#include "gateway/server/routes.h"
 #include "gateway/server/stream_socket.h"
 
 static const double WATCH_EVERY = 1, LONGEST_SILENCE = 3;

@@ -147,11 +147,8 @@ void session_explain_stopped_app(json_object *app, struct error *err) {
             : xformat("%s with exit code %d%s",
                       now == STATE_RESTARTING ? "keeps restarting" : "has stopped", code,
                       json_get_bool(state, "OOMKilled") ? ", out of memory" : "");
-    error_format(err, ERR_APP_NOT_RUNNING,
-                 "%s %s, so it has no sandbox. sandbox_inspect_app, sandbox_read_logs and "
-                 "sandbox_read_file still "
-                 "work. To change its volumes, call a write tool with rescue: true",
-                 container_name(app), how);
+    error_format(err, ERR_APP_NOT_RUNNING, "%s %s, so it has no sandbox", container_name(app), how);
+    err->advice = ADVICE_USE_RESCUE;
 }
 
 static void on_pass_done(void *owner, const struct pass_result *result) {
@@ -168,8 +165,8 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
                                                                                   : ERR_UNAVAILABLE,
             "the app has no sandbox: %s", result->err ? result->err->text : "it is being prepared");
     } else if (!result->observation->app || result->observation->seen.app == STATE_REMOVING) {
-        error_format(&err, ERR_APP_NOT_FOUND,
-                     "the app has been removed; sandbox_status lists the others");
+        error_format(&err, ERR_APP_NOT_FOUND, "the app has been removed");
+        err.advice = ADVICE_LIST_APPS;
     } else if (!observed_wants_sandbox(&result->observation->seen)) {
         session_explain_stopped_app(result->observation->app, &err);
     } else {

@@ -1,6 +1,7 @@
 #include "gateway/server/mcp.h"
 
 #include "api/errors.h"
+#include "api/routes.h"
 #include "base/timer.h"
 #include "gateway/call/call.h"
 #include "gateway/server/mcp_message.h"
@@ -153,5 +154,5 @@ void mcp_serve(const struct caller *caller, struct http_request *request) {
     struct mcp_exchange *exchange = xalloc(sizeof *exchange);
     caller_copy(&exchange->caller, caller);
     exchange->request = request;
-    http_read_body(request, GATEWAY_MAX_BODY, on_body, mcp_exchange_free, exchange);
+    http_read_body(request, API_MAX_BODY, on_body, mcp_exchange_free, exchange);
 }

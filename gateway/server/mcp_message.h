@@ -1,9 +1,8 @@
 // Reads one MCP message and works out its answer, for all but the running of a tool. Pure.
 #pragma once
 
+#include "api/jsonrpc.h"
 #include "gateway/call/arguments.h"
-
-#define MCP_META_VERSION "io.modelcontextprotocol/protocolVersion"
 
 // The values of the request's MCP headers, or NULL.
 struct mcp_headers {
@@ -35,6 +34,3 @@ void mcp_message_free(struct mcp_message *message);
 json_object *mcp_call_answer(const struct mcp_message *call, json_object *result,
                              const struct error *err);
 json_object *mcp_progress(const struct mcp_message *call, int64_t seconds);
-json_object *mcp_error(json_object *id, int code, const char *text);
-
-enum { MCP_INTERNAL_ERROR = -32603 };

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "api/errors.h"
+#include "api/routes.h"
 #include "gateway/call/call.h"
-#include "gateway/server/routes.h"
 #include "gateway/server/schema.h"
 
 struct rest_exchange {
@@ -70,7 +70,7 @@ void rest_serve_tool(const struct caller *caller, struct http_request *request) 
     }
     struct rest_exchange *exchange = rest_exchange_new(caller, request);
     exchange->tool = tool;
-    http_read_body(request, GATEWAY_MAX_BODY, on_arguments, rest_exchange_free, exchange);
+    http_read_body(request, API_MAX_BODY, on_arguments, rest_exchange_free, exchange);
 }
 
 void rest_serve_openapi(const struct caller *caller, struct http_request *request) {
@@ -97,6 +97,6 @@ static void list_apps(void *owner, const struct buf *body, const struct error *e
 }
 
 void rest_serve_apps(const struct caller *caller, struct http_request *request) {
-    http_read_body(request, GATEWAY_MAX_BODY, list_apps, rest_exchange_free,
+    http_read_body(request, API_MAX_BODY, list_apps, rest_exchange_free,
                    rest_exchange_new(caller, request));
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "api/errors.h"
+#include "api/routes.h"
 #include "gateway/server/mcp.h"
 #include "gateway/server/rest.h"
 #include "gateway/server/stream_socket.h"
@@ -21,7 +22,7 @@ static const struct route {
     const char *method, *via;
     void (*serve)(const struct caller *caller, struct http_request *request);
 } routes[] = {
-    { "/mcp", "POST", "mcp", mcp_serve },
+    { ROUTE_MCP, "POST", "mcp", mcp_serve },
     { ROUTE_TOOLS, "POST", "rest", rest_serve_tool },
     { ROUTE_STREAM, "GET", "stream", stream_socket_serve },
     { ROUTE_APPS, "GET", "rest", rest_serve_apps },

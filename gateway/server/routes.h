@@ -3,9 +3,5 @@
 
 #include "net/request.h"
 
-#define ROUTE_TOOLS "/v1/tools/"
-#define ROUTE_APPS "/v1/apps"
-#define ROUTE_STREAM "/v1/stream"
-
 // The server's handler; `gateway` is a struct gateway.
 void routes_handle(void *gateway, struct http_request *request);

@@ -1,9 +1,9 @@
 #include "gateway/server/schema.h"
 
 #include "api/errors.h"
+#include "api/routes.h"
 #include "base/units.h"
 #include "base/version.h"
-#include "gateway/server/routes.h"
 
 static const char *const type_names[] = {
     [ARGUMENT_TEXT] = "string",   [ARGUMENT_BYTES] = "string",   [ARGUMENT_INTEGER] = "integer",
@@ -87,8 +87,11 @@ static void add_components(json_object *components) {
     json_set_text(set_typed(json_set_object(components, "securitySchemes"), "key", "http"),
                   "scheme", "bearer");
     json_object *body = set_typed(json_set_object(components, "schemas"), "Error", "object");
-    json_object *fields = json_set_object(
-        set_typed(json_set_object(body, "properties"), "error", "object"), "properties");
+    json_object *parts = json_set_object(body, "properties");
+    json_object *fields = json_set_object(set_typed(parts, "error", "object"), "properties");
+    json_object *advice = json_set_object(set_typed(parts, "advice", "object"), "properties");
+    set_typed(advice, "id", "string");
+    set_typed(advice, "cause", "string");
     json_object *names = json_set_array(set_typed(fields, "code", "string"), "enum");
     for (const struct code *code = errors_table; code->name; code++)
         json_push_text(names, code->name);

@@ -5,12 +5,6 @@
 #include "gateway/auth/caller.h"
 #include "net/websocket.h"
 
-// The first byte of a binary message.
-enum { STREAM_STDIN, STREAM_STDOUT, STREAM_STDERR };
-
-// Whoever writes to a socket stops at this backlog, and goes on when it has drained.
-enum { STREAM_FULL = 512 * 1024 };
-
 struct call;
 
 struct channel {

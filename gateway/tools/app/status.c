@@ -1,6 +1,6 @@
 #include "reconcile/status.h"
+#include "api/routes.h"
 #include "gateway/call/call.h"
-#include "gateway/server/routes.h"
 
 enum { AT_ONCE = 8, PEER_SECONDS = 10 };
 

@@ -1,3 +1,4 @@
+#include "api/routes.h"
 #include "gateway/tools/files/change.h"
 
 static int edit_check(json_object *arguments, struct error *err) {
@@ -32,9 +33,9 @@ const struct tool tool_edit_file = {
         ARGUMENTS(&argument_app, &argument_changed_path,
                   ARGUMENT("old_text", ARGUMENT_BYTES,
                            "The exact text to replace, with its spaces and line ends.",
-                           .most = GATEWAY_MAX_BODY, .required = true),
+                           .most = API_MAX_BODY, .required = true),
                   ARGUMENT("new_text", ARGUMENT_BYTES, "What to put in its place; may be empty.",
-                           .most = GATEWAY_MAX_BODY, .required = true),
+                           .most = API_MAX_BODY, .required = true),
                   &argument_changed_from, &argument_rescue),
     .subject = "path",
     .check = edit_check,

@@ -1,3 +1,4 @@
+#include "api/routes.h"
 #include "gateway/tools/files/change.h"
 
 static int write_fields(json_object *arguments, struct wire_out *fields, struct error *err) {
@@ -39,7 +40,7 @@ const struct tool tool_write_file = {
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_changed_path,
-        ARGUMENT("content", ARGUMENT_BYTES, "The whole new content.", .most = GATEWAY_MAX_BODY,
+        ARGUMENT("content", ARGUMENT_BYTES, "The whole new content.", .most = API_MAX_BODY,
                  .required = true),
         ARGUMENT("encoding", ARGUMENT_TEXT, "Of the content. Default: utf-8.",
                  .choices = encoding_names),

@@ -1,3 +1,4 @@
+#include "api/routes.h"
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/jobs/wait.h"
 
@@ -60,7 +61,7 @@ const struct tool tool_exec_command = {
         ARGUMENT(
             "stdin", ARGUMENT_BYTES,
             "Input for the command. Stdin is then closed, unless the job is in the background.",
-            .most = GATEWAY_MAX_BODY),
+            .most = API_MAX_BODY),
         &argument_stdin_encoding,
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
                  "Time limit: then TERM, and KILL 2 s later. Default: the app's sandbox.timeout "

@@ -1,3 +1,4 @@
+#include "api/routes.h"
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/jobs/wait.h"
 #include "gateway/tools/report.h"
@@ -100,7 +101,7 @@ const struct tool tool_job = {
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
                  "How long to wait for the job to end. Default 0; keep it under 60 over MCP.", 0,
                  86400),
-        ARGUMENT("stdin", ARGUMENT_BYTES, "For input: what to write.", .most = GATEWAY_MAX_BODY),
+        ARGUMENT("stdin", ARGUMENT_BYTES, "For input: what to write.", .most = API_MAX_BODY),
         &argument_stdin_encoding,
         ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),
         &argument_max_output, &argument_output_encoding, &argument_rescue),

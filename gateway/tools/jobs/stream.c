@@ -1,5 +1,6 @@
 // A job that is attached to a WebSocket. Output is pulled from the runner only as fast as the
 // client takes it, and input is read from the client only as fast as the job does.
+#include "api/stream.h"
 #include "gateway/server/stream_socket.h"
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/report.h"

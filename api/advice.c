@@ -1,0 +1,67 @@
+#include "api/advice.h"
+
+#include "base/text.h"
+
+#define WHAT_AN_APP_IS "a container is one when it has the label sandbox.enabled=true"
+
+// The IDs are public. An audience that has no words here gets the error's text alone.
+static const struct {
+    const char *id, *words[2];
+} wordings[] = {
+    [ADVICE_LIST_APPS] = { "list_apps",
+                           {
+                               "sandbox_status lists the apps that this key sees; " WHAT_AN_APP_IS,
+                               "`sidebox status` lists the apps that this key "
+                               "sees; " WHAT_AN_APP_IS,
+                           } },
+    [ADVICE_NAME_ONE_APP] = { "name_one_app",
+                              {
+                                  "To choose, set `app` to one of them; sandbox_status lists all",
+                                  "Name one of them; `sidebox status` lists all",
+                              } },
+    [ADVICE_USE_RESCUE] = { "use_rescue",
+                            {
+                                "sandbox_inspect_app, sandbox_read_logs and sandbox_read_file "
+                                "still work. "
+                                "To change its volumes, call a write tool with rescue: true",
+                                "To change its volumes, add --rescue",
+                            } },
+    [ADVICE_END_JOBS] = { "end_jobs",
+                          {
+                              "List them with sandbox_job, and kill some or wait",
+                              "Wait for some to end, or kill them with the tool sandbox_job",
+                          } },
+    [ADVICE_FREE_PROCESSES] = { "free_processes",
+                                {
+                                    "Kill a job with sandbox_job, or call sandbox_reset",
+                                    "End a job, or replace the sandbox with the tool sandbox_reset",
+                                } },
+    [ADVICE_RENEW_RUNNER] = { "renew_runner",
+                              {
+                                  "Try again when they have ended, or end them with sandbox_job",
+                                  "Try again when they have ended, or end them with `docker kill` "
+                                  "on the sandbox",
+                              } },
+    [ADVICE_READ_INSTEAD] = { "read_instead", { "Read it with sandbox_read_file", NULL } },
+    [ADVICE_TRUST_CERTIFICATE] = { "trust_certificate",
+                                   {
+                                       NULL,
+                                       "To trust its certificate, name the authority with --tls-ca",
+                                   } },
+};
+
+const char *advice_id(enum advice advice) {
+    return wordings[advice].id;
+}
+
+enum advice advice_from_id(const char *id) {
+    for (size_t i = 0; i < COUNT(wordings); i++)
+        if (text_is(id, wordings[i].id))
+            return (enum advice)i;
+    return ADVICE_NONE;
+}
+
+char *advice_message(const struct error *err, enum audience audience) {
+    const char *words = wordings[err->advice].words[audience];
+    return words ? xformat("%s. %s", err->text, words) : xstrdup(err->text);
+}

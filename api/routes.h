@@ -1,0 +1,12 @@
+// The gateway's routes and headers, for the gateway and for its clients.
+#pragma once
+
+#define ROUTE_MCP "/mcp"
+#define ROUTE_TOOLS "/v1/tools/"
+#define ROUTE_APPS "/v1/apps"
+#define ROUTE_STREAM "/v1/stream"
+
+// A gateway sends this header to its peers, which then answer for their own host alone.
+#define HEADER_FORWARDED "Sidebox-Forwarded"
+
+enum { API_MAX_BODY = 8 << 20 };
