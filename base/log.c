@@ -1,13 +1,19 @@
 #include "base/log.h"
 
-#include <stdio.h>
+#include <inttypes.h>
+#include <unistd.h>
 
 #include "base/json.h"
+#include "base/outlet.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
 static enum log_level least_level = LOG_INFO;
 static enum log_format line_format = LOG_TEXT;
+
+static struct outlet errors;
+static bool is_open;
+static int64_t lines_dropped;
 
 void log_configure(enum log_level level, enum log_format format) {
     least_level = level;
@@ -35,11 +41,20 @@ void log_write(enum log_level level, const char *const *line) {
     for (const char *const *pair = line + 1; pair[0]; pair += 2)
         json_set_text(fields, pair[0], pair[1]);
 
+    if (lines_dropped)
+        json_set_format(fields, "lines_dropped", "%" PRId64, lines_dropped);
     auto_buf out = { 0 };
     if (line_format == LOG_JSON)
         buf_add_text(&out, json_line(fields));
     else
         add_logfmt(&out, fields);
     buf_add_char(&out, '\n');
-    fputs(out.data, stderr);
+    if (!is_open)
+        outlet_open(&errors, STDERR_FILENO);
+    is_open = true;
+    lines_dropped = outlet_write(&errors, out.data) == OUTLET_DROPPED ? lines_dropped + 1 : 0;
+}
+
+void log_close(void) {
+    outlet_close(&errors);
 }

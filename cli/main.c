@@ -104,6 +104,7 @@ int main(int argc, char **argv) {
     mallopt(M_TRIM_THRESHOLD, 16 << 20);
     struct error err = { 0 };
     int code = dispatch(argv + 1, &err);
+    log_close();
     if (code && err.kind) {
         auto_free char *message = advice_message(&err, AUDIENCE_PERSON);
         fprintf(stderr, "sidebox: %s\n", text_make_printable(message));

@@ -10,6 +10,7 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/timer.h"
+#include "base/watchdog.h"
 #include "net/health.h"
 
 enum { TRIM_EVERY = 10 };
@@ -106,6 +107,7 @@ int daemon_open(struct daemon *daemon, const struct config *config, struct error
 }
 
 int daemon_run(struct daemon *daemon, struct error *err) {
+    watchdog_start();
     ev_run(EV_DEFAULT, 0);
     http_server_stop(TAKE(daemon->metrics)); // while the service can still answer
     *err = daemon->failure;
