@@ -17,7 +17,7 @@ FOLDERS = base wire net api docker reconcile controller gateway cli
 RUNNER_FOLDERS = wire runner
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/embedded.o $(BUILD)/cli/scripts.o
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/cli/scripts.o
 
 MAKEFLAGS += --no-print-directory
 JOBS = $(shell nproc)
@@ -39,7 +39,7 @@ $(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(shell find $(RUNNER_FOLDERS) -name 
 	@mkdir -p $(@D)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 
-$(BUILD)/reconcile/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
+$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
 $(BUILD)/cli/scripts.o: cli/pack.sh cli/receive.sh
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)

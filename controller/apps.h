@@ -16,7 +16,7 @@ struct apps {
 struct listed {
     bool by_listing; // the listing had any of them
     enum state app, sandbox;
-    bool app_is_over, has_rescue;
+    bool app_is_over, has_on_demand;
     bool is_blind; // the runner has no address to lose, so it cannot notice a restart
 };
 

@@ -1,7 +1,7 @@
 // Keeps every opted-in app's sandbox in step with it, from events and from listings.
 #pragma once
 
-#include "reconcile/gather.h"
+#include "reconcile/site.h"
 
 struct controller_options {
     double resync;

@@ -19,8 +19,8 @@ static void resync_free(struct op *op) {
 
 static void note_sandbox(struct listed *listed, json_object *container, enum role role) {
     listed->by_listing = true;
-    if (role == ROLE_RESCUE) {
-        listed->has_rescue = true;
+    if (roles[role].is_on_demand) {
+        listed->has_on_demand = true;
         return;
     }
     listed->sandbox = container_state(container);
@@ -59,7 +59,7 @@ static bool needs_pass(const struct app *app, bool thorough) {
     if (!listed->by_listing)
         return true; // the pass finds it gone, and it is forgotten
     if (observed_app_is_gone(&seen))
-        return listed->sandbox != STATE_ABSENT || listed->has_rescue;
+        return listed->sandbox != STATE_ABSENT || listed->has_on_demand;
     if (thorough)
         return true;
     // Labels never change, so a refusal stands.
@@ -85,10 +85,5 @@ void resync_start(struct apps *apps, struct op **slot, bool thorough, op_done *d
     op_begin(&resync->op, slot, resync_free);
     list_each (struct app, app, &apps->all)
         app->listed = (struct listed){ 0 };
-    // Unfiltered, because a filter would miss a label that is typed in another case.
-    docker_call(apps->site->docker, &resync->request,
-                &(struct docker_request){ .path = "/containers/json?all=1",
-                                          .each = on_container,
-                                          .done = on_listed,
-                                          .owner = resync });
+    docker_list(apps->site->docker, &resync->request, 0, on_container, on_listed, resync);
 }

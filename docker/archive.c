@@ -15,9 +15,11 @@ static const double DOWNLOAD_SECONDS = 0.8;
 
 struct download {
     struct op op;
+    struct node node;
     struct op *request, *deadline;
+    struct docker_request waiting_request;
     struct docker *docker;
-    char *route;
+    char *container, *route;
     archive_stat_done *stat_done;
     archive_read_done *read_done;
     void *owner;
@@ -28,10 +30,30 @@ struct download {
     bool begun;
 };
 
+// In the order of their starts. Only the first for each container has been sent.
+static struct list downloads;
+
+static struct download *first_for(const char *container) {
+    list_each (struct download, download, &downloads)
+        if (text_is(download->container, container))
+            return download;
+    return NULL;
+}
+
+static void send_request(struct download *download) {
+    docker_call(download->docker, &download->request, &download->waiting_request);
+}
+
 static void download_free(struct op *op) {
     struct download *download = CONTAINER_OF(op, struct download, op);
+    bool had_turn = first_for(download->container) == download;
     op_cancel(&download->request);
     op_cancel(&download->deadline);
+    list_remove(&download->node);
+    struct download *next = had_turn ? first_for(download->container) : NULL;
+    if (next)
+        send_request(next);
+    free(download->container);
     free(download->route);
     tar_reader_free(&download->reader);
     buf_free(&download->input);
@@ -50,7 +72,11 @@ static struct download *download_start(struct docker *docker, struct op **slot,
     request.path = download->route = xformat("/containers/%s/archive?path=%s", container, escaped);
     request.owner = download;
     request.timeout = 10;
-    docker_call(docker, &download->request, &request);
+    download->waiting_request = request;
+    download->container = xstrdup(container);
+    list_append(&downloads, &download->node);
+    if (first_for(container) == download)
+        send_request(download);
     return download;
 }
 

@@ -1,7 +1,8 @@
 // Files of a container, running or not, through the archive API.
 //
-// The Engine holds the container's lock meanwhile, which delays even `docker stop`. So a download
-// is closed after 8 MiB or 0.8 s. Links in a path's parents are followed; a final link is not.
+// The Engine holds the container's lock meanwhile, which delays even `docker stop`. So requests for
+// one container go one at a time, and a download is closed after 8 MiB or 0.8 s.
+// Links in a path's parents are followed; a final link is not.
 #pragma once
 
 #include "docker/client.h"

@@ -5,7 +5,7 @@
 #include "base/json_stream.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "docker/session.h"
+#include "docker/session_internal.h"
 
 enum { MAX_BODY = 16 << 20 };
 
@@ -143,12 +143,4 @@ void docker_call(struct docker *docker, struct op **slot, const struct docker_re
         send_request(pending, NULL);
     else
         docker_connect(docker, &pending->step, send_request, pending);
-}
-
-void docker_inspect(struct docker *docker, struct op **slot, const char *container,
-                    docker_done *done, void *owner) {
-    auto_free char *escaped = text_url_escape(container);
-    auto_free char *path = xformat("/containers/%s/json", escaped);
-    docker_call(docker, slot,
-                &(struct docker_request){ .path = path, .done = done, .owner = owner });
 }

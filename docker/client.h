@@ -5,11 +5,7 @@
 // proxy's or plugin's refusal; ERR_DISCONNECTED means no whole answer; the rest is ERR_UNAVAILABLE.
 #pragma once
 
-#include "base/json.h"
-#include "base/op.h"
-
-struct docker;
-struct docker_host;
+#include "docker/session.h"
 
 struct docker_reply {
     json_object *json;     // the body, unless a callback took it as it came
@@ -35,28 +31,4 @@ struct docker_request {
     void *owner;
 };
 
-struct docker *docker_new(struct error *err);
-void docker_free(struct docker *docker); // after every request has ended
-
 void docker_call(struct docker *docker, struct op **slot, const struct docker_request *request);
-
-// Inspects the container with this full ID or valid name. ERR_NOT_FOUND if there is none.
-void docker_inspect(struct docker *docker, struct op **slot, const char *container,
-                    docker_done *done, void *owner);
-
-// Calls back once the version is agreed. The three below need that to have happened once.
-void docker_connect(struct docker *docker, struct op **slot, op_done *done, void *owner);
-const char *docker_api_version(const struct docker *docker);
-json_object *docker_info(const struct docker *docker); // lent until the loop's next turn
-int64_t docker_time(const struct docker *docker);      // up to a second behind the Engine's clock
-
-// Makes the next request agree on the version again.
-void docker_forget_version(struct docker *docker);
-
-const struct docker_host *docker_get_host(const struct docker *docker);
-
-// Lends why the Engine cannot be used just now, or NULL.
-const char *docker_last_error(const struct docker *docker);
-
-// `give_up` runs when the Engine has been away for `seconds`, or is one that we cannot work with.
-void docker_set_timeout(struct docker *docker, double seconds, op_done *give_up, void *owner);

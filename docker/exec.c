@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "docker/frames.h"
-#include "docker/session.h"
+#include "docker/session_internal.h"
 #include "net/upgraded.h"
 
 enum { KEPT_ERRORS = 400 };

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
+#include "docker/session_internal.h"
 
 // API 1.41 is Engine 20.10. 1.51 is the newest that sidebox is tested with.
 enum { OLDEST_MINOR = 41, NEWEST_MINOR = 51 };

@@ -1,19 +1,28 @@
-// What the client knows of its Engine. Private to docker/; the public half is in client.h.
+// What we know of the Engine: where it is, its API version, its clock, and whether it answers.
 #pragma once
 
-#include "docker/client.h"
-#include "docker/host.h"
+#include "base/json.h"
+#include "base/op.h"
 
-bool session_is_agreed(const struct docker *docker);
+struct docker;
+struct docker_host;
 
-// Records that the Engine is there, and the time on its clock.
-void session_note_answer(struct docker *docker, const struct transfer_reply *reply);
+struct docker *docker_new(struct error *err);
+void docker_free(struct docker *docker); // after every request has ended
 
-// Turns a finished transfer into success or an error that names the request.
-int session_judge(struct docker *docker, const char *method, const char *path,
-                  const struct transfer_reply *reply, const struct error *failure,
-                  struct error *err);
+// Calls back once the version is agreed. The three below need that to have happened once.
+void docker_connect(struct docker *docker, struct op **slot, op_done *done, void *owner);
+const char *docker_api_version(const struct docker *docker);
+json_object *docker_info(const struct docker *docker); // lent until the loop's next turn
+int64_t docker_time(const struct docker *docker);      // up to a second behind the Engine's clock
 
-// The same for a status and body alone.
-int session_judge_status(const char *method, const char *path, int status, const struct buf *body,
-                         struct error *err);
+// Makes the next request agree on the version again.
+void docker_forget_version(struct docker *docker);
+
+const struct docker_host *docker_get_host(const struct docker *docker);
+
+// Lends why the Engine cannot be used just now, or NULL.
+const char *docker_last_error(const struct docker *docker);
+
+// `give_up` runs when the Engine has been away for `seconds`, or is one that we cannot work with.
+void docker_set_timeout(struct docker *docker, double seconds, op_done *give_up, void *owner);

@@ -76,11 +76,8 @@ static void inspect_next_volume(struct gathering *gathering) {
         json_object *mounted = json_at(mounts, gathering->mount++);
         if (!text_is(json_get_text(mounted, "Driver"), "local"))
             continue;
-        auto_free char *name = text_url_escape(json_get_text_or(mounted, "Name", ""));
-        auto_free char *path = xformat("/volumes/%s", name);
-        docker_call(
-            gathering->site->docker, &gathering->step,
-            &(struct docker_request){ .path = path, .done = on_volume, .owner = gathering });
+        docker_inspect_volume(gathering->site->docker, &gathering->step,
+                              json_get_text_or(mounted, "Name", ""), on_volume, gathering);
         return;
     }
     succeed(gathering);
@@ -157,7 +154,7 @@ static void begin(void *owner) {
     struct error err;
     if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0)
         gathering_fail(gathering, true, &err);
-    else if (gathering->spec.no_network || gathering->role == ROLE_RESCUE ||
+    else if (gathering->spec.no_network || !roles[gathering->role].joins_app ||
              policy_allows(policy, "host-network", NULL))
         note_asked_mounts(gathering, gathering->app);
     else

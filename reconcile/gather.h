@@ -2,15 +2,8 @@
 // volumes really are. Makes no write.
 #pragma once
 
-#include "docker/client.h"
 #include "reconcile/plan/blueprint.h"
-
-// What every pass of a process shares. It outlives them all.
-struct site {
-    struct docker *docker;
-    const struct policy *policy;
-    struct images *images;
-};
+#include "reconcile/site.h"
 
 // The blueprint is lent. `refused` says that the error is the app's own, and will not pass.
 typedef void gather_done(void *owner, struct blueprint *blueprint, bool refused,

@@ -2,14 +2,13 @@
 
 #include <string.h>
 
-#include "base/crypto.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "base/timer.h"
 #include "base/units.h"
 #include "docker/registry_auth.h"
 #include "docker/tar.h"
-#include "reconcile/embedded.h"
+#include "reconcile/plan/embedded.h"
 
 static const double PROGRESS_EVERY = 5, LONGEST_FETCH = 3600, LONGEST_SILENCE = 600;
 enum { MAX_LAYERS = 256 };
@@ -53,12 +52,6 @@ void images_free(struct images *images) {
     list_each (struct fetch, fetch, &images->fetches)
         fetch_free(fetch);
     free(images);
-}
-
-char *images_toolbox_name(const struct policy *policy) {
-    auto_free char *recipe =
-        xformat("%s\n%.*s", policy->toolbox_base, (int)embedded_toolbox_size, embedded_toolbox);
-    return xformat("sidebox-toolbox:%.12s", crypto_sha256(recipe, strlen(recipe)).hex);
 }
 
 static void log_progress(struct fetch *fetch) {
@@ -168,7 +161,7 @@ static void add_parameter(struct buf *path, const char *key, const char *value) 
 void images_build_toolbox(struct images *images, struct op **slot, bool afresh, op_done *done,
                           void *owner) {
     const struct policy *policy = images->policy;
-    auto_free char *name = images_toolbox_name(policy);
+    auto_free char *name = policy_toolbox_name(policy);
     auto_json *arguments = json_new_object();
     json_set_text(arguments, "BASE", policy->toolbox_base);
     auto_buf path = { 0 };

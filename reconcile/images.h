@@ -10,9 +10,6 @@ struct images;
 struct images *images_new(struct docker *docker, const struct policy *policy);
 void images_free(struct images *images); // after all waiting has been cancelled
 
-// The name changes with the Dockerfile and the base. The caller frees it.
-char *images_toolbox_name(const struct policy *policy);
-
 // Cancelling ends the waiting, not the pull or the build.
 void images_pull(struct images *images, struct op **slot, const char *name, op_done *done,
                  void *owner);

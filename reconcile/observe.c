@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "docker/containers.h"
 
 struct observer {
     struct op op;

@@ -198,8 +198,9 @@ static void settle(struct pass *pass) {
     if (history->was_running && seen->sandbox == STATE_EXITED)
         log_step(pass, "sandbox stopped", "none", NULL);
     history->was_running = state_is_up(seen->sandbox) && !seen->name_is_taken;
-    if (pass->request.role == ROLE_SANDBOX && observed_app_is_gone(seen)) {
-        pass->request.role = ROLE_RESCUE;
+    // An app that is gone takes its containers of the other roles with it.
+    if (observed_app_is_gone(seen) && pass->request.role + 1 < ROLE_COUNT) {
+        pass->request.role++;
         observe_again(pass);
     } else {
         pass_finish(pass, PASS_SETTLED, NULL);

@@ -1,23 +1,28 @@
 #include "reconcile/payload.h"
 
 #include "docker/tar.h"
-#include "reconcile/embedded.h"
+#include "reconcile/plan/embedded.h"
+#include "wire/paths.h"
 
-// The runner knows these paths from wire/paths.h.
+// A name in an archive has no leading slash.
+#define NAME(path) (&path[1]) // NOLINT(bugprone-macro-parentheses)
+
 void payload_write(struct buf *tar, struct account owner, bool expects_address) {
-    tar_add(tar, &(struct tar_entry){ ".sidebox/", TAR_DIRECTORY, 0755, 0, 0, 0 }, NULL);
+    tar_add(tar, &(struct tar_entry){ NAME(PATH_HOME "/"), TAR_DIRECTORY, 0755, 0, 0, 0 }, NULL);
     tar_add(tar,
-            &(struct tar_entry){ ".sidebox/runner", TAR_FILE, 0755, 0, 0, embedded_runner_size },
+            &(struct tar_entry){ NAME(PATH_RUNNER), TAR_FILE, 0755, 0, 0, embedded_runner_size },
             embedded_runner);
     tar_add(
         tar,
-        &(struct tar_entry){ ".sidebox/expects-address", TAR_FILE, 0644, 0, 0, expects_address },
+        &(struct tar_entry){ NAME(PATH_EXPECTS_ADDRESS), TAR_FILE, 0644, 0, 0, expects_address },
         "1");
     tar_add(tar,
-            &(struct tar_entry){ ".sidebox/run/", TAR_DIRECTORY, 0700, owner.uid, owner.gid, 0 },
+            &(struct tar_entry){ NAME(PATH_RUN "/"), TAR_DIRECTORY, 0700, owner.uid, owner.gid, 0 },
             NULL);
     // Open to all, because a command may run as another user.
-    tar_add(tar, &(struct tar_entry){ "sandbox/", TAR_DIRECTORY, 0777, owner.uid, owner.gid, 0 },
+    tar_add(tar,
+            &(struct tar_entry){ NAME(PATH_WORKING_DIRECTORY "/"), TAR_DIRECTORY, 0777, owner.uid,
+                                 owner.gid, 0 },
             NULL);
     tar_finish(tar);
 }

@@ -3,8 +3,5 @@
 
 #include "reconcile/plan/account.h"
 
-#define PAYLOAD_RUNNER "/.sidebox/runner"
-#define PAYLOAD_WORKING_DIRECTORY "/sandbox"
-
 // With `expects_address`, the runner exits at once if its network namespace is already dead.
 void payload_write(struct buf *tar, struct account owner, bool expects_address);

@@ -115,9 +115,8 @@ static void judge(struct query *query) {
         query_conclude(query, "pending",
                        "the controller, or the first call that needs it, starts the sandbox");
     } else {
-        auto_free char *path = xformat("/images/%s/json", query->blueprint->spec.image);
-        docker_call(query->site->docker, &query->step,
-                    &(struct docker_request){ .path = path, .done = on_image, .owner = query });
+        docker_inspect_image(query->site->docker, &query->step, query->blueprint->spec.image,
+                             on_image, query);
     }
 }
 

@@ -1,6 +1,7 @@
 #include "reconcile/steps.h"
 
 #include "docker/archive.h"
+#include "reconcile/app_user.h"
 #include "reconcile/payload.h"
 
 struct write {
@@ -41,14 +42,6 @@ static void write_finish(void *owner, const struct docker_reply *reply, const st
     op_end(&write->op);
     write->done(write->owner, err);
     op_free(&write->op);
-}
-
-static void send_to_sandbox(struct write *write, const char *method, const char *action,
-                            const struct buf *tar, docker_done *done) {
-    auto_free char *path = xformat("/containers/%s%s", container_id(write->container), action);
-    docker_call(write->docker, &write->request,
-                &(struct docker_request){
-                    .method = method, .path = path, .tar = tar, .done = done, .owner = write });
 }
 
 static void create(struct write *write);
@@ -92,12 +85,8 @@ static void create(struct write *write) {
     }
     auto_json *body =
         blueprint_request(write->blueprint, write->container, write->image, write->account);
-    auto_free char *path =
-        xformat("/containers/create?name=%s", sandbox_name(app_id, write->blueprint->role).text);
-    docker_call(
-        write->docker, &write->request,
-        &(struct docker_request){
-            .method = "POST", .path = path, .json = body, .done = on_created, .owner = write });
+    docker_create(write->docker, &write->request, sandbox_name(app_id, write->blueprint->role).text,
+                  body, on_created, write);
 }
 
 static void create_as(void *owner, struct account account, const struct error *err) {
@@ -119,7 +108,7 @@ static void on_image(void *owner, const struct docker_reply *reply, const struct
     else if (account_parse(write->blueprint->spec.user, &account, &not_numbers) == 0)
         create_as(write, account, NULL);
     else
-        account_of_app(write->docker, &write->request, container_id(write->container),
+        app_user_start(write->docker, &write->request, container_id(write->container),
                        write->blueprint->app_user, create_as, write);
 }
 
@@ -127,14 +116,12 @@ void step_create(const struct site *site, struct op **slot, struct blueprint *bl
                  json_object *app, op_done *done, void *owner) {
     struct write *write = write_new(site, slot, app, done, owner);
     write->blueprint = blueprint_keep(blueprint);
-    // The name was checked to be fit for a path, and socket proxies match on its slashes.
-    auto_free char *path = xformat("/images/%s/json", blueprint->spec.image);
-    docker_call(site->docker, &write->request,
-                &(struct docker_request){ .path = path, .done = on_image, .owner = write });
+    docker_inspect_image(site->docker, &write->request, blueprint->spec.image, on_image, write);
 }
 
 // This 404 is also how the Engine says that a mount's source is gone, which is no lost race.
 static void on_runner_put(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct write *write = owner;
     if (err && err->kind == ERR_NOT_FOUND)
         write_finish(
             owner, reply,
@@ -142,21 +129,23 @@ static void on_runner_put(void *owner, const struct docker_reply *reply, const s
     else if (err)
         write_finish(owner, reply, err);
     else
-        send_to_sandbox(owner, "POST", "/start", NULL, write_finish);
+        docker_start(write->docker, &write->request, container_id(write->container), write_finish,
+                     write);
 }
 
 void step_start(const struct site *site, struct op **slot, json_object *sandbox,
                 bool expects_address, op_done *done, void *owner) {
     auto_buf tar = { 0 };
     payload_write(&tar, account_of_sandbox(sandbox), expects_address);
-    send_to_sandbox(write_new(site, slot, sandbox, done, owner), "PUT", "/archive?path=/", &tar,
-                    on_runner_put);
+    struct write *write = write_new(site, slot, sandbox, done, owner);
+    docker_put_archive(site->docker, &write->request, container_id(sandbox), &tar, on_runner_put,
+                       write);
 }
 
 void step_kill(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
                void *owner) {
-    send_to_sandbox(write_new(site, slot, sandbox, done, owner), "POST", "/kill", NULL,
-                    write_finish);
+    struct write *write = write_new(site, slot, sandbox, done, owner);
+    docker_kill(site->docker, &write->request, container_id(sandbox), write_finish, write);
 }
 
 void step_remove(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
@@ -166,6 +155,7 @@ void step_remove(const struct site *site, struct op **slot, json_object *sandbox
     bool has_app_volume = false;
     json_each (mount, json_get(json_get(sandbox, "HostConfig"), "Mounts"))
         has_app_volume |= text_is(json_get_text(mount, "Type"), "volume");
-    send_to_sandbox(write_new(site, slot, sandbox, done, owner), "DELETE",
-                    has_app_volume ? "?force=1" : "?force=1&v=1", NULL, write_finish);
+    struct write *write = write_new(site, slot, sandbox, done, owner);
+    docker_remove(site->docker, &write->request, container_id(sandbox), !has_app_volume,
+                  write_finish, write);
 }

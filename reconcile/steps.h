@@ -2,7 +2,8 @@
 // ID that was inspected, so it can never land on another that has taken the name since.
 #pragma once
 
-#include "reconcile/gather.h"
+#include "reconcile/plan/blueprint.h"
+#include "reconcile/site.h"
 
 // Fails with ERR_NOT_FOUND, and only then, when the image is missing.
 void step_create(const struct site *site, struct op **slot, struct blueprint *blueprint,

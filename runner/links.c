@@ -14,7 +14,7 @@
 enum { MAX_LINKS = 32, CONGESTED_BYTES = 4 << 20, READ_AT_ONCE = 256 * 1024 };
 enum { USUAL_PIPE = 64 * 1024, WIDE_PIPE = 512 * 1024 };
 
-static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = HOME_SOCKET };
+static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = PATH_SOCKET };
 static int listener = -1;
 static struct link *links;
 
@@ -24,7 +24,7 @@ int links_lend_stdio(void) {
     for (int tries = 0; connect(fd, (const struct sockaddr *)&address, sizeof address) < 0;
          tries++) {
         if (tries == 200) {
-            perror("the runner does not answer on " HOME_SOCKET);
+            perror("the runner does not answer on " PATH_SOCKET);
             return 1;
         }
         usleep(5000);
@@ -105,7 +105,7 @@ static void on_connection(void *unused) {
 }
 
 int links_open(void) {
-    unlink(HOME_SOCKET);
+    unlink(PATH_SOCKET);
     listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof address) < 0)
         return -1;

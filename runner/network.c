@@ -44,7 +44,7 @@ static void on_change(void *unused) {
 void network_open(void) {
     // Without this, a runner that starts just after its app died would wait for ever.
     struct stat marker;
-    expects_address = stat(HOME_EXPECTS_ADDRESS, &marker) == 0 && marker.st_size > 0;
+    expects_address = stat(PATH_EXPECTS_ADDRESS, &marker) == 0 && marker.st_size > 0;
 
     struct netlink_address groups = { AF_NETLINK, 0, 0, IPV4_ADDRESS_GROUP | IPV6_ADDRESS_GROUP };
     changes = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, ROUTE_FAMILY);

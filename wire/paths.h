@@ -1,7 +1,10 @@
-// The runner's own files in a sandbox. reconcile/payload.c puts them there.
+// Where things are in a sandbox. reconcile/payload.c puts them there before each start.
 #pragma once
 
-#define HOME_SOCKET "/.sidebox/run/socket"
-
+#define PATH_HOME "/.sidebox"
+#define PATH_RUNNER PATH_HOME "/runner"
+#define PATH_RUN PATH_HOME "/run" // only the runner's user may enter it
+#define PATH_SOCKET PATH_RUN "/socket"
 // Not empty when the app had a network address as the sandbox was being started.
-#define HOME_EXPECTS_ADDRESS "/.sidebox/expects-address"
+#define PATH_EXPECTS_ADDRESS PATH_HOME "/expects-address"
+#define PATH_WORKING_DIRECTORY "/sandbox"

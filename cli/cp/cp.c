@@ -16,7 +16,7 @@
 #include "cli/commands.h"
 #include "cli/cp/copy.h"
 #include "cli/interrupt.h"
-#include "reconcile/payload.h"
+#include "wire/paths.h"
 
 int copy_run_script(struct copy *copy, const char *script, const char *const *words,
                     struct attachment attachment, struct error *err) {
@@ -106,9 +106,9 @@ static int fetch(struct copy *copy, bool is_the_sandboxes, struct error *err) {
 static int transfer(struct copy *copy, bool is_inward, struct error *err) {
     const char *typed = copy->typed;
     auto_free char *path =
-        *typed == '/' ? xstrdup(typed) : path_clean(PAYLOAD_WORKING_DIRECTORY, typed);
+        *typed == '/' ? xstrdup(typed) : path_clean(PATH_WORKING_DIRECTORY, typed);
     auto_free char *name = is_inward ? copy_name_of(copy->local) : NULL;
-    bool is_the_sandboxes = *typed != '/' || path_within(path, PAYLOAD_WORKING_DIRECTORY);
+    bool is_the_sandboxes = *typed != '/' || path_within(path, PATH_WORKING_DIRECTORY);
     if (is_the_sandboxes)
         copy->remote = path_clean("/", path);
     else if (copy_find_remote(copy, path, name, err) < 0)

@@ -8,8 +8,7 @@
 
 // A listing does not say enough of the mounts for a safe removal.
 static int remove_sandbox(const struct site *site, const char *id, struct error *err) {
-    auto_free char *path = xformat("/containers/%s/json", id);
-    auto_json *sandbox = engine_get(site, path, err);
+    auto_json *sandbox = engine_query(site, docker_inspect, id, err);
     struct outcome removal = { 0 };
     if (sandbox)
         step_remove(site, &removal.op, sandbox, engine_note_outcome, &removal);
@@ -21,9 +20,8 @@ static int remove_sandbox(const struct site *site, const char *id, struct error 
 
 int run_clean(const struct config *config, char *const *words, struct error *err) {
     auto_site site = { 0 };
-    auto_json *containers = engine_open(&site, config, err) < 0
-                                ? NULL
-                                : engine_get(&site, "/containers/json?all=1", err);
+    auto_json *containers =
+        engine_open(&site, config, err) < 0 ? NULL : engine_list_containers(&site, err);
     int code = containers ? 0 : EXIT_FAILURE;
     json_each (container, containers) {
         const char *name = container_name(container);

@@ -8,6 +8,7 @@
 #include "cli/host/engine.h"
 #include "docker/host.h"
 #include "reconcile/images.h"
+#include "reconcile/plan/identity.h"
 #include "reconcile/plan/labels.h"
 #include "reconcile/status.h"
 
@@ -61,10 +62,9 @@ static void check_kind_of_engine(struct doctor *doctor, json_object *info) {
 
 static void check_image(struct doctor *doctor) {
     const struct policy *policy = doctor->site.policy;
-    auto_free char *name = policy->image ? xstrdup(policy->image) : images_toolbox_name(policy);
-    auto_free char *path = xformat("/images/%s/json", name);
+    auto_free char *name = policy->image ? xstrdup(policy->image) : policy_toolbox_name(policy);
     struct error err;
-    auto_json *image = engine_get(&doctor->site, path, &err);
+    auto_json *image = engine_query(&doctor->site, docker_inspect_image, name, &err);
     if (image)
         say(doctor, FINE, "image: %s is present", name);
     else if (err.kind != ERR_NOT_FOUND)
@@ -113,7 +113,7 @@ static void check_app(struct doctor *doctor, const char *id, const char *name) {
 
 static void check_containers(struct doctor *doctor) {
     struct error err;
-    auto_json *containers = engine_get(&doctor->site, "/containers/json?all=1", &err);
+    auto_json *containers = engine_list_containers(&doctor->site, &err);
     size_t apps = 0;
     json_each (container, containers) {
         const char *name = container_name(container);
@@ -137,7 +137,7 @@ static void check_containers(struct doctor *doctor) {
 // deploy.labels go on the service, which only a manager can read, and never reach its containers.
 static void check_services(struct doctor *doctor) {
     struct error err;
-    auto_json *services = engine_get(&doctor->site, "/services", &err);
+    auto_json *services = engine_list_services(&doctor->site, &err);
     if (!services)
         say(doctor, WARNING, "services: %s", err.text);
     json_each (service, services) {

@@ -37,10 +37,28 @@ static void on_reply(void *owner, const struct docker_reply *reply, const struct
     engine_note_outcome(owner, err || reply->json ? err : &empty);
 }
 
-json_object *engine_get(const struct site *site, const char *path, struct error *err) {
+static json_object *await_json(struct outcome *outcome, struct error *err) {
+    engine_await(outcome, err);
+    return outcome->json;
+}
+
+json_object *engine_query(const struct site *site, docker_query *query, const char *name,
+                          struct error *err) {
     struct outcome outcome = { 0 };
-    docker_call(site->docker, &outcome.op,
-                &(struct docker_request){ .path = path, .done = on_reply, .owner = &outcome });
-    engine_await(&outcome, err);
-    return outcome.json;
+    query(site->docker, &outcome.op, name, on_reply, &outcome);
+    return await_json(&outcome, err);
+}
+
+json_object *engine_list_containers(const struct site *site, struct error *err) {
+    struct outcome outcome = { 0 };
+    docker_list(site->docker, &outcome.op, 0, NULL, on_reply, &outcome);
+    return await_json(&outcome, err);
+}
+
+json_object *engine_list_services(const struct site *site, struct error *err) {
+    struct outcome outcome = { 0 };
+    docker_call(
+        site->docker, &outcome.op,
+        &(struct docker_request){ .path = "/services", .done = on_reply, .owner = &outcome });
+    return await_json(&outcome, err);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/config.h"
-#include "reconcile/gather.h"
+#include "reconcile/site.h"
 
 // Makes no request. Close the site either way; the config outlives it.
 int engine_open(struct site *site, const struct config *config, struct error *err);
@@ -22,5 +22,8 @@ struct outcome {
 op_done engine_note_outcome;
 int engine_await(struct outcome *outcome, struct error *err);
 
-// Gives a reference, or NULL and an error.
-json_object *engine_get(const struct site *site, const char *path, struct error *err);
+// Each gives a reference, or NULL and an error.
+json_object *engine_query(const struct site *site, docker_query *query, const char *name,
+                          struct error *err);
+json_object *engine_list_containers(const struct site *site, struct error *err);
+json_object *engine_list_services(const struct site *site, struct error *err);

@@ -10,9 +10,8 @@ int run_toolbox(const struct config *config, char *const *words, struct error *e
     auto_site site = { 0 };
     if (engine_open(&site, config, err) < 0)
         return EXIT_FAILURE;
-    auto_free char *name = images_toolbox_name(&config->policy);
-    auto_free char *path = xformat("/images/%s/json", name);
-    auto_json *image = engine_get(&site, path, err);
+    auto_free char *name = policy_toolbox_name(&config->policy);
+    auto_json *image = engine_query(&site, docker_inspect_image, name, err);
     if (!image && err->kind != ERR_NOT_FOUND)
         return EXIT_FAILURE;
     struct outcome build = { 0 };

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/timer.h"
+#include "docker/containers.h"
 #include "docker/events.h"
 #include "gateway/apps/match.h"
 #include "reconcile/plan/identity.h"
@@ -73,12 +74,7 @@ static void list(void *owner) {
     list_move_all(&local_apps->waiting_for_next, &local_apps->waiting);
     local_apps->listed = json_new_object();
     local_apps->touched = json_new_object();
-    docker_call(local_apps->docker, &local_apps->listing,
-                &(struct docker_request){ .path = "/containers/json?all=1",
-                                          .timeout = 10,
-                                          .each = on_container,
-                                          .done = on_listed,
-                                          .owner = local_apps });
+    docker_list(local_apps->docker, &local_apps->listing, 10, on_container, on_listed, local_apps);
 }
 
 static void list_soon(struct local_apps *local_apps) {

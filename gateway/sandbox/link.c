@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "docker/exec.h"
-#include "reconcile/payload.h"
+#include "wire/paths.h"
 
 enum { HELLO_SECONDS = 5, MAX_BACKLOG = 64 << 20 };
 
@@ -178,7 +178,7 @@ void link_open(struct docker *docker, struct op **slot, const char *container_id
     op_begin(&link->op, slot, link_free);
     link->hooks = *hooks;
     docker_exec_start(docker, &link->exec,
-                      &(struct docker_exec_request){ container_id, WORDS(PAYLOAD_RUNNER, "link"),
+                      &(struct docker_exec_request){ container_id, WORDS(PATH_RUNNER, "link"),
                                                      on_opened, on_received, on_closed, link });
 }
 

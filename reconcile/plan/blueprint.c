@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "reconcile/images.h"
-#include "reconcile/payload.h"
+#include "wire/paths.h"
 
 enum { CPU_PERIOD = 100000 };
 
@@ -76,7 +75,7 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     json_set_int(host, "CpuQuota", (int64_t)(spec->cpus * CPU_PERIOD + 0.5));
     json_set_int(host, "PidsLimit", spec->pids);
     json_set_bool(host, "Init", false);
-    json_set_bool(host, "AutoRemove", blueprint->role == ROLE_RESCUE);
+    json_set_bool(host, "AutoRemove", roles[blueprint->role].is_on_demand);
     json_set_text(host, "IpcMode", "private");
     json_set_text(host, "Runtime", spec->runtime);
     json_set_text(json_set_object(host, "LogConfig"), "Type", "none");
@@ -95,15 +94,15 @@ static json_object *outline(const struct blueprint *blueprint, json_object *app)
     json_set_text(body, "Image", spec->image);
     json_set_words(
         body, "Entrypoint",
-        WORDS(PAYLOAD_RUNNER, "serve", blueprint->role == ROLE_RESCUE ? idle.text : NULL));
+        WORDS(PATH_RUNNER, "serve", roles[blueprint->role].is_on_demand ? idle.text : NULL));
     json_set_words(body, "Cmd", NULL);
     json_set_text(body, "User", spec->user);
-    json_set_text(body, "WorkingDir", PAYLOAD_WORKING_DIRECTORY);
+    json_set_text(body, "WorkingDir", PATH_WORKING_DIRECTORY);
     json_set_text(body, "StopSignal", "SIGTERM");
     json_set_words(json_set_object(body, "Healthcheck"), "Test", WORDS("NONE"));
     json_object *env = json_set_array(body, "Env");
     if (!text_starts(spec->user, "0:"))
-        json_push_text(env, "HOME=" PAYLOAD_WORKING_DIRECTORY);
+        json_push_text(env, "HOME=" PATH_WORKING_DIRECTORY);
     for (size_t i = 0; i < spec->env.count; i++)
         json_push_text(env, spec->env.items[i]);
     set_host_config(json_set_object(body, "HostConfig"), blueprint, app);
@@ -141,8 +140,8 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
     mounts_plan(&blueprint->mounts, facts);
     *spec = (struct spec){ 0 };
     if (blueprint->is_toolbox)
-        blueprint->spec.image = images_toolbox_name(policy);
-    blueprint->spec.no_network |= facts->role == ROLE_RESCUE;
+        blueprint->spec.image = policy_toolbox_name(policy);
+    blueprint->spec.no_network |= !roles[facts->role].joins_app;
 
     auto_json *body = outline(blueprint, facts->app);
     const char *text = json_line(body);

@@ -45,7 +45,8 @@ void history_note(struct history *history, const struct observed *seen) {
         history->failures = 0;
         history->replaced = false;
     } else if (seen->sandbox == STATE_EXITED && state_is_up(seen->app) && !began_before_app(seen)) {
-        // Leaving is no sign of damage, so it never adds up to a replacement.
+        // A runner that exits with 0 has lost its network address. The sandbox is not damaged, so
+        // such exits never add up to a replacement.
         history->failures = seen->sandbox_left ? MAX(history->failures, 1) : history->failures + 1;
     }
     if (!is_up)
@@ -67,22 +68,23 @@ bool observed_app_is_gone(const struct observed *seen) {
 }
 
 bool observed_wants_sandbox(const struct observed *seen) {
-    return !observed_app_is_gone(seen) && (state_is_up(seen->app) || seen->role == ROLE_RESCUE);
+    return !observed_app_is_gone(seen) && (state_is_up(seen->app) || !roles[seen->role].joins_app);
 }
 
 static struct decision decide_start(const struct observed *seen, const struct history *history) {
     if (history->failures >= DECIDE_MAX_FAILURES)
         return (struct decision){ history->replaced ? STEP_BACK_OFF : STEP_REPLACE,
                                   "sandbox keeps failing" };
-    return (struct decision){ STEP_START, seen->role == ROLE_RESCUE ? "rescue asked for"
-                                          : !seen->sandbox_started  ? "app is running"
-                                          : began_before_app(seen)  ? "app restarted"
-                                                                    : "sandbox had stopped" };
+    const struct role_traits *role = &roles[seen->role];
+    if (role->is_on_demand || !seen->sandbox_started)
+        return (struct decision){ STEP_START, role->start_reason };
+    return (struct decision){ STEP_START,
+                              began_before_app(seen) ? "app restarted" : "sandbox had stopped" };
 }
 
 struct decision decide(const struct observed *seen, const struct history *history) {
     const char *over = why_app_is_over(seen);
-    bool is_rescue = seen->role == ROLE_RESCUE, is_up = state_is_up(seen->sandbox);
+    bool is_up = state_is_up(seen->sandbox);
     if (seen->name_is_taken)
         return (struct decision){ over ? STEP_NONE : STEP_REPORT, "name is taken" };
     if (seen->sandbox == STATE_REMOVING)
@@ -96,10 +98,10 @@ struct decision decide(const struct observed *seen, const struct history *histor
     if (seen->sandbox == STATE_DEAD)
         return (struct decision){ STEP_REMOVE, "sandbox is dead" };
     if (seen->sandbox == STATE_ABSENT)
-        return (struct decision){ STEP_CREATE, is_rescue ? "rescue asked for" : "app is running" };
+        return (struct decision){ STEP_CREATE, roles[seen->role].start_reason };
     if (!is_up)
         return decide_start(seen, history);
-    if (!is_rescue && (began_before_app(seen) || history->join_raced_app))
+    if (roles[seen->role].joins_app && (began_before_app(seen) || history->join_raced_app))
         return (struct decision){ STEP_RESTART, "app restarted" };
     return (struct decision){ STEP_NONE, "sandbox is running" };
 }

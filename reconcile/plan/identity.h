@@ -1,47 +1,14 @@
-// Reads what the Engine says of a container, and knows our own by their name and label.
-// "Inspected" is the JSON of an inspect, and "listed" one item of a list.
+// Tells our own containers by their name and label, and apps by their labels. Pure.
 #pragma once
 
-#include "base/json.h"
+#include "docker/inspect.h"
+#include "reconcile/plan/role.h"
 
 #define LABEL_APP "sidebox.app"
 #define LABEL_SPEC "sidebox.spec"
 
-enum { ID_LENGTH = 64, SHORT_ID_LENGTH = 12 };
-
-enum role { ROLE_SANDBOX, ROLE_RESCUE };
-
-enum state {
-    STATE_ABSENT,
-    STATE_CREATED,
-    STATE_RUNNING,
-    STATE_PAUSED,
-    STATE_RESTARTING,
-    STATE_EXITED,
-    STATE_REMOVING,
-    STATE_DEAD,
-};
-
-const char *state_name(enum state state);
-bool state_is_up(enum state state); // running or paused: it has a network namespace
-
-// These take either form, or NULL for a container that is absent. Strings are lent.
-enum state container_state(json_object *container);
-const char *container_id(json_object *container);
-const char *container_name(json_object *container);
-json_object *container_labels(json_object *container);
-bool container_has_address(json_object *container);
-const char *container_network_mode(json_object *container);
-
-// A Swarm task that has stopped lingers, but never starts again.
-bool container_is_finished_task(json_object *container);
-
-// `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
-int64_t container_time(json_object *inspected, const char *field);
-int container_exit_code(json_object *inspected);
-
 struct sandbox_name {
-    char text[sizeof "sidebox--rescue" + SHORT_ID_LENGTH];
+    char text[sizeof "sidebox-" + SHORT_ID_LENGTH + ROLE_LONGEST_SUFFIX];
 };
 struct sandbox_name sandbox_name(const char *app_id, enum role role);
 

@@ -120,7 +120,7 @@ static const char *judge_volume(struct mount *mount, json_object *mounted,
     subpath = *subpath ? subpath : NULL;
     bool has_path = text_is(json_get_text(mounted, "Driver"), "local") && !subpath &&
                     text_starts(mount->source, "/");
-    if (facts->role == ROLE_RESCUE)
+    if (!roles[facts->role].gets_mounted_volumes)
         return has_path && !json_first_member(options_of(mounted, facts))
                    ? NULL
                    : "a rescue container gets only plain local volumes";

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
+#include "base/crypto.h"
 #include "base/units.h"
+#include "reconcile/plan/embedded.h"
 
 static const char *const capabilities[] = {
     "AUDIT_CONTROL",   "AUDIT_READ",   "AUDIT_WRITE",
@@ -92,4 +94,10 @@ int policy_check_allow(struct policy *policy, struct error *err) {
 bool policy_allows(const struct policy *policy, const char *kind, const char *name) {
     auto_free char *item = xformat("%s:%s", kind, name ? name : "");
     return strings_have(&policy->allow, item);
+}
+
+char *policy_toolbox_name(const struct policy *policy) {
+    auto_free char *recipe =
+        xformat("%s\n%.*s", policy->toolbox_base, (int)embedded_toolbox_size, embedded_toolbox);
+    return xformat("sidebox-toolbox:%.12s", crypto_sha256(recipe, strlen(recipe)).hex);
 }

@@ -30,3 +30,6 @@ bool policy_allows(const struct policy *policy, const char *kind, const char *na
 
 // Lends a capability's name as the Engine spells it, without CAP_; NULL if there is no such one.
 const char *policy_capability(const char *typed, struct error *err);
+
+// The toolbox's name, which changes with the Dockerfile and the base. The caller frees it.
+char *policy_toolbox_name(const struct policy *policy);

@@ -170,13 +170,6 @@ void docker_call(struct docker *docker, struct op **slot, const struct docker_re
     clock_after(dice_between(0.0002, dice_chance(0.1) ? 0.2 : 0.01), arrive, request);
 }
 
-void docker_inspect(struct docker *docker, struct op **slot, const char *container,
-                    docker_done *done, void *owner) {
-    auto_free char *path = xformat("/containers/%s/json", container);
-    docker_call(docker, slot,
-                &(struct docker_request){ .path = path, .done = done, .owner = owner });
-}
-
 static void broadcast(void *owner) {
     auto_json *event = owner;
     list_each (struct request, stream, &streams)

@@ -4,10 +4,6 @@
 
 enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };
 
-// The Engine runs the host's ps with these, which no caller can influence.
-#define PS_ARGUMENTS "-ww%20-eo%20pid,ppid,uid,stat,pcpu,rss,etimes,args"
-enum { PID, PARENT, UID, STATE, CPU, RSS, AGE, COMMAND };
-
 static void processes_clear(void *state) {
     masker_free(state);
 }
@@ -25,14 +21,14 @@ static void set_command(json_object *process, char *masked) {
 
 static void add_app_process(json_object *processes, json_object *row, const struct masker *masker) {
     json_object *process = json_push_object(processes);
-    json_set_int(process, "pid", strtol(column(row, PID), NULL, 10));
-    json_set_int(process, "ppid", strtol(column(row, PARENT), NULL, 10));
-    json_set_int(process, "uid", strtol(column(row, UID), NULL, 10));
-    json_set_text(process, "state", column(row, STATE));
-    json_set_number(process, "cpu_percent", strtod(column(row, CPU), NULL));
-    json_set_int(process, "rss_kb", strtol(column(row, RSS), NULL, 10));
-    json_set_int(process, "age_seconds", strtol(column(row, AGE), NULL, 10));
-    set_command(process, mask_command(masker, column(row, COMMAND)));
+    json_set_int(process, "pid", strtol(column(row, TOP_PID), NULL, 10));
+    json_set_int(process, "ppid", strtol(column(row, TOP_PARENT), NULL, 10));
+    json_set_int(process, "uid", strtol(column(row, TOP_UID), NULL, 10));
+    json_set_text(process, "state", column(row, TOP_STATE));
+    json_set_number(process, "cpu_percent", strtod(column(row, TOP_CPU), NULL));
+    json_set_int(process, "rss_kb", strtol(column(row, TOP_RSS), NULL, 10));
+    json_set_int(process, "age_seconds", strtol(column(row, TOP_AGE), NULL, 10));
+    set_command(process, mask_command(masker, column(row, TOP_COMMAND)));
 }
 
 static void on_app_stopped(struct call *call, json_object *app) {
@@ -63,9 +59,7 @@ static void on_app(struct call *call, json_object *app) {
         return;
     }
     masker_learn(call_new_state(call, sizeof(struct masker), processes_clear), app);
-    auto_free char *path = xformat("/containers/%s/top?ps_args=%s", call->app_id, PS_ARGUMENTS);
-    docker_call(call->gateway->site->docker, &call->step,
-                &(struct docker_request){ .path = path, .done = on_top, .owner = call });
+    docker_top(call->gateway->site->docker, &call->step, call->app_id, on_top, call);
 }
 
 static void add_sandbox_process(json_object *processes, struct wire_view item) {

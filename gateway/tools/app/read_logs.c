@@ -153,15 +153,16 @@ static void on_app(struct call *call, json_object *app) {
     log_reader->most = json_get(arguments, "max_bytes")
                            ? (size_t)json_get_int(arguments, "max_bytes")
                            : DEFAULT_BYTES;
-    auto_free char *path =
-        xformat("/containers/%s/logs?stdout=1&stderr=1&timestamps=%d&tail=%" PRId64
-                "&since=%" PRId64 ".%09" PRId64,
-                call->app_id, json_get_bool(arguments, "timestamps"),
-                json_get(arguments, "contains") ? SEARCHED_LINES : log_reader->tail,
-                since / NANOSECONDS, since % NANOSECONDS);
-    docker_call(docker, &call->step,
-                &(struct docker_request){
-                    .path = path, .received = on_received, .done = on_ended, .owner = call });
+    docker_logs(docker, &call->step,
+                &(struct docker_logs_request){
+                    .container = call->app_id,
+                    .tail = json_get(arguments, "contains") ? SEARCHED_LINES : log_reader->tail,
+                    .since = since,
+                    .timestamps = json_get_bool(arguments, "timestamps"),
+                    .received = on_received,
+                    .done = on_ended,
+                    .owner = call,
+                });
     timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
 }
 

@@ -3,7 +3,7 @@
 #include "base/path.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
-#include "reconcile/payload.h"
+#include "wire/paths.h"
 
 #define OR_THE_SANDBOX "To change the sandbox's own copy, pass from: \"sandbox\""
 
@@ -32,7 +32,7 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     json_set_text(call->result, "path", path);
     json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
     json_set_bool(call->result, "visible_to_app", is_visible);
-    if (!is_visible && !path_within(path, PAYLOAD_WORKING_DIRECTORY))
+    if (!is_visible && !path_within(path, PATH_WORKING_DIRECTORY))
         call_note(call, "The file is only in the sandbox. The app sees just its own mounts, which "
                         "sandbox_status lists.");
     call_succeed(call);
@@ -75,9 +75,9 @@ static void on_sandbox(void *owner, const struct error *err) {
         return;
     const char *typed = json_get_text(call->arguments, "path"),
                *from = json_get_text(call->arguments, "from");
-    auto_free char *path = path_clean(PAYLOAD_WORKING_DIRECTORY, typed);
+    auto_free char *path = path_clean(PATH_WORKING_DIRECTORY, typed);
     const struct mounts *mounts = &call->session->blueprint->mounts;
-    bool is_the_sandboxes = *typed != '/' || (path_within(path, PAYLOAD_WORKING_DIRECTORY) &&
+    bool is_the_sandboxes = *typed != '/' || (path_within(path, PATH_WORKING_DIRECTORY) &&
                                               !mounts_at_path(mounts, path));
     if (text_ends(typed, "/"))
         call_refuse(call, ERR_INVALID, "%s names a folder; name a file", typed);

@@ -4,7 +4,7 @@
 #include "base/utf8.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
-#include "reconcile/payload.h"
+#include "wire/paths.h"
 
 enum { DEFAULT_BYTES = 10240 };
 
@@ -95,8 +95,7 @@ static void on_sandbox(void *owner, const struct error *err) {
         return;
     }
     const char *typed = json_get_text(call->arguments, "path");
-    auto_free char *path =
-        xformat("%s%s", *typed == '/' ? "" : PAYLOAD_WORKING_DIRECTORY "/", typed);
+    auto_free char *path = xformat("%s%s", *typed == '/' ? "" : PATH_WORKING_DIRECTORY "/", typed);
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_PATH, path);
     write_range(call->state, &fields);

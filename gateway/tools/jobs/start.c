@@ -55,9 +55,9 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-void start_find_user(struct call *call, account_done *done) {
+void start_find_user(struct call *call, app_user_done *done) {
     if (asks_for_app_user(call->arguments)) {
-        account_of_app(call->gateway->site->docker, &call->step, call->app_id,
+        app_user_start(call->gateway->site->docker, &call->step, call->app_id,
                        call->session->blueprint->app_user, done, call);
         return;
     }

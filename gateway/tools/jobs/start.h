@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/call/call.h"
+#include "reconcile/app_user.h"
 
 extern const struct argument argument_command, argument_cwd, argument_env, argument_user,
     argument_max_memory, argument_max_cpu;
@@ -11,7 +12,7 @@ int start_check(json_object *arguments, struct error *err);
 
 // With the sandbox ready, finds whom the job is to run as. `done` gets the call as its owner, and
 // may run before this returns.
-void start_find_user(struct call *call, account_done *done);
+void start_find_user(struct call *call, app_user_done *done);
 
 // Gives the call its job's ID, and writes the fields of WIRE_START. A `time_limit` of 0 is none.
 int start_write(struct call *call, struct account account, double time_limit,

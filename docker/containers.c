@@ -1,0 +1,102 @@
+#include "docker/containers.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "base/timestamp.h"
+
+static void call_container(struct docker *docker, struct op **slot, const char *container,
+                           const char *action, struct docker_request request) {
+    auto_free char *escaped = text_url_escape(container);
+    auto_free char *path = xformat("/containers/%s%s", escaped, action);
+    request.path = path;
+    docker_call(docker, slot, &request);
+}
+
+void docker_list(struct docker *docker, struct op **slot, double timeout,
+                 void (*each)(void *owner, json_object *container), docker_done *done,
+                 void *owner) {
+    docker_call(docker, slot,
+                &(struct docker_request){ .path = "/containers/json?all=1",
+                                          .timeout = timeout,
+                                          .each = each,
+                                          .done = done,
+                                          .owner = owner });
+}
+
+void docker_inspect(struct docker *docker, struct op **slot, const char *name, docker_done *done,
+                    void *owner) {
+    call_container(docker, slot, name, "/json",
+                   (struct docker_request){ .done = done, .owner = owner });
+}
+
+// Not escaped: an image's name was checked to be fit for a path, and socket proxies match on its
+// slashes.
+void docker_inspect_image(struct docker *docker, struct op **slot, const char *name,
+                          docker_done *done, void *owner) {
+    auto_free char *path = xformat("/images/%s/json", name);
+    docker_call(docker, slot,
+                &(struct docker_request){ .path = path, .done = done, .owner = owner });
+}
+
+void docker_inspect_volume(struct docker *docker, struct op **slot, const char *name,
+                           docker_done *done, void *owner) {
+    auto_free char *escaped = text_url_escape(name);
+    auto_free char *path = xformat("/volumes/%s", escaped);
+    docker_call(docker, slot,
+                &(struct docker_request){ .path = path, .done = done, .owner = owner });
+}
+
+// No caller can influence the arguments of ps.
+void docker_top(struct docker *docker, struct op **slot, const char *name, docker_done *done,
+                void *owner) {
+    call_container(docker, slot, name,
+                   "/top?ps_args=-ww%20-eo%20pid,ppid,uid,stat,pcpu,rss,etimes,args",
+                   (struct docker_request){ .done = done, .owner = owner });
+}
+
+void docker_logs(struct docker *docker, struct op **slot,
+                 const struct docker_logs_request *request) {
+    auto_free char *action = xformat("/logs?stdout=1&stderr=1&timestamps=%d&tail=%" PRId64
+                                     "&since=%" PRId64 ".%09" PRId64,
+                                     request->timestamps, request->tail,
+                                     request->since / NANOSECONDS, request->since % NANOSECONDS);
+    call_container(docker, slot, request->container, action,
+                   (struct docker_request){ .received = request->received,
+                                            .done = request->done,
+                                            .owner = request->owner });
+}
+
+void docker_create(struct docker *docker, struct op **slot, const char *name, json_object *body,
+                   docker_done *done, void *owner) {
+    auto_free char *escaped = text_url_escape(name);
+    auto_free char *path = xformat("/containers/create?name=%s", escaped);
+    docker_call(docker, slot,
+                &(struct docker_request){
+                    .method = "POST", .path = path, .json = body, .done = done, .owner = owner });
+}
+
+void docker_put_archive(struct docker *docker, struct op **slot, const char *container,
+                        const struct buf *tar, docker_done *done, void *owner) {
+    call_container(
+        docker, slot, container, "/archive?path=/",
+        (struct docker_request){ .method = "PUT", .tar = tar, .done = done, .owner = owner });
+}
+
+void docker_start(struct docker *docker, struct op **slot, const char *name, docker_done *done,
+                  void *owner) {
+    call_container(docker, slot, name, "/start",
+                   (struct docker_request){ .method = "POST", .done = done, .owner = owner });
+}
+
+void docker_kill(struct docker *docker, struct op **slot, const char *name, docker_done *done,
+                 void *owner) {
+    call_container(docker, slot, name, "/kill",
+                   (struct docker_request){ .method = "POST", .done = done, .owner = owner });
+}
+
+void docker_remove(struct docker *docker, struct op **slot, const char *container,
+                   bool with_volumes, docker_done *done, void *owner) {
+    call_container(docker, slot, container, with_volumes ? "?force=1&v=1" : "?force=1",
+                   (struct docker_request){ .method = "DELETE", .done = done, .owner = owner });
+}

@@ -1,0 +1,39 @@
+// The Engine's requests about containers, and about the images and volumes that they use.
+// A `container` is a full ID or a name. Each request is an operation, as in docker_call.
+#pragma once
+
+#include "docker/client.h"
+
+// All containers, unfiltered, since the Engine's filter would miss a label in another case.
+// With `each`, they come one at a time; without it, as the reply's array. A timeout of 0 is 30 s.
+void docker_list(struct docker *docker, struct op **slot, double timeout,
+                 void (*each)(void *owner, json_object *container), docker_done *done, void *owner);
+
+// These fail with ERR_NOT_FOUND if there is no such thing.
+typedef void docker_query(struct docker *docker, struct op **slot, const char *name,
+                          docker_done *done, void *owner);
+docker_query docker_inspect, docker_inspect_image, docker_inspect_volume;
+
+// Runs the host's ps. Each row of the reply's `Processes` has these columns.
+enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
+docker_query docker_top;
+
+struct docker_logs_request {
+    const char *container;
+    int64_t tail, since; // lines, and nanoseconds since 1970
+    bool timestamps;
+    void (*received)(void *owner, struct buf *body);
+    docker_done *done;
+    void *owner;
+};
+void docker_logs(struct docker *docker, struct op **slot,
+                 const struct docker_logs_request *request);
+
+// The writes.
+void docker_create(struct docker *docker, struct op **slot, const char *name, json_object *body,
+                   docker_done *done, void *owner);
+void docker_put_archive(struct docker *docker, struct op **slot, const char *container,
+                        const struct buf *tar, docker_done *done, void *owner);
+docker_query docker_start, docker_kill;
+void docker_remove(struct docker *docker, struct op **slot, const char *container,
+                   bool with_volumes, docker_done *done, void *owner);

@@ -1,0 +1,76 @@
+#include "docker/inspect.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/timestamp.h"
+
+static const char *const state_names[] = { "gone",       "created", "running",  "paused",
+                                           "restarting", "exited",  "removing", "dead" };
+
+const char *state_name(enum state state) {
+    return state_names[state];
+}
+
+bool state_is_up(enum state state) {
+    return state == STATE_RUNNING || state == STATE_PAUSED;
+}
+
+enum state container_state(json_object *container) {
+    if (!container)
+        return STATE_ABSENT;
+    json_object *state = json_get(container, "State");
+    const char *status =
+        json_is_object(state) ? json_get_text(state, "Status") : json_as_text(state);
+    for (size_t i = STATE_CREATED; i < COUNT(state_names); i++)
+        if (text_is(status, state_names[i]))
+            return (enum state)i;
+    return STATE_EXITED;
+}
+
+const char *container_id(json_object *container) {
+    return json_get_text_or(container, "Id", "");
+}
+
+const char *container_name(json_object *container) {
+    const char *name = json_get_text_or(container, "Name", "/");
+    // A listing also has the names by which linked containers know it, such as /web/db.
+    json_each (item, json_get(container, "Names"))
+        if (text_starts(json_as_text(item), "/") && !strchr(json_as_text(item) + 1, '/'))
+            name = json_as_text(item);
+    return name + (*name == '/');
+}
+
+json_object *container_labels(json_object *container) {
+    json_object *config = json_get(container, "Config");
+    return json_get(config ? config : container, "Labels");
+}
+
+bool container_has_address(json_object *container) {
+    json_each_member (member, json_get(json_get(container, "NetworkSettings"), "Networks")) {
+        json_object *network = json_member_value(member);
+        if (*json_get_text_or(network, "IPAddress", "") ||
+            *json_get_text_or(network, "GlobalIPv6Address", ""))
+            return true;
+    }
+    return false;
+}
+
+const char *container_network_mode(json_object *container) {
+    return json_get_text_or(json_get(container, "HostConfig"), "NetworkMode", "");
+}
+
+bool container_is_finished_task(json_object *container) {
+    return container_state(container) == STATE_EXITED &&
+           *json_get_text_or(container_labels(container), "com.docker.swarm.task.id", "");
+}
+
+int container_exit_code(json_object *inspected) {
+    return (int)json_get_int(json_get(inspected, "State"), "ExitCode");
+}
+
+int64_t container_time(json_object *inspected, const char *field) {
+    int64_t time = 0;
+    timestamp_parse(json_get_text(json_get(inspected, "State"), field), &time);
+    return time;
+}

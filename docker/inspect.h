@@ -1,0 +1,36 @@
+// Reads what the Engine says of a container. Pure.
+// "Inspected" is the JSON of an inspect, and "listed" one item of a list.
+#pragma once
+
+#include "base/json.h"
+
+enum { ID_LENGTH = 64, SHORT_ID_LENGTH = 12 };
+
+enum state {
+    STATE_ABSENT,
+    STATE_CREATED,
+    STATE_RUNNING,
+    STATE_PAUSED,
+    STATE_RESTARTING,
+    STATE_EXITED,
+    STATE_REMOVING,
+    STATE_DEAD,
+};
+
+const char *state_name(enum state state);
+bool state_is_up(enum state state); // running or paused: it has a network namespace
+
+// These take either form, or NULL for a container that is absent. Strings are lent.
+enum state container_state(json_object *container);
+const char *container_id(json_object *container);
+const char *container_name(json_object *container);
+json_object *container_labels(json_object *container);
+bool container_has_address(json_object *container);
+const char *container_network_mode(json_object *container);
+
+// A Swarm task that has stopped lingers, but never starts again.
+bool container_is_finished_task(json_object *container);
+
+// `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
+int64_t container_time(json_object *inspected, const char *field);
+int container_exit_code(json_object *inspected);

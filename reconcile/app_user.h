@@ -1,0 +1,11 @@
+// Finds the numbers of the user that an app runs as.
+#pragma once
+
+#include "docker/client.h"
+#include "reconcile/plan/account.h"
+
+typedef void app_user_done(void *owner, struct account account, const struct error *err);
+
+// `user` is the app's `User`. Its passwd and group files are read if that holds a name.
+void app_user_start(struct docker *docker, struct op **slot, const char *app_id, const char *user,
+                    app_user_done *done, void *owner);
