@@ -155,7 +155,7 @@ static void begin(void *owner) {
     if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0)
         gathering_fail(gathering, true, &err);
     else if (gathering->spec.no_network || !roles[gathering->role].joins_app ||
-             policy_allows(policy, "host-network", NULL))
+             policy_allows(policy, "host-network"))
         note_asked_mounts(gathering, gathering->app);
     else
         follow_network(gathering, gathering->app);

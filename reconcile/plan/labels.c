@@ -66,34 +66,84 @@ static int parse_capabilities(const char *text, void *field, struct error *err) 
     return 0;
 }
 
+static bool any_value(const struct spec *spec) {
+    return true;
+}
+
+static bool if_not_writable(const struct spec *spec) {
+    return spec->volumes != VOLUMES_RW;
+}
+
+static bool if_no_network(const struct spec *spec) {
+    return spec->no_network;
+}
+
+static bool if_locked_user(const struct spec *spec) {
+    return text_is(spec->user, LOCKED_USER);
+}
+
+static bool if_no_secrets(const struct spec *spec) {
+    return !spec->secrets;
+}
+
+static bool if_no_capability(const struct spec *spec) {
+    return !spec->capabilities.count;
+}
+
+static void no_allow(const struct spec *spec, struct strings *items) {
+}
+
+static void allow_secrets(const struct spec *spec, struct strings *items) {
+    if (spec->secrets)
+        strings_add(items, "secrets");
+}
+
+static void allow_runtime(const struct spec *spec, struct strings *items) {
+    auto_free char *item = xformat("runtime:%s", spec->runtime);
+    strings_add(items, item);
+}
+
+static void allow_capabilities(const struct spec *spec, struct strings *items) {
+    for (size_t i = 0; i < spec->capabilities.count; i++) {
+        auto_free char *item = xformat("cap:%s", spec->capabilities.items[i]);
+        strings_add(items, item);
+    }
+}
+
 #define AT(field) offsetof(struct spec, field)
+
 const struct label labels_table[] = {
-    { "enabled", "off", "`true`, `1`, `yes` or `on` gives the container a sandbox", NULL, 0 },
+    { "enabled", "off", "`true`, `1`, `yes` or `on` gives the container a sandbox", NULL, 0,
+      any_value, no_allow },
     { "image", "`--image`", "Any image with `/bin/sh`; pulled if it is missing", policy_parse_image,
-      AT(image) },
+      AT(image), any_value, no_allow },
     { "memory", "`--memory`", "Memory limit, such as `512m`; there is no swap on top",
-      policy_parse_memory, AT(memory) },
-    { "cpus", "`--cpus`", "CPU limit, such as `0.5`", policy_parse_cpus, AT(cpus) },
+      policy_parse_memory, AT(memory), any_value, no_allow },
+    { "cpus", "`--cpus`", "CPU limit, such as `0.5`", policy_parse_cpus, AT(cpus), any_value,
+      no_allow },
     { "pids", "`--pids`", "Limit on processes and threads; at least 16", policy_parse_pids,
-      AT(pids) },
+      AT(pids), any_value, no_allow },
     { "volumes", "`rw`", "`rw`, `ro` or `none`. What the app has read-only stays read-only",
-      parse_volumes, AT(volumes) },
-    { "network", "`app`", "`app` or `none`", parse_network, AT(no_network) },
+      parse_volumes, AT(volumes), if_not_writable, no_allow, "ro" },
+    { "network", "`app`", "`app` or `none`", parse_network, AT(no_network), if_no_network, no_allow,
+      "none" },
     { "user", "`root`", "`uid[:gid]`, or `app` for the app's own user. The gid defaults to the uid",
-      parse_user, AT(user) },
-    { "timeout", "`5m`", "Default time limit of a command", settings_duration, AT(timeout) },
-    { "env.NAME", "", "A variable for commands. The app's own variables are not copied", NULL, 0 },
+      parse_user, AT(user), if_locked_user, no_allow, LOCKED_USER },
+    { "timeout", "`5m`", "Default time limit of a command", settings_duration, AT(timeout),
+      any_value, no_allow },
+    { "env.NAME", "", "A variable for commands. The app's own variables are not copied", NULL, 0,
+      any_value, no_allow },
     { "profile", "`debug`",
       "`locked`: user 65534, no network, volumes `ro` or `none`, no secrets, no capabilities, no "
       "new privileges",
-      parse_profile, AT(locked) },
+      parse_profile, AT(locked), any_value, no_allow },
     { "runtime", "the Engine's",
       "An OCI runtime such as `runsc`. Needs `sandbox.network=none` and `--allow runtime:NAME`",
-      parse_runtime, AT(runtime) },
+      parse_runtime, AT(runtime), any_value, allow_runtime },
     { "secrets", "off", "Share the mounts under `/run/secrets`. Needs `--allow secrets`",
-      settings_switch, AT(secrets) },
+      settings_switch, AT(secrets), if_no_secrets, allow_secrets },
     { "cap-add", "", "Capabilities to add, between commas. Each needs `--allow cap:NAME`",
-      parse_capabilities, AT(capabilities) },
+      parse_capabilities, AT(capabilities), if_no_capability, allow_capabilities },
     { 0 },
 };
 
@@ -181,48 +231,42 @@ static int apply(const struct entry *entry, struct spec *spec, json_object *give
     return label->parse(entry->value, (char *)spec + label->offset, err);
 }
 
-static int lock(struct spec *spec, json_object *given, struct error *err) {
-    const char *conflict = json_get(given, "user") && !text_is(spec->user, LOCKED_USER) ? "user"
-                           : json_get(given, "network") && !spec->no_network            ? "network"
-                           : json_get(given, "volumes") && spec->volumes == VOLUMES_RW  ? "volumes"
-                           : spec->capabilities.count                                   ? "cap-add"
-                           : spec->secrets                                              ? "secrets"
-                                                                                        : NULL;
-    if (conflict)
+int label_check(const struct label *label, const char *value, const struct spec *spec,
+                const struct policy *policy, struct error *err) {
+    if (spec->locked && !(label->locked_may_have && label->locked_may_have(spec)))
         return error_set(err, ERR_INVALID,
                          "label " PREFIX "%s=%.80s conflicts with " PREFIX
                          "profile=locked; remove one of them",
-                         conflict, json_get_text(given, conflict));
-    xreplace(&spec->user, xstrdup(LOCKED_USER));
-    spec->no_network = true;
-    if (spec->volumes == VOLUMES_RW)
-        spec->volumes = VOLUMES_RO;
+                         label->name, value);
+    auto_strings needed = { 0 };
+    if (label->needs_allow)
+        label->needs_allow(spec, &needed);
+    else
+        strings_add(&needed, label->name);
+    for (size_t i = 0; i < needed.count; i++)
+        if (!policy_allows(policy, needed.items[i]))
+            return error_set(err, ERR_FORBIDDEN,
+                             "label " PREFIX
+                             "%s is not allowed; remove it, or run sidebox with --allow %s",
+                             label->name, needed.items[i]);
     return 0;
 }
 
-static int require(const struct policy *policy, const char *label, const char *kind,
-                   const char *name, struct error *err) {
-    if (policy_allows(policy, kind, name))
-        return 0;
-    return error_set(err, ERR_FORBIDDEN,
-                     "label " PREFIX
-                     "%s is not allowed; remove it, or run sidebox with --allow %s%s%s",
-                     label, kind, name ? ":" : "", name ? name : "");
-}
-
-static int check_allowed(const struct spec *spec, const struct policy *policy, struct error *err) {
-    if (spec->secrets && require(policy, "secrets", "secrets", NULL, err) < 0)
-        return -1;
-    for (size_t i = 0; i < spec->capabilities.count; i++)
-        if (require(policy, "cap-add", "cap", spec->capabilities.items[i], err) < 0)
+static int enforce(struct spec *spec, json_object *given, const struct policy *policy,
+                   struct error *err) {
+    for (const struct label *label = labels_table; label->name; label++) {
+        const char *value = json_get_text(given, label->name);
+        if (value && label_check(label, value, spec, policy, err) < 0)
             return -1;
-    if (spec->runtime && require(policy, "runtime", "runtime", spec->runtime, err) < 0)
-        return -1;
+        if (!value && spec->locked && label->locked_default &&
+            label->parse(label->locked_default, (char *)spec + label->offset, err) < 0)
+            return -1;
+    }
     if (spec->runtime && !spec->no_network)
         return error_set(err, ERR_INVALID,
                          "label " PREFIX "runtime needs " PREFIX
-                         "network=none, because such a runtime "
-                         "would take the app's network interfaces; add that label");
+                         "network=none, because such a runtime would take the app's network "
+                         "interfaces; add that label");
     return 0;
 }
 
@@ -246,9 +290,7 @@ int labels_parse(json_object *labels, const struct policy *policy, struct spec *
     }
     if (spec->env.count)
         qsort(spec->env.items, spec->env.count, sizeof(char *), compare_texts);
-    if (spec->locked && lock(spec, given, err) < 0)
-        return -1;
-    return check_allowed(spec, policy, err);
+    return enforce(spec, given, policy, err);
 }
 
 void spec_free(struct spec *spec) {
@@ -266,7 +308,7 @@ static const char *nearest_label(const char *name) {
     return text_nearest(name, names);
 }
 
-static char *describe_typo(const struct entry *entry, json_object *labels) {
+static char *describe_typo(const struct entry *entry, bool has_opted_in) {
     struct error err;
     bool on;
     if (text_is(entry->name, "enabled") && units_parse_switch(entry->value, &on, &err) < 0)
@@ -275,7 +317,7 @@ static char *describe_typo(const struct entry *entry, json_object *labels) {
         return NULL;
     // Other tools use this prefix too, so a container that did not try to opt in is left in peace.
     const char *near = nearest_label(entry->name);
-    if (!text_is(near, "enabled") && !labels_opt_in(labels))
+    if (!text_is(near, "enabled") && !has_opted_in)
         return NULL;
     if (!near)
         return xformat("label " PREFIX "%.80s is not known; the manual lists the labels",
@@ -286,10 +328,11 @@ static char *describe_typo(const struct entry *entry, json_object *labels) {
 
 char *labels_find_typos(json_object *labels) {
     auto_buf found = { 0 };
+    bool has_opted_in = labels_opt_in(labels);
     json_each_member (member, is_one_off(labels) ? NULL : labels) {
         auto_entry entry = entry_of(member);
         auto_free char *typo =
-            entry.name && found.length < 1000 ? describe_typo(&entry, labels) : NULL;
+            entry.name && found.length < 1000 ? describe_typo(&entry, has_opted_in) : NULL;
         if (typo)
             buf_join(&found, " ", typo);
         if (text_is_any_case(json_member_key(member), "sidebox.enabled"))

@@ -25,6 +25,11 @@ struct label {
     const char *help;
     setting_parser *parse;
     size_t offset;
+    // The next two are asked when the label is set. A row that leaves them out is the strictest:
+    // `locked` cannot have that label, and it needs `--allow NAME`.
+    bool (*locked_may_have)(const struct spec *spec);
+    void (*needs_allow)(const struct spec *spec, struct strings *items);
+    const char *locked_default; // the value under `locked`, if the label is not set; or NULL
 };
 extern const struct label labels_table[]; // ends with a row that has no name
 
@@ -35,6 +40,9 @@ bool labels_opt_in(json_object *labels);
 // The caller frees the spec either way.
 int labels_parse(json_object *labels, const struct policy *policy, struct spec *spec,
                  struct error *err);
+// Holds a label that was set to `value` against the last columns of its row.
+int label_check(const struct label *label, const char *value, const struct spec *spec,
+                const struct policy *policy, struct error *err);
 void spec_free(struct spec *spec);
 
 // Describes keys that are not known, and a sandbox.enabled that is neither on nor off.

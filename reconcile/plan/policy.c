@@ -86,13 +86,12 @@ int policy_check_allow(struct policy *policy, struct error *err) {
                 "--allow: '%.80s' is not known; list secrets, host-network, cap:NAME or "
                 "runtime:NAME",
                 *item);
-        xreplace(item, xformat("%s:%s", kind, name));
+        xreplace(item, xformat("%s%s%s", kind, *name ? ":" : "", name));
     }
     return 0;
 }
 
-bool policy_allows(const struct policy *policy, const char *kind, const char *name) {
-    auto_free char *item = xformat("%s:%s", kind, name ? name : "");
+bool policy_allows(const struct policy *policy, const char *item) {
     return strings_have(&policy->allow, item);
 }
 

@@ -25,8 +25,7 @@ setting_parser policy_parse_sharing; // bool
 // Checks --allow, and brings each item to the one spelling that policy_allows expects.
 int policy_check_allow(struct policy *policy, struct error *err);
 
-// `name` is NULL for the kinds that have none.
-bool policy_allows(const struct policy *policy, const char *kind, const char *name);
+bool policy_allows(const struct policy *policy, const char *item); // such as "cap:SYS_PTRACE"
 
 // Lends a capability's name as the Engine spells it, without CAP_; NULL if there is no such one.
 const char *policy_capability(const char *typed, struct error *err);

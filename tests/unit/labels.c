@@ -60,6 +60,9 @@ static const struct {
     { "{'sandbox.profile':'locked','sandbox.volumes':'rw'}", "sandbox.volumes=rw conflicts" },
     { "{'sandbox.profile':'locked','sandbox.network':'app'}", "sandbox.network=app conflicts" },
     { "{'sandbox.profile':'locked','sandbox.cap-add':'SYS_PTRACE'}", "conflicts" },
+    { "{'sandbox.profile':'locked','sandbox.user':'app'}", "sandbox.user=app conflicts" },
+    { "{'sandbox.profile':'locked','sandbox.secrets':'on'}", "sandbox.secrets=on conflicts" },
+    { "{'sandbox.profile':'locked','sandbox.secrets':'off'}", "user=65534:65534 " },
     { "{'sandbox.cap-add':'cap_sys_ptrace, SYS_PTRACE'}", "caps=1" },
     { "{'sandbox.cap-add':'SYS_ADMIN'}", "--allow cap:SYS_ADMIN" },
     { "{'sandbox.cap-add':'ALL'}", "is not a capability" },
@@ -90,6 +93,20 @@ EACH_ROW(specs) {
         labels_parse(labels, &policy, &spec, &err) == 0 ? describe(&spec) : xstrdup(err.text);
     assert_contains(outcome, row->outcome);
     spec_free(&spec);
+    strings_free(&policy.allow);
+}
+
+TEST(a_new_label_fails_closed) {
+    const struct label label = { "new" };
+    struct policy policy = { 0 };
+    struct error err;
+    assert_int_equal(label_check(&label, "on", &(struct spec){ 0 }, &policy, &err), -1);
+    assert_contains(err.text, "--allow new");
+    strings_add(&policy.allow, "new");
+    assert_int_equal(label_check(&label, "on", &(struct spec){ 0 }, &policy, &err), 0);
+    assert_int_equal(label_check(&label, "on", &(struct spec){ .locked = true }, &policy, &err),
+                     -1);
+    assert_contains(err.text, "conflicts with sandbox.profile=locked");
     strings_free(&policy.allow);
 }
 
