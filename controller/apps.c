@@ -98,7 +98,9 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
     else if (settled)
         note_settled(app, &settled->seen);
 
-    queue_done(&app->key, result->outcome == PASS_FAILED);
+    queue_done(&app->key, result->outcome == PASS_STALLED  ? RUN_STALLED
+                          : result->outcome == PASS_FAILED ? RUN_FAILED
+                                                           : RUN_DONE);
     if (result->outcome == PASS_UNFINISHED)
         apps_enqueue(app, PRIORITY_NORMAL);
     else if (settled && !settled->app && app->key.state == KEY_IDLE)

@@ -2,7 +2,7 @@
 
 #include "base/timer.h"
 
-static const double FIRST_RETRY = 1, LONGEST_RETRY = 290;
+static const double FIRST_RETRY = 1, LONGEST_RETRY = 290, LONGEST_STALL = 5;
 
 static void dispatch(void *owner) {
     struct queue *queue = owner;
@@ -58,18 +58,32 @@ static void on_retry(void *owner) {
 }
 
 // The jitter keeps apps that failed together from trying together.
-static double retry_delay(int retries) {
-    double delay = FIRST_RETRY * (double)(1 << MIN(retries, 10));
+static double retry_delay(const struct queue_key *key) {
+    double delay = FIRST_RETRY * (double)(1 << MIN(key->retries, 10));
+    if (key->last_result == RUN_STALLED)
+        delay = MIN(delay, MAX(LONGEST_STALL, (double)key->queue->stalled.count));
     return MIN(delay, LONGEST_RETRY) * (0.75 + 0.25 * drand48());
 }
 
-void queue_done(struct queue_key *key, bool failed) {
+static void resume_stalled(struct queue *queue) {
+    list_each (struct queue_key, key, &queue->stalled)
+        queue_add(queue, key, PRIORITY_NORMAL);
+}
+
+void queue_done(struct queue_key *key, enum run_result result) {
     bool is_dirty = key->state == KEY_RUNNING_DIRTY;
     release_place(key);
     key->parked = false;
     key->state = KEY_IDLE;
-    if (failed)
-        timer_start(&key->retry, retry_delay(key->retries), on_retry, key);
+    if (key->last_result == RUN_STALLED && result != RUN_STALLED)
+        key->retries = 0;
+    if (key->last_result == RUN_STALLED && result == RUN_DONE)
+        resume_stalled(key->queue);
+    key->last_result = result;
+    if (result == RUN_STALLED)
+        list_append(&key->queue->stalled, &key->node);
+    if (result != RUN_DONE)
+        timer_start(&key->retry, retry_delay(key), on_retry, key);
     if (is_dirty)
         queue_add(key->queue, key, key->priority);
 }

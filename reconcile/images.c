@@ -113,6 +113,8 @@ static void on_fetched(void *owner, const struct docker_reply *reply, const stru
                      "--image, or "
                      "pull it yourself; logins are read from $DOCKER_CONFIG/config.json",
                      fetch->name, cause);
+    if (failure && failure->kind == ERR_DISCONNECTED)
+        err.kind = ERR_DISCONNECTED;
     list_remove(&fetch->node);
     waiters_wake(&fetch->waiters, cause ? &err : NULL);
     fetch_free(fetch);

@@ -10,7 +10,7 @@ struct images;
 struct images *images_new(struct docker *docker, const struct policy *policy);
 void images_free(struct images *images); // after all waiting has been cancelled
 
-// Cancelling ends the waiting, not the pull or the build.
+// Cancelling ends the waiting, not the pull or the build. ERR_DISCONNECTED is the Engine's fault.
 void images_pull(struct images *images, struct op **slot, const char *name, op_done *done,
                  void *owner);
 void images_build_toolbox(struct images *images, struct op **slot, bool afresh, op_done *done,

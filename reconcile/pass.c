@@ -74,13 +74,16 @@ static void observe_again(void *owner);
 
 static void wait_for_other_writer(struct pass *pass, const struct error *if_too_long) {
     if (++pass->waits > MAX_WAITS)
-        pass_finish(pass, PASS_FAILED, if_too_long);
+        pass_finish(pass, PASS_STALLED, if_too_long);
     else
         timer_start(&pass->step, PAUSE, observe_again, pass);
 }
 
 static void on_image(void *owner, const struct error *err) {
-    pass_finish(owner, err ? PASS_FAILED : PASS_UNFINISHED, err);
+    if (err)
+        pass_finish(owner, err->kind == ERR_DISCONNECTED ? PASS_STALLED : PASS_FAILED, err);
+    else
+        pass_finish(owner, PASS_UNFINISHED, NULL);
 }
 
 static void wait_for_image(struct pass *pass) {
@@ -108,7 +111,7 @@ static void note_failure(struct pass *pass, const struct error *err) {
     else if (lost_race)
         wait_for_other_writer(pass, &pass->last_error);
     else if (is_hopeless || ++pass->errors >= MAX_ERRORS)
-        pass_finish(pass, PASS_FAILED, &pass->last_error);
+        pass_finish(pass, PASS_STALLED, &pass->last_error);
     else
         timer_start(&pass->step, PAUSE * pass->errors, observe_again, pass);
 }
@@ -179,7 +182,7 @@ static void back_off(struct pass *pass) {
                      "sandbox.memory is enough",
                      container_exit_code(pass->observation.sandbox));
     pass->request.history->failures = DECIDE_MAX_FAILURES - 1; // the next pass gets one more start
-    pass_finish(pass, PASS_FAILED, &err);
+    pass_finish(pass, pass->last_error.kind ? PASS_STALLED : PASS_FAILED, &err);
 }
 
 static void report_taken_name(struct pass *pass) {
@@ -249,7 +252,7 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
     else if (err->kind == ERR_NOT_FOUND) // a volume went, and so its app has too
         wait_for_other_writer(pass, err);
     else
-        pass_finish(pass, refused ? PASS_REFUSED : PASS_FAILED, err);
+        pass_finish(pass, refused ? PASS_REFUSED : PASS_STALLED, err);
 }
 
 // A caller's goal comes first, but only for a sandbox that is ours and that the app may have.
@@ -276,7 +279,7 @@ static void on_observed(void *owner, const struct observation *observation,
     struct pass *pass = owner;
     struct history *history = pass->request.history;
     if (err) {
-        pass_finish(pass, PASS_FAILED, err);
+        pass_finish(pass, PASS_STALLED, err);
         return;
     }
     // Older Engines stamp a start after the join, so the two times alone can mislead.

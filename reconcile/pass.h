@@ -14,13 +14,14 @@ enum pass_goal {
 enum pass_outcome {
     PASS_SETTLED,
     PASS_UNFINISHED, // an image has arrived, or the app keeps changing: run another
-    PASS_FAILED,     // worth another try later
+    PASS_STALLED,    // the Engine failed or refused a request, which may pass at any moment
+    PASS_FAILED,     // the image, the name or the sandbox itself is at fault; try again later
     PASS_REFUSED,    // the app's labels or network rule a sandbox out
 };
 
 struct pass_result {
     enum pass_outcome outcome;
-    const struct error *err;               // if it failed or was refused
+    const struct error *err;               // unless it is settled or unfinished
     const struct observation *observation; // the last one; NULL if none succeeded
     struct blueprint *blueprint;           // may be NULL
     bool started;                          // whether it started the sandbox

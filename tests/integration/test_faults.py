@@ -64,7 +64,7 @@ def test_kill_after_each_write(engine, proxy, daemons):
 
 @pytest.mark.parametrize("seeds", quick_or_long([1], range(2, 22)))
 def test_errors_stalls_and_cut_replies(engine, proxy, daemons, seeds):
-    dice, faults, calm = random.Random(), [], threading.Event()
+    dice, faults, calm = random.Random(0), [], threading.Event()
 
     def misbehave(exchange):
         fault = dice.choice(["500", "404", "500 after", "cut", "drop", "slow"] + [None] * 18)
@@ -85,7 +85,7 @@ def test_errors_stalls_and_cut_replies(engine, proxy, daemons, seeds):
     front = proxy(misbehave)
     daemons.controller("--resync=500ms", host=front.host)
     bystander = engine.app()
-    until(lambda: engine.has_converged(bystander), 120)
+    until(lambda: engine.has_converged(bystander), 60)
     untouched = engine.sandbox(bystander)
     for seed in seeds:
         dice.seed(seed)
@@ -95,7 +95,7 @@ def test_errors_stalls_and_cut_replies(engine, proxy, daemons, seeds):
             engine.docker(verb, *dice.sample(apps, 2))
         engine.docker("rm", "-f", apps[0])
         calm.set()
-        until(lambda: all(map(engine.has_converged, apps)), 120)
+        until(lambda: all(map(engine.has_converged, apps)))
         engine.docker("rm", "-f", *apps[1:])
     assert len(faults) > 5 and started_at(engine.sandbox(bystander)) == started_at(untouched)
     assert not any(exchange.is_write and bystander in exchange.path for exchange in front.seen)

@@ -142,6 +142,19 @@ static void set_up(long seed) {
         new_app(i);
 }
 
+// A new app starts while every request fails, for long enough to earn the longest back-off.
+// No event is lost in these schedules, and so no resync comes to help.
+static const char *outlast_an_outage(void) {
+    world.request_faults = 0;
+    clock_run_for(LONGEST_RETRY + 10);
+    world.request_faults = 1;
+    new_app(0);
+    clock_run_for(2 * LONGEST_RETRY);
+    world.request_faults = 0;
+    clock_run_for(10);
+    return find_fault() ? "an app still waits 10 s after the Engine is back" : NULL;
+}
+
 static const char *run_schedule(long seed) {
     set_up(seed);
     for (int i = 0; i < ACTIONS; i++) {
@@ -152,9 +165,10 @@ static const char *run_schedule(long seed) {
         else
             act_on_app(dice_chance(0.3));
     }
+    const char *fault = seed % 12 == 6 ? outlast_an_outage() : NULL;
     world.event_faults = world.request_faults = 0;
     clock_run_for(LONGEST_RETRY + 10);
-    const char *fault = find_fault();
+    fault = fault ? fault : find_fault();
     size_t writes = world.writes;
     clock_run_for(110);
     if (!fault && world.writes != writes)
