@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "wire/wire.h"
+#include "wire/frame.h"
 
 enum { DESCRIPTORS_MAX = 3 };
 

@@ -8,15 +8,24 @@
 #include <unistd.h>
 
 #include "runner/descriptors.h"
-#include "runner/requests.h"
+#include "wire/features.h"
 #include "wire/paths.h"
 
-enum { MAX_LINKS = 32, CONGESTED_BYTES = 4 << 20, READ_AT_ONCE = 256 * 1024 };
+enum { MAX_LINKS = 32, READ_AT_ONCE = 256 * 1024 };
 enum { USUAL_PIPE = 64 * 1024, WIDE_PIPE = 512 * 1024 };
+
+struct link {
+    struct link *next;
+    int socket, in, out;
+    bool in_is_wide, out_is_wide;
+    struct wire_out input;
+    struct backlog output;
+};
 
 static const struct sockaddr_un address = { .sun_family = AF_UNIX, .sun_path = PATH_SOCKET };
 static int listener = -1;
 static struct link *links;
+static struct link_handlers handlers;
 
 int links_lend_stdio(void) {
     int fd = socket(AF_UNIX, SOCK_STREAM, 0);
@@ -56,9 +65,7 @@ static void on_socket(void *owner) {
     link->out = stdio[1];
     fcntl(link->in, F_SETFL, O_NONBLOCK);
     fcntl(link->out, F_SETFL, O_NONBLOCK);
-    size_t frame = wire_open_frame(&link->output.bytes, 0, WIRE_HELLO);
-    wire_put_number(&link->output.bytes, TAG_PROTOCOL, WIRE_VERSION);
-    wire_close_frame(&link->output.bytes, frame);
+    features_write_hello(&link->output.bytes);
 }
 
 static void on_input(void *owner) {
@@ -74,7 +81,7 @@ static void on_input(void *owner) {
     long size;
     while ((size = wire_read_frame(input->data + used, input->length - used, WIRE_MAX_REQUEST,
                                    &frame)) > 0) {
-        requests_handle(link, &frame);
+        handlers.handle((struct sender){ &link->output, frame.number }, &frame);
         used += (size_t)size;
     }
     input->length -= used;
@@ -104,16 +111,13 @@ static void on_connection(void *unused) {
     links = link;
 }
 
-int links_open(void) {
+int links_open(struct link_handlers given) {
+    handlers = given;
     unlink(PATH_SOCKET);
     listener = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (listener < 0 || bind(listener, (const struct sockaddr *)&address, sizeof address) < 0)
         return -1;
     return listen(listener, MAX_LINKS);
-}
-
-bool link_is_congested(const struct link *link) {
-    return backlog_size(&link->output) > CONGESTED_BYTES;
 }
 
 // A wide pipe spares the Engine and us a wake-up for each 64 KiB. It counts against a quota that
@@ -131,7 +135,7 @@ static void watch(struct link *link) {
     fit_pipe(link->in, &link->input, &link->in_is_wide);
     fit_pipe(link->out, &link->output.bytes, &link->out_is_wide);
     loop_watch(&link->socket, POLLIN, on_socket, link);
-    if (!link_is_congested(link))
+    if (!reply_is_congested(&link->output))
         loop_watch(&link->in, POLLIN, on_input, link);
     if (backlog_size(&link->output))
         loop_watch(&link->out, POLLOUT, on_writable, link);
@@ -140,9 +144,9 @@ static void watch(struct link *link) {
 void links_turn(void) {
     loop_watch(&listener, POLLIN, on_connection, NULL);
     for (struct link **at = &links, *link; (link = *at);) {
-        bool was_congested = link_is_congested(link);
+        bool was_congested = reply_is_congested(&link->output);
         on_writable(link);
-        if (was_congested && !link_is_congested(link))
+        if (was_congested && !reply_is_congested(&link->output))
             loop_wake_at(0);
         if (link->socket >= 0) {
             watch(link);
@@ -150,7 +154,7 @@ void links_turn(void) {
             continue;
         }
         *at = link->next;
-        requests_drop_link(link);
+        handlers.drop(&link->output);
         wire_free(&link->input);
         wire_free(&link->output.bytes);
         free(link);

@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <stdint.h>
 
-#include "wire/wire.h"
+#include "wire/frame.h"
 
 #define LOOP_NEVER INT64_MAX
 

@@ -50,7 +50,8 @@ static bool has_idled(int64_t idle_ms) {
 }
 
 static int serve(int64_t idle_ms) {
-    if (catch_signals() < 0 || jobs_open() < 0 || links_open() < 0) {
+    if (catch_signals() < 0 || jobs_open() < 0 ||
+        links_open((struct link_handlers){ requests_handle, requests_drop_link }) < 0) {
         perror("sidebox runner");
         return 1;
     }

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "runner/loop.h"
+
 enum { MAX_LISTED = 500 };
 
 struct process {

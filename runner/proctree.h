@@ -1,10 +1,13 @@
 // The sandbox's processes, found through /proc.
 #pragma once
 
-#include "runner/tasks/tasks.h"
+#include <sys/types.h>
+
+#include "wire/problem.h"
 
 // Neither needs a fork, so they work when the pids are used up.
 void proctree_signal(pid_t ancestor, int signal); // every descendant, but not itself
 void proctree_kill_orphans(void);                 // all that a dead keeper has left to the runner
 
-task_work proctree_list;
+// The task that serves WIRE_PROCESSES.
+int proctree_list(struct wire_view request, struct wire_out *reply, struct problem *problem);

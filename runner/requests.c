@@ -7,6 +7,7 @@
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe.h"
 #include "runner/tasks/tasks.h"
+#include "wire/features.h"
 
 static int64_t last_ms;
 
@@ -14,7 +15,7 @@ static int serve_job(struct sender sender, const struct wire_frame *frame,
                      struct problem *problem) {
     if (waits_check_room(problem) < 0 && sender.number)
         return -1;
-    struct job *job = frame->type == WIRE_START ? job_start(frame->fields, sender.link, problem)
+    struct job *job = frame->type == WIRE_START ? job_start(frame->fields, sender.outbox, problem)
                                                 : job_find(frame->fields, problem);
     if (!job || job_act(job, frame->fields, problem) < 0)
         return -1;
@@ -24,7 +25,8 @@ static int serve_job(struct sender sender, const struct wire_frame *frame,
 }
 
 static int serve(struct sender sender, const struct wire_frame *frame, struct problem *problem) {
-    switch (frame->type) {
+    switch (features_needed(frame->type, frame->fields) & FEATURES_UNKNOWN ? WIRE_ERROR
+                                                                           : frame->type) {
     case WIRE_START:
     case WIRE_JOB:
         return serve_job(sender, frame, problem);
@@ -45,23 +47,23 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_PROCESSES:
         return task_start(sender, proctree_list, frame->fields, problem);
     default:
-        return problem_set(problem, PROBLEM_FAILED,
-                           "this sandbox was started by an older sidebox; call sandbox_reset");
+        return problem_set(
+            problem, PROBLEM_FAILED,
+            "the sandbox's runner does not know all of this request, so it did nothing");
     }
 }
 
-void requests_handle(struct link *link, const struct wire_frame *frame) {
-    struct sender sender = { link, frame->number };
+void requests_handle(struct sender sender, const struct wire_frame *frame) {
     struct problem problem;
     last_ms = loop_now_ms();
     if (serve(sender, frame, &problem) < 0)
-        problem_send(&problem, sender);
+        reply_send_problem(&problem, sender);
 }
 
-void requests_drop_link(struct link *link) {
-    waits_forget((struct sender){ link, 0 });
-    tasks_drop_link(link);
-    jobs_drop_link(link);
+void requests_drop_link(struct backlog *outbox) {
+    waits_forget((struct sender){ outbox, 0 });
+    tasks_drop_link(outbox);
+    jobs_drop_link(outbox);
 }
 
 int64_t requests_last_ms(void) {

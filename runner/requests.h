@@ -1,11 +1,11 @@
 // Hands each frame from a gateway to the module that serves it.
 #pragma once
 
-#include "runner/links.h"
+#include "runner/reply.h"
 
-void requests_handle(struct link *link, const struct wire_frame *frame);
+void requests_handle(struct sender sender, const struct wire_frame *frame);
 
 // Forgets everything that refers to a link, which is about to be freed.
-void requests_drop_link(struct link *link);
+void requests_drop_link(struct backlog *outbox);
 
 int64_t requests_last_ms(void);

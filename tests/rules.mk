@@ -53,10 +53,10 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,loop problem requests \
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,loop reply requests \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(FUZZERS): %: %.o $(LIBRARY)
-	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(LIBRARY) $(LDLIBS)
 
 fuzzers: $(FUZZERS)
 

@@ -11,7 +11,7 @@
 #include "base/crypto.h"
 #include "cli/cp/copy.h"
 #include "cli/interrupt.h"
-#include "wire/wire.h"
+#include "wire/frame.h"
 
 // Prints a line, "file BYTES MODE" or "folder KILOBYTES". A file's content follows; a folder is
 // left to pack.sh.

@@ -1,19 +1,20 @@
 #include "gateway/sandbox/link.h"
 
+#include "api/problems.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "docker/exec.h"
-#include "wire/paths.h"
 
 enum { HELLO_SECONDS = 5, MAX_BACKLOG = 64 << 20 };
 
 struct link {
     struct op op;
     struct link_hooks hooks;
-    struct op *exec, *deadline;
+    const struct transport *transport;
+    struct op *stream, *deadline;
     struct list requests;
     uint32_t last_number;
-    bool is_ready, notifying;
+    unsigned features;
+    bool is_ready;
 };
 
 struct request {
@@ -30,7 +31,7 @@ static void send_frame(struct link *link, uint32_t number, enum wire_type type,
                        struct wire_view fields) {
     auto_wire frame = { 0 };
     wire_put_frame(&frame, number, type, fields);
-    docker_exec_send(link->exec, frame.data, frame.length);
+    link->transport->send(link->stream, frame.data, frame.length);
 }
 
 static void request_free(struct op *op) {
@@ -63,12 +64,11 @@ static void orphan(struct request *request) {
 
 static void link_free(struct op *op) {
     struct link *link = CONTAINER_OF(op, struct link, op);
-    op_cancel(&link->exec);
+    op_cancel(&link->stream);
     op_cancel(&link->deadline);
     list_each (struct request, request, &link->requests)
         orphan(request);
-    if (!link->notifying) // otherwise on_received is still using it, and frees it next
-        free(link);
+    free(link);
 }
 
 static void link_end(struct link *link, enum link_end how, const struct error *err) {
@@ -77,33 +77,24 @@ static void link_end(struct link *link, enum link_end how, const struct error *e
     hooks.closed(hooks.owner, how, err);
 }
 
-static void read_problem(struct wire_view fields, struct error *err) {
-    static const enum error_kind kinds[] = {
-        [PROBLEM_FAILED] = ERR_UNAVAILABLE,    [PROBLEM_INVALID] = ERR_INVALID,
-        [PROBLEM_NOT_FOUND] = ERR_NOT_FOUND,   [PROBLEM_FORBIDDEN] = ERR_FORBIDDEN,
-        [PROBLEM_TOO_LARGE] = ERR_TOO_LARGE,   [PROBLEM_TOO_MANY] = ERR_TOO_MANY,
-        [PROBLEM_TIMED_OUT] = ERR_UNAVAILABLE,
-    };
-    auto_free char *text = wire_text(fields, TAG_TEXT);
-    error_format(err, kinds[wire_count(fields, TAG_PROBLEM, COUNT(kinds) - 1)], "%s", text);
+static void take_problem(struct request *request, struct wire_view fields) {
+    struct problem problem;
+    struct error err;
+    problem_read(&problem, fields);
+    problem_as_error(&problem, &err);
+    request_finish(request, (struct link_reply){ .is_late = problem.kind == PROBLEM_TIMED_OUT },
+                   &err);
 }
 
 static void take_reply(struct link *link, const struct wire_frame *frame) {
     list_each (struct request, request, &link->requests) {
         if (request->number != frame->number)
             continue;
-        struct error err;
         request->link = NULL;
-        if (frame->type == WIRE_REPLY) {
+        if (frame->type == WIRE_REPLY)
             request_finish(request, (struct link_reply){ .fields = frame->fields }, NULL);
-        } else {
-            read_problem(frame->fields, &err);
-            request_finish(
-                request,
-                (struct link_reply){ .is_late = wire_number(frame->fields, TAG_PROBLEM) ==
-                                                PROBLEM_TIMED_OUT },
-                &err);
-        }
+        else
+            take_problem(request, frame->fields);
         return;
     }
 }
@@ -119,6 +110,7 @@ static void take_hello(struct link *link, const struct wire_frame *frame) {
         link_end(link, LINK_OUTDATED, &(struct error){ ERR_UNAVAILABLE, "the runner is too old" });
     } else {
         link->is_ready = true;
+        link->features = features_read_hello(frame->fields);
         op_cancel(&link->deadline);
         link->hooks.ready(link->hooks.owner);
     }
@@ -135,7 +127,7 @@ static void take_garbage(struct link *link, const struct buf *output) {
 
 static void on_received(void *owner, struct buf *output) {
     struct link *link = owner;
-    link->notifying = true;
+    op_hold(&link->op);
     struct wire_frame frame;
     for (long size; link->op.slot && (size = wire_read_frame(output->data, output->length,
                                                              WIRE_MAX_REPLY, &frame));) {
@@ -149,9 +141,7 @@ static void on_received(void *owner, struct buf *output) {
             take_hello(link, &frame);
         buf_consume(output, (size_t)size);
     }
-    link->notifying = false;
-    if (!link->op.slot)
-        free(link);
+    op_release(&link->op);
 }
 
 static void on_closed(void *owner, const struct error *err) {
@@ -172,14 +162,44 @@ static void on_opened(void *owner) {
     timer_start(&link->deadline, HELLO_SECONDS, on_silence, link);
 }
 
-void link_open(struct docker *docker, struct op **slot, const char *container_id,
-               const struct link_hooks *hooks) {
+void link_open(const struct transport *transport, void *context, struct op **slot,
+               const char *container_id, const struct link_hooks *hooks) {
     struct link *link = xalloc(sizeof *link);
     op_begin(&link->op, slot, link_free);
     link->hooks = *hooks;
-    docker_exec_start(docker, &link->exec,
-                      &(struct docker_exec_request){ container_id, WORDS(PATH_RUNNER, "link"),
-                                                     on_opened, on_received, on_closed, link });
+    link->transport = transport;
+    transport->open(context, &link->stream, container_id,
+                    &(struct transport_hooks){ on_opened, on_received, on_closed, link });
+}
+
+static struct link *ready_link(struct op *op) {
+    struct link *link = op ? OP_AS(struct link, op, link_free) : NULL;
+    return link && link->is_ready ? link : NULL;
+}
+
+static bool has_room(const struct link *link) {
+    return link && link->transport->backlog(link->stream) <= MAX_BACKLOG;
+}
+
+bool link_is_ready(struct op *op) {
+    return ready_link(op);
+}
+
+bool link_has_features(struct op *op, unsigned features) {
+    return ready_link(op) && !(features & ~ready_link(op)->features);
+}
+
+static bool is_understood(struct op *op, enum wire_type type, const struct wire_out *fields) {
+    unsigned needed = features_needed(type, wire_written(fields));
+    assert(!(needed & FEATURES_UNKNOWN)); // the request has no row in wire/features.c
+    return link_has_features(op, needed);
+}
+
+static void on_not_understood(void *owner) {
+    request_finish(owner, (struct link_reply){ 0 },
+                   &(struct error){ ERR_UNAVAILABLE,
+                                    "the sandbox was started by an older sidebox, which cannot do "
+                                    "this; nothing was done. sandbox_reset replaces it" });
 }
 
 static void on_late(void *owner) {
@@ -193,9 +213,13 @@ void link_request(struct op *op, struct op **slot, enum wire_type type,
     struct request *request = xalloc(sizeof *request);
     *request = (struct request){ .done = done, .owner = owner };
     op_begin(&request->op, slot, request_free);
-    struct link *link = op ? CONTAINER_OF(op, struct link, op) : NULL;
-    if (!link || !link->is_ready || docker_exec_backlog(link->exec) > MAX_BACKLOG) {
+    struct link *link = ready_link(op);
+    if (!has_room(link)) {
         orphan(request);
+        return;
+    }
+    if (!is_understood(op, type, fields)) {
+        timer_start(&request->deadline, 0, on_not_understood, request);
         return;
     }
     link->last_number = link->last_number % UINT32_MAX + 1;
@@ -208,7 +232,6 @@ void link_request(struct op *op, struct op **slot, enum wire_type type,
 }
 
 void link_tell(struct op *op, enum wire_type type, const struct wire_out *fields) {
-    struct link *link = op ? CONTAINER_OF(op, struct link, op) : NULL;
-    if (link && link->is_ready && docker_exec_backlog(link->exec) <= MAX_BACKLOG)
-        send_frame(link, 0, type, wire_written(fields));
+    if (has_room(ready_link(op)) && is_understood(op, type, fields))
+        send_frame(ready_link(op), 0, type, wire_written(fields));
 }

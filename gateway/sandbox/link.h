@@ -1,9 +1,9 @@
-// One long-lived exec stream to a sandbox's runner, which carries all calls to that sandbox.
+// One long-lived stream to a sandbox's runner, which carries all calls to that sandbox.
 // Cancelling the operation closes it. Every frame that arrives is untrusted.
 #pragma once
 
-#include "docker/client.h"
-#include "wire/wire.h"
+#include "gateway/sandbox/transport.h"
+#include "wire/features.h"
 
 enum link_end {
     LINK_UNOPENED, // the Engine failed, which says nothing about the runner
@@ -26,12 +26,16 @@ struct link_reply {
 };
 typedef void link_done(void *owner, const struct link_reply *reply, const struct error *err);
 
-void link_open(struct docker *docker, struct op **slot, const char *container_id,
-               const struct link_hooks *hooks);
+void link_open(const struct transport *transport, void *context, struct op **slot,
+               const char *container_id, const struct link_hooks *hooks);
 
-// These take the operation in the slot. If that is not a ready link, the request fails as though
-// it had just ended. A timeout of 0 is none.
+// The rest take the operation in the slot, which may be empty.
+bool link_is_ready(struct op *link);
+bool link_has_features(struct op *link, unsigned features);
+
+// If the link is not ready, the request fails as though it had just ended. One that needs a feature
+// which the runner lacks is not sent, and fails with ERR_UNAVAILABLE. A timeout of 0 is none.
 void link_request(struct op *link, struct op **slot, enum wire_type type,
                   const struct wire_out *fields, double timeout, link_done *done, void *owner);
-void link_tell(struct op *link, enum wire_type type,
-               const struct wire_out *fields); // gets no reply
+// The same with no reply, and so with no word of a failure.
+void link_tell(struct op *link, enum wire_type type, const struct wire_out *fields);

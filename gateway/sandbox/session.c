@@ -133,7 +133,8 @@ static void link_to(struct session *session, json_object *container, struct blue
     }
     drop_link(session);
     memcpy(session->run, run.hex, sizeof session->run - 1);
-    link_open(session->sessions->site->docker, &session->link, container_id(container),
+    link_open(&transport_exec, session->sessions->site->docker, &session->link,
+              container_id(container),
               &(struct link_hooks){ on_link_ready, on_link_closed, session });
 }
 

@@ -60,12 +60,13 @@ static char *copy_start(struct wire_view request, enum wire_tag tag) {
 static int check_limits(const struct job *job, struct wire_view request, struct problem *problem) {
     if (wire_get(request, TAG_COMMAND).length > WIRE_MAX_COMMAND)
         return problem_set(problem, PROBLEM_TOO_LARGE, "the command is over 1 MiB; use stdin");
-    if (count_alive(NULL) >= MAX_ALIVE || count_alive(job->owner) >= MAX_ALIVE_PER_KEY)
-        return problem_set(problem, PROBLEM_TOO_MANY,
-                           "a sandbox runs at most %d jobs at once, and %d for one key. List them "
-                           "with sandbox_job, and kill some or wait",
-                           MAX_ALIVE, MAX_ALIVE_PER_KEY);
-    return 0;
+    if (count_alive(NULL) < MAX_ALIVE && count_alive(job->owner) < MAX_ALIVE_PER_KEY)
+        return 0;
+    problem_format(problem, PROBLEM_TOO_MANY,
+                   "a sandbox runs at most %d jobs at once, and %d for one key", MAX_ALIVE,
+                   MAX_ALIVE_PER_KEY);
+    problem->advice = WIRE_ADVICE_END_JOBS;
+    return -1;
 }
 
 static int launch(struct job *job, struct wire_view request, struct problem *problem) {
@@ -80,7 +81,8 @@ static int launch(struct job *job, struct wire_view request, struct problem *pro
     return result;
 }
 
-struct job *job_start(struct wire_view request, const struct link *link, struct problem *problem) {
+struct job *job_start(struct wire_view request, const struct backlog *outbox,
+                      struct problem *problem) {
     struct job *job = malloc(sizeof *job);
     if (!job)
         abort();
@@ -90,7 +92,7 @@ struct job *job_start(struct wire_view request, const struct link *link, struct 
         .id = copy_start(request, TAG_JOB),
         .owner = copy_start(request, TAG_OWNER),
         .command = copy_start(request, TAG_COMMAND),
-        .attached = wire_number(request, TAG_LOSSLESS) ? link : NULL,
+        .attached = wire_number(request, TAG_LOSSLESS) ? outbox : NULL,
         .started_ms = now,
         .deadline_ms = timeout ? now + timeout : LOOP_NEVER,
         .oom_count_at_start = oom_count(),
@@ -202,9 +204,9 @@ void jobs_note_reaped(pid_t pid, int status) {
         note_exit(job, SIGKILL);
 }
 
-void jobs_drop_link(const struct link *link) {
+void jobs_drop_link(const struct backlog *outbox) {
     for (struct job *job = jobs; job; job = job->next)
-        if (job->attached == link)
+        if (job->attached == outbox)
             detach(job);
 }
 

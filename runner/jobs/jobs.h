@@ -9,8 +9,8 @@ struct job {
     struct job *next;           // the one started before it
     char *id, *owner, *command; // the command is cut short
     struct stdio stdio;
-    const struct link *attached; // of a lossless job
-    size_t waiters;              // it is not freed while there are any
+    const struct backlog *attached; // the link of a lossless job
+    size_t waiters;                 // it is not freed while there are any
 
     pid_t keeper; // 0 once nothing of the job is left
     pid_t shell;  // 0 until it has started
@@ -23,12 +23,13 @@ struct job {
 int jobs_open(void);
 void jobs_turn(void);
 void jobs_note_reaped(pid_t pid, int status);
-void jobs_drop_link(const struct link *link);
+void jobs_drop_link(const struct backlog *outbox);
 bool jobs_any_alive(void);
 
 // Jobs are lent, until the next jobs_turn at which they have no waiter.
 struct job *jobs_newest(void);
-struct job *job_start(struct wire_view request, const struct link *link, struct problem *problem);
+struct job *job_start(struct wire_view request, const struct backlog *outbox,
+                      struct problem *problem);
 struct job *job_find(struct wire_view request, struct problem *problem);
 
 // Carries out the actions in a WIRE_JOB request.

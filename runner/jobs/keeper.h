@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "runner/problem.h"
+#include "wire/problem.h"
 
 // Small enough to cross a pipe that all keepers share in one piece.
 struct keeper_news {

@@ -1,7 +1,7 @@
 // What one stream of a job has written: its first 128 KiB and its latest 896 KiB, by offset.
 #pragma once
 
-#include "wire/wire.h"
+#include "wire/frame.h"
 
 enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runner/jobs/output.h"
-#include "runner/problem.h"
+#include "runner/reply.h"
 
 struct outflow {
     int fd;

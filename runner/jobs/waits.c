@@ -55,7 +55,7 @@ static void remove_wait(struct wait **at) {
 
 void waits_forget(struct sender sender) {
     for (struct wait **at = &waits, *wait; (wait = *at);) {
-        if (wait->sender.link == sender.link &&
+        if (wait->sender.outbox == sender.outbox &&
             (!sender.number || wait->sender.number == sender.number))
             remove_wait(at);
         else
@@ -125,10 +125,10 @@ static void put_output(const struct wait *wait, struct wire_out *out) {
 static void answer(const struct wait *wait) {
     const struct job *job = wait->job;
     if (job->failure) {
-        problem_send(job->failure, wait->sender);
+        reply_send_problem(job->failure, wait->sender);
         return;
     }
-    struct wire_out *out = &wait->sender.link->output.bytes;
+    struct wire_out *out = &wait->sender.outbox->bytes;
     size_t frame = wire_open_frame(out, wait->sender.number, WIRE_REPLY);
     put_state(job, out);
     put_output(wait, out);
@@ -140,7 +140,7 @@ void waits_turn(void) {
     for (struct wait **at = &waits, *wait; (wait = *at);) {
         // A job that fails to start must not first be reported as running.
         bool can_answer =
-            (wait->job->shell || wait->job->exited) && !link_is_congested(wait->sender.link);
+            (wait->job->shell || wait->job->exited) && !reply_is_congested(wait->sender.outbox);
         if (can_answer && (is_met(wait) || now >= wait->deadline_ms)) {
             answer(wait);
             remove_wait(at);
@@ -153,7 +153,7 @@ void waits_turn(void) {
 }
 
 void waits_list_jobs(struct sender sender) {
-    struct wire_out *out = &sender.link->output.bytes;
+    struct wire_out *out = &sender.outbox->bytes;
     size_t frame = wire_open_frame(out, sender.number, WIRE_REPLY);
     for (const struct job *job = jobs_newest(); job; job = job->next) {
         if (job->failure)

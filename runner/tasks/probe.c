@@ -20,10 +20,15 @@ static struct {
     struct wire_out *reply;
 } probe;
 
-static int probe_fail(const char *stage, const char *text) {
+static int probe_fail_for(const char *stage, enum wire_cause cause, const char *text) {
     wire_put_text(probe.reply, TAG_STAGE, stage);
+    wire_put_number(probe.reply, TAG_CAUSE, cause);
     wire_put_text(probe.reply, TAG_TEXT, text);
     return -1;
+}
+
+static int probe_fail(const char *stage, const char *text) {
+    return probe_fail_for(stage, CAUSE_OTHER, text);
 }
 
 static int64_t time_left_ms(void) {
@@ -82,7 +87,8 @@ static int connect_to_any(const struct addrinfo *all) {
         if (cause != ECONNREFUSED && cause != ETIMEDOUT)
             cause = errno;
     }
-    return probe_fail("tcp", cause == ETIMEDOUT ? "Timed out" : strerror(cause));
+    return probe_fail_for("tcp", cause == ECONNREFUSED ? CAUSE_REFUSED : CAUSE_OTHER,
+                          cause == ETIMEDOUT ? "Timed out" : strerror(cause));
 }
 
 // Reads until `text` is full, the sender is done or time is up.
@@ -130,7 +136,8 @@ static _Noreturn void become_curl(int out) {
 static void report_curl(char *said) {
     char *figures = strstr(said, "\n=");
     if (!figures) {
-        probe_fail("tls", "TLS was not checked, because this needs curl in the sandbox's image");
+        probe_fail_for("tls", CAUSE_NOT_CHECKED,
+                       "TLS was not checked, because this needs curl in the sandbox's image");
         return;
     }
     long status = strtol(figures + 2, &figures, 10);

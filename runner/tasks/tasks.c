@@ -9,7 +9,7 @@ enum { MAX_TASKS = 64, REPLY_FD = 3, READ_AT_ONCE = 64 * 1024, LONGEST_MS = 1200
 
 struct task {
     struct task *next;
-    struct sender sender; // its link is NULL once nobody listens
+    struct sender sender; // its outbox is NULL once nobody listens
     pid_t pid;
     int fd;
     int64_t deadline_ms;
@@ -29,7 +29,7 @@ static _Noreturn void task_run(task_work *work, struct wire_view request, uint32
         wire_close_frame(&reply, frame);
     } else {
         reply.length = 0;
-        problem_write(&problem, &reply, number);
+        reply_write_problem(&problem, &reply, number);
     }
     _exit(write(REPLY_FD, reply.data, reply.length) < 0);
 }
@@ -83,12 +83,11 @@ static void task_finish(struct task *task) {
         late ? PROBLEM_TIMED_OUT : PROBLEM_FAILED,
         "the sandbox's helper process was killed or took too long; try again"
     };
-    if (task->sender.link &&
+    if (task->sender.outbox &&
         wire_read_frame(task->reply.data, task->reply.length, WIRE_MAX_REPLY, &frame) > 0)
-        wire_put_frame(&task->sender.link->output.bytes, task->sender.number, frame.type,
-                       frame.fields);
-    else if (task->sender.link)
-        problem_send(&problem, task->sender);
+        wire_put_frame(&task->sender.outbox->bytes, task->sender.number, frame.type, frame.fields);
+    else if (task->sender.outbox)
+        reply_send_problem(&problem, task->sender);
     loop_close(&task->fd);
     wire_free(&task->reply);
     free(task);
@@ -115,8 +114,8 @@ void tasks_note_reaped(pid_t pid) {
 }
 
 // The task itself goes on: a write that was begun should be finished.
-void tasks_drop_link(const struct link *link) {
+void tasks_drop_link(const struct backlog *outbox) {
     for (struct task *task = tasks; task; task = task->next)
-        if (task->sender.link == link)
-            task->sender.link = NULL;
+        if (task->sender.outbox == outbox)
+            task->sender.outbox = NULL;
 }

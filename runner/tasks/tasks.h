@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "runner/problem.h"
+#include "runner/reply.h"
 
 // Runs in the child, which exits straight afterwards and so need free nothing.
 // Writes the reply's fields and returns 0, or sets the problem and returns -1.
@@ -15,4 +15,4 @@ int task_start(struct sender sender, task_work *work, struct wire_view request,
 
 void tasks_turn(void);
 void tasks_note_reaped(pid_t pid);
-void tasks_drop_link(const struct link *link);
+void tasks_drop_link(const struct backlog *outbox);

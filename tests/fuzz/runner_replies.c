@@ -1,25 +1,25 @@
 // What a runner sends, through the real link and the readers of its reports.
-#include "docker/exec.h"
 #include "gateway/sandbox/link.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/report.h"
 #include "tests/fuzz/fuzz.h"
 
-static struct docker_exec_request stream;
+static struct transport_hooks stream;
 static struct op *the_link, *requests[2];
 
-// These three stand in for the Engine.
-void docker_exec_start(struct docker *docker, struct op **slot,
-                       const struct docker_exec_request *request) {
-    stream = *request;
+static void open_nothing(void *context, struct op **slot, const char *container_id,
+                         const struct transport_hooks *hooks) {
+    stream = *hooks;
 }
 
-void docker_exec_send(struct op *op, const void *data, size_t length) {
+static void send_nothing(struct op *op, const void *data, size_t length) {
 }
 
-size_t docker_exec_backlog(struct op *op) {
+static size_t no_backlog(struct op *op) {
     return 0;
 }
+
+static const struct transport transport = { open_nothing, send_nothing, no_backlog };
 
 static void on_reply(void *owner, const struct link_reply *reply, const struct error *err) {
     auto_json *result = json_new_object();
@@ -41,7 +41,8 @@ static void on_closed(void *owner, enum link_end how, const struct error *err) {
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     auto_buf output = { 0 };
-    link_open(NULL, &the_link, "sandbox", &(struct link_hooks){ on_ready, on_closed, NULL });
+    link_open(&transport, NULL, &the_link, "sandbox",
+              &(struct link_hooks){ on_ready, on_closed, NULL });
     buf_add(&output, data, size);
     stream.received(stream.owner, &output);
     op_cancel(&requests[0]);

@@ -37,16 +37,12 @@ void proctree_kill_orphans(void) {
 void proctree_signal(pid_t ancestor, int signal) {
 }
 
-bool link_is_congested(const struct link *link) {
-    return false;
-}
-
 int task_start(struct sender sender, task_work *work, struct wire_view request,
                struct problem *problem) {
     return problem_set(problem, PROBLEM_FAILED, "no task runs here");
 }
 
-void tasks_drop_link(const struct link *link) {
+void tasks_drop_link(const struct backlog *outbox) {
 }
 
 static int no_work(struct wire_view request, struct wire_out *reply, struct problem *problem) {
@@ -76,24 +72,24 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     static bool is_open;
     if (!is_open)
         is_open = signal(SIGPIPE, SIG_IGN) != SIG_ERR && jobs_open() == 0;
-    struct link link = { 0 };
+    struct backlog outbox = { 0 };
     struct wire_frame frame;
     for (long used; (used = wire_read_frame(data, size, WIRE_MAX_REQUEST, &frame)) > 0;
          data += used, size -= (size_t)used) {
-        requests_handle(&link, &frame);
+        requests_handle((struct sender){ &outbox, frame.number }, &frame);
         turn();
     }
     while (has_keeper())
         jobs_note_reaped(getpid(), 0);
     turn();
-    requests_drop_link(&link);
+    requests_drop_link(&outbox);
     // All that the runner wrote is whole frames.
-    struct wire_view written = wire_written(&link.output.bytes);
+    struct wire_view written = wire_written(&outbox.bytes);
     for (long used; written.length;
          written = (struct wire_view){ written.data + used, written.length - (size_t)used }) {
         used = wire_read_frame(written.data, written.length, WIRE_MAX_REPLY, &frame);
         assert(used > 0);
     }
-    wire_free(&link.output.bytes);
+    wire_free(&outbox.bytes);
     return 0;
 }

@@ -78,7 +78,8 @@ static void on_probed(void *owner, const struct link_reply *reply, const struct 
     json_set_text(call->result, "host", target->host);
     json_set_int(call->result, "port", target->port);
     auto_json *listeners = report_listeners(findings);
-    auto_free char *hint = net_hints_for_probe(call->result, listeners);
+    enum wire_cause cause = (enum wire_cause)wire_count(findings, TAG_CAUSE, UINT8_MAX);
+    auto_free char *hint = net_hints_for_probe(call->result, cause, listeners);
     json_set_text(call->result, "hint",
                   call->session->blueprint->spec.no_network
                       ? "This sandbox has no network, so the result says nothing about the app's."

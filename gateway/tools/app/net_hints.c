@@ -65,16 +65,20 @@ static char *explain_local_answer(struct port_use use, int64_t port) {
                    "too; give it another.");
 }
 
-static char *explain_no_connection(json_object *probe, json_object *listeners, bool is_local) {
+static char *explain_no_connection(json_object *probe, json_object *listeners,
+                                   enum wire_cause cause, bool is_local) {
     int64_t port = json_get_int(probe, "port");
     struct port_use use = use_of(listeners, port);
-    const char *error = json_get_text_or(probe, "error", "");
+
     if (is_local && !use.is_open)
         return say_nothing_listens(listeners, port);
     if (is_local)
         return xstrdup("The port is open, but not on this address, or the server is not accepting; "
                        "see sandbox_inspect_app's listeners.");
-    if (!strstr(error, "refused"))
+    if (cause == CAUSE_UNTOLD)
+        return xstrdup("If the connection was refused, check the port and that the server has "
+                       "started. If it timed out, the host is down or on another network.");
+    if (cause != CAUSE_REFUSED)
         return xstrdup("Nothing came back. The host is down, on a network that the app is not on, "
                        "or behind a firewall.");
     if (use.is_open && !use.is_open_to_others) {
@@ -86,7 +90,7 @@ static char *explain_no_connection(json_object *probe, json_object *listeners, b
                    "published one), and that the server has started and binds more than loopback.");
 }
 
-char *net_hints_for_probe(json_object *probe, json_object *listeners) {
+char *net_hints_for_probe(json_object *probe, enum wire_cause cause, json_object *listeners) {
     const char *stage = json_get_text(probe, "failed_stage");
     const char *first = json_as_text(json_at(json_get(probe, "addresses"), 0));
     bool is_local = is_loopback(first) || text_is(first, "0.0.0.0");
@@ -96,8 +100,8 @@ char *net_hints_for_probe(json_object *probe, json_object *listeners) {
                        "running and shares a network with "
                        "the app; Docker's default bridge has no names.");
     if (text_is(stage, "tcp"))
-        return explain_no_connection(probe, listeners, is_local);
-    if (text_is(stage, "tls") && text_starts(json_get_text(probe, "error"), "TLS was not checked"))
+        return explain_no_connection(probe, listeners, cause, is_local);
+    if (cause == CAUSE_NOT_CHECKED)
         return xstrdup("The port is open. Nothing is known of its TLS.");
     if (text_is(stage, "tls"))
         return xstrdup("The port is open, but TLS failed. Check the certificate's name, issuer and "

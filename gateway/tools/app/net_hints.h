@@ -3,9 +3,10 @@
 #pragma once
 
 #include "base/json.h"
+#include "wire/protocol.h"
 
 // `listeners` is as report_listeners gives it.
 char *net_hints_for_published_port(json_object *listeners, int64_t port);
 
 // `probe` is the result of sandbox_check_connectivity so far.
-char *net_hints_for_probe(json_object *probe, json_object *listeners);
+char *net_hints_for_probe(json_object *probe, enum wire_cause cause, json_object *listeners);

@@ -1,11 +1,13 @@
 // Why a request failed, in words for whoever made the call.
 #pragma once
 
-#include "runner/links.h"
+#include "wire/frame.h"
 
 struct problem {
     enum wire_problem kind;
     char text[500];
+    enum wire_advice advice;
+    int cause; // an errno, or 0
 };
 
 void problem_format(struct problem *problem, enum wire_problem kind, const char *format, ...)
@@ -17,4 +19,4 @@ void problem_format(struct problem *problem, enum wire_problem kind, const char 
 void problem_explain_errno(struct problem *problem, const char *verb, const char *path);
 
 void problem_write(const struct problem *problem, struct wire_out *out, uint32_t number);
-void problem_send(const struct problem *problem, struct sender to);
+void problem_read(struct problem *problem, struct wire_view fields);

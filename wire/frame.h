@@ -1,13 +1,9 @@
-// The link between a gateway and a runner. Both ends build on this header alone.
+// Reads and writes the frames of wire/protocol.h. Nothing that is read is trusted.
 //
 //     frame: length (4 bytes), request number (4), type (1), then `length` bytes of fields
 //     field: tag (1 byte), length (4), value
 //
-// Integers are little-endian; a number's value is 8 bytes. A field that is absent reads as empty
-// or 0, and one that is unknown is skipped, so fields can be added without a new WIRE_VERSION.
-// The runner speaks first, with WIRE_HELLO. After that it sends one WIRE_REPLY or WIRE_ERROR for
-// each numbered request, in any order, and nothing else. Neither end trusts what it reads.
-// Sandboxes outlive upgrades: never renumber anything here.
+// Integers are little-endian; a number's value is 8 bytes. An absent field reads as empty or 0.
 #pragma once
 
 #include <stdbool.h>
@@ -15,118 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    WIRE_VERSION = 1,
-    WIRE_HEADER = 9,
-    WIRE_MAX_REQUEST = 9 << 20,
-    WIRE_MAX_REPLY = 3 << 20,
-    WIRE_MAX_READ = 1 << 20, // of a file, or of a job's output, in one reply
-    WIRE_MAX_COMMAND = 1 << 20,
-    WIRE_MAX_EDITED = 8 << 20,
-    WIRE_KILL_GRACE_MS = 2000,
-};
-
-enum wire_type {
-    WIRE_HELLO = 1, // PROTOCOL
-    WIRE_REPLY,
-    WIRE_ERROR,     // PROBLEM, TEXT
-    WIRE_FORGET,    // nobody waits for the request with this number any more
-    WIRE_START,     // a new JOB: COMMAND and the fields that follow it below; then as WIRE_JOB
-    WIRE_JOB,       // acts on a JOB, waits UNTIL something or for WAIT_MS, and reports
-    WIRE_JOBS,      // an ITEM for each job
-    WIRE_READ,      // PATH, ROOT, OFFSET, MAX -> PATH, SIZE, OFFSET, and DATA or an ITEM each
-    WIRE_WRITE,     // PATH, DATA, MODE, and for an edit OLD_DATA -> PATH, SIZE
-    WIRE_PROBE,     // HOST, PORT, SCHEME, PATH, WAIT_MS -> STAGE and what follows it below, and
-                    // listeners
-    WIRE_LISTENERS, // an ITEM for each: ADDRESS, PORT, SCHEME, OURS
-    WIRE_PROCESSES, // an ITEM for each: PID, PARENT, UID, KIND (its state), SIZE, an ARGUMENT each
-};
-
-enum wire_tag {
-    TAG_PROTOCOL = 1,
-    TAG_PROBLEM,
-    TAG_TEXT,
-    TAG_ITEM, // holds fields
-    TAG_TIMEOUT_MS,
-
-    TAG_JOB = 16,
-    TAG_COMMAND,
-    TAG_OWNER, // the key's name
-    TAG_CWD,
-    TAG_ENV, // one for each NAME=value
-    TAG_UID,
-    TAG_GID,
-    TAG_MAX_MEMORY,
-    TAG_MAX_CPU,
-    TAG_TERMINAL,
-    TAG_LOSSLESS, // the job waits until its output has been read, until DETACH or the link's end
-
-    TAG_STDIN = 32,
-    TAG_CLOSE_STDIN,
-    TAG_KILL,
-    TAG_ROWS,
-    TAG_COLUMNS,
-    TAG_UNTIL,
-    TAG_WAIT_MS,
-    TAG_MAX,
-    TAG_WITH_TAIL, // output over MAX is given as its head and its tail
-    TAG_STDOUT_OFFSET,
-    TAG_STDERR_OFFSET,
-    TAG_DETACH, // ends LOSSLESS
-
-    TAG_RUNNING = 48,
-    TAG_EXIT_CODE,
-    TAG_SIGNAL,
-    TAG_TIMED_OUT,
-    TAG_OOM_KILLED,
-    TAG_DURATION_MS,
-    TAG_HAS_CHILDREN,
-    TAG_STDOUT, // holds SIZE (all that was written), OFFSET, DATA, TAIL
-    TAG_STDERR,
-    TAG_TAIL,
-
-    TAG_PATH = 64,
-    TAG_ROOT, // links below it are not followed, but answered with PATH (the link's) and LINK
-    TAG_LINK,
-    TAG_OFFSET,
-    TAG_SIZE,
-    TAG_DATA,
-    TAG_OLD_DATA,
-    TAG_MODE,
-    TAG_KIND, // "file", "directory", "link" or "other"
-    TAG_MORE, // a listing was cut
-
-    TAG_HOST = 80,
-    TAG_PORT,
-    TAG_SCHEME,
-    TAG_OURS,  // the socket is a sandbox process's, not the app's
-    TAG_STAGE, // the one that failed, with TEXT
-    TAG_ADDRESS,
-    TAG_CONNECTED_TO,
-    TAG_DNS_US,
-    TAG_TCP_US,
-    TAG_TLS_US,
-    TAG_HTTP_US,
-    TAG_HTTP_STATUS,
-
-    TAG_PID = 96,
-    TAG_PARENT,
-    TAG_ARGUMENT,
-};
-
-// UNTIL_OUTPUT is for a LOSSLESS job's reader. It takes no offsets: each reply goes on where the
-// one before it ended, so several requests can be under way.
-enum wire_until { UNTIL_END, UNTIL_OUTPUT, UNTIL_ALL_GONE, UNTIL_STDIN_TAKEN };
-
-enum wire_problem {
-    PROBLEM_FAILED,
-    PROBLEM_INVALID,
-    PROBLEM_NOT_FOUND,
-    PROBLEM_FORBIDDEN,
-    PROBLEM_TOO_LARGE,
-    PROBLEM_TOO_MANY,
-    PROBLEM_TIMED_OUT,
-};
+#include "wire/protocol.h"
 
 // Bytes lent from a frame: one value, or a run of fields. `data` is NULL for an absent field.
 struct wire_view {
@@ -174,16 +59,28 @@ static inline long wire_read_frame(const char *data, size_t length, size_t limit
     return (long)(WIRE_HEADER + size);
 }
 
+// Takes the first field from `rest`. Its value is absent if no whole field is left.
+static inline struct wire_view wire_take(struct wire_view *rest, enum wire_tag *tag) {
+    if (rest->length < 5 || wire_load(rest->data + 1, 4) > rest->length - 5)
+        return (struct wire_view){ 0 };
+    struct wire_view value = { rest->data + 5, wire_load(rest->data + 1, 4) };
+    *tag = (enum wire_tag)(unsigned char)rest->data[0];
+    *rest = (struct wire_view){ value.data + value.length, rest->length - 5 - value.length };
+    return value;
+}
+
 // Takes fields from the front of `rest` up to and including the next one with this tag.
 static inline struct wire_view wire_next(struct wire_view *rest, enum wire_tag tag) {
-    while (rest->length >= 5 && wire_load(rest->data + 1, 4) <= rest->length - 5) {
-        struct wire_view value = { rest->data + 5, wire_load(rest->data + 1, 4) };
-        bool wanted = (unsigned char)rest->data[0] == tag;
-        *rest = (struct wire_view){ value.data + value.length, rest->length - 5 - value.length };
-        if (wanted)
-            return value;
-    }
-    return (struct wire_view){ 0 };
+    enum wire_tag found;
+    struct wire_view value;
+    while ((value = wire_take(rest, &found)).data && found != tag)
+        continue;
+    return value;
+}
+
+static inline bool wire_is(struct wire_view value, const char *text) {
+    return value.data && value.length == strlen(text) &&
+           memcmp(value.data, text, value.length) == 0;
 }
 
 #define wire_each(value, fields, tag)                       \

@@ -1,0 +1,161 @@
+// What a gateway and a runner say to each other.
+//
+// The runner speaks first, with WIRE_HELLO. After that it sends one WIRE_REPLY or WIRE_ERROR for
+// each numbered request, in any order, and nothing else.
+//
+// Sandboxes outlive upgrades, so either end may be the older one. Never change or reuse a number.
+// A reply may gain fields freely. A request may gain one only under a new feature: see features.c.
+#pragma once
+
+enum {
+    WIRE_VERSION = 1,
+    WIRE_HEADER = 9,
+    WIRE_MAX_REQUEST = 9 << 20,
+    WIRE_MAX_REPLY = 3 << 20,
+    WIRE_MAX_READ = 1 << 20, // of a file, or of a job's output, in one reply
+    WIRE_MAX_COMMAND = 1 << 20,
+    WIRE_MAX_EDITED = 8 << 20,
+    WIRE_KILL_GRACE_MS = 2000,
+};
+
+// What runners have learnt since the first release.
+enum wire_feature {
+    FEATURE_SAFE_WRITE = 1, // writes go one at a time, and honour ROOT
+    FEATURE_COPY = 2,
+};
+
+// The comments name the fields of the reply. features.c lists those of each request.
+enum wire_type {
+    WIRE_HELLO = 1, // PROTOCOL, and a FEATURE for each
+    WIRE_REPLY = 2,
+    WIRE_ERROR = 3,  // PROBLEM, TEXT, ADVICE
+    WIRE_FORGET = 4, // no reply: nobody waits for the request with this number any more
+    WIRE_START = 5,  // starts a job that runs a command; then as WIRE_JOB
+    WIRE_JOB = 6,    // acts on a job, waits, and reports: JOB, and RUNNING to STDERR
+    WIRE_JOBS = 7,   // an ITEM for each job
+    WIRE_READ = 8,   // PATH, KIND, and LINK, or SIZE, OFFSET and DATA, or an ITEM for each entry
+    WIRE_WRITE = 9,  // PATH, SIZE
+    WIRE_PROBE = 10, // STAGE to CAUSE, and the items of WIRE_LISTENERS
+    WIRE_LISTENERS = 11, // an ITEM for each: ADDRESS, PORT, SCHEME, OURS
+    WIRE_PROCESSES = 12, // an ITEM for each: PID, PARENT, UID, KIND (its state), SIZE, ARGUMENTs
+    WIRE_PACK = 13,      // starts a job that writes a bundle to its stdout; then as WIRE_JOB
+    WIRE_UNPACK = 14,    // starts a job that stores the bundle on its stdin; then as WIRE_JOB
+
+    // The frames of a bundle (files/bundle.h).
+    WIRE_ENTRY = 32,
+    WIRE_CONTENT = 33,
+    WIRE_END = 34,
+};
+
+enum wire_tag {
+    TAG_PROTOCOL = 1,
+    TAG_PROBLEM = 2,
+    TAG_TEXT = 3,
+    TAG_ITEM = 4, // holds fields
+    TAG_TIMEOUT_MS = 5,
+    TAG_FEATURE = 6,
+    TAG_ADVICE = 7,
+
+    TAG_JOB = 16,
+    TAG_COMMAND = 17,
+    TAG_OWNER = 18, // the key's name
+    TAG_CWD = 19,
+    TAG_ENV = 20, // one for each NAME=value
+    TAG_UID = 21,
+    TAG_GID = 22,
+    TAG_MAX_MEMORY = 23,
+    TAG_MAX_CPU = 24,
+    TAG_TERMINAL = 25,
+    TAG_LOSSLESS = 26, // the job waits for its output to be read, until DETACH or the link's end
+
+    TAG_STDIN = 32,
+    TAG_CLOSE_STDIN = 33,
+    TAG_KILL = 34,
+    TAG_ROWS = 35,
+    TAG_COLUMNS = 36,
+    TAG_UNTIL = 37,
+    TAG_WAIT_MS = 38,
+    TAG_MAX = 39,
+    TAG_WITH_TAIL = 40, // output over MAX is given as its head and its tail
+    TAG_STDOUT_OFFSET = 41,
+    TAG_STDERR_OFFSET = 42,
+    TAG_DETACH = 43, // ends LOSSLESS
+
+    TAG_RUNNING = 48,
+    TAG_EXIT_CODE = 49,
+    TAG_SIGNAL = 50,
+    TAG_TIMED_OUT = 51,
+    TAG_OOM_KILLED = 52,
+    TAG_DURATION_MS = 53,
+    TAG_HAS_CHILDREN = 54,
+    TAG_STDOUT = 55, // holds SIZE (all that was written), OFFSET, DATA, TAIL
+    TAG_STDERR = 56,
+    TAG_TAIL = 57,
+
+    TAG_PATH = 64,
+    TAG_ROOT = 65, // the start of PATH, below which no link is followed
+    TAG_LINK = 66,
+    TAG_OFFSET = 67,
+    TAG_SIZE = 68,
+    TAG_DATA = 69,
+    TAG_OLD_DATA = 70, // makes a write an edit
+    TAG_MODE = 71,
+    TAG_KIND = 72, // "file", "directory", "link" or "other"; in a bundle, also "fifo"
+    TAG_MORE = 73, // a listing was cut
+    TAG_NAME = 74,
+    TAG_EXCLUDE = 75, // one for each path that a copy must leave alone
+    TAG_MTIME = 76,   // in seconds since 1970
+    TAG_INODE = 77,   // the same for entries that are names of one file
+
+    TAG_HOST = 80,
+    TAG_PORT = 81,
+    TAG_SCHEME = 82,
+    TAG_OURS = 83,  // the socket is a sandbox process's, not the app's
+    TAG_STAGE = 84, // the one that failed, with TEXT and CAUSE
+    TAG_ADDRESS = 85,
+    TAG_CONNECTED_TO = 86,
+    TAG_DNS_US = 87,
+    TAG_TCP_US = 88,
+    TAG_TLS_US = 89,
+    TAG_HTTP_US = 90,
+    TAG_HTTP_STATUS = 91,
+    TAG_CAUSE = 92,
+
+    TAG_PID = 96,
+    TAG_PARENT = 97,
+    TAG_ARGUMENT = 98,
+};
+
+enum wire_until {
+    UNTIL_END = 0,
+    // For a LOSSLESS job's reader. It takes no offsets: each reply goes on where the one before it
+    // ended, so several requests can be under way.
+    UNTIL_OUTPUT = 1,
+    UNTIL_ALL_GONE = 2,
+    UNTIL_STDIN_TAKEN = 3,
+};
+
+enum wire_problem {
+    PROBLEM_FAILED = 0,
+    PROBLEM_INVALID = 1,
+    PROBLEM_NOT_FOUND = 2,
+    PROBLEM_FORBIDDEN = 3,
+    PROBLEM_TOO_LARGE = 4,
+    PROBLEM_TOO_MANY = 5,
+    PROBLEM_TIMED_OUT = 6,
+};
+
+// A remedy that names a tool. The gateway words it, since the tools can change under a runner.
+enum wire_advice {
+    WIRE_ADVICE_NONE = 0,
+    WIRE_ADVICE_END_JOBS = 1,
+    WIRE_ADVICE_FREE_PROCESSES = 2,
+};
+
+// Why a stage of a probe failed.
+enum wire_cause {
+    CAUSE_UNTOLD = 0, // by a runner of the first release
+    CAUSE_OTHER = 1,
+    CAUSE_REFUSED = 2,
+    CAUSE_NOT_CHECKED = 3,
+};
