@@ -20,9 +20,14 @@ enum {
 
 static struct job *jobs;
 static int news[2];
+static size_t finished_budget;
 
 int jobs_open(void) {
     oom_open();
+    // What is kept counts against the sandbox's memory, most of which must be left to the jobs.
+    size_t share = (size_t)(oom_memory_limit() / 8);
+    finished_budget = share < MAX_FINISHED_BYTES ? share : MAX_FINISHED_BYTES;
+    output_set_budget(2 * share);
     return pipe2(news, O_CLOEXEC) < 0 ? -1 : fcntl(news[0], F_SETFL, O_NONBLOCK);
 }
 
@@ -178,6 +183,7 @@ static void note_news(struct job *job, const struct keeper_news *item) {
     } else if (!job->failure && (job->failure = malloc(sizeof *job->failure))) {
         *job->failure = item->problem;
         note_exit(job, 127 << 8);
+        detach(job); // its reader gets the failure, and then has nothing to come back for
     }
 }
 
@@ -242,7 +248,7 @@ static void forget_old_jobs(void) {
             if (!oldest || job->ended_ms <= (*oldest)->ended_ms)
                 oldest = at;
         }
-        if (!oldest || (count <= MAX_FINISHED && bytes <= MAX_FINISHED_BYTES))
+        if (count <= 1 || (count <= MAX_FINISHED && bytes <= finished_budget))
             return;
         struct job *job = *oldest;
         *oldest = job->next;

@@ -11,7 +11,7 @@ static int counter = -1;
 static int64_t claimed;
 
 // Our v2 cgroup is the root of the mount, unless the Engine shares the host's cgroup namespace.
-static int open_v2(void) {
+static int open_v2(const char *name) {
     char line[PATH_MAX] = "", path[PATH_MAX + 64];
     FILE *groups = fopen("/proc/self/cgroup", "re");
     while (groups && fgets(line, sizeof line, groups) && strncmp(line, "0::", 3) != 0)
@@ -19,14 +19,26 @@ static int open_v2(void) {
     if (groups)
         fclose(groups);
     line[strcspn(line, "\n")] = '\0';
-    snprintf(path, sizeof path, "/sys/fs/cgroup%s/memory.events", line + strnlen(line, 3));
+    snprintf(path, sizeof path, "/sys/fs/cgroup%s/%s", line + strnlen(line, 3), name);
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+static int open_either(const char *v1_path, const char *v2_name) {
+    int fd = open(v1_path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 ? fd : open_v2(v2_name);
+}
+
 void oom_open(void) {
-    counter = open("/sys/fs/cgroup/memory/memory.oom_control", O_RDONLY | O_CLOEXEC);
-    if (counter < 0)
-        counter = open_v2();
+    counter = open_either("/sys/fs/cgroup/memory/memory.oom_control", "memory.events");
+}
+
+int64_t oom_memory_limit(void) {
+    char text[32] = "";
+    int fd = open_either("/sys/fs/cgroup/memory/memory.limit_in_bytes", "memory.max");
+    int64_t limit = fd >= 0 && read(fd, text, sizeof text - 1) > 0 ? strtoll(text, NULL, 10) : 0;
+    if (fd >= 0)
+        close(fd);
+    return limit > 0 ? limit : INT64_MAX;
 }
 
 int64_t oom_parse(const char *text) {

@@ -7,6 +7,7 @@
 
 void oom_open(void);
 int64_t oom_count(void);
+int64_t oom_memory_limit(void); // INT64_MAX if there is none
 
 // Call once, as a job ends. A kill is put down to the first job that ends after it, and to any
 // other that was running then and `died_of_kill`.

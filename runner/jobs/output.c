@@ -4,26 +4,48 @@
 #include <unistd.h>
 
 // Most commands say little, and get a small block from the heap.
-enum { SMALL = 2048, LARGE = OUTPUT_HEAD + OUTPUT_RING };
+enum { SMALL = 2048, FULL = OUTPUT_HEAD + OUTPUT_RING, COMPACT_DIVISOR = 16 };
+
+static size_t budget = SIZE_MAX, mapped;
+
+void output_set_budget(size_t bytes) {
+    budget = bytes;
+}
 
 static uint64_t lesser(uint64_t a, uint64_t b) {
     return a < b ? a : b;
-}
-
-static size_t position(uint64_t offset) {
-    return offset < OUTPUT_HEAD ? offset : OUTPUT_HEAD + (offset - OUTPUT_HEAD) % OUTPUT_RING;
 }
 
 static bool is_small(const struct output *output) {
     return output->total < SMALL;
 }
 
+static size_t head_of(const struct output *output) {
+    return OUTPUT_HEAD / (output->is_compact ? COMPACT_DIVISOR : 1);
+}
+
+size_t output_ring(const struct output *output) {
+    return OUTPUT_RING / (output->is_compact || is_small(output) ? COMPACT_DIVISOR : 1);
+}
+
+static size_t size_of(const struct output *output) {
+    return FULL / (output->is_compact ? COMPACT_DIVISOR : 1);
+}
+
+static size_t position(const struct output *output, uint64_t offset) {
+    size_t head = head_of(output);
+    return offset < head ? offset : head + (offset - head) % output_ring(output);
+}
+
 // Pages cost nothing until they are written, and are left out of the fork that starts each job.
 static void enlarge(struct output *output) {
-    char *large = mmap(NULL, LARGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    output->is_compact = mapped + FULL > budget;
+    mapped += size_of(output);
+    char *large =
+        mmap(NULL, size_of(output), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (large == MAP_FAILED)
         abort();
-    madvise(large, LARGE, MADV_DONTFORK);
+    madvise(large, size_of(output), MADV_DONTFORK);
     memcpy(large, output->bytes, SMALL);
     free(output->bytes);
     output->bytes = large;
@@ -33,8 +55,9 @@ long output_read(struct output *output, int fd, size_t most) {
     if (!output->bytes && !(output->bytes = malloc(SMALL)))
         abort();
     bool was_small = is_small(output);
-    size_t at = position(output->total);
-    ssize_t got = read(fd, output->bytes + at, lesser(most, (was_small ? SMALL : LARGE) - at));
+    size_t at = position(output, output->total);
+    ssize_t got =
+        read(fd, output->bytes + at, lesser(most, (was_small ? SMALL : size_of(output)) - at));
     output->total += got > 0 ? (uint64_t)got : 0;
     if (was_small && !is_small(output))
         enlarge(output);
@@ -42,15 +65,15 @@ long output_read(struct output *output, int fd, size_t most) {
 }
 
 size_t output_memory(const struct output *output) {
-    return lesser(output->total, LARGE);
+    return lesser(output->total, size_of(output));
 }
 
 static void put_range(const struct output *output, enum wire_tag tag, uint64_t from,
                       uint64_t length, struct wire_out *out) {
     size_t field = wire_open(out, tag);
     while (length) {
-        size_t piece = lesser(length, LARGE - position(from));
-        wire_append(out, output->bytes + position(from), piece);
+        size_t piece = lesser(length, size_of(output) - position(output, from));
+        wire_append(out, output->bytes + position(output, from), piece);
         from += piece;
         length -= piece;
     }
@@ -60,11 +83,12 @@ static void put_range(const struct output *output, enum wire_tag tag, uint64_t f
 uint64_t output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
                        struct wire_out *out) {
     uint64_t total = output->total;
-    uint64_t ring_start = total > LARGE ? total - OUTPUT_RING : OUTPUT_HEAD;
+    uint64_t ring_start = total > size_of(output) ? total - output_ring(output) : head_of(output);
     offset = lesser(offset, total);
-    if (offset >= OUTPUT_HEAD && offset < ring_start)
+    if (offset >= head_of(output) && offset < ring_start)
         offset = ring_start;
-    uint64_t unbroken = (offset < OUTPUT_HEAD && total > LARGE ? OUTPUT_HEAD : total) - offset;
+    uint64_t unbroken =
+        (offset < head_of(output) && total > size_of(output) ? head_of(output) : total) - offset;
     bool has_tail = with_tail && lesser(unbroken, most) < total - offset;
     uint64_t head = lesser(unbroken, has_tail ? most / 2 : most);
 
@@ -72,7 +96,7 @@ uint64_t output_report(const struct output *output, uint64_t offset, size_t most
     wire_put_number(out, TAG_OFFSET, (int64_t)offset);
     put_range(output, TAG_DATA, offset, head, out);
     if (has_tail) {
-        uint64_t tail = lesser(most - head, OUTPUT_RING);
+        uint64_t tail = lesser(most - head, output_ring(output));
         put_range(output, TAG_TAIL, total - tail, tail, out);
     }
     return offset + head;
@@ -82,6 +106,7 @@ void output_free(struct output *output) {
     if (is_small(output))
         free(output->bytes);
     else
-        munmap(output->bytes, LARGE);
+        munmap(output->bytes, size_of(output));
+    mapped -= is_small(output) ? 0 : size_of(output);
     *output = (struct output){ 0 };
 }

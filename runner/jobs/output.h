@@ -1,4 +1,5 @@
 // What one stream of a job has written: its first 128 KiB and its latest 896 KiB, by offset.
+// Once all streams together have used up their budget, a new one keeps a sixteenth of that.
 #pragma once
 
 #include "wire/frame.h"
@@ -9,7 +10,13 @@ enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 struct output {
     char *bytes;
     uint64_t total;
+    bool is_compact;
 };
+
+void output_set_budget(size_t bytes);
+
+// How many of the latest bytes it is sure to keep.
+size_t output_ring(const struct output *output);
 
 // Reads at most `most` bytes from `fd`. Returns as read() does.
 long output_read(struct output *output, int fd, size_t most);

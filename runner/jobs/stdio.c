@@ -97,7 +97,8 @@ int stdio_act(struct stdio *stdio, struct wire_view request, struct problem *pro
 }
 
 static size_t room(const struct outflow *outflow) {
-    return OUTPUT_RING - (outflow->lossless ? outflow->output.total - outflow->taken : 0);
+    return output_ring(&outflow->output) -
+           (outflow->lossless ? outflow->output.total - outflow->taken : 0);
 }
 
 void stdio_note_taken(struct outflow *outflow, uint64_t up_to) {
