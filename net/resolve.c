@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/timer.h"
+#include "files/descriptor.h"
 
 enum { MAX_MESSAGE = 16384, RENEW_AFTER = 30, FORGET_AFTER = 60 };
 
@@ -58,7 +58,7 @@ static void stop_lookup(struct hostname *name) {
     name->is_resolving = false;
     op_cancel(&name->failure);
     ev_io_stop(EV_DEFAULT, &name->answer);
-    file_close(&name->answer.fd);
+    descriptor_close(&name->answer.fd);
 }
 
 static void end_lookup(void *owner) {
@@ -92,7 +92,7 @@ static void start_lookup(struct hostname *name) {
         pthread_detach(thread);
         ev_io_start(EV_DEFAULT, &name->answer);
     } else {
-        file_close(&ends[1]);
+        descriptor_close(&ends[1]);
         timer_start(&name->failure, 0, end_lookup, name);
     }
 }

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "files/descriptor.h"
 #include "net/linger.h"
 #include "net/request_internal.h"
 #include "net/server.h"
@@ -101,7 +102,7 @@ static int open_listener(struct http_server *server, struct error *err) {
         error_format(err, ERR_UNAVAILABLE,
                      "cannot listen on %s: %s; choose another address or port",
                      server->options.listen, strerror(errno));
-        file_close(&fd);
+        descriptor_close(&fd);
         fd = -1;
     } else {
         note_address(server, fd);
@@ -172,7 +173,7 @@ struct http_server *http_server_start(const struct http_options *options, struct
 void http_server_stop(struct http_server *server) {
     if (!server)
         return;
-    file_close(&(int){ MHD_quiesce_daemon(server->all.daemon) });
+    descriptor_close(&(int){ MHD_quiesce_daemon(server->all.daemon) });
     // An answer takes a few runs to be queued and sent.
     for (int i = 0; i < 4; i++)
         connections_run(&server->all);

@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "runner/descriptors.h"
+#include "runner/handover.h"
 #include "wire/features.h"
 #include "wire/paths.h"
 
@@ -38,8 +38,8 @@ int links_lend_stdio(void) {
         }
         usleep(5000);
     }
-    if (!descriptors_send(fd, (int[]){ STDIN_FILENO, STDOUT_FILENO }, 2,
-                          (struct wire_view){ "", 1 })) {
+    if (!handover_send(fd, (int[]){ STDIN_FILENO, STDOUT_FILENO }, 2,
+                       (struct wire_view){ "", 1 })) {
         perror("cannot reach the runner");
         return 1;
     }
@@ -48,16 +48,16 @@ int links_lend_stdio(void) {
 }
 
 static void hang_up(struct link *link) {
-    loop_close(&link->socket);
-    loop_close(&link->in);
-    loop_close(&link->out);
+    descriptor_close(&link->socket);
+    descriptor_close(&link->in);
+    descriptor_close(&link->out);
 }
 
 // The first message brings the descriptors; anything after it means that the exec is gone.
 static void on_socket(void *owner) {
     struct link *link = owner;
     int stdio[2];
-    if (link->in >= 0 || descriptors_receive(link->socket, stdio, 2, &(char){ 0 }, 1) < 0) {
+    if (link->in >= 0 || handover_receive(link->socket, stdio, 2, &(char){ 0 }, 1) < 0) {
         hang_up(link);
         return;
     }
@@ -104,7 +104,7 @@ static void on_connection(void *unused) {
         count++;
     struct link *link = fd >= 0 && count < MAX_LINKS ? malloc(sizeof *link) : NULL;
     if (!link) {
-        loop_close(&fd);
+        descriptor_close(&fd);
         return;
     }
     *link = (struct link){ .next = links, .socket = fd, .in = -1, .out = -1 };

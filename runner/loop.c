@@ -65,12 +65,6 @@ void loop_shrink(struct wire_out *bytes) {
         loop_wake_at(shrink_at);
 }
 
-void loop_close(int *fd) {
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
-}
-
 void loop_close_from(int first) {
     enum { CLOSE_RANGE = 436 }; // the same on every architecture, and newer than some libcs
     if (syscall(CLOSE_RANGE, first, ~0U, 0) < 0)

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdint.h>
 
+#include "files/descriptor.h"
 #include "wire/frame.h"
 
 #define LOOP_NEVER INT64_MAX
@@ -21,9 +22,6 @@ void loop_wait(void);
 // Frees a large buffer that is empty, within a second. Doing so at once would make a stream pay
 // for fresh pages with every piece. Call it each turn.
 void loop_shrink(struct wire_out *bytes);
-
-// Closes *fd unless it is negative, and makes it so.
-void loop_close(int *fd);
 
 // For a child that does not exec: closes every descriptor from `first` up.
 void loop_close_from(int first);

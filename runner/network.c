@@ -50,7 +50,7 @@ void network_open(void) {
     changes = socket(AF_NETLINK, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, ROUTE_FAMILY);
     // gVisor has no such groups, but its sandboxes have no network to lose.
     if (changes >= 0 && bind(changes, (struct sockaddr *)&groups, sizeof groups) < 0)
-        loop_close(&changes);
+        descriptor_close(&changes);
     look();
 }
 

@@ -22,7 +22,7 @@ static size_t read_proc(pid_t pid, const char *file, char *text, size_t size) {
     snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
-    loop_close(&fd);
+    descriptor_close(&fd);
     text[got > 0 ? got : 0] = '\0';
     return got > 0 ? (size_t)got : 0;
 }

@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
-#include "base/file.h"
 #include "base/units.h"
 #include "cli/cp/copy.h"
 #include "cli/interrupt.h"
+#include "files/descriptor.h"
 
 static void on_sent(void *owner, size_t length) {
     progress_add(owner, (int64_t)length);

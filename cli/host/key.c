@@ -7,12 +7,15 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "api/problems.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/timestamp.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/local_path.h"
 #include "cli/table.h"
+#include "files/replace.h"
 
 struct keys_file {
     const char *path;
@@ -22,7 +25,7 @@ struct keys_file {
 };
 
 static void keys_file_close(struct keys_file *file) {
-    file_close(&file->lock);
+    descriptor_close(&file->lock);
     keys_free(&file->keys);
     json_object_put(file->document);
 }
@@ -61,7 +64,16 @@ static int keys_file_save(const struct keys_file *file, struct error *err) {
     buf_format(&text, "%s\n", json_pretty(file->document));
     if (text.length > KEYS_MAX_FILE)
         return error_set(err, ERR_TOO_LARGE, "the keys file would be over 4 MiB; revoke some keys");
-    return file_replace(file->path, &text, err);
+    auto_place place = PLACE_NONE;
+    struct problem problem;
+    // A gateway may read it at any moment.
+    struct replacement replacement = {
+        { text.data, text.length }, .mode = 0600, .forces_mode = true, .is_atomic = true
+    };
+    if (local_path_resolve(&place, file->path, "write", &problem) < 0 ||
+        replace_file(&place, &replacement, &problem) < 0)
+        return problem_as_error(&problem, err);
+    return 0;
 }
 
 static int describe_key(struct key *key, const struct config *config, struct error *err) {

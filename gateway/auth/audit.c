@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "api/keyfile.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
+#include "files/descriptor.h"
 
 enum { MAX_SUBJECT = 16 * 1024, MAX_NAME = 256, REFUSAL_BURST = 200, REFUSALS_A_SECOND = 10 };
 
@@ -38,14 +38,14 @@ void audit_reopen(struct audit *audit) {
         log_error("the old audit log stays in use", "error", err.text);
         return;
     }
-    file_close(&audit->fd);
+    descriptor_close(&audit->fd);
     audit->fd = fd;
     log_info("audit log reopened", "file", audit->path);
 }
 
 void audit_close(struct audit *audit) {
     if (audit->path)
-        file_close(&audit->fd);
+        descriptor_close(&audit->fd);
 }
 
 static size_t key_length_at(const struct audit *audit, const char *text) {

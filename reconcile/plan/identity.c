@@ -8,7 +8,8 @@
 
 struct sandbox_name sandbox_name(const char *app_id, enum role role) {
     struct sandbox_name name;
-    snprintf(name.text, sizeof name.text, "sidebox-%.12s%s", app_id, roles[role].suffix);
+    snprintf(name.text, sizeof name.text, "sidebox-%.12s%.*s", app_id, ROLE_LONGEST_SUFFIX,
+             roles[role].suffix);
     return name;
 }
 

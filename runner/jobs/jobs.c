@@ -82,7 +82,7 @@ static int launch(struct job *job, struct wire_view request, struct problem *pro
     if (result == 0 && (job->keeper = keeper_start(request, theirs, news[1])) < 0)
         result = problem_from_errno(problem, "start", "the command");
     for (int i = 0; i < 3; i++)
-        loop_close(&theirs[i]);
+        descriptor_close(&theirs[i]);
     return result;
 }
 

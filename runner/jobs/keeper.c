@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runner/descriptors.h"
+#include "runner/handover.h"
 #include "runner/jobs/spawn.h"
 #include "runner/loop.h"
 
@@ -76,11 +76,11 @@ static _Noreturn void serve(struct wire_view request) {
     // runner.
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     (void)!write(score, "1000", 4);
-    loop_close(&score);
+    descriptor_close(&score);
     static char order[MAX_ORDER];
     int stdio[3] = { FIRST_STDIO_FD, FIRST_STDIO_FD + 1, FIRST_STDIO_FD + 2 };
     for (long length; keep(request, stdio) &&
-                      (length = descriptors_receive(ORDERS_FD, stdio, 3, order, sizeof order)) > 0;)
+                      (length = handover_receive(ORDERS_FD, stdio, 3, order, sizeof order)) > 0;)
         request = (struct wire_view){ order, (size_t)length };
     _exit(0);
 }
@@ -121,7 +121,7 @@ static pid_t fork_keeper(struct wire_view request, const int stdio[3], int news)
 pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
     for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++) {
         if (keeper->idle_since && request.length <= MAX_ORDER &&
-            descriptors_send(keeper->orders, stdio, 3, request)) {
+            handover_send(keeper->orders, stdio, 3, request)) {
             keeper->idle_since = 0;
             return keeper->pid;
         }

@@ -6,7 +6,7 @@
 // Most commands say little, and get a small block from the heap.
 enum { SMALL = 2048, FULL = OUTPUT_HEAD + OUTPUT_RING, COMPACT_DIVISOR = 16 };
 
-static size_t budget = SIZE_MAX, mapped;
+static size_t budget = SIZE_MAX, reserved;
 
 void output_set_budget(size_t bytes) {
     budget = bytes;
@@ -37,10 +37,15 @@ static size_t position(const struct output *output, uint64_t offset) {
     return offset < head ? offset : head + (offset - head) % output_ring(output);
 }
 
+static void reserve(struct output *output, size_t bytes) {
+    reserved = reserved - output->reserved + bytes;
+    output->reserved = bytes;
+}
+
 // Pages cost nothing until they are written, and are left out of the fork that starts each job.
 static void enlarge(struct output *output) {
-    output->is_compact = mapped + FULL > budget;
-    mapped += size_of(output);
+    output->is_compact = reserved + FULL > budget;
+    reserve(output, size_of(output));
     char *large =
         mmap(NULL, size_of(output), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (large == MAP_FAILED)
@@ -66,6 +71,10 @@ long output_read(struct output *output, int fd, size_t most) {
 
 size_t output_memory(const struct output *output) {
     return lesser(output->total, size_of(output));
+}
+
+void output_note_end(struct output *output) {
+    reserve(output, output_memory(output));
 }
 
 static void put_range(const struct output *output, enum wire_tag tag, uint64_t from,
@@ -107,6 +116,6 @@ void output_free(struct output *output) {
         free(output->bytes);
     else
         munmap(output->bytes, size_of(output));
-    mapped -= is_small(output) ? 0 : size_of(output);
+    reserve(output, 0);
     *output = (struct output){ 0 };
 }

@@ -10,6 +10,7 @@ enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 struct output {
     char *bytes;
     uint64_t total;
+    size_t reserved; // its part of the budget
     bool is_compact;
 };
 
@@ -22,6 +23,9 @@ size_t output_ring(const struct output *output);
 long output_read(struct output *output, int fd, size_t most);
 
 size_t output_memory(const struct output *output);
+
+// Nothing more will be read, so it needs no more of the budget than it has used.
+void output_note_end(struct output *output);
 
 // Writes SIZE, OFFSET, DATA and, if asked for and needed, TAIL, with `most` bytes in all.
 // OFFSET is later than `offset` when the bytes there are no longer kept.

@@ -62,7 +62,7 @@ int stdio_open(struct stdio *stdio, struct wire_view request, int theirs[3],
 }
 
 void stdio_close_input(struct stdio *stdio) {
-    loop_close(&stdio->in);
+    descriptor_close(&stdio->in);
     wire_free(&stdio->input.bytes);
     stdio->input.sent = 0;
 }
@@ -111,8 +111,10 @@ static void collect(void *owner) {
     struct outflow *outflow = owner;
     long got = output_read(&outflow->output, outflow->fd, room(outflow));
     outflow->owed -= got > 0 && (size_t)got < outflow->owed ? (size_t)got : outflow->owed;
-    if (got == 0 || (got < 0 && errno != EAGAIN))
-        loop_close(&outflow->fd);
+    if (got == 0 || (got < 0 && errno != EAGAIN)) {
+        descriptor_close(&outflow->fd);
+        output_note_end(&outflow->output);
+    }
 }
 
 void stdio_turn(struct stdio *stdio) {
@@ -140,7 +142,7 @@ void stdio_detach(struct stdio *stdio) {
     stdio->out[0].lossless = stdio->out[1].lossless = false;
     stdio_close_input(stdio);
     if (stdio->is_terminal) {
-        loop_close(&stdio->out[0].fd);
+        descriptor_close(&stdio->out[0].fd);
         stdio->out[0].owed = 0;
     }
 }
@@ -148,7 +150,7 @@ void stdio_detach(struct stdio *stdio) {
 void stdio_free(struct stdio *stdio) {
     stdio_close_input(stdio);
     for (struct outflow *outflow = stdio->out; outflow < stdio->out + 2; outflow++) {
-        loop_close(&outflow->fd);
+        descriptor_close(&outflow->fd);
         output_free(&outflow->output);
     }
 }

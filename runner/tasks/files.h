@@ -5,6 +5,3 @@
 
 task_work files_read;
 task_work files_write;
-
-// Refuses the kernel's own trees, given a path with no link in it.
-int files_check_path(const char *path, struct problem *problem);

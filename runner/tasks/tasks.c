@@ -46,8 +46,8 @@ int task_start(struct sender sender, task_work *work, struct wire_view request,
         task_run(work, request, sender.number, ends[1]);
     if (pid < 0) {
         problem_explain_errno(problem, "start", "a helper process");
-        loop_close(&ends[0]);
-        loop_close(&ends[1]);
+        descriptor_close(&ends[0]);
+        descriptor_close(&ends[1]);
         return -1;
     }
     close(ends[1]);
@@ -71,7 +71,7 @@ static void on_reply(void *owner) {
     ssize_t got = read(task->fd, wire_extend(&task->reply, READ_AT_ONCE), READ_AT_ONCE);
     task->reply.length -= READ_AT_ONCE - (got > 0 ? (size_t)got : 0);
     if (got == 0 || (got < 0 && errno != EAGAIN) || task->reply.length > WIRE_MAX_REPLY)
-        loop_close(&task->fd);
+        descriptor_close(&task->fd);
 }
 
 static void task_finish(struct task *task) {
@@ -88,7 +88,7 @@ static void task_finish(struct task *task) {
         wire_put_frame(&task->sender.outbox->bytes, task->sender.number, frame.type, frame.fields);
     else if (task->sender.outbox)
         reply_send_problem(&problem, task->sender);
-    loop_close(&task->fd);
+    descriptor_close(&task->fd);
     wire_free(&task->reply);
     free(task);
     task_count--;

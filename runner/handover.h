@@ -5,11 +5,11 @@
 
 #include "wire/frame.h"
 
-enum { DESCRIPTORS_MAX = 3 };
+enum { HANDOVER_MAX = 3 };
 
 // Sends `data`, which is not empty, along with them. Returns whether all of it went; it never
 // waits.
-bool descriptors_send(int socket, const int *fds, size_t count, struct wire_view data);
+bool handover_send(int socket, const int *fds, size_t count, struct wire_view data);
 
 // Returns the length of the data, or -1 unless it came whole and with `count` descriptors.
-long descriptors_receive(int socket, int *fds, size_t count, void *data, size_t room);
+long handover_receive(int socket, int *fds, size_t count, void *data, size_t room);

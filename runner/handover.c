@@ -1,10 +1,10 @@
-#include "runner/descriptors.h"
+#include "runner/handover.h"
 
 #include <sys/socket.h>
 
 union control {
     struct cmsghdr header;
-    char room[CMSG_SPACE(DESCRIPTORS_MAX * sizeof(int))];
+    char room[CMSG_SPACE(HANDOVER_MAX * sizeof(int))];
 };
 
 static struct msghdr message_of(struct iovec *content, union control *control, size_t count) {
@@ -14,7 +14,7 @@ static struct msghdr message_of(struct iovec *content, union control *control, s
                             .msg_controllen = CMSG_SPACE(count * sizeof(int)) };
 }
 
-bool descriptors_send(int socket, const int *fds, size_t count, struct wire_view data) {
+bool handover_send(int socket, const int *fds, size_t count, struct wire_view data) {
     union control control = { .room = "" };
     struct iovec content = { (void *)data.data, data.length };
     struct msghdr message = message_of(&content, &control, count);
@@ -25,7 +25,7 @@ bool descriptors_send(int socket, const int *fds, size_t count, struct wire_view
     return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == (ssize_t)data.length;
 }
 
-long descriptors_receive(int socket, int *fds, size_t count, void *data, size_t room) {
+long handover_receive(int socket, int *fds, size_t count, void *data, size_t room) {
     union control control = { .room = "" };
     struct iovec content = { data, room };
     struct msghdr message = message_of(&content, &control, count);

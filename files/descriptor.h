@@ -1,0 +1,12 @@
+// File descriptors, where -1 is none.
+#pragma once
+
+#include <stddef.h>
+
+// Closes *fd unless it is negative, and makes it so. Leaves errno as it was.
+void descriptor_close(int *fd);
+#define auto_fd __attribute__((cleanup(descriptor_close))) int
+
+// Writes all of the data, however long the reader takes, unless a signal handler runs.
+// Returns -1 and sets errno on failure.
+int descriptor_write(int fd, const char *data, size_t length);
