@@ -15,8 +15,8 @@ static int serve_job(struct sender sender, const struct wire_frame *frame,
                      struct problem *problem) {
     if (waits_check_room(problem) < 0 && sender.number)
         return -1;
-    struct job *job = frame->type == WIRE_START ? job_start(frame->fields, sender.outbox, problem)
-                                                : job_find(frame->fields, problem);
+    struct job *job = frame->type == WIRE_JOB ? job_find(frame->fields, problem)
+                                              : job_start(frame, sender.outbox, problem);
     if (!job || job_act(job, frame->fields, problem) < 0)
         return -1;
     if (sender.number)
@@ -24,10 +24,18 @@ static int serve_job(struct sender sender, const struct wire_frame *frame,
     return 0;
 }
 
+static int refuse_unknown(struct problem *problem) {
+    return problem_set(problem, PROBLEM_FAILED,
+                       "the sandbox's runner does not know all of this request, so it did nothing");
+}
+
 static int serve(struct sender sender, const struct wire_frame *frame, struct problem *problem) {
-    switch (features_needed(frame->type, frame->fields) & FEATURES_UNKNOWN ? WIRE_ERROR
-                                                                           : frame->type) {
+    if (features_needed(frame->type, frame->fields) & FEATURES_UNKNOWN)
+        return refuse_unknown(problem);
+    switch (frame->type) {
     case WIRE_START:
+    case WIRE_PACK:
+    case WIRE_UNPACK:
     case WIRE_JOB:
         return serve_job(sender, frame, problem);
     case WIRE_JOBS:
@@ -47,9 +55,7 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_PROCESSES:
         return task_start(sender, proctree_list, frame->fields, problem);
     default:
-        return problem_set(
-            problem, PROBLEM_FAILED,
-            "the sandbox's runner does not know all of this request, so it did nothing");
+        return refuse_unknown(problem);
     }
 }
 

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runner/jobs/copy.h"
 #include "runner/jobs/keeper.h"
 #include "runner/jobs/oom.h"
 #include "runner/proctree.h"
@@ -74,11 +75,11 @@ static int check_limits(const struct job *job, struct wire_view request, struct 
     return -1;
 }
 
-static int launch(struct job *job, struct wire_view request, struct problem *problem) {
+static int launch(struct job *job, const struct wire_frame *request, struct problem *problem) {
     int theirs[3];
-    int result = stdio_open(&job->stdio, request, theirs, problem);
+    int result = stdio_open(&job->stdio, request->fields, theirs, problem);
     if (result == 0)
-        result = check_limits(job, request, problem);
+        result = check_limits(job, request->fields, problem);
     if (result == 0 && (job->keeper = keeper_start(request, theirs, news[1])) < 0)
         result = problem_from_errno(problem, "start", "the command");
     for (int i = 0; i < 3; i++)
@@ -86,8 +87,9 @@ static int launch(struct job *job, struct wire_view request, struct problem *pro
     return result;
 }
 
-struct job *job_start(struct wire_view request, const struct backlog *outbox,
+struct job *job_start(const struct wire_frame *frame, const struct backlog *outbox,
                       struct problem *problem) {
+    struct wire_view request = frame->fields;
     struct job *job = malloc(sizeof *job);
     if (!job)
         abort();
@@ -98,11 +100,12 @@ struct job *job_start(struct wire_view request, const struct backlog *outbox,
         .owner = copy_start(request, TAG_OWNER),
         .command = copy_start(request, TAG_COMMAND),
         .attached = wire_number(request, TAG_LOSSLESS) ? outbox : NULL,
+        .is_copy = frame->type != WIRE_START,
         .started_ms = now,
         .deadline_ms = timeout ? now + timeout : LOOP_NEVER,
         .oom_count_at_start = oom_count(),
     };
-    if (launch(job, request, problem) == 0)
+    if (launch(job, frame, problem) == 0)
         return jobs = job;
     job_free(job);
     return NULL;
@@ -123,7 +126,9 @@ static void begin_killing(struct job *job) {
     if (job->killing || !job->keeper)
         return;
     job->killing = true;
-    job->kill_ms = loop_now_ms() + WIRE_KILL_GRACE_MS;
+    job->kill_ms = loop_now_ms() + (job->is_copy ? COPY_KILL_GRACE_MS : WIRE_KILL_GRACE_MS);
+    if (job->is_copy)
+        stdio_close_input(&job->stdio);
     // Until the shell exists there is nobody to tell; note_news then does it.
     if (job->shell) {
         proctree_signal(job->keeper, SIGTERM);

@@ -10,13 +10,14 @@ struct job {
     char *id, *owner, *command; // the command is cut short
     struct stdio stdio;
     const struct backlog *attached; // the link of a lossless job
+    bool is_copy;                   // it runs copy.c, not a shell
     size_t waiters;                 // it is not freed while there are any
 
     pid_t keeper; // 0 once nothing of the job is left
     pid_t shell;  // 0 until it has started
     bool exited, has_children, timed_out, oom_killed, killing;
     int status;
-    struct problem *failure; // why it could not start
+    struct problem *failure; // why it could not start, or why a copy failed
     int64_t started_ms, ended_ms, deadline_ms, kill_ms, oom_count_at_start;
 };
 
@@ -28,7 +29,7 @@ bool jobs_any_alive(void);
 
 // Jobs are lent, until the next jobs_turn at which they have no waiter.
 struct job *jobs_newest(void);
-struct job *job_start(struct wire_view request, const struct backlog *outbox,
+struct job *job_start(const struct wire_frame *frame, const struct backlog *outbox,
                       struct problem *problem);
 struct job *job_find(struct wire_view request, struct problem *problem);
 

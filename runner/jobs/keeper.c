@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runner/handover.h"
+#include "runner/jobs/copy.h"
 #include "runner/jobs/spawn.h"
 #include "runner/loop.h"
 
@@ -27,8 +28,8 @@ static struct reusable {
     int64_t idle_since; // 0 while it has a job
 } reusables[MAX_REUSABLE];
 
-static void tell(struct keeper_news news) {
-    news.keeper = getpid();
+static void tell(pid_t keeper, struct keeper_news news) {
+    news.keeper = keeper;
     if (write(NEWS_FD, &news, sizeof news) < 0)
         _exit(1);
 }
@@ -40,20 +41,35 @@ static bool has_children(void) {
     return pid == 0;
 }
 
-// Returns whether the shell ran, and left nothing behind.
-static bool keep(struct wire_view request, const int stdio[3]) {
+static pid_t fork_copy(const struct wire_frame *request, const int stdio[3],
+                       struct problem *problem) {
+    pid_t pid = fork();
+    if (pid)
+        return pid < 0 ? problem_from_errno(problem, "start", "the copy") : pid;
+    for (int fd = 0; fd < 3; fd++)
+        dup2(stdio[fd], fd);
+    struct keeper_news news = { .what = KEEPER_FAILED };
+    bool has_failed = copy_run(request->type, request->fields, &news.problem) < 0;
+    if (has_failed)
+        tell(getppid(), news);
+    _exit(has_failed);
+}
+
+// Returns whether the job ran, and left nothing behind.
+static bool keep(const struct wire_frame *request, const int stdio[3]) {
     struct keeper_news news = { 0 };
-    news.shell = spawn_shell(request, stdio, &news.problem);
+    news.shell = request->type == WIRE_START ? spawn_shell(request->fields, stdio, &news.problem)
+                                             : fork_copy(request, stdio, &news.problem);
     for (int i = 0; i < 3; i++)
         close(stdio[i]);
     news.what = news.shell < 0 ? KEEPER_FAILED : KEEPER_STARTED;
-    tell(news);
+    tell(getpid(), news);
     for (pid_t pid; (pid = wait(&news.status)) > 0;) {
         if (pid != news.shell)
             continue;
         news.what = KEEPER_EXITED;
         news.has_children = has_children();
-        tell(news);
+        tell(getpid(), news);
         if (!news.has_children)
             return true;
     }
@@ -69,7 +85,7 @@ static void keep_only(int *fds, int count) {
     loop_close_from(NEWS_FD + count);
 }
 
-static _Noreturn void serve(struct wire_view request) {
+static _Noreturn void serve(struct wire_frame request) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "sidebox-job");
     // Jobs inherit this. When memory runs out, the kernel picks their largest process, not the
@@ -79,9 +95,9 @@ static _Noreturn void serve(struct wire_view request) {
     descriptor_close(&score);
     static char order[MAX_ORDER];
     int stdio[3] = { FIRST_STDIO_FD, FIRST_STDIO_FD + 1, FIRST_STDIO_FD + 2 };
-    for (long length; keep(request, stdio) &&
+    for (long length; keep(&request, stdio) &&
                       (length = handover_receive(ORDERS_FD, stdio, 3, order, sizeof order)) > 0;)
-        request = (struct wire_view){ order, (size_t)length };
+        request = (struct wire_frame){ .type = WIRE_START, .fields = { order, (size_t)length } };
     _exit(0);
 }
 
@@ -98,17 +114,17 @@ static struct reusable *find(pid_t pid) {
     return NULL;
 }
 
-static pid_t fork_keeper(struct wire_view request, const int stdio[3], int news) {
+static pid_t fork_keeper(const struct wire_frame *request, const int stdio[3], int news) {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
     pid_t pid = fork();
     if (pid == 0) {
         keep_only((int[]){ news, ends[1], stdio[0], stdio[1], stdio[2] }, 5);
-        serve(request);
+        serve(*request);
     }
     int cause = errno;
-    struct reusable *place = pid > 0 && request.length <= MAX_ORDER ? find(0) : NULL;
+    struct reusable *place = pid > 0 && request->fields.length <= MAX_ORDER ? find(0) : NULL;
     if (place)
         *place = (struct reusable){ pid, ends[0], 0 };
     else
@@ -118,10 +134,11 @@ static pid_t fork_keeper(struct wire_view request, const int stdio[3], int news)
     return pid;
 }
 
-pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
+pid_t keeper_start(const struct wire_frame *request, const int stdio[3], int news) {
     for (struct reusable *keeper = reusables; keeper < reusables + MAX_REUSABLE; keeper++) {
-        if (keeper->idle_since && request.length <= MAX_ORDER &&
-            handover_send(keeper->orders, stdio, 3, request)) {
+        if (keeper->idle_since && request->type == WIRE_START &&
+            request->fields.length <= MAX_ORDER &&
+            handover_send(keeper->orders, stdio, 3, request->fields)) {
             keeper->idle_since = 0;
             return keeper->pid;
         }

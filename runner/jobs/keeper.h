@@ -1,7 +1,6 @@
 // A job's keeper: the process between the runner and the job's shell. As a subreaper it stays the
 // ancestor of all that the job starts, whatever forks or calls setsid, and it ends with the last.
-// One whose shell leaves nothing behind waits a moment for another job, which saves that job a
-// fork.
+// One whose shell leaves nothing behind waits a moment for another job, to save that job a fork.
 #pragma once
 
 #include <sys/types.h>
@@ -18,9 +17,9 @@ struct keeper_news {
     struct problem problem;
 };
 
-// Has a keeper run the WIRE_START `request` on the three descriptors, and write its news to `news`.
+// Has a keeper run the request's job on the three descriptors, and write its news to `news`.
 // Returns its process ID, or -1 with errno set.
-pid_t keeper_start(struct wire_view request, const int stdio[3], int news);
+pid_t keeper_start(const struct wire_frame *request, const int stdio[3], int news);
 
 // Call one of these when a keeper is done with its job: the first if it lives on.
 void keeper_release(pid_t pid);

@@ -14,8 +14,8 @@
 #include "tests/fuzz/fuzz.h"
 
 // The job prints its own command. Its keeper is this process, to which SIGCONT does nothing.
-pid_t keeper_start(struct wire_view request, const int stdio[3], int news) {
-    struct wire_view command = wire_get(request, TAG_COMMAND);
+pid_t keeper_start(const struct wire_frame *request, const int stdio[3], int news) {
+    struct wire_view command = wire_get(request->fields, TAG_COMMAND);
     struct keeper_news started = { getpid(), KEEPER_STARTED, getpid() };
     (void)!write(stdio[1 + command.length % 2], command.data, MIN(command.length, 3000));
     (void)!write(news, &started, sizeof started);

@@ -1,0 +1,12 @@
+// A bundle is a file or a folder as a stream of frames (wire/frame.h). `sidebox cp` sends one.
+//
+//     ENTRY    NAME, KIND, MODE; LINK for a link; MTIME and INODE for a file within a folder
+//     CONTENT  the next bytes of the file, not in a field
+//     END      of the latest ENTRY; a folder's entries come before its END
+//     ERROR    in place of the rest, if the sender fails
+//
+// The first ENTRY has no NAME, and gives the SIZE of the whole bundle as an estimate. Unlike tar,
+// a bundle cannot name a place outside its folder, and one that is cut short is never whole.
+#pragma once
+
+enum { BUNDLE_MAX_FRAME = 256 * 1024, BUNDLE_MAX_DEPTH = 100 };

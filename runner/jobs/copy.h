@@ -1,0 +1,10 @@
+// The work of a WIRE_PACK or WIRE_UNPACK job. It is the runner's own, so it needs nothing of the
+// image, and it runs in a child of the keeper, with the job's stdio as its own.
+#pragma once
+
+#include "wire/problem.h"
+
+// A killed copy first removes what it has stored aside, or puts the last of its files in place.
+enum { COPY_KILL_GRACE_MS = 60000 };
+
+int copy_run(enum wire_type type, struct wire_view request, struct problem *problem);
