@@ -4,7 +4,7 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "gateway/apps/lookup.h"
-#include "gateway/call/forward.h"
+#include "gateway/dispatch/forward.h"
 #include "gateway/filter/mask.h"
 
 static const double KEY_CHECK_EVERY = 0.5;

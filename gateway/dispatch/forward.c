@@ -1,4 +1,4 @@
-#include "gateway/call/forward.h"
+#include "gateway/dispatch/forward.h"
 
 #include <string.h>
 
