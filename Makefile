@@ -17,7 +17,7 @@ FOLDERS = wire files base net api docker reconcile controller gateway cli
 RUNNER_FOLDERS = wire files runner
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/cli/scripts.o
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o
 
 MAKEFLAGS += --no-print-directory
 JOBS = $(shell nproc)
@@ -40,7 +40,6 @@ $(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(shell find $(RUNNER_FOLDERS) -name 
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 
 $(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
-$(BUILD)/cli/scripts.o: cli/pack.sh cli/receive.sh
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -DRUNNER_PATH=$(BUILD)/sidebox-runner -c -o $@ $<

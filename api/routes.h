@@ -5,6 +5,8 @@
 #define ROUTE_TOOLS "/v1/tools/"
 #define ROUTE_APPS "/v1/apps"
 #define ROUTE_STREAM "/v1/stream"
+#define ROUTE_COPY_IN "/v1/copy/in"
+#define ROUTE_COPY_OUT "/v1/copy/out"
 
 // A gateway sends this header to its peers, which then answer for their own host alone.
 #define HEADER_FORWARDED "Sidebox-Forwarded"

@@ -4,7 +4,7 @@
 
 #include "base/settings.h"
 #include "controller/controller.h"
-#include "gateway/gateway.h"
+#include "gateway/server/options.h"
 #include "reconcile/plan/policy.h"
 
 // The commands, as the bits that say which of them take a setting.

@@ -2,21 +2,18 @@
 
 #include <string.h>
 
-#include "base/metrics.h"
-#include "gateway/call/call.h"
 #include "gateway/server/routes.h"
 #include "gateway/server/stream_socket.h"
 
-static struct metric open_calls = {
-    .name = "sidebox_open_calls",
-    .help = "Tool calls and streams that are under way.",
-    .type = METRIC_GAUGE,
-};
-static struct metric apps = {
-    .name = "sidebox_apps",
-    .help = "Opted-in apps of this host, by whether there is a link to their sandbox.",
-    .type = METRIC_GAUGE,
-    .labels = { "state" },
+struct gateway {
+    struct keyring keyring;
+    struct audit audit;
+    struct audit_file audit_file;
+    struct local_apps local_apps;
+    struct sessions sessions;
+    struct peers peers;
+    struct dispatcher dispatcher;
+    struct server server;
 };
 
 static void on_app_changed(struct local_apps *local_apps, const char *app_id, bool is_gone) {
@@ -39,23 +36,25 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
                               struct error *err) {
     struct gateway *gateway = xalloc(sizeof *gateway);
     *gateway = (struct gateway){
-        .site = site,
-        .options = options,
-        .local_apps = { .docker = site->docker,
-                        .node_setting = options->node,
-                        .changed = on_app_changed },
-        .sessions = { .site = site },
+        .audit.secrets = &gateway->keyring.secrets,
+        .local_apps = { site->docker, options->node, on_app_changed },
+        .sessions.site = site,
+        .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers },
+                        &gateway->keyring,
+                        &gateway->audit },
+        .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
     };
     struct http_options http = { options->listen, options->tls_cert, options->tls_key,
-                                 routes_handle, gateway };
+                                 routes_handle, &gateway->server };
     if (check_origins(&options->allowed_origins, err) < 0 ||
         keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
-        audit_open(&gateway->audit, options->audit_log, &gateway->keyring.secrets, err) < 0 ||
+        audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log, err) < 0 ||
         peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
-        !(gateway->server = http_server_start(&http, err))) {
+        !(gateway->server.http = http_server_start(&http, err))) {
         gateway_free(gateway);
         return NULL;
     }
+    gateway->dispatcher.services.url = gateway_url(gateway);
     local_apps_open(&gateway->local_apps);
     return gateway;
 }
@@ -63,33 +62,29 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
 void gateway_free(struct gateway *gateway) {
     if (!gateway)
         return;
-    calls_end_for_shutdown(gateway);
-    stream_sockets_close(gateway);
-    http_server_stop(gateway->server);
-    op_cancel(&gateway->key_check);
+    dispatcher_close(&gateway->dispatcher);
+    stream_sockets_close(&gateway->server);
+    http_server_stop(gateway->server.http);
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);
     peers_close(&gateway->peers);
-    audit_close(&gateway->audit);
+    audit_file_close(&gateway->audit_file);
     keyring_close(&gateway->keyring);
     free(gateway);
 }
 
+const char *gateway_url(const struct gateway *gateway) {
+    return http_server_url(gateway->server.http);
+}
+
 const char *gateway_last_error(const struct gateway *gateway) {
-    const char *last_error = docker_last_error(gateway->site->docker);
-    return last_error                       ? last_error
-           : gateway->local_apps.last_error ? gateway->local_apps.last_error
-           : !gateway->local_apps.is_listed ? "the containers have not been listed"
-           : gateway->audit.failing         ? "the audit log cannot be written"
-                                            : NULL;
+    return server_last_error(&gateway->server);
 }
 
 void gateway_update_metrics(const struct gateway *gateway) {
-    double linked = 0;
-    list_each (struct session, session, &gateway->sessions.all)
-        linked += session->is_linked && session->role == ROLE_SANDBOX;
-    metric_set(&apps, "linked", linked);
-    metric_set(&apps, "unlinked",
-               MAX(json_object_object_length(gateway->local_apps.entries) - linked, 0));
-    metric_set(&open_calls, NULL, (double)gateway->calls.count);
+    server_update_metrics(&gateway->server);
+}
+
+void gateway_reopen_audit_log(struct gateway *gateway) {
+    audit_file_reopen(&gateway->audit_file);
 }

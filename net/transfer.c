@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "base/timer.h"
-#include "net/resolve.h"
+#include "net/dns.h"
 #include "net/url.h"
 
 struct transfer {
@@ -277,13 +277,13 @@ static void find_server(struct transfer *transfer, const struct endpoint *endpoi
         hand_to_curl(transfer);
         return;
     }
-    const struct strings *addresses = resolve_recent(transfer->url.host);
+    const struct strings *addresses = dns_recent(transfer->url.host);
     if (addresses) {
         on_resolved(transfer, addresses);
         return;
     }
     double seconds = connect_timeout(request);
-    resolve_start(&transfer->lookup, transfer->url.host, on_resolved, transfer);
+    dns_start(&transfer->lookup, transfer->url.host, on_resolved, transfer);
     timer_start(&transfer->idle, request->timeout > 0 ? MIN(request->timeout, seconds) : seconds,
                 on_lookup_late, transfer);
 }
@@ -326,7 +326,7 @@ const char *transfer_header(const struct transfer_reply *reply, const char *name
 }
 
 void transfer_shutdown(void) {
-    resolve_shutdown();
+    dns_shutdown();
     if (!multi)
         return;
     curl_multi_cleanup(TAKE(multi));

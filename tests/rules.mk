@@ -8,7 +8,7 @@ SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
 TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
 C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
 HEADERS := $(shell find $(FOLDERS) runner tests bench -name '*.h')
-SHELL_SCRIPTS = .ci/run scripts/* cli/*.sh packaging/make-deb toolbox/check tests/run tests/check-includes \
+SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/check-includes \
 	tests/fuzz/run
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))

@@ -2,16 +2,16 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "api/errors.h"
-#include "api/routes.h"
 #include "api/stream.h"
 #include "base/alloc.h"
 #include "base/timer.h"
-#include "cli/commands.h"
 #include "cli/interrupt.h"
+#include "cli/run.h"
 #include "cli/terminal.h"
 #include "net/websocket.h"
 
@@ -92,8 +92,15 @@ static void on_interrupted(struct ev_loop *loop, ev_async *watcher, int events) 
     timer_start(&attached->deadline, KILL_SECONDS, give_up, attached);
 }
 
-static void note_start(struct attached *attached) {
+static void note_start(struct attached *attached, json_object *message) {
     attached->has_started = true;
+    if (attached->attachment->has_started)
+        *attached->attachment->has_started = true;
+    json_each (warning, json_get(message, "warnings")) {
+        auto_free char *plain =
+            text_make_printable(xstrdup(json_as_text(warning) ? json_as_text(warning) : ""));
+        fprintf(stderr, "sidebox: %s\n", plain);
+    }
     if (json_get_bool(attached->attachment->arguments, "tty")) {
         terminal_make_raw();
         ev_signal_start(EV_DEFAULT, &attached->resized);
@@ -122,7 +129,7 @@ static void take_control(struct attached *attached, const char *data, size_t len
     json_parse(data, length, JSON_MAX_VALUES, &message, &unreadable);
     const char *type = json_get_text(message, "type");
     if (text_is(type, "started")) {
-        note_start(attached);
+        note_start(attached, message);
     } else if (text_is(type, "exit")) {
         note_exit(attached, message);
     } else if (!type || text_is(type, "error")) {
@@ -165,6 +172,11 @@ static void on_closed(void *owner, int status, const struct buf *body, const str
     if (attached->is_open)
         error_format(attached->err, ERR_UNAVAILABLE,
                      "the connection to the gateway was lost before the command ended");
+    else if (status == 404)
+        error_format(attached->err, ERR_UNAVAILABLE,
+                     "%s has no route %s. Check --url; if that is right, the gateway is older than "
+                     "this program, and must be upgraded",
+                     attached->client->url, attached->attachment->route);
     else
         client_explain(attached->client, status, body, cause, attached->err);
 }
@@ -174,14 +186,14 @@ int attach_run(const struct client *client, const struct attachment *attachment,
     struct attached attached = { client, attachment, .input_has_ended = attachment->input < 0,
                                  .code = EXIT_OURS, .err = err };
     err->kind = ERR_NONE;
-    json_set_bool(attachment->arguments, "stdin", attachment->input >= 0);
+
     ev_io_init(&attached.input, on_input, attachment->input, EV_READ);
     ev_signal_init(&attached.resized, on_resized, SIGWINCH);
     ev_async_init(&attached.interrupted, on_interrupted);
     ev_async_start(EV_DEFAULT, &attached.interrupted);
     interrupt_catch(&attached.interrupted);
     websocket_connect(
-        &attached.socket, &client->endpoint, ROUTE_STREAM, WORDS(client->authorization),
+        &attached.socket, &client->endpoint, attachment->route, WORDS(client->authorization),
         &(struct websocket_hooks){ on_opened, on_message, read_on, on_closed, &attached });
     while (attached.socket)
         ev_run(EV_DEFAULT, EVRUN_ONCE);

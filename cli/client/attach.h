@@ -1,22 +1,24 @@
-// Runs a command in a sandbox with this process attached to it, over the gateway's WebSocket.
+// Runs a job in a sandbox with this process attached to it, over the gateway's WebSocket.
 #pragma once
 
 #include "cli/client/client.h"
 
 struct attachment {
-    json_object *arguments; // the stream's first message; `stdin` and the terminal's size are added
+    const char *route;
+    json_object *arguments; // the first message
     int input;              // read until its end, for the command's stdin; or -1
     // Optional: takes the command's stdout, instead of ours. A failure ends the command.
     int (*output)(void *owner, const char *data, size_t length, struct error *err);
     void (*sent)(void *owner, size_t length); // optional: some input has gone
     void *owner;
+    bool *has_started; // optional: set once the gateway has said so
 };
 
-// Starts the first message from the flags that exec, shell and cp share. Gives a reference.
+// Starts the first message from the flags that exec and shell share. Gives a reference.
 json_object *attach_arguments(const struct config *config, const char *app, const char *command);
 
 // Asks for a terminal like the user's.
 void attach_ask_for_terminal(json_object *arguments);
 
-// Returns the command's exit code, or one of ours (commands.h). Ctrl-C kills the command.
+// Returns the command's exit code, or one of ours (run.h). Ctrl-C kills the command.
 int attach_run(const struct client *client, const struct attachment *attachment, struct error *err);

@@ -2,9 +2,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "api/routes.h"
 #include "base/utf8.h"
 #include "cli/client/attach.h"
-#include "cli/commands.h"
+#include "cli/run.h"
 
 int run_exec(const struct config *config, char *const *words, struct error *err) {
     auto_buf command = { 0 };
@@ -26,6 +27,8 @@ int run_exec(const struct config *config, char *const *words, struct error *err)
     if (config->tty)
         attach_ask_for_terminal(arguments);
     bool passes_input = config->interactive || config->tty || !isatty(STDIN_FILENO);
-    return attach_run(&client, &(struct attachment){ arguments, passes_input ? STDIN_FILENO : -1 },
-                      err);
+    json_set_bool(arguments, "stdin", passes_input);
+    return attach_run(
+        &client, &(struct attachment){ ROUTE_STREAM, arguments, passes_input ? STDIN_FILENO : -1 },
+        err);
 }

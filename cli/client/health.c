@@ -4,7 +4,7 @@
 
 #include "base/alloc.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
+#include "cli/run.h"
 #include "net/url.h"
 
 // A listener's address may be a port alone, or name every interface.

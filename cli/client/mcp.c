@@ -10,8 +10,8 @@
 #include "base/crypto.h"
 #include "base/timer.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
 #include "cli/interrupt.h"
+#include "cli/run.h"
 
 // After the end of stdin, answers get a moment, for `echo ... | sidebox mcp`.
 enum { MAX_ANSWER = 32 << 20, MAX_RELAYS = 1024, PARTING_SECONDS = 1 };

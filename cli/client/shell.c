@@ -1,8 +1,9 @@
 // `sidebox shell`.
 #include <unistd.h>
 
+#include "api/routes.h"
 #include "cli/client/attach.h"
-#include "cli/commands.h"
+#include "cli/run.h"
 
 int run_shell(const struct config *config, char *const *words, struct error *err) {
     auto_client client = { 0 };
@@ -14,5 +15,5 @@ int run_shell(const struct config *config, char *const *words, struct error *err
         json_set_int(arguments, "timeout_seconds", 0);
     if (isatty(STDIN_FILENO))
         attach_ask_for_terminal(arguments);
-    return attach_run(&client, &(struct attachment){ arguments, STDIN_FILENO }, err);
+    return attach_run(&client, &(struct attachment){ ROUTE_STREAM, arguments, STDIN_FILENO }, err);
 }

@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "cli/client/client.h"
-#include "cli/commands.h"
+#include "cli/run.h"
 #include "cli/table.h"
 
 static const char *field(json_object *object, const char *key) {

@@ -1,65 +1,71 @@
-// From this machine into a sandbox.
+#include "cli/cp/in.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/alloc.h"
-#include "base/units.h"
-#include "cli/cp/copy.h"
-#include "cli/interrupt.h"
-#include "files/descriptor.h"
+#include "api/routes.h"
+#include "base/utf8.h"
+#include "files/pack.h"
 
 static void on_sent(void *owner, size_t length) {
     progress_add(owner, (int64_t)length);
 }
 
-static int64_t archive_size; // nftw has no parameter for it
+// A failure travels in the bundle, so the other side discards the rest and sends us the reason.
+static _Noreturn void pack_and_exit(const struct place *source, int fd) {
+    struct problem problem;
+    struct wire_out frame = { 0 };
+    if (pack_write(source, fd, &problem) < 0) {
+        problem_write(&problem, &frame, 0);
+        descriptor_write(fd, frame.data, frame.length);
+    }
+    _exit(0);
+}
 
-static int count_entry(const char *path, const struct stat *status, int kind, struct FTW *place) {
-    archive_size += 512 + (kind == FTW_F ? status->st_size : 0);
+// Reading files can block, so a child does it. Gives its output, whose closing ends the child.
+static int start_packing(const struct place *source) {
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return -1;
+    fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
+    pid_t child = fork();
+    if (child == 0) {
+        close(ends[0]);
+        pack_and_exit(source, ends[1]);
+    }
+    descriptor_close(&ends[1]);
+    if (child < 0)
+        descriptor_close(&ends[0]);
+    return ends[0];
+}
+
+// The system follows the links, since no path leads to a pipe such as /dev/stdin.
+static int open_source(struct place *source, const char *path, struct error *err) {
+    snprintf(source->path, sizeof source->path, "%s", path);
+    source->file = open(path, O_PATH | O_CLOEXEC);
+    if (source->file < 0 || fstat(source->file, &source->status) < 0 || access(path, R_OK) < 0)
+        return error_set(err, ERR_INVALID, "cannot read %s: %s", path, strerror(errno));
     return 0;
 }
 
-static int send_folder(struct copy *copy, const char *name, struct error *err) {
-    struct helper tar;
-    if (copy->progress.is_shown)
-        nftw(copy->local, count_entry, 16, FTW_PHYS);
-    copy->progress.total = archive_size;
-    auto_strings command = { 0 };
-    strings_add_all(&command, WORDS("sh", "-c", copy_packer, "sidebox", copy->local));
-    for (size_t i = 0; i < copy->exclusions.count; i++)
-        strings_add(&command, copy->exclusions.items[i]);
-    if (copy_start_helper(&tar, (const char *const *)command.items, STDOUT_FILENO, err) < 0)
-        return -1;
-    int result = copy_run_script(
-        copy, copy_receiver, WORDS(copy->token, copy->remote, name, "folder"),
-        (struct attachment){ .input = tar.pipe, .sent = on_sent, .owner = &copy->progress }, err);
-    copy_end_helper(&tar); // if it failed, so has the receiver
-    // An interrupted job is killed after 2 s, which is too soon to remove many files.
-    if (result < 0 && interrupt_signal())
-        copy_run_script(copy, copy_receiver, WORDS(copy->token, copy->remote, name, "tidy"),
-                        (struct attachment){ .input = -1 }, err);
-    return result;
-}
-
 int copy_in(struct copy *copy, struct error *err) {
-    auto_fd fd = open(copy->local, O_RDONLY | O_CLOEXEC);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return error_set(err, ERR_INVALID, "cannot read %s: %s", copy->local, strerror(errno));
-    auto_free char *name = copy->is_exact ? xstrdup("") : copy_name_of(copy->local);
-    if (!copy->is_exact && text_ends(copy->typed, "/"))
-        xreplace(&copy->remote, xformat("%s/", copy->remote));
-    if (S_ISDIR(status.st_mode))
-        return send_folder(copy, name, err);
-    copy->progress.total = status.st_size;
-    auto_free char *mode = xformat("%o", status.st_mode & 0777);
-    struct units_text size = units_format_count(status.st_size);
-    return copy_run_script(
-        copy, copy_receiver, WORDS(copy->token, copy->remote, name, "file", size.text, mode),
-        (struct attachment){ .input = fd, .sent = on_sent, .owner = &copy->progress }, err);
+    auto_place source = PLACE_NONE;
+    auto_free char *name = copy_name_of(copy->local);
+    if (open_source(&source, copy->local, err) < 0)
+        return -1;
+    if (!utf8_is_valid(name, strlen(name)))
+        return error_set(err, ERR_INVALID, "the name is not UTF-8; copy the folder that holds it");
+    if (copy->progress.is_shown)
+        copy->progress.total = pack_estimate(&source);
+    auto_fd bundle = start_packing(&source);
+    if (bundle < 0)
+        return error_set(err, ERR_UNAVAILABLE, "cannot start the copy: %s", strerror(errno));
+    auto_json *arguments = json_new_object();
+    json_set_text(arguments, "name", name);
+    return copy_attach(copy,
+                       &(struct attachment){ ROUTE_COPY_IN, arguments, bundle, .sent = on_sent,
+                                             .owner = &copy->progress },
+                       err);
 }

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "cli/commands.h"
 #include "cli/host/engine.h"
+#include "cli/run.h"
 #include "reconcile/steps.h"
 
 // A listing does not say enough of the mounts for a safe removal.

@@ -1,8 +1,8 @@
 // `sidebox controller`.
 #include "base/log.h"
 #include "base/version.h"
-#include "cli/commands.h"
 #include "cli/host/daemon.h"
+#include "cli/run.h"
 #include "docker/host.h"
 
 static const char *last_error(void *controller) {

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/alloc.h"
-#include "cli/commands.h"
 #include "cli/host/engine.h"
+#include "cli/run.h"
 #include "docker/host.h"
 #include "reconcile/images.h"
 #include "reconcile/plan/identity.h"

@@ -1,8 +1,9 @@
 // `sidebox gateway`.
+#include "gateway/gateway.h"
 #include "base/log.h"
 #include "base/version.h"
-#include "cli/commands.h"
 #include "cli/host/daemon.h"
+#include "cli/run.h"
 #include "docker/host.h"
 
 static const char *last_error(void *gateway) {
@@ -15,7 +16,7 @@ static void update_metrics(void *gateway) {
 }
 
 static void reopen(void *gateway) {
-    audit_reopen(&((struct gateway *)gateway)->audit);
+    gateway_reopen_audit_log(gateway);
 }
 
 int run_gateway(const struct config *config, char *const *words, struct error *err) {
@@ -31,8 +32,8 @@ int run_gateway(const struct config *config, char *const *words, struct error *e
     struct gateway *gateway = daemon.service = gateway_start(&daemon.site, &config->gateway, err);
     if (!gateway)
         return EXIT_FAILURE;
-    log_info("gateway started", "version", SIDEBOX_VERSION, "url", http_server_url(gateway->server),
-             "engine", docker_get_host(daemon.site.docker)->name);
+    log_info("gateway started", "version", SIDEBOX_VERSION, "url", gateway_url(gateway), "engine",
+             docker_get_host(daemon.site.docker)->name);
     int code = daemon_run(&daemon, err);
     gateway_free(gateway);
     return code;

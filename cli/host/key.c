@@ -7,13 +7,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "api/keyfile.h"
 #include "api/problems.h"
 #include "base/alloc.h"
 #include "base/file.h"
 #include "base/timestamp.h"
 #include "base/units.h"
-#include "cli/commands.h"
 #include "cli/local_path.h"
+#include "cli/run.h"
 #include "cli/table.h"
 #include "files/replace.h"
 

@@ -2,8 +2,8 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
-#include "cli/commands.h"
 #include "cli/host/engine.h"
+#include "cli/run.h"
 #include "reconcile/images.h"
 
 int run_toolbox(const struct config *config, char *const *words, struct error *err) {

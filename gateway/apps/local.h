@@ -10,7 +10,7 @@ struct local_apps {
     // An app or its sandbox has started, stopped or gone.
     void (*changed)(struct local_apps *local_apps, const char *app_id, bool is_gone);
 
-    json_object *entries; // by ID; see names.h
+    json_object *entries; // by ID; see match.h
     json_object *listed;  // what the listing under way has found
     json_object *touched; // IDs that events have spoken of since it began, which they know better
     struct list waiting, waiting_for_next;

@@ -1,17 +1,15 @@
 #include "gateway/apps/lookup.h"
 
 #include "base/timer.h"
-#include "gateway/apps/match.h"
+#include "gateway/apps/peer_apps.h"
 
 struct lookup {
     struct op op;
-    const struct caller *caller;
+    struct lookup_request request;
     char *name;
     struct op *listing, *asking;
     struct error listing_error;
     bool has_listed, has_asked;
-    lookup_done *done;
-    void *owner;
 };
 
 static void lookup_free(struct op *op) {
@@ -37,12 +35,12 @@ static void on_asked(void *owner, const struct error *err) {
 
 // Returns whether there was anything left to refresh.
 static bool refresh(struct lookup *lookup, bool here, bool at_peers) {
-    struct gateway *gateway = lookup->caller->gateway;
+
     if (here && !lookup->has_listed)
-        local_apps_refresh(&gateway->local_apps, &lookup->listing, on_listed, lookup);
-    if (at_peers && !lookup->has_asked && caller_sees_peers(lookup->caller))
-        peers_refresh(&gateway->peers, &lookup->asking, lookup->caller->key, lookup->caller->secret,
-                      on_asked, lookup);
+        local_apps_refresh(lookup->request.local_apps, &lookup->listing, on_listed, lookup);
+    if (at_peers && !lookup->has_asked && lookup->request.caller->sees_peers)
+        peers_refresh(lookup->request.peers, &lookup->asking, lookup->request.caller->key,
+                      lookup->request.caller->secret, on_asked, lookup);
     lookup->has_listed |= here;
     lookup->has_asked |= at_peers;
     return lookup->listing || lookup->asking;
@@ -50,10 +48,9 @@ static bool refresh(struct lookup *lookup, bool here, bool at_peers) {
 
 // Where part of the world cannot be seen, "no such app" may be untrue.
 static void explain_absence(const struct lookup *lookup, struct error *err) {
-    auto_json *missing =
-        caller_sees_peers(lookup->caller)
-            ? peers_unreachable(&lookup->caller->gateway->peers, lookup->caller->key)
-            : NULL;
+    auto_json *missing = lookup->request.caller->sees_peers
+                             ? peers_unreachable(lookup->request.peers, lookup->request.caller->key)
+                             : NULL;
     json_object *first = json_at(missing, 0);
     if (lookup->listing_error.kind)
         error_format(err, ERR_UNAVAILABLE, "%s", lookup->listing_error.text);
@@ -64,30 +61,40 @@ static void explain_absence(const struct lookup *lookup, struct error *err) {
             json_get_text(first, "node"), json_get_text(first, "error"));
 }
 
+// Without events, what we remember of this host may be old. That cannot matter if the one match is
+// a peer's, under a name that no other host can have.
+static bool doubts_local_apps(const struct match *match, const struct local_apps *local_apps) {
+    bool is_settled_elsewhere =
+        match_is_unique(match) && json_get(json_at(match->matches, 0), "peer");
+    return json_length(match->matches) != 1 ||
+           (!local_apps_is_current(local_apps) && !is_settled_elsewhere);
+}
+
+static bool doubts_peers(const struct match *match, const struct peers *peers) {
+    return json_length(match->matches) != 1 ||
+           (!match_is_unique(match) && !peers_are_fresh(peers, match->key));
+}
+
 static void lookup_next(void *owner) {
     struct lookup *lookup = owner;
     if (lookup->listing || lookup->asking)
         return;
-    const struct caller *caller = lookup->caller;
-    struct gateway *gateway = caller->gateway;
-    struct match match = { .name = lookup->name, .key = caller->key };
-    json_each_member (member, gateway->local_apps.entries)
+    const struct caller *caller = lookup->request.caller;
+    const struct local_apps *local_apps = lookup->request.local_apps;
+    const struct peers *peers = lookup->request.peers;
+    auto_match match = { .name = lookup->name, .key = caller->key };
+    json_each_member (member, local_apps->entries)
         match_consider(&match, json_member_value(member));
-    if (caller_sees_peers(caller))
-        peers_consider(&gateway->peers, &match);
-    auto_json *matches = match.matches;
+    if (caller->sees_peers)
+        peers_consider(peers, &match);
 
-    bool is_sure = json_length(matches) == 1, is_unique = match_is_unique(&match);
-    bool is_here = is_sure && !json_get(json_at(matches, 0), "peer");
-    if (refresh(lookup,
-                !is_sure ||
-                    (!local_apps_is_current(&gateway->local_apps) && (is_here || !is_unique)),
-                !is_sure || (!is_unique && !peers_are_fresh(&gateway->peers, caller->key))))
+    if (refresh(lookup, doubts_local_apps(&match, local_apps), doubts_peers(&match, peers)))
         return;
     struct error err;
-    json_object *entry = match_choose(&match, caller_sees_peers(caller), &err);
-    // A peer that names a slot means its live task, and looks again if that is not here. Several
-    // finished tasks are no ambiguity to it.
+    json_object *entry = match_choose(&match, caller->sees_peers, &err);
+    // A peer forwards a call for a Swarm slot because it believes that the slot's live task is
+    // here.
+    // If only finished tasks are, "not found" makes it search the other nodes again.
     bool is_stale =
         json_get_bool(entry, "finished") && !text_is(lookup->name, json_get_text(entry, "id"));
     if (caller->is_forwarded && (!entry || is_stale)) {
@@ -97,17 +104,15 @@ static void lookup_next(void *owner) {
     if (!entry && err.kind == ERR_APP_NOT_FOUND)
         explain_absence(lookup, &err);
     op_end(&lookup->op);
-    lookup->done(lookup->owner, entry, entry ? NULL : &err);
+    lookup->request.done(lookup->request.owner, entry, entry ? NULL : &err);
     op_free(&lookup->op);
 }
 
-void lookup_start(struct op **slot, const struct caller *caller, const char *name, bool afresh,
-                  lookup_done *done, void *owner) {
+void lookup_start(struct op **slot, const struct lookup_request *request) {
     struct lookup *lookup = xalloc(sizeof *lookup);
-    *lookup = (struct lookup){
-        .caller = caller, .name = name ? text_tidy(name) : NULL, .done = done, .owner = owner
-    };
+    *lookup = (struct lookup){ .request = *request,
+                               .name = request->name ? text_tidy(request->name) : NULL };
     op_begin(&lookup->op, slot, lookup_free);
-    if (!refresh(lookup, afresh, afresh))
+    if (!refresh(lookup, request->afresh, request->afresh))
         timer_start(&lookup->listing, 0, lookup_next, lookup);
 }

@@ -61,6 +61,11 @@ static int liveliness_of(json_object *entry) {
     return json_get_bool(entry, "is_task") && json_get_bool(entry, "is_cut_off") ? CUT_OFF : LIVE;
 }
 
+void match_free(struct match *match) {
+    json_drop(&match->matches);
+    json_drop(&match->ids);
+}
+
 void match_consider(struct match *match, json_object *entry) {
     const char *asked = match->name ? match->name : "", *at = strrchr(asked, '@');
     if (at && !text_is(at + 1, json_get_text(entry, "node")))
@@ -71,15 +76,16 @@ void match_consider(struct match *match, json_object *entry) {
         return;
     rank = LIVELINESSES * rank + liveliness_of(entry);
     if (rank > match->rank) {
-        json_object_put(match->matches);
+        match_free(match);
         match->matches = json_new_array();
+        match->ids = json_new_object();
         match->rank = rank;
     }
-    json_each (known, match->matches)
-        if (text_is(json_get_text(known, "id"), json_get_text(entry, "id")))
-            return;
-    if (rank == match->rank)
-        json_push(match->matches, json_object_get(entry));
+    const char *id = json_get_text_or(entry, "id", "");
+    if (rank < match->rank || json_get(match->ids, id))
+        return;
+    json_set_bool(match->ids, id, true);
+    json_push(match->matches, json_object_get(entry));
 }
 
 bool match_is_unique(const struct match *match) {

@@ -14,8 +14,12 @@ struct match {
     const char *name; // NULL if the caller left it out
     const struct key *key;
     int rank;
-    json_object *matches; // an array; owned
+    json_object *matches; // an array
+    json_object *ids;     // theirs, since two gateways of one host list the same apps
 };
+
+void match_free(struct match *match);
+#define auto_match __attribute__((cleanup(match_free))) struct match
 
 void match_consider(struct match *match, json_object *entry);
 

@@ -1,9 +1,13 @@
-// Requests to peers, and what they listed. peers.h declares these.
+#include "gateway/apps/peer_apps.h"
+
 #include "api/errors.h"
 #include "api/routes.h"
 #include "base/metrics.h"
 #include "base/timer.h"
+#include "docker/inspect.h"
 #include "gateway/auth/caller.h"
+
+#include <string.h>
 
 static const double LISTING_SECONDS = 1.5, FRESH_FOR = 5;
 enum { MAX_ANSWER = 16 << 20, MAX_VALUES = 200000, MAX_KEYS_REMEMBERED = 64 };

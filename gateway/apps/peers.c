@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "gateway/auth/caller.h"
-#include "net/resolve.h"
+#include "net/dns.h"
 #include "net/url.h"
 
 // Swarm drops a node that is cut off from its DNS, and it must still be named as unreachable.
@@ -159,7 +159,7 @@ static void tick(void *owner) {
     struct peers *peers = owner;
     list_each (struct name, name, &peers->names)
         if (!name->lookup)
-            resolve_start(&name->lookup, name->host, on_resolved, name);
+            dns_start(&name->lookup, name->host, on_resolved, name);
     list_each (struct peer, peer, &peers->all)
         probe(peer);
     timer_start(&peers->tick, TICK, tick, peers);

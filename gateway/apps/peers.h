@@ -1,5 +1,5 @@
-// The other gateways: who they are, whether they answer, and which apps each key saw on them.
-// A gateway has no key of its own. It asks with its caller's, and so remembers listings by key.
+// The other gateways: who they are, and whether they answer. A gateway has no key of its own.
+// It asks with its caller's, and so remembers listings by key.
 #pragma once
 
 #include "gateway/apps/match.h"
@@ -46,31 +46,8 @@ void peer_probe(struct peer *peer);
 // Adds the headers by which another gateway learns who we are.
 void peers_introduce(const struct peers *peers, const char *node, struct http_request *request);
 
-// The rest is in peer_listings.c.
-
-// Asks every reachable peer for the key's apps. It takes at most 1.5 s, and gives no error.
-void peers_refresh(struct peers *peers, struct op **slot, const struct key *key, const char *secret,
-                   op_done *done, void *owner);
-bool peers_are_fresh(const struct peers *peers, const struct key *key);
-
-// Offers the remembered entries, each with its `peer`; those of unreachable peers too.
-void peers_consider(const struct peers *peers, struct match *match);
-
-// Whether the peer listed any app for this key when it was last asked, and is still reachable.
-bool peer_has_apps(const struct peer *peer, const struct key *key);
-
 // Gives an array of { node, address, error } for each peer whose apps cannot be known just now.
 json_object *peers_unreachable(const struct peers *peers, const struct key *key);
 
 void peers_add_unreachable(json_object *list, const char *node, const char *address,
                            const char *error);
-
-// Sends a request on a caller's behalf. It is never sent twice. `arguments` is NULL for a GET.
-struct peer_request {
-    const char *secret, *path;
-    json_object *arguments;
-    double timeout;
-    void (*done)(void *owner, json_object *result, const struct error *err);
-    void *owner;
-};
-void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request);

@@ -1,52 +1,13 @@
 #include "gateway/auth/audit.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
+#include "api/errors.h"
 #include "api/keyfile.h"
-#include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
-#include "files/descriptor.h"
 
-enum { MAX_SUBJECT = 16 * 1024, MAX_NAME = 256, REFUSAL_BURST = 200, REFUSALS_A_SECOND = 10 };
-
-static int open_file(const char *path, struct error *err) {
-    // O_NONBLOCK is for a pipe or /dev/stdout whose reader has stalled.
-    int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600);
-    if (fd < 0)
-        error_format(err, ERR_UNAVAILABLE, "cannot open the audit log %s: %s; check --audit-log",
-                     path, strerror(errno));
-    return fd;
-}
-
-int audit_open(struct audit *audit, const char *path, const struct strings *secrets,
-               struct error *err) {
-    *audit =
-        (struct audit){ .path = path, .secrets = secrets, .fd = path ? open_file(path, err) : -1 };
-    return path && audit->fd < 0 ? -1 : 0;
-}
-
-void audit_reopen(struct audit *audit) {
-    struct error err;
-    if (!audit->path)
-        return;
-    int fd = open_file(audit->path, &err);
-    if (fd < 0) {
-        log_error("the old audit log stays in use", "error", err.text);
-        return;
-    }
-    descriptor_close(&audit->fd);
-    audit->fd = fd;
-    log_info("audit log reopened", "file", audit->path);
-}
-
-void audit_close(struct audit *audit) {
-    if (audit->path)
-        descriptor_close(&audit->fd);
-}
+enum { REFUSAL_BURST = 200, REFUSALS_A_SECOND = 10 };
 
 static size_t key_length_at(const struct audit *audit, const char *text) {
     if (text_starts(text, KEY_PREFIX) &&
@@ -59,8 +20,9 @@ static size_t key_length_at(const struct audit *audit, const char *text) {
 }
 
 // What a caller typed, without keys, and cut to `most` bytes.
-static void set_typed(const struct audit *audit, json_object *line, const char *name,
-                      const char *text, size_t most) {
+
+void audit_set_typed(const struct audit *audit, json_object *object, const char *name,
+                     const char *text, size_t most) {
     if (!text)
         return;
     auto_buf clean = { 0 };
@@ -73,23 +35,20 @@ static void set_typed(const struct audit *audit, json_object *line, const char *
     if (*at)
         buf_format(&clean, "[cut: %zu bytes in all, sha256 %s]", strlen(text),
                    crypto_sha256(text, strlen(text)).hex);
-    json_set_text(line, name, buf_text(&clean));
+    json_set_text(object, name, buf_text(&clean));
 }
 
 static json_object *make_line(const struct audit *audit, const struct audit_record *record) {
     json_object *line = json_new_object();
     json_set_text(line, "time", timestamp_format(timestamp_now(), true).text);
     json_set_text(line, "call", record->call);
-    json_set_text(line, "key", record->key);
-    json_set_text(line, "peer", record->peer);
-    json_set_text(line, "via", record->via);
-    set_typed(audit, line, "app", record->app, MAX_NAME);
-    set_typed(audit, line, "tool", record->tool, MAX_NAME);
-    set_typed(audit, line, record->subject_name, record->subject, MAX_SUBJECT);
-    set_typed(audit, line, "action", record->action, MAX_NAME);
-    set_typed(audit, line, "job_id", record->job_id, MAX_NAME);
-    if (record->rescue)
-        json_set_bool(line, "rescue", true);
+    json_set_text(line, "key", record->caller->key ? record->caller->key->name : NULL);
+    json_set_text(line, "peer", record->caller->peer);
+    json_set_text(line, "via", record->caller->via);
+    audit_set_typed(audit, line, "app", record->app, AUDIT_NAME);
+    audit_set_typed(audit, line, "tool", record->tool, AUDIT_NAME);
+    json_each_member (detail, record->details)
+        json_set_shared(line, json_member_key(detail), json_member_value(detail));
     json_set_text(line, "outcome", record->outcome);
     json_set_shared(line, "exit_code", record->exit_code);
     if (record->seconds >= 0)
@@ -109,40 +68,35 @@ static bool allows_refusal(struct audit *audit) {
     return true;
 }
 
-static int append(int fd, const char *text) {
-    ssize_t wrote = write(fd, text, strlen(text));
-    if (wrote == (ssize_t)strlen(text))
-        return 0;
-    if (wrote > 0) {
-        // Half a line would spoil the next one too.
-        (void)!ftruncate(fd, lseek(fd, 0, SEEK_CUR) - wrote);
-        errno = ENOSPC;
-    }
-    return -1;
+void audit_subscribe(struct audit *audit, struct audit_subscriber *subscriber) {
+    list_append(&audit->subscribers, &subscriber->node);
 }
 
-int audit_write(struct audit *audit, const struct audit_record *record, struct error *err) {
-    if (!audit->path)
+void audit_unsubscribe(struct audit_subscriber *subscriber) {
+    list_remove(&subscriber->node);
+}
+
+int audit_publish(struct audit *audit, const struct audit_record *record, struct error *err) {
+    if (!audit->subscribers.count)
         return 0;
-    if (!record->key && !allows_refusal(audit)) {
+    if (!record->caller->key && !allows_refusal(audit)) {
         audit->refusals_left_out++;
         return 0;
     }
     auto_json *line = make_line(audit, record);
-    auto_free char *text = xformat("%s\n", json_line(line));
-    bool was_failing = audit->failing;
-    audit->failing = append(audit->fd, text) < 0;
-    if (!audit->failing) {
+    int result = 0;
+    list_each (struct audit_subscriber, subscriber, &audit->subscribers)
+        if (subscriber->take(subscriber, line, err) < 0)
+            result = -1;
+    if (result == 0)
         audit->refusals_left_out = 0;
-        if (was_failing)
-            log_info("the audit log can be written again");
-        return 0;
-    }
-    error_format(err, ERR_UNAVAILABLE,
-                 "the audit log cannot be written (%s), so write calls are refused. The operator "
-                 "must make room for it",
-                 strerror(errno));
-    if (!was_failing)
-        log_error("audit failed", "file", audit->path, "error", err->text);
-    return -1;
+    return result;
+}
+
+void audit_refusal(struct audit *audit, const struct caller *caller, const char *tool,
+                   const struct error *err) {
+    struct error ignored;
+    audit_publish(audit,
+                  &(struct audit_record){ caller, .tool = tool, .outcome = errors_code(err)->name },
+                  &ignored);
 }

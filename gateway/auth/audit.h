@@ -1,36 +1,49 @@
-// The audit log: JSON lines, appended to a file. With no file, every record succeeds.
+// Publishes a record of each call to whoever subscribes. The audit log is one subscriber.
 #pragma once
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/list.h"
+#include "gateway/auth/caller.h"
 
+// How many bytes of what a caller typed are recorded.
+enum { AUDIT_NAME = 256, AUDIT_SUBJECT = 16 * 1024 };
+
+// All zeroes, but for `secrets`, has no subscribers.
 struct audit {
-    const char *path;
     const struct strings *secrets; // replaced wherever they appear, as generated keys are
-    int fd;
-    bool failing;
+    struct list subscribers;
     double refusal_allowance, refusal_counted_at;
     int64_t refusals_left_out;
 };
 
+struct audit_subscriber {
+    struct node node;
+    // The line is lent. To fail on the line that starts a write call refuses that call, so a
+    // subscriber that only watches must always succeed.
+    int (*take)(struct audit_subscriber *subscriber, json_object *line, struct error *err);
+};
+
 // Strings may be NULL.
 struct audit_record {
+    const struct caller *caller;
     const char *call; // the same on a write call's two lines
-    const char *key, *peer, *via, *app, *tool;
-    const char *subject_name, *subject; // such as "command" or "path", and its value
-    const char *action, *job_id;
-    const char *outcome; // "started", "ok", "cancelled" or an error's code
+    const char *app, *tool;
+    json_object *details; // further fields, set with audit_set_typed; may be NULL
+    const char *outcome;  // "started", "ok", "cancelled" or an error's code
     json_object *exit_code;
-    bool rescue;
     double seconds; // negative for none
 };
 
-int audit_open(struct audit *audit, const char *path, const struct strings *secrets,
-               struct error *err);
-void audit_reopen(struct audit *audit);
-void audit_close(struct audit *audit);
+void audit_subscribe(struct audit *audit, struct audit_subscriber *subscriber);
+void audit_unsubscribe(struct audit_subscriber *subscriber);
 
-// Writes the whole line or nothing, and logs when that begins and stops failing. Records with no
-// key are limited to ten a second, so that strangers cannot fill the disk; the next says how many
-// were left out.
-int audit_write(struct audit *audit, const struct audit_record *record, struct error *err);
+// Fails if any subscriber does. Records with no key are limited to ten a second, so that nobody
+// can fill the disk without a key; the next record says how many were left out.
+int audit_publish(struct audit *audit, const struct audit_record *record, struct error *err);
+
+// Records a request that was refused before it became a call. `tool` may be NULL.
+void audit_refusal(struct audit *audit, const struct caller *caller, const char *tool,
+                   const struct error *err);
+
+// Sets a field to what a caller typed, without keys, and cut to `most` bytes. NULL sets nothing.
+void audit_set_typed(const struct audit *audit, json_object *object, const char *name,
+                     const char *text, size_t most);

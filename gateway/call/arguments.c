@@ -2,13 +2,9 @@
 
 #include <string.h>
 
+#include "base/crypto.h"
+#include "base/text.h"
 #include "base/units.h"
-
-const struct tool *const tools[] = {
-    &tool_status,         &tool_inspect_app,        &tool_read_logs,    &tool_read_file,
-    &tool_list_processes, &tool_check_connectivity, &tool_exec_command, &tool_job,
-    &tool_write_file,     &tool_edit_file,          &tool_reset,        NULL,
-};
 
 const char *const encoding_names[] = { "utf-8", "base64", NULL };
 const char *const from_names[] = { "app", "sandbox", NULL };
@@ -20,32 +16,12 @@ const struct argument argument_app = {
 };
 
 const struct argument argument_rescue = {
-    "rescue", ARGUMENT_SWITCH,
+    "rescue",
+    ARGUMENT_SWITCH,
     .help = "Use the rescue container, which has the app's volumes and no network. For an app that "
-            "is stopped or "
-            "crash-looping."
+            "is stopped or crash-looping.",
+    .audited = AUDITED_AS_NAME,
 };
-
-const struct tool *tool_find(const char *name, enum scope scope, struct error *err) {
-    for (const struct tool *const *tool = tools; *tool; tool++)
-        if (text_is(name, (*tool)->name))
-            return *tool;
-    auto_buf known = { 0 };
-    for (const struct tool *const *tool = tools; *tool; tool++)
-        if ((*tool)->scope <= scope)
-            buf_join(&known, ", ", (*tool)->name);
-    error_format(err, ERR_NOT_FOUND, "there is no tool '%.80s'; this key has %s", name,
-                 buf_text(&known));
-    return NULL;
-}
-
-int tool_check_scope(const struct tool *tool, enum scope scope, struct error *err) {
-    if (tool->scope <= scope)
-        return 0;
-    return error_set(err, ERR_FORBIDDEN,
-                     "this is a read key, which runs no command and changes nothing. Ask the "
-                     "operator for a write key");
-}
 
 static int check_text(const struct argument *argument, json_object *value, struct error *err) {
     double longest = argument->most > 0 ? argument->most : 4096;
@@ -121,10 +97,11 @@ static int take(const struct argument *argument, json_object *given, json_object
     return 0;
 }
 
-static void note_unknown(const struct tool *tool, json_object *given, struct buf *ignored) {
+static void note_unknown(const struct argument *const *declared, json_object *given,
+                         struct buf *ignored) {
     const char *names[32] = { 0 };
-    for (size_t i = 0; tool->arguments[i] && i < COUNT(names) - 1; i++)
-        names[i] = tool->arguments[i]->name;
+    for (size_t i = 0; declared[i] && i < COUNT(names) - 1; i++)
+        names[i] = declared[i]->name;
     json_each_member (member, given) {
         const char *name = json_member_key(member);
         if (text_is_one_of(name, names) || ignored->length > 300)
@@ -136,32 +113,39 @@ static void note_unknown(const struct tool *tool, json_object *given, struct buf
     }
 }
 
-json_object *tool_read_arguments(const struct tool *tool, json_object *given, struct buf *ignored,
-                                 struct error *err) {
+json_object *arguments_read(const struct argument *const *declared, json_object *given,
+                            struct buf *ignored, struct error *err) {
     if (given && !json_is_object(given)) {
         error_format(err, ERR_INVALID, "the arguments must be a JSON object");
         return NULL;
     }
-    // To ignore these would be to do the very thing that the caller meant to avoid.
-    for (const char *const *name = WORDS("append", "dry_run"); *name; name++) {
-        if (tool->scope == SCOPE_WRITE && json_get_bool(given, *name)) {
-            error_format(
-                err, ERR_INVALID,
-                "there is no argument %s, so nothing was done. A command can append, with >>",
-                *name);
-            return NULL;
-        }
-    }
-    note_unknown(tool, given, ignored);
+    note_unknown(declared, given, ignored);
     auto_json *checked = json_new_object();
-    for (const struct argument *const *argument = tool->arguments; *argument; argument++)
+    for (const struct argument *const *argument = declared; *argument; argument++)
         if (take(*argument, given, checked, err) < 0)
             return NULL;
     return TAKE(checked);
 }
 
-int tool_read_bytes(json_object *arguments, const char *name, const char *encoding, struct buf *out,
-                    struct error *err) {
+static bool is_declared(const struct argument *const *declared, const char *name) {
+    while (*declared && !text_is((*declared)->name, name))
+        declared++;
+    return *declared;
+}
+
+int arguments_check_ignorable(const struct argument *const *declared, json_object *given,
+                              struct error *err) {
+    for (const char *const *name = WORDS("append", "dry_run"); *name; name++)
+        if (json_get_bool(given, *name) && !is_declared(declared, *name))
+            return error_set(
+                err, ERR_INVALID,
+                "there is no argument %s, so nothing was done. A command can append, with >>",
+                *name);
+    return 0;
+}
+
+int arguments_read_bytes(json_object *arguments, const char *name, const char *encoding,
+                         struct buf *out, struct error *err) {
     json_object *value = json_get(arguments, name);
     const char *data = value ? json_object_get_string(value) : "";
     size_t length = value ? (size_t)json_object_get_string_len(value) : 0;

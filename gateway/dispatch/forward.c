@@ -6,7 +6,7 @@
 #include "api/routes.h"
 #include "api/stream.h"
 #include "base/timer.h"
-#include "gateway/server/stream_socket.h"
+#include "gateway/apps/peer_apps.h"
 
 static const double WATCH_EVERY = 1, LONGEST_SILENCE = 3;
 
@@ -46,7 +46,7 @@ static void relay(struct op *from, struct op *to, bool is_text, const char *data
 }
 
 static void on_client_message(struct call *call, bool is_text, const char *data, size_t length) {
-    relay(call->request.channel->socket, call->step, is_text, data, length);
+    relay(call->stream->socket, call->step, is_text, data, length);
 }
 
 static void on_client_drained(struct call *call) {
@@ -61,7 +61,7 @@ static void on_peer_opened(void *owner) {
 
 static void on_peer_message(void *owner, bool is_text, const char *data, size_t length) {
     struct call *call = owner;
-    struct channel *channel = call->request.channel;
+    struct stream_io *io = call->stream;
     auto_json *message = NULL;
     struct error err;
     if (is_text)
@@ -73,16 +73,16 @@ static void on_peer_message(void *owner, bool is_text, const char *data, size_t 
     } else if (text_is(type, "exit")) {
         on_answer(call, message, NULL);
     } else {
-        channel->call = call;
-        channel->message = on_client_message;
-        channel->drained = on_client_drained;
-        relay(call->step, channel->socket, is_text, data, length);
+        io->call = call;
+        io->message = on_client_message;
+        io->drained = on_client_drained;
+        relay(call->step, io->socket, is_text, data, length);
     }
 }
 
 static void on_peer_drained(void *owner) {
     struct call *call = owner;
-    websocket_pause(call->request.channel->socket, false);
+    websocket_pause(call->stream->socket, false);
 }
 
 static void on_peer_closed(void *owner, int status, const struct buf *body,
@@ -90,7 +90,11 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
     struct call *call = owner;
     auto_json *refusal = NULL;
     struct error err;
-    if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
+    if (status == 404)
+        error_format(&err, ERR_UNAVAILABLE,
+                     "node %s runs an older sidebox, which cannot do this; upgrade its gateway",
+                     json_get_text_or(call->app, "node", ""));
+    else if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
         errors_read(refusal, status, &err);
     else
         error_format(&err, ERR_UNAVAILABLE, "the stream to node %s ended: %s",
@@ -98,10 +102,14 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
     call_fail(call, &err);
 }
 
+static struct peer *peer_of(const struct call *call) {
+    return peers_find(*(struct peers **)call->state, json_get_text(call->app, "peer"));
+}
+
 // A call may rightly take hours, so the peer's health is asked for beside it.
 static void watch_peer(void *owner) {
     struct call *call = owner;
-    struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
+    struct peer *peer = peer_of(call);
     if (peer && peer->last_error && timer_now() - peer->failed_at >= LONGEST_SILENCE) {
         call_refuse(
             call, ERR_UNAVAILABLE,
@@ -114,24 +122,25 @@ static void watch_peer(void *owner) {
     timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
 }
 
-void forward_call(struct call *call) {
+void forward_call(struct call *call, struct peers *peers) {
+    *(struct peers **)call_new_state(call, sizeof(struct peers *), NULL) = peers;
     timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
-    const struct peer *peer = peers_find(&call->gateway->peers, json_get_text(call->app, "peer"));
-    const char *secret = call->request.caller->secret;
+    const struct peer *peer = peer_of(call);
+    const char *secret = call->caller->secret;
     if (!peer || peer->last_error) {
         call_refuse(call, ERR_UNAVAILABLE,
                     "%s is on node %s, which cannot be reached: %s. Try again later",
                     json_get_text(call->app, "app"), json_get_text_or(call->app, "node", ""),
                     peer ? peer->last_error : "it has left");
-    } else if (call->request.channel) {
+    } else if (call->stream) {
         auto_free char *authorization = xformat("Authorization: Bearer %s", secret);
-        websocket_connect(&call->step, &peer->endpoint, ROUTE_STREAM,
+        websocket_connect(&call->step, &peer->endpoint, call->tool->route,
                           WORDS(authorization, HEADER_FORWARDED ": 1"),
                           &(struct websocket_hooks){ on_peer_opened, on_peer_message,
                                                      on_peer_drained, on_peer_closed, call });
     } else {
         auto_json *arguments = arguments_for_peer(call);
-        auto_free char *path = xformat(ROUTE_TOOLS "%s", call->request.tool->name);
+        auto_free char *path = xformat(ROUTE_TOOLS "%s", call->tool->name);
         peer_ask(peer, &call->step,
                  &(struct peer_request){ secret, path, arguments, 0, on_answer, call });
     }

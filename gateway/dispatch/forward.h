@@ -4,4 +4,4 @@
 
 #include "gateway/call/call.h"
 
-void forward_call(struct call *call);
+void forward_call(struct call *call, struct peers *peers);

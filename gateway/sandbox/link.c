@@ -203,8 +203,10 @@ static void on_not_understood(void *owner) {
 }
 
 static void on_late(void *owner) {
+    struct request *request = owner;
+    request->link->hooks.late(request->link->hooks.owner);
     request_finish(
-        owner, (struct link_reply){ .is_late = true },
+        request, (struct link_reply){ .is_late = true },
         &(struct error){ ERR_DISCONNECTED, "the sandbox did not answer in time; try again" });
 }
 

@@ -8,7 +8,7 @@
 #include "base/timer.h"
 
 enum { STRIKES_BEFORE_RESTART = 4, MAX_OWED_BYTES = 16384 };
-static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, PAUSE = 0.05;
+static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, ANSWER_GRACE = 5, PAUSE = 0.05;
 
 static struct metric links_opened = {
     .name = "sidebox_links_opened_total",
@@ -59,11 +59,23 @@ void session_release(struct session *session) {
 }
 
 bool session_is_ready(const struct session *session) {
-    return session->is_linked && session->is_checked && !session->work;
+    return session->state == SESSION_READY;
+}
+
+static void enter(struct session *session, enum session_state state) {
+    static const char *const names[] = {
+        [SESSION_UNCHECKED] = "unchecked", [SESSION_CHECKING] = "checking",
+        [SESSION_LINKING] = "linking",     [SESSION_RETRYING] = "retrying",
+        [SESSION_READY] = "ready",
+    };
+    if (state != session->state)
+        log_debug("session changed", "sandbox", sandbox_name(session->app_id, session->role).text,
+                  "from", names[session->state], "to", names[state]);
+    session->state = state;
 }
 
 static void session_settle(struct session *session, const struct error *err) {
-    session->is_checked &= !err;
+    enter(session, err || session->has_changed ? SESSION_UNCHECKED : SESSION_READY);
     session->strikes = 0;
     session->restarted = false;
     xreplace(&session->failure, err && err->kind == ERR_UNAVAILABLE ? xstrdup(err->text) : NULL);
@@ -73,14 +85,16 @@ static void session_settle(struct session *session, const struct error *err) {
 static void drop_link(struct session *session) {
     op_cancel(&session->liveness_check);
     op_cancel(&session->link);
-    session->is_linked = false;
+    if (session->state == SESSION_READY)
+        enter(session, SESSION_UNCHECKED);
 }
 
 static void run_pass(void *owner);
+static void check_liveness(void *owner);
 
 static void on_link_ready(void *owner) {
     struct session *session = owner;
-    session->is_linked = true;
+
     metric_add(&links_opened, NULL, NULL, 1);
     auto_wire owed = session->owed_kills;
     session->owed_kills = (struct wire_out){ 0 };
@@ -95,7 +109,7 @@ static void on_link_ready(void *owner) {
 // Only repeated failure is worth a restart, which ends every job.
 static void on_link_closed(void *owner, enum link_end how, const struct error *cause) {
     struct session *session = owner;
-    bool was_linked = session->is_linked;
+    bool was_linked = session->state != SESSION_LINKING;
     drop_link(session);
     log_debug("link closed", "sandbox", sandbox_name(session->app_id, session->role).text, "error",
               cause->text);
@@ -115,6 +129,7 @@ static void on_link_closed(void *owner, enum link_end how, const struct error *c
         session->restarted = true;
         session->strikes = 0;
     }
+    enter(session, SESSION_RETRYING);
     timer_start(&session->work, PAUSE * session->strikes, run_pass, session);
 }
 
@@ -127,15 +142,17 @@ static void link_to(struct session *session, json_object *container, struct blue
     auto_free char *start =
         xformat("%s %" PRId64, container_id(container), container_time(container, "StartedAt"));
     struct digest run = crypto_sha256(start, strlen(start));
-    if (session->is_linked && text_starts(run.hex, session->run)) {
+    if (link_is_ready(session->link) && text_starts(run.hex, session->run)) {
         session_settle(session, NULL);
         return;
     }
     drop_link(session);
+    enter(session, SESSION_LINKING);
+    session->has_app_account &= text_starts(run.hex, session->run);
     memcpy(session->run, run.hex, sizeof session->run - 1);
     link_open(&transport_exec, session->sessions->site->docker, &session->link,
               container_id(container),
-              &(struct link_hooks){ on_link_ready, on_link_closed, session });
+              &(struct link_hooks){ on_link_ready, check_liveness, on_link_closed, session });
 }
 
 void session_explain_stopped_app(json_object *app, struct error *err) {
@@ -179,7 +196,8 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
 
 static void run_pass(void *owner) {
     struct session *session = owner;
-    session->is_checked = true;
+    session->has_changed = false;
+    enter(session, SESSION_CHECKING);
     pass_start(session->sessions->site, &session->work,
                &(struct pass_request){ .app_id = session->app_id,
                                        .role = session->role,
@@ -194,20 +212,21 @@ static void run_pass(void *owner) {
 
 // Begins an attempt, unless one is under way.
 static void attempt(struct session *session) {
-    if (!session->work && (!session->link || session->is_linked))
+    if (session->state == SESSION_UNCHECKED || session->state == SESSION_READY)
         run_pass(session);
 }
 
 void session_prepare(struct session *session, struct op **slot, enum pass_goal goal, op_done *done,
                      void *owner) {
     waiters_join(&session->waiters, slot, done, owner);
-    if (goal == GOAL_REPLACE) {
-        drop_link(session);
-        op_cancel(&session->work);
-        session->history = (struct history){ 0 };
-        session->goal = goal;
+    if (goal == GOAL_CONVERGE) {
+        attempt(session);
+        return;
     }
-    attempt(session);
+    drop_link(session);
+    session->history = (struct history){ 0 };
+    session->goal = goal;
+    run_pass(session);
 }
 
 static void on_liveness_checked(void *owner, const struct link_reply *reply,
@@ -218,14 +237,22 @@ static void on_liveness_checked(void *owner, const struct link_reply *reply,
     }
 }
 
-void session_check_liveness(struct session *session) {
-    if (session->is_linked && !session->liveness_check)
+// A request went unanswered. If the link is mute it is opened anew, which may restart the sandbox.
+static void check_liveness(void *owner) {
+    struct session *session = owner;
+    if (!session->liveness_check)
         link_request(session->link, &session->liveness_check, WIRE_JOBS, &(struct wire_out){ 0 },
                      LIVENESS_SECONDS, on_liveness_checked, session);
 }
 
+void session_ask(struct session *session, struct op **slot, enum wire_type type,
+                 struct wire_out *fields, double seconds, link_done *done, void *owner) {
+    wire_put_number(fields, TAG_TIMEOUT_MS, (int64_t)(seconds * 1000));
+    link_request(session->link, slot, type, fields, seconds + ANSWER_GRACE, done, owner);
+}
+
 void session_kill_job(struct session *session, const char *job_id) {
-    if (!session->is_linked) {
+    if (!link_is_ready(session->link)) {
         if (session->owed_kills.length < MAX_OWED_BYTES)
             wire_put_text(&session->owed_kills, TAG_JOB, job_id);
         attempt(session);
@@ -242,7 +269,9 @@ void sessions_note_change(struct sessions *sessions, const char *app_id, bool is
     list_each (struct session, session, &sessions->all) {
         if (!text_is(session->app_id, app_id))
             continue;
-        session->is_checked = false;
+        session->has_changed = true;
+        if (session->state == SESSION_READY)
+            enter(session, SESSION_UNCHECKED);
         xreplace(&session->failure, NULL);
         if (is_gone && !session->users && !session->work)
             session_free(session);

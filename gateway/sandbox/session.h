@@ -2,6 +2,7 @@
 // and restarts a sandbox whose runner cannot be reached.
 #pragma once
 
+#include "base/turns.h"
 #include "gateway/sandbox/link.h"
 #include "reconcile/pass.h"
 
@@ -10,12 +11,22 @@ struct sessions {
     struct list all;
 };
 
+enum session_state {
+    SESSION_UNCHECKED, // the next call needs a pass first; there may still be a link
+    SESSION_CHECKING,  // a pass is under way
+    SESSION_LINKING,   // the runner has not greeted us yet
+    SESSION_RETRYING,  // a link has failed, and the next pass is due in a moment
+    SESSION_READY,
+};
+
 struct session {
     struct node node;
     struct sessions *sessions;
     char app_id[ID_LENGTH + 1];
     enum role role;
-    size_t users;
+    enum session_state state;
+    size_t users;    // the calls that hold it
+    size_t renewers; // those of them that wait for a newer runner
 
     // Known once it has been ready.
     struct op *link;
@@ -23,9 +34,14 @@ struct session {
     struct account account; // whom the runner runs as
     char run[9];            // differs for every start of a sandbox
 
-    bool is_linked, is_checked; // checked: no event has come since the last pass
+    // Kept here for the tools, until the sandbox starts again.
+    struct account app_account;
+    bool has_app_account;
+
+    bool has_changed; // an event has come since the last pass began
     struct op *work, *liveness_check, *idle;
     struct list waiters;
+    struct turns writes; // for a runner that does not keep them apart itself
     struct history history;
     enum pass_goal goal;
     int strikes; // failed links since callers began to wait
@@ -42,12 +58,13 @@ const struct session *session_find(const struct sessions *sessions, const char *
 bool session_is_ready(const struct session *session);
 
 // Calls back when it is ready, or with an error that is fit for the caller.
-// With GOAL_REPLACE, it is a fresh one.
+// With another goal than GOAL_CONVERGE, the runner is a fresh one. Tools use prepare.h.
 void session_prepare(struct session *session, struct op **slot, enum pass_goal goal, op_done *done,
                      void *owner);
 
-// A request went unanswered. If the link is mute it is opened anew, which may restart the sandbox.
-void session_check_liveness(struct session *session);
+// Sends the runner a request that a helper process serves, and adds its time limit to the fields.
+void session_ask(struct session *session, struct op **slot, enum wire_type type,
+                 struct wire_out *fields, double seconds, link_done *done, void *owner);
 
 // Kills a job, now or as soon as there is a link again.
 void session_kill_job(struct session *session, const char *job_id);

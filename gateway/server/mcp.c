@@ -3,7 +3,6 @@
 #include "api/errors.h"
 #include "api/routes.h"
 #include "base/timer.h"
-#include "gateway/call/call.h"
 #include "gateway/server/mcp_message.h"
 
 // A quick call is answered as plain JSON. A slow one becomes an event stream, long before any
@@ -15,6 +14,7 @@ enum { DEFAULT_WAIT_SECONDS = 50 };
 
 struct mcp_exchange {
     struct node node;
+    struct server *server;
     struct caller caller;
     struct http_request *request;
     struct mcp_message message;
@@ -75,19 +75,20 @@ static void on_call_done(void *owner, json_object *result, const struct error *e
 
 static void start_call(struct mcp_exchange *exchange) {
     exchange->began = timer_now();
-    list_append(&exchange->caller.gateway->mcp_exchanges, &exchange->node);
+    list_append(&exchange->server->mcp_exchanges, &exchange->node);
     timer_start(&exchange->tick, STREAM_AFTER, on_tick, exchange);
-    call_start(&exchange->call, &(struct call_request){ .caller = &exchange->caller,
-                                                        .tool = exchange->message.tool,
-                                                        .arguments = exchange->message.arguments,
-                                                        .default_wait = DEFAULT_WAIT_SECONDS,
-                                                        .done = on_call_done,
-                                                        .owner = exchange });
+    dispatch_start(exchange->server->dispatcher, &exchange->call,
+                   &(struct dispatch_request){ .caller = &exchange->caller,
+                                               .tool = exchange->message.tool,
+                                               .arguments = exchange->message.arguments,
+                                               .default_wait = DEFAULT_WAIT_SECONDS,
+                                               .done = on_call_done,
+                                               .owner = exchange });
 }
 
 // Request IDs are small counters, so two agents with one key are told apart by their sessions.
 static void cancel_call(const struct mcp_exchange *notice) {
-    list_each (struct mcp_exchange, exchange, &notice->caller.gateway->mcp_exchanges) {
+    list_each (struct mcp_exchange, exchange, &notice->server->mcp_exchanges) {
         if (!exchange->message.is_modern &&
             json_object_equal(exchange->message.id, notice->message.id) &&
             text_is(exchange->session, notice->session) &&
@@ -123,7 +124,7 @@ static void send_answer(struct mcp_exchange *exchange) {
         http_add_header(exchange->request, "Mcp-Session-Id", session);
     }
     if (message->tool_name)
-        caller_audit_refusal(&exchange->caller, message->tool_name,
+        server_audit_refusal(exchange->server, &exchange->caller, message->tool_name,
                              &(struct error){ .kind = ERR_INVALID });
     http_respond_json(exchange->request, message->status, message->answer);
 }
@@ -131,7 +132,7 @@ static void send_answer(struct mcp_exchange *exchange) {
 static void on_body(void *owner, const struct buf *body, const struct error *err) {
     struct mcp_exchange *exchange = owner;
     if (err) {
-        caller_audit_refusal(&exchange->caller, NULL, err);
+        server_audit_refusal(exchange->server, &exchange->caller, NULL, err);
         errors_respond(exchange->request, err);
         mcp_exchange_free(exchange);
         return;
@@ -150,9 +151,9 @@ static void on_body(void *owner, const struct buf *body, const struct error *err
     mcp_exchange_free(exchange);
 }
 
-void mcp_serve(const struct caller *caller, struct http_request *request) {
+void mcp_serve(const struct visit *visit) {
     struct mcp_exchange *exchange = xalloc(sizeof *exchange);
-    caller_copy(&exchange->caller, caller);
-    exchange->request = request;
-    http_read_body(request, API_MAX_BODY, on_body, mcp_exchange_free, exchange);
+    *exchange = (struct mcp_exchange){ .server = visit->server, .request = visit->request };
+    caller_copy(&exchange->caller, visit->caller);
+    http_read_body(visit->request, API_MAX_BODY, on_body, mcp_exchange_free, exchange);
 }

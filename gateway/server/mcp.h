@@ -1,6 +1,6 @@
 // MCP over Streamable HTTP: the revisions with a handshake and the stateless one, on one URL.
 #pragma once
 
-#include "gateway/auth/caller.h"
+#include "gateway/server/server.h"
 
-void mcp_serve(const struct caller *caller, struct http_request *request);
+void mcp_serve(const struct visit *visit);

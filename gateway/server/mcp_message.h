@@ -2,7 +2,7 @@
 #pragma once
 
 #include "api/jsonrpc.h"
-#include "gateway/call/arguments.h"
+#include "gateway/tools/table.h"
 
 // The values of the request's MCP headers, or NULL.
 struct mcp_headers {

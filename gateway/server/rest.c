@@ -4,21 +4,21 @@
 
 #include "api/errors.h"
 #include "api/routes.h"
-#include "gateway/call/call.h"
 #include "gateway/server/schema.h"
+#include "gateway/tools/table.h"
 
 struct rest_exchange {
+    struct server *server;
     struct caller caller;
     struct http_request *request;
     const struct tool *tool;
     struct op *work;
 };
 
-static struct rest_exchange *rest_exchange_new(const struct caller *caller,
-                                               struct http_request *request) {
+static struct rest_exchange *rest_exchange_new(const struct visit *visit) {
     struct rest_exchange *exchange = xalloc(sizeof *exchange);
-    caller_copy(&exchange->caller, caller);
-    exchange->request = request;
+    *exchange = (struct rest_exchange){ .server = visit->server, .request = visit->request };
+    caller_copy(&exchange->caller, visit->caller);
     return exchange;
 }
 
@@ -48,39 +48,40 @@ static void on_arguments(void *owner, const struct buf *body, const struct error
         err = &unreadable;
     }
     if (err) {
-        caller_audit_refusal(&exchange->caller, exchange->tool->name, err);
+        server_audit_refusal(exchange->server, &exchange->caller, exchange->tool->name, err);
         respond(exchange, NULL, err);
         return;
     }
-    call_start(&exchange->work, &(struct call_request){ .caller = &exchange->caller,
-                                                        .tool = exchange->tool,
-                                                        .arguments = arguments,
-                                                        .done = respond,
-                                                        .owner = exchange });
+    dispatch_start(exchange->server->dispatcher, &exchange->work,
+                   &(struct dispatch_request){ .caller = &exchange->caller,
+                                               .tool = exchange->tool,
+                                               .arguments = arguments,
+                                               .done = respond,
+                                               .owner = exchange });
 }
 
-void rest_serve_tool(const struct caller *caller, struct http_request *request) {
-    const char *name = http_path(request) + strlen(ROUTE_TOOLS);
+void rest_serve_tool(const struct visit *visit) {
+    const char *name = http_path(visit->request) + strlen(ROUTE_TOOLS);
     struct error err;
-    const struct tool *tool = tool_find(name, caller->key->scope, &err);
+    const struct tool *tool = tool_find(name, visit->caller->key->scope, &err);
     if (!tool) {
-        caller_audit_refusal(caller, name, &err);
-        errors_respond(request, &err);
+        server_audit_refusal(visit->server, visit->caller, name, &err);
+        errors_respond(visit->request, &err);
         return;
     }
-    struct rest_exchange *exchange = rest_exchange_new(caller, request);
+    struct rest_exchange *exchange = rest_exchange_new(visit);
     exchange->tool = tool;
-    http_read_body(request, API_MAX_BODY, on_arguments, rest_exchange_free, exchange);
+    http_read_body(visit->request, API_MAX_BODY, on_arguments, rest_exchange_free, exchange);
 }
 
-void rest_serve_openapi(const struct caller *caller, struct http_request *request) {
-    auto_json *document = schema_openapi(caller->key->scope);
-    http_respond_json(request, 200, document);
+void rest_serve_openapi(const struct visit *visit) {
+    auto_json *document = schema_openapi(visit->caller->key->scope);
+    http_respond_json(visit->request, 200, document);
 }
 
 static void on_listed(void *owner, const struct error *err) {
     struct rest_exchange *exchange = owner;
-    const struct local_apps *local_apps = &exchange->caller.gateway->local_apps;
+    const struct local_apps *local_apps = exchange->server->dispatcher->services.local_apps;
     auto_json *result = json_new_object();
     json_set_text(result, "node", local_apps_node(local_apps));
     json_set(result, "apps", local_apps_entries_for(local_apps, exchange->caller.key));
@@ -89,14 +90,14 @@ static void on_listed(void *owner, const struct error *err) {
 
 static void list_apps(void *owner, const struct buf *body, const struct error *err) {
     struct rest_exchange *exchange = owner;
-    struct local_apps *local_apps = &exchange->caller.gateway->local_apps;
+    struct local_apps *local_apps = exchange->server->dispatcher->services.local_apps;
     if (err || local_apps_is_current(local_apps))
         on_listed(exchange, err);
     else
         local_apps_refresh(local_apps, &exchange->work, on_listed, exchange);
 }
 
-void rest_serve_apps(const struct caller *caller, struct http_request *request) {
-    http_read_body(request, API_MAX_BODY, list_apps, rest_exchange_free,
-                   rest_exchange_new(caller, request));
+void rest_serve_apps(const struct visit *visit) {
+    http_read_body(visit->request, API_MAX_BODY, list_apps, rest_exchange_free,
+                   rest_exchange_new(visit));
 }

@@ -1,10 +1,10 @@
 // The routes under /v1 that answer with JSON.
 #pragma once
 
-#include "gateway/auth/caller.h"
+#include "gateway/server/server.h"
 
-void rest_serve_tool(const struct caller *caller, struct http_request *request);
-void rest_serve_openapi(const struct caller *caller, struct http_request *request);
+void rest_serve_tool(const struct visit *visit);
+void rest_serve_openapi(const struct visit *visit);
 
-// This host's apps that the key sees, as entries (names.h). Peers route calls by it.
-void rest_serve_apps(const struct caller *caller, struct http_request *request);
+// This host's apps that the key sees, as entries (match.h). Peers route calls by it.
+void rest_serve_apps(const struct visit *visit);

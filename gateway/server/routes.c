@@ -7,24 +7,28 @@
 #include "gateway/server/mcp.h"
 #include "gateway/server/rest.h"
 #include "gateway/server/stream_socket.h"
+#include "gateway/tools/table.h"
 #include "net/health.h"
 #include "net/url.h"
 
 #define HOW_TO_SEND_A_KEY "Send a key in the header `Authorization: Bearer KEY`; there is no OAuth"
 
-static void serve_metrics(const struct caller *caller, struct http_request *request) {
-    gateway_update_metrics(caller->gateway);
-    health_respond_with_metrics(request);
+static void serve_metrics(const struct visit *visit) {
+    server_update_metrics(visit->server);
+    health_respond_with_metrics(visit->request);
 }
 
 static const struct route {
     const char *path; // one that ends in a slash is a prefix
     const char *method, *via;
-    void (*serve)(const struct caller *caller, struct http_request *request);
+    void (*serve)(const struct visit *visit);
+    const struct tool *tool; // if it streams
 } routes[] = {
     { ROUTE_MCP, "POST", "mcp", mcp_serve },
     { ROUTE_TOOLS, "POST", "rest", rest_serve_tool },
-    { ROUTE_STREAM, "GET", "stream", stream_socket_serve },
+    { ROUTE_STREAM, "GET", "stream", stream_socket_serve, &tool_stream },
+    { ROUTE_COPY_IN, "GET", "stream", stream_socket_serve, &tool_copy_in },
+    { ROUTE_COPY_OUT, "GET", "stream", stream_socket_serve, &tool_copy_out },
     { ROUTE_APPS, "GET", "rest", rest_serve_apps },
     { "/v1/openapi.json", "GET", "rest", rest_serve_openapi },
     { "/metrics", "GET", "rest", serve_metrics },
@@ -57,9 +61,9 @@ static bool is_listed(const struct strings *allowed, const char *text) {
     return false;
 }
 
-static bool allows_host(const struct gateway *gateway, const char *host) {
-    const struct strings *allowed = &gateway->options->allowed_hosts;
-    if (!allowed->count && !http_server_is_loopback(gateway->server))
+static bool allows_host(const struct server *server, const char *host) {
+    const struct strings *allowed = &server->options->allowed_hosts;
+    if (!allowed->count && !http_server_is_loopback(server->http))
         return true;
     auto_url url = { 0 };
     auto_free char *without_port = url_parse(host, "http", &url) && !url.has_user
@@ -76,11 +80,11 @@ static bool is_our_own_origin(const char *origin, const char *host) {
 }
 
 // A web page can reach a port on its visitor's machine, under its own name or as another origin.
-static int check_browser_headers(const struct gateway *gateway, struct http_request *request,
+static int check_browser_headers(const struct server *server, struct http_request *request,
                                  struct error *err) {
-    const struct gateway_options *options = gateway->options;
+    const struct gateway_options *options = server->options;
     const char *host = http_header(request, "Host"), *origin = http_header(request, "Origin");
-    if (host && !allows_host(gateway, host))
+    if (host && !allows_host(server, host))
         return error_set(err, ERR_FORBIDDEN,
                          "the Host '%.100s' is not allowed; add it to --allowed-hosts", host);
     if (!origin)
@@ -103,17 +107,18 @@ static bool serve_preflight(struct http_request *request, const struct route *ro
     return true;
 }
 
-static int authenticate(struct caller *caller, struct http_request *request, struct error *err) {
+static int authenticate(struct keyring *keyring, struct caller *caller,
+                        struct http_request *request, struct error *err) {
     const char *header = http_header(request, "Authorization");
     if (!header || strncasecmp(header, "Bearer ", strlen("Bearer ")) != 0 ||
         !header[strlen("Bearer ")])
         return error_set(err, ERR_UNAUTHORIZED, "there is no key. " HOW_TO_SEND_A_KEY);
     auto_free char *secret = text_tidy(header + strlen("Bearer "));
-    struct key *key = keyring_check(&caller->gateway->keyring, secret, err);
+    struct key *key = keyring_check(keyring, secret, err);
     if (!key)
         return -1;
     caller->key = key_keep(key);
-    if (caller_sees_peers(caller))
+    if (caller->sees_peers)
         caller->secret = TAKE(secret);
     return 0;
 }
@@ -126,33 +131,35 @@ static void refuse_method(struct http_request *request, const struct route *rout
     http_respond_json(request, 405, body);
 }
 
-static int admit(struct caller *caller, struct http_request *request, const struct route *route,
-                 struct error *err) {
+static int admit(struct server *server, struct caller *caller, struct http_request *request,
+                 const struct route *route, struct error *err) {
     if (http_is_crowded(request)) {
         http_add_header(request, "Connection", "close");
         return error_set(err, ERR_TOO_MANY,
                          "the gateway has over %d connections; close some and try again",
                          HTTP_MAX_CONNECTIONS);
     }
-    if (check_browser_headers(caller->gateway, request, err) < 0)
+    if (check_browser_headers(server, request, err) < 0)
         return -1;
     if (serve_preflight(request, route))
         return 0;
-    if (authenticate(caller, request, err) < 0)
+    if (authenticate(server->dispatcher->keyring, caller, request, err) < 0)
         return -1;
     if (text_is(http_method(request), route->method))
-        route->serve(caller, request);
+        route->serve(&(struct visit){ server, caller, request, route->tool });
     else
         refuse_method(request, route);
     return 0;
 }
 
 void routes_handle(void *owner, struct http_request *request) {
-    struct gateway *gateway = owner;
+    struct server *server = owner;
+    const struct services *services = &server->dispatcher->services;
+    bool has_peers = server->options->peers.count;
     bool is_forwarded = http_header(request, HEADER_FORWARDED);
-    if (is_forwarded && gateway->options->peers.count)
-        peers_introduce(&gateway->peers, local_apps_node(&gateway->local_apps), request);
-    if (health_respond(request, gateway_last_error(gateway)))
+    if (is_forwarded && has_peers)
+        peers_introduce(services->peers, local_apps_node(services->local_apps), request);
+    if (health_respond(request, server_last_error(server)))
         return;
     const char *path = http_path(request);
     const struct route *route = find_route(path);
@@ -164,14 +171,15 @@ void routes_handle(void *owner, struct http_request *request) {
                                         "lists the rest. " HOW_TO_SEND_A_KEY });
         return;
     }
-    __attribute__((cleanup(caller_free))) struct caller caller = { .gateway = gateway,
-                                                                   .via = route->via,
-                                                                   .is_forwarded = is_forwarded };
+    __attribute__((cleanup(caller_free))) struct caller caller = {
+        .via = route->via, .is_forwarded = is_forwarded, .sees_peers = has_peers && !is_forwarded
+    };
     snprintf(caller.peer, sizeof caller.peer, "%s", http_peer(request));
     struct error err;
-    if (admit(&caller, request, route, &err) < 0) {
-        caller_audit_refusal(
-            &caller, text_starts(path, ROUTE_TOOLS) ? path + strlen(ROUTE_TOOLS) : NULL, &err);
+    if (admit(server, &caller, request, route, &err) < 0) {
+        server_audit_refusal(server, &caller,
+                             text_starts(path, ROUTE_TOOLS) ? path + strlen(ROUTE_TOOLS) : NULL,
+                             &err);
         errors_respond(request, &err);
     }
 }

@@ -2,7 +2,7 @@
 // The first two give a reference, and hold only the tools that the scope may call.
 #pragma once
 
-#include "gateway/call/arguments.h"
+#include "gateway/tools/table.h"
 
 json_object *schema_mcp_tools(enum scope scope);
 json_object *schema_openapi(enum scope scope);

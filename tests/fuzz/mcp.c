@@ -1,6 +1,6 @@
 // An MCP message, in both eras, as far as its tool's arguments.
-#include "gateway/call/arguments.h"
 #include "gateway/server/mcp_message.h"
+#include "gateway/tools/table.h"
 #include "tests/fuzz/fuzz.h"
 
 static void serve(const struct buf *body, const struct mcp_headers *headers) {
@@ -9,7 +9,8 @@ static void serve(const struct buf *body, const struct mcp_headers *headers) {
     if (message.kind == MCP_CALL) {
         auto_buf ignored = { 0 };
         struct error err;
-        auto_json *arguments = tool_read_arguments(message.tool, message.arguments, &ignored, &err);
+        auto_json *arguments =
+            arguments_read(message.tool->arguments, message.arguments, &ignored, &err);
         bool is_good =
             arguments && (!message.tool->check || message.tool->check(arguments, &err) == 0);
         auto_json *answer = mcp_call_answer(&message, arguments, is_good ? NULL : &err);

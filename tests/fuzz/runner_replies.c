@@ -42,7 +42,7 @@ static void on_closed(void *owner, enum link_end how, const struct error *err) {
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     auto_buf output = { 0 };
     link_open(&transport, NULL, &the_link, "sandbox",
-              &(struct link_hooks){ on_ready, on_closed, NULL });
+              &(struct link_hooks){ .ready = on_ready, .closed = on_closed });
     buf_add(&output, data, size);
     stream.received(stream.owner, &output);
     op_cancel(&requests[0]);

@@ -1,10 +1,11 @@
 #include "base/units.h"
 #include "gateway/call/call.h"
+#include "gateway/filter/mask.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/report.h"
 #include "net/url.h"
 
-enum { DEFAULT_SECONDS = 5, MAX_ADDRESSES = 8 };
+enum { LONGEST_TARGET = 4096, DEFAULT_SECONDS = 5, MAX_ADDRESSES = 8 };
 
 static void target_clear(void *state) {
     url_free(state);
@@ -87,11 +88,21 @@ static void on_probed(void *owner, const struct link_reply *reply, const struct 
     call_succeed(call);
 }
 
-static void on_sandbox(void *owner, const struct error *err) {
-    struct call *call = owner;
-    if (call_failed(call, err))
-        return;
-    const struct url *target = call->state;
+static int probe_check(json_object *arguments, struct error *err) {
+    auto_url target = { 0 };
+    return parse_target(json_get_text(arguments, "target"), &target, err);
+}
+
+// A URL may hold a password or a token.
+static char *redact_target(const char *target) {
+    auto_free char *start = xstrndup(target, LONGEST_TARGET);
+    return mask_text(start);
+}
+
+static void probe_run(struct call *call) {
+    struct url *target = call_new_state(call, sizeof *target, target_clear);
+    struct error checked_before;
+    parse_target(json_get_text(call->arguments, "target"), target, &checked_before);
     double seconds = json_get(call->arguments, "timeout_seconds")
                          ? json_get_number(call->arguments, "timeout_seconds")
                          : DEFAULT_SECONDS;
@@ -102,15 +113,6 @@ static void on_sandbox(void *owner, const struct error *err) {
     wire_put_text(&fields, TAG_PATH, target->target);
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(seconds * 1000));
     call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
-}
-
-static void probe_run(struct call *call) {
-    struct url *target = call_new_state(call, sizeof *target, target_clear);
-    struct error err;
-    if (parse_target(json_get_text(call->arguments, "target"), target, &err) < 0)
-        call_fail(call, &err);
-    else
-        call_need_sandbox(call, on_sandbox);
 }
 
 const struct tool tool_check_connectivity = {
@@ -127,14 +129,16 @@ const struct tool tool_check_connectivity = {
               "`connected_to`, "
               "`timings_ms` by stage, `http_status`, `hint`.",
     .scope = SCOPE_READ,
-    .arguments =
-        ARGUMENTS(&argument_app,
-                  ARGUMENT("target", ARGUMENT_TEXT,
-                           "host:port or a URL, such as db:5432 or http://localhost:8080/health.",
-                           .required = true),
-                  ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
-                           "For all stages together. Default 5, at most 30.", 0.1, 30)),
-    .subject = "target",
+    .arguments = ARGUMENTS(
+        &argument_app,
+        ARGUMENT("target", ARGUMENT_TEXT,
+                 "host:port or a URL, such as db:5432 or http://localhost:8080/health.",
+                 .required = true, .audited = AUDITED_AS_SUBJECT, .redact = redact_target),
+        ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
+                 "For all stages together. Default 5, at most 30.", 0.1, 30)),
     .is_open_world = true,
+    .uses = USES_SANDBOX,
+    .needs_sandbox = true,
+    .check = probe_check,
     .run = probe_run,
 };

@@ -1,7 +1,7 @@
 #include "base/timestamp.h"
-#include "gateway/call/call.h"
 #include "gateway/filter/mask.h"
 #include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
 
 enum { HEALTH_CHECKS_SHOWN = 3, LISTENER_SECONDS = 5 };
@@ -160,13 +160,14 @@ static void on_app(struct call *call, json_object *app) {
     describe_ports(call->result, app);
     describe_surroundings(call->result, app);
     if (state_is_up(container_state(app)))
-        call_prepare_sandbox(call, GOAL_CONVERGE, LISTENER_SECONDS, on_sandbox);
+        call_prepare_sandbox(
+            call, (struct prepare_request){ .timeout = LISTENER_SECONDS, .done = on_sandbox });
     else
         call_succeed(call);
 }
 
 static void inspect_run(struct call *call) {
-    call_inspect_app(call, on_app);
+    inspect_start(call, on_app);
 }
 
 const struct tool tool_inspect_app = {
@@ -186,5 +187,6 @@ const struct tool tool_inspect_app = {
               "`listeners` (`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`).",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
+    .uses = USES_ENGINE | USES_SANDBOX,
     .run = inspect_run,
 };

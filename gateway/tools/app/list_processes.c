@@ -1,5 +1,5 @@
-#include "gateway/call/call.h"
 #include "gateway/filter/mask.h"
+#include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
 
 enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };
@@ -40,7 +40,7 @@ static void on_app_stopped(struct call *call, json_object *app) {
 static void on_top(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct call *call = owner;
     if (err && (err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND)) {
-        call_inspect_app(call, on_app_stopped);
+        inspect_start(call, on_app_stopped);
         return;
     }
     if (call_failed(call, err))
@@ -59,7 +59,7 @@ static void on_app(struct call *call, json_object *app) {
         return;
     }
     masker_learn(call_new_state(call, sizeof(struct masker), processes_clear), app);
-    docker_top(call->gateway->site->docker, &call->step, call->app_id, on_top, call);
+    docker_top(call->services.site->docker, &call->step, call->app_id, on_top, call);
 }
 
 static void add_sandbox_process(json_object *processes, struct wire_view item) {
@@ -99,9 +99,9 @@ static void processes_run(struct call *call) {
     const char *from = json_get_text_or(call->arguments, "from", "app");
     json_set_text(call->result, "from", from);
     if (text_is(from, "app"))
-        call_inspect_app(call, on_app);
+        inspect_start(call, on_app);
     else
-        call_need_sandbox(call, on_sandbox);
+        call_prepare_sandbox(call, (struct prepare_request){ .done = on_sandbox });
 }
 
 const struct tool tool_list_processes = {
@@ -118,5 +118,6 @@ const struct tool tool_list_processes = {
     .arguments =
         ARGUMENTS(&argument_app, ARGUMENT("from", ARGUMENT_TEXT, "Whose processes. Default: app.",
                                           .choices = from_names)),
+    .uses = USES_ENGINE | USES_SANDBOX,
     .run = processes_run,
 };

@@ -5,8 +5,8 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "docker/frames.h"
-#include "gateway/call/call.h"
 #include "gateway/filter/mask.h"
+#include "gateway/tools/inspect.h"
 
 enum {
     DEFAULT_TAIL = 100,
@@ -138,7 +138,7 @@ static int parse_since(const char *typed, int64_t now, int64_t *since, struct er
 
 static void on_app(struct call *call, json_object *app) {
     json_object *arguments = call->arguments;
-    struct docker *docker = call->gateway->site->docker;
+    struct docker *docker = call->services.site->docker;
     int64_t since = 0;
     struct error err;
     if (json_get(arguments, "since") &&
@@ -167,7 +167,7 @@ static void on_app(struct call *call, json_object *app) {
 }
 
 static void logs_run(struct call *call) {
-    call_inspect_app(call, on_app);
+    inspect_start(call, on_app);
 }
 
 const struct tool tool_read_logs = {
@@ -194,5 +194,6 @@ const struct tool tool_read_logs = {
         ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                  "Most to return; the oldest lines are dropped. Default 10240, at most 1048576.", 1,
                  WIRE_MAX_READ)),
+    .uses = USES_ENGINE,
     .run = logs_run,
 };

@@ -11,7 +11,7 @@ static void on_fresh(void *owner, const struct error *err) {
 }
 
 static void reset_run(struct call *call) {
-    call_prepare_sandbox(call, GOAL_REPLACE, CALL_SANDBOX_TIMEOUT, on_fresh);
+    call_prepare_sandbox(call, (struct prepare_request){ GOAL_REPLACE, .done = on_fresh });
 }
 
 const struct tool tool_reset = {
@@ -26,5 +26,6 @@ const struct tool tool_reset = {
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_rescue),
     .is_idempotent = true,
+    .uses = USES_SANDBOX,
     .run = reset_run,
 };

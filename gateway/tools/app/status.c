@@ -1,5 +1,6 @@
 #include "reconcile/status.h"
 #include "api/routes.h"
+#include "gateway/apps/peer_apps.h"
 #include "gateway/call/call.h"
 
 enum { AT_ONCE = 8, PEER_SECONDS = 10 };
@@ -82,7 +83,7 @@ static void on_status(void *owner, json_object *described, const struct error *e
     struct inquiry *inquiry = owner;
     struct call *call = inquiry->call;
     struct status *status = call->state;
-    if (described && key_reaches(call->request.caller->key, json_get_text(described, "app"))) {
+    if (described && key_reaches(call->caller->key, json_get_text(described, "app"))) {
         for (const char *const *field = WORDS("project", "service", "slot", "node"); *field;
              field++)
             json_set_shared(described, *field, json_get(inquiry->entry, *field));
@@ -101,8 +102,8 @@ static void status_advance(struct call *call) {
         struct inquiry *inquiry = inquiry_new(call);
         inquiry->entry = json_at(status->entries, status->next++);
         const char *id = json_get_text(inquiry->entry, "id");
-        const struct session *session = session_find(&call->gateway->sessions, id);
-        status_start(call->gateway->site, &inquiry->op, id, session ? session->failure : NULL,
+        const struct session *session = session_find(call->services.sessions, id);
+        status_start(call->services.site, &inquiry->op, id, session ? session->failure : NULL,
                      on_status, inquiry);
     }
     if (!status->inquiries.count && !status->listing && !status->asking_peers)
@@ -126,12 +127,12 @@ static void on_peer_status(void *owner, json_object *result, const struct error 
 static void on_peers_listed(void *owner, const struct error *unused) {
     struct call *call = owner;
     struct status *status = call->state;
-    const struct caller *caller = call->request.caller;
-    auto_json *missing = peers_unreachable(&call->gateway->peers, caller->key);
+    const struct caller *caller = call->caller;
+    auto_json *missing = peers_unreachable(call->services.peers, caller->key);
     auto_json *no_arguments = json_new_object();
     json_each (item, missing)
         json_push(status->unreachable, json_object_get(item));
-    list_each (struct peer, peer, &call->gateway->peers.all) {
+    list_each (struct peer, peer, &call->services.peers->all) {
         if (!peer_has_apps(peer, caller->key))
             continue;
         struct inquiry *inquiry = inquiry_new(call);
@@ -147,19 +148,19 @@ static void on_peers_listed(void *owner, const struct error *unused) {
 static void on_listed(void *owner, const struct error *err) {
     struct call *call = owner;
     struct status *status = call->state;
-    const struct local_apps *local_apps = &call->gateway->local_apps;
+    const struct local_apps *local_apps = call->services.local_apps;
     if (!err)
-        status->entries = local_apps_entries_for(local_apps, call->request.caller->key);
-    else if (caller_sees_peers(call->request.caller))
-        peers_add_unreachable(status->unreachable, local_apps_node(local_apps),
-                              http_server_url(call->gateway->server), err->text);
+        status->entries = local_apps_entries_for(local_apps, call->caller->key);
+    else if (call->caller->sees_peers)
+        peers_add_unreachable(status->unreachable, local_apps_node(local_apps), call->services.url,
+                              err->text);
     else if (call_failed(call, err))
         return;
     status_advance(call);
 }
 
 static void status_run(struct call *call) {
-    const struct caller *caller = call->request.caller;
+    const struct caller *caller = call->caller;
     struct status *status = call_new_state(call, sizeof *status, status_clear);
     status->apps = json_new_array();
     status->unreachable = json_new_array();
@@ -169,9 +170,9 @@ static void status_run(struct call *call) {
         status_advance(call);
         return;
     }
-    local_apps_refresh(&call->gateway->local_apps, &status->listing, on_listed, call);
-    if (caller_sees_peers(caller))
-        peers_refresh(&call->gateway->peers, &status->asking_peers, caller->key, caller->secret,
+    local_apps_refresh(call->services.local_apps, &status->listing, on_listed, call);
+    if (caller->sees_peers)
+        peers_refresh(call->services.peers, &status->asking_peers, caller->key, caller->secret,
                       on_peers_listed, call);
 }
 
@@ -195,5 +196,6 @@ const struct tool tool_status = {
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .covers_all_apps = true,
+    .uses = USES_ENGINE | USES_SANDBOX | USES_APPS,
     .run = status_run,
 };

@@ -10,7 +10,7 @@
 const struct argument argument_changed_path = {
     "path", ARGUMENT_TEXT,
     .help = "The file, as the app names it. A relative path is the sandbox's, from /sandbox.",
-    .required = true
+    .required = true, .audited = AUDITED_AS_SUBJECT
 };
 const struct argument argument_changed_from = {
     "from", ARGUMENT_TEXT,
@@ -19,8 +19,17 @@ const struct argument argument_changed_from = {
     .choices = from_names
 };
 
-static void clear(void *state) {
-    wire_free(state);
+enum { WRITE_SECONDS = 30 };
+
+struct change {
+    struct wire_out fields;
+    struct op *turn;
+};
+
+static void change_clear(void *state) {
+    struct change *change = state;
+    op_cancel(&change->turn);
+    wire_free(&change->fields);
 }
 
 static void on_written(void *owner, const struct link_reply *reply, const struct error *err) {
@@ -38,21 +47,36 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     call_succeed(call);
 }
 
-static void write_to(struct call *call, const char *path) {
-    wire_put_text(call->state, TAG_PATH, path);
-    op_cancel(&call->following);
-    call_ask(call, WIRE_WRITE, call->state, 30, on_written);
+static void send_write(void *owner) {
+    struct call *call = owner;
+    struct change *change = call->state;
+    call_ask(call, WIRE_WRITE, &change->fields, WRITE_SECONDS, on_written);
 }
 
-static void on_followed(struct call *call, const struct app_path *found, const struct error *err) {
+// A runner of the first release takes no ROOT, and loses edits that arrive together. To renew it
+// could end a job, so its writes take turns here instead.
+static void write_to(struct call *call, const char *path, const struct mount *mount) {
+    struct change *change = call->state;
+    wire_put_text(&change->fields, TAG_PATH, path);
+    if (!link_has_features(call->session->link, FEATURE_BIT(FEATURE_SAFE_WRITE))) {
+        turns_wait(&call->session->writes, &change->turn, send_write, call);
+        return;
+    }
+    wire_put_text(&change->fields, TAG_ROOT, mount ? mount->target : NULL);
+    send_write(call);
+}
+
+static void on_resolved(struct call *call, const struct resolved *resolved,
+                        const struct error *err) {
     if (call_failed(call, err))
         return;
+    const struct location *found = resolved->location;
     if (found->mount) {
-        auto_free char *path = app_path_in_sandbox(found->mount, found->path);
-        write_to(call, path);
-    } else if (found->exists && found->type == TAR_DIRECTORY) {
+        auto_free char *path = locate_in_sandbox(found->mount, found->path);
+        write_to(call, path, found->mount);
+    } else if (found->kind == KIND_DIRECTORY) {
         call_refuse(call, ERR_INVALID, "%s is a folder; name a file", found->path);
-    } else if (found->exists) {
+    } else if (found->kind != KIND_ABSENT) {
         call_refuse(call, ERR_INVALID,
                     "%s exists only in the app's image, not on a mount, so the app would never see "
                     "the change. Fix it where "
@@ -65,30 +89,22 @@ static void on_followed(struct call *call, const struct app_path *found, const s
                     found->path);
     } else {
         auto_free char *path = path_clean("/", json_get_text(call->arguments, "path"));
-        write_to(call, path);
+        write_to(call, path, NULL);
     }
 }
 
-static void on_sandbox(void *owner, const struct error *err) {
-    struct call *call = owner;
-    if (call_failed(call, err))
-        return;
+void file_change_start(struct call *call, struct wire_out *fields) {
+    struct change *change = call_new_state(call, sizeof *change, change_clear);
+    change->fields = *fields;
+    *fields = (struct wire_out){ 0 };
     const char *typed = json_get_text(call->arguments, "path"),
                *from = json_get_text(call->arguments, "from");
     auto_free char *path = path_clean(PATH_WORKING_DIRECTORY, typed);
-    const struct mounts *mounts = &call->session->blueprint->mounts;
-    bool is_the_sandboxes = *typed != '/' || (path_within(path, PATH_WORKING_DIRECTORY) &&
-                                              !mounts_at_path(mounts, path));
     if (text_ends(typed, "/"))
         call_refuse(call, ERR_INVALID, "%s names a folder; name a file", typed);
-    else if (from ? text_is(from, "sandbox") : is_the_sandboxes)
-        write_to(call, path);
+    else if (from ? text_is(from, "sandbox")
+                  : locate_is_in_sandbox(&call->session->blueprint->mounts, typed))
+        write_to(call, path, NULL);
     else
-        app_path_follow(call, typed, NULL, on_followed);
-}
-
-void file_change_start(struct call *call, struct wire_out *fields) {
-    *(struct wire_out *)call_new_state(call, sizeof *fields, clear) = *fields;
-    *fields = (struct wire_out){ 0 };
-    call_need_sandbox(call, on_sandbox);
+        resolve_start(call, typed, on_resolved);
 }

@@ -7,5 +7,6 @@ extern const struct argument argument_changed_path, argument_changed_from;
 
 #define FILE_CHANGE_RESULT "`path` (in the sandbox, with links followed), `size`, `visible_to_app`."
 
-// Takes `fields`, which are those of WIRE_WRITE but for the path, and ends the call.
+// For a tool that needs the sandbox. Takes `fields`, which are those of WIRE_WRITE but for the
+// path, and ends the call.
 void file_change_start(struct call *call, struct wire_out *fields);

@@ -37,7 +37,8 @@ const struct tool tool_edit_file = {
                   ARGUMENT("new_text", ARGUMENT_BYTES, "What to put in its place; may be empty.",
                            .most = API_MAX_BODY, .required = true),
                   &argument_changed_from, &argument_rescue),
-    .subject = "path",
     .check = edit_check,
+    .uses = USES_ENGINE | USES_SANDBOX,
+    .needs_sandbox = true,
     .run = edit_run,
 };

@@ -2,19 +2,20 @@
 
 #include "base/path.h"
 #include "base/utf8.h"
+#include "docker/archive.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
 
-enum { DEFAULT_BYTES = 10240 };
+enum { DEFAULT_BYTES = 10240, RUNNER_SECONDS = 10, FALLBACK_SECONDS = 5 };
 
-struct reading {
+struct file_read {
     int64_t offset, most;
     struct error in_app; // why the app did not have it, if it was asked first
     bool is_on_shared_mount;
 };
 
-static void write_range(const struct reading *reading, struct wire_out *fields) {
+static void write_range(const struct file_read *reading, struct wire_out *fields) {
     wire_put_number(fields, TAG_OFFSET, reading->offset);
     wire_put_number(fields, TAG_MAX, reading->most);
 }
@@ -77,7 +78,7 @@ static void answer_from_runner(struct call *call, struct wire_view reply) {
 
 static void on_sandbox_read(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
-    const struct reading *reading = call->state;
+    const struct file_read *reading = call->state;
     // The sandbox's empty folder must not pass for the app's withheld one.
     if (err || (reading->in_app.kind == ERR_FORBIDDEN && !wire_has(reply->fields, TAG_DATA))) {
         call_fail(call, reading->in_app.kind ? &reading->in_app : err);
@@ -99,7 +100,7 @@ static void on_sandbox(void *owner, const struct error *err) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_PATH, path);
     write_range(call->state, &fields);
-    call_ask(call, WIRE_READ, &fields, 10, on_sandbox_read);
+    call_ask(call, WIRE_READ, &fields, RUNNER_SECONDS, on_sandbox_read);
 }
 
 static void on_rescue_looked_for(void *owner, const struct docker_reply *reply,
@@ -114,7 +115,7 @@ static void on_rescue_looked_for(void *owner, const struct docker_reply *reply,
 static void on_downloaded(void *owner, const struct archive_content *content,
                           const struct error *err) {
     struct call *call = owner;
-    const struct reading *reading = call->state;
+    const struct file_read *reading = call->state;
     if (call_failed(call, err))
         return;
     size_t start = (size_t)MIN(reading->offset, content->size);
@@ -132,28 +133,31 @@ static void on_downloaded(void *owner, const struct archive_content *content,
         call_refuse(call, ERR_UNAVAILABLE, "the file changed, or came too slowly; try again");
         return;
     }
-    // app_path.c says why a rescue container makes such a read unsafe.
+    // resolve.c says why a rescue container makes such a read unsafe.
     if (reading->is_on_shared_mount)
-        docker_inspect(call->gateway->site->docker, &call->step,
+        docker_inspect(call->services.site->docker, &call->step,
                        sandbox_name(call->app_id, ROLE_RESCUE).text, on_rescue_looked_for, call);
     else
         call_succeed(call);
 }
 
-static void download(struct call *call, const struct app_path *found) {
-    struct reading *reading = call->state;
-    reading->is_on_shared_mount = found->mount && !found->app_is_up;
+static void download(struct call *call, const struct resolved *resolved) {
+    const struct location *found = resolved->location;
+    const struct mount *movable = mounts_find_movable(resolved->mounts);
+    struct file_read *reading = call->state;
+    reading->is_on_shared_mount = found->mount && !resolved->app_is_up;
     reading->offset = reading->offset < 0 ? MAX(found->size + reading->offset, 0)
                                           : MIN(reading->offset, found->size);
-    if (found->movable)
+    if (movable)
         call_refuse(call, ERR_FORBIDDEN,
-                    "this app's files cannot be read through the Engine: it has withheld mounts, "
-                    "and its mount %s lies deep in a writable one, where a job could move it. "
+                    "this app's image cannot be read, since that could show a withheld mount. Its "
+                    "mount %s lies deep in a writable one, where a command could make Docker mount "
+                    "things elsewhere. "
                     "Shared mounts can be read while a sandbox or a rescue container runs",
-                    found->movable->path);
-    else if (found->type == TAR_OTHER)
+                    movable->path);
+    else if (found->kind == KIND_OTHER)
         call_refuse(call, ERR_INVALID, "%s is neither a regular file nor a directory", found->path);
-    else if (found->type == TAR_FILE && reading->offset >= ARCHIVE_MAX_BYTES)
+    else if (found->kind == KIND_FILE && reading->offset >= ARCHIVE_MAX_BYTES)
         call_refuse(
             call, ERR_TOO_LARGE,
             "%s has %" PRId64
@@ -163,50 +167,68 @@ static void download(struct call *call, const struct app_path *found) {
                 ? " With the app down, use sandbox_exec_command with rescue: true for the rest"
                 : "");
     else
-        archive_read(call->gateway->site->docker, &call->step, call->app_id, found->path,
+        archive_read(call->services.site->docker, &call->step, call->app_id, found->path,
                      (size_t)(reading->offset + reading->most), on_downloaded, call);
 }
 
-static void on_followed(struct call *call, const struct app_path *found, const struct error *err) {
-    struct reading *reading = call->state;
-    if (!err && found->exists) {
-        json_set_text(call->result, "from", "app");
-        json_set_text(call->result, "path", found->path);
-        if (found->reply)
-            answer_from_runner(call, *found->reply);
-        else
-            download(call, found);
+static void on_mount_read(void *owner, const struct link_reply *reply, const struct error *err) {
+    if (call_failed(owner, err))
+        return;
+    if (wire_has(reply->fields, TAG_LINK))
+        call_refuse(owner, ERR_UNAVAILABLE, "the path has just become a link; try again");
+    else
+        answer_from_runner(owner, reply->fields);
+}
+
+static void read_in_app(struct call *call, const struct resolved *resolved) {
+    json_set_text(call->result, "from", "app");
+    json_set_text(call->result, "path", resolved->location->path);
+    if (!resolved->location->mount || !resolved->has_runner) {
+        download(call, resolved);
+        return;
+    }
+    auto_wire fields = { 0 };
+    resolve_write_path(resolved->location, &fields);
+    write_range(call->state, &fields);
+    call_ask(call, WIRE_READ, &fields, RUNNER_SECONDS, on_mount_read);
+}
+
+static void on_resolved(struct call *call, const struct resolved *resolved,
+                        const struct error *err) {
+    struct file_read *reading = call->state;
+    if (!err && resolved->location->kind != KIND_ABSENT) {
+        read_in_app(call, resolved);
         return;
     }
     if (err)
         reading->in_app = *err;
     else
         error_format(&reading->in_app, ERR_NOT_FOUND,
-                     "%s does not exist; read its folder to see what does", found->path);
+                     "%s does not exist; read its folder to see what does",
+                     resolved->location->path);
     enum error_kind kind = reading->in_app.kind;
-    if (json_get(call->arguments, "from") || !found->app_is_up ||
+    if (json_get(call->arguments, "from") || !resolved->app_is_up ||
         (kind != ERR_NOT_FOUND && kind != ERR_FORBIDDEN)) {
         call_fail(call, &reading->in_app);
         return;
     }
-    op_cancel(&call->following);
-    call_prepare_sandbox(call, GOAL_CONVERGE, 5, on_sandbox);
+    call_prepare_sandbox(
+        call, (struct prepare_request){ .timeout = FALLBACK_SECONDS, .done = on_sandbox });
 }
 
 static void read_run(struct call *call) {
     json_object *arguments = call->arguments;
     const char *path = json_get_text(arguments, "path");
-    struct reading *reading = call_new_state(call, sizeof *reading, NULL);
+    struct file_read *reading = call_new_state(call, sizeof *reading, NULL);
     reading->offset = json_get_int(arguments, "offset");
     reading->most =
         json_get(arguments, "max_bytes") ? json_get_int(arguments, "max_bytes") : DEFAULT_BYTES;
-    auto_wire range = { 0 };
-    write_range(reading, &range);
+
     if (json_get(arguments, "from") ? text_is(json_get_text(arguments, "from"), "sandbox")
                                     : *path != '/')
-        call_need_sandbox(call, on_sandbox);
+        call_prepare_sandbox(call, (struct prepare_request){ .done = on_sandbox });
     else
-        app_path_follow(call, path, &range, on_followed);
+        resolve_start(call, path, on_resolved);
 }
 
 const struct tool tool_read_file = {
@@ -223,18 +245,20 @@ const struct tool tool_read_file = {
               "`encoding`, `size`, `offset` and "
               "`next_offset`; for a folder `entries` (`name`, `type`, `size`), at most 1000.",
     .scope = SCOPE_READ,
-    .arguments = ARGUMENTS(
-        &argument_app, ARGUMENT("path", ARGUMENT_TEXT, "The file or folder.", .required = true),
-        ARGUMENT("from", ARGUMENT_TEXT, "Look only in the app, or only in the sandbox.",
-                 .choices = from_names),
-        ARGUMENT("offset", ARGUMENT_INTEGER,
-                 "Byte to start at; a negative one counts from the end. Default 0.", -0x1p53,
-                 0x1p53),
-        ARGUMENT("max_bytes", ARGUMENT_INTEGER, "Most to return. Default 10240, at most 1048576.",
-                 1, WIRE_MAX_READ),
-        ARGUMENT("encoding", ARGUMENT_TEXT,
-                 "Of the content. Default: utf-8, or base64 for binary data.",
-                 .choices = encoding_names)),
-    .subject = "path",
+    .arguments =
+        ARGUMENTS(&argument_app,
+                  ARGUMENT("path", ARGUMENT_TEXT, "The file or folder.", .required = true,
+                           .audited = AUDITED_AS_SUBJECT),
+                  ARGUMENT("from", ARGUMENT_TEXT, "Look only in the app, or only in the sandbox.",
+                           .choices = from_names),
+                  ARGUMENT("offset", ARGUMENT_INTEGER,
+                           "Byte to start at; a negative one counts from the end. Default 0.",
+                           -0x1p53, 0x1p53),
+                  ARGUMENT("max_bytes", ARGUMENT_INTEGER,
+                           "Most to return. Default 10240, at most 1048576.", 1, WIRE_MAX_READ),
+                  ARGUMENT("encoding", ARGUMENT_TEXT,
+                           "Of the content. Default: utf-8, or base64 for binary data.",
+                           .choices = encoding_names)),
+    .uses = USES_ENGINE | USES_SANDBOX,
     .run = read_run,
 };

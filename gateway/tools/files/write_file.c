@@ -1,17 +1,26 @@
 #include "api/routes.h"
 #include "gateway/tools/files/change.h"
 
-static int write_fields(json_object *arguments, struct wire_out *fields, struct error *err) {
+#include <string.h>
+
+static const char *mode_digits(json_object *arguments) {
     const char *mode = json_get_text(arguments, "mode");
-    mode = text_starts(mode, "0o") ? mode + 2 : mode;
-    if (mode &&
-        (!text_is_made_of(mode, "01234567") || strlen(mode) < 3 || strtol(mode, NULL, 8) > 07777))
-        return error_set(err, ERR_INVALID,
-                         "mode must be octal digits, such as \"644\" or \"0755\"");
-    if (mode)
-        wire_put_number(fields, TAG_MODE, strtol(mode, NULL, 8));
+    return text_starts(mode, "0o") ? mode + 2 : mode;
+}
+
+static int write_check(json_object *arguments, struct error *err) {
+    const char *mode = mode_digits(arguments);
+    if (!mode ||
+        (text_is_made_of(mode, "01234567") && strlen(mode) >= 3 && strtol(mode, NULL, 8) <= 07777))
+        return 0;
+    return error_set(err, ERR_INVALID, "mode must be octal digits, such as \"644\" or \"0755\"");
+}
+
+static int write_fields(json_object *arguments, struct wire_out *fields, struct error *err) {
+    if (mode_digits(arguments))
+        wire_put_number(fields, TAG_MODE, strtol(mode_digits(arguments), NULL, 8));
     auto_buf content = { 0 };
-    if (tool_read_bytes(arguments, "content", "encoding", &content, err) < 0)
+    if (arguments_read_bytes(arguments, "content", "encoding", &content, err) < 0)
         return -1;
     wire_put(fields, TAG_DATA, content.data, content.length);
     return 0;
@@ -48,7 +57,9 @@ const struct tool tool_write_file = {
                  .help =
                      "Octal permissions as a string, such as \"755\". Default: unchanged, or 644."),
         &argument_changed_from, &argument_rescue),
-    .subject = "path",
     .is_idempotent = true,
+    .uses = USES_ENGINE | USES_SANDBOX,
+    .needs_sandbox = true,
+    .check = write_check,
     .run = write_run,
 };

@@ -2,9 +2,8 @@
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/jobs/wait.h"
 
-static void start_job(void *owner, struct account account, const struct error *failure) {
-    struct call *call = owner;
-    if (call_failed(call, failure))
+static void exec_run(struct call *call) {
+    if (start_awaits_user(call))
         return;
     json_object *arguments = call->arguments;
     bool in_background = json_get_bool(arguments, "background");
@@ -20,19 +19,10 @@ static void start_job(void *owner, struct account account, const struct error *f
     struct error err;
     wire_put_number(&fields, TAG_CLOSE_STDIN, !in_background);
     if (job_wait_add_stdin(call, &fields, &err) < 0 ||
-        start_write(call, account, wait.time_limit, &fields, &err) < 0)
+        start_write(call, wait.time_limit, &fields, &err) < 0)
         call_fail(call, &err);
     else
         job_wait_start(call, WIRE_START, &fields, wait);
-}
-
-static void on_sandbox(void *owner, const struct error *err) {
-    if (!call_failed(owner, err))
-        start_find_user(owner, start_job);
-}
-
-static void exec_run(struct call *call) {
-    call_need_sandbox(call, on_sandbox);
 }
 
 const struct tool tool_exec_command = {
@@ -70,13 +60,14 @@ const struct tool tool_exec_command = {
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
                  "How long this call waits before it returns running: true, leaving the job to go "
                  "on. Default: 50 over MCP, until the end over REST.",
-                 0, 86400),
+                 0, 86400, .takes_default_wait = true),
         ARGUMENT("background", ARGUMENT_SWITCH,
                  .help = "Return at once, with stdin open and no default time limit. For servers."),
         &argument_max_output, &argument_output_encoding, &argument_max_memory, &argument_max_cpu,
         &argument_rescue),
-    .subject = "command",
     .is_open_world = true,
     .check = start_check,
+    .uses = USES_ENGINE | USES_SANDBOX,
+    .needs_sandbox = true,
     .run = exec_run,
 };

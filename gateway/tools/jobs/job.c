@@ -45,18 +45,6 @@ static void act_on_job(struct call *call, const char *action, const char *job_id
     job_wait_start(call, WIRE_JOB, &fields, wait);
 }
 
-static void on_sandbox(void *owner, const struct error *err) {
-    struct call *call = owner;
-    if (call_failed(call, err))
-        return;
-    const char *action = json_get_text(call->arguments, "action");
-    auto_wire none = { 0 };
-    if (text_is(action, "list"))
-        call_ask(call, WIRE_JOBS, &none, 5, on_listed);
-    else
-        act_on_job(call, action, json_get_text(call->arguments, "job_id"));
-}
-
 static int job_check(json_object *arguments, struct error *err) {
     const char *action = json_get_text(arguments, "action");
     bool has_input = json_object_get_string_len(json_get(arguments, "stdin")) > 0 ||
@@ -71,7 +59,12 @@ static int job_check(json_object *arguments, struct error *err) {
 }
 
 static void job_run(struct call *call) {
-    call_need_sandbox(call, on_sandbox);
+    const char *action = json_get_text(call->arguments, "action");
+    auto_wire none = { 0 };
+    if (text_is(action, "list"))
+        call_ask(call, WIRE_JOBS, &none, 5, on_listed);
+    else
+        act_on_job(call, action, json_get_text(call->arguments, "job_id"));
 }
 
 const struct tool tool_job = {
@@ -91,9 +84,11 @@ const struct tool tool_job = {
     .arguments = ARGUMENTS(
         &argument_app,
         ARGUMENT("action", ARGUMENT_TEXT, "What to do.",
-                 .choices = WORDS("list", "output", "input", "kill"), .required = true),
+                 .choices = WORDS("list", "output", "input", "kill"), .required = true,
+                 .audited = AUDITED_AS_NAME),
         ARGUMENT("job_id", ARGUMENT_TEXT,
-                 .help = "From sandbox_exec_command. Needed for all but list."),
+                 .help = "From sandbox_exec_command. Needed for all but list.",
+                 .audited = AUDITED_AS_NAME),
         ARGUMENT("stdout_offset", ARGUMENT_INTEGER,
                  "Byte to read stdout from. With neither offset, you get the head and the tail.", 0,
                  0x1p53),
@@ -106,5 +101,7 @@ const struct tool tool_job = {
         ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),
         &argument_max_output, &argument_output_encoding, &argument_rescue),
     .check = job_check,
+    .uses = USES_SANDBOX,
+    .needs_sandbox = true,
     .run = job_run,
 };

@@ -3,17 +3,20 @@
 #include <string.h>
 
 #include "gateway/filter/guard.h"
+#include "reconcile/app_user.h"
 
-// A job's ID is random, but for a part that names the sandbox's run and a part that checks the
-// rest. So a job that was lost with its sandbox can be told from one that never was, with no
-// record.
+// A job's ID is random, but for one part that names the sandbox's run and one that checks the rest.
+// So without any record, a job that was lost with its sandbox can be told from one that never was.
 enum { RUN_PART = 4, RANDOM_PART = 12, CHECK_PART = 4 };
 _Static_assert(RUN_PART + RANDOM_PART + CHECK_PART == JOB_ID_LENGTH, "the parts make an ID");
 
 const struct argument argument_command = {
-    "command", ARGUMENT_TEXT,
+    "command",
+    ARGUMENT_TEXT,
     .help = "The shell command, up to 1 MiB. It is run by bash -c, or sh -c if there is no bash.",
-    .most = WIRE_MAX_COMMAND, .required = true
+    .most = WIRE_MAX_COMMAND,
+    .required = true,
+    .audited = AUDITED_AS_SUBJECT
 };
 const struct argument argument_cwd = { "cwd", ARGUMENT_TEXT,
                                        .help = "Working directory. Default: /sandbox." };
@@ -55,17 +58,31 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-void start_find_user(struct call *call, app_user_done *done) {
-    if (asks_for_app_user(call->arguments)) {
-        app_user_start(call->gateway->site->docker, &call->step, call->app_id,
-                       call->session->blueprint->app_user, done, call);
+static void on_app_user(void *owner, struct account account, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
         return;
-    }
+    call->session->app_account = account;
+    call->session->has_app_account = true;
+    call->tool->run(call);
+}
+
+bool start_awaits_user(struct call *call) {
+    if (!asks_for_app_user(call->arguments) || call->session->has_app_account)
+        return false;
+    app_user_start(call->services.site->docker, &call->step, call->app_id,
+                   call->session->blueprint->app_user, on_app_user, call);
+    return true;
+}
+
+static struct account account_for(const struct call *call) {
+    if (asks_for_app_user(call->arguments))
+        return call->session->app_account;
     struct account account = call->session->account;
     struct error checked_before;
     if (json_get(call->arguments, "user"))
         account_parse(json_get_text(call->arguments, "user"), &account, &checked_before);
-    done(call, account, NULL);
+    return account;
 }
 
 static struct digest check_of(const struct call *call, const char *job_id) {
@@ -74,10 +91,12 @@ static struct digest check_of(const struct call *call, const char *job_id) {
     return crypto_sha256(text, strlen(text));
 }
 
-static void make_job_id(struct call *call) {
+void start_claim_job(struct call *call, struct wire_out *fields) {
     memcpy(call->job_id, call->session->run, RUN_PART);
     crypto_random_hex(call->job_id + RUN_PART, RANDOM_PART + 1);
     memcpy(call->job_id + RUN_PART + RANDOM_PART, check_of(call, call->job_id).hex, CHECK_PART);
+    call->owns_job = true;
+    wire_put_text(fields, TAG_OWNER, call->caller->key->name);
 }
 
 void start_explain_missing_job(const struct call *call, const char *job_id, struct error *err) {
@@ -120,14 +139,11 @@ static int write_user(const struct session *session, struct account account,
     return 0;
 }
 
-int start_write(struct call *call, struct account account, double time_limit,
-                struct wire_out *fields, struct error *err) {
+int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err) {
     json_object *arguments = call->arguments;
-    if (write_user(call->session, account, fields, err) < 0)
+    if (write_user(call->session, account_for(call), fields, err) < 0)
         return -1;
-    make_job_id(call);
-    call->owns_job = true;
-    wire_put_text(fields, TAG_OWNER, call->request.caller->key->name);
+    start_claim_job(call, fields);
     wire_put_text(fields, TAG_COMMAND, json_get_text(arguments, "command"));
     wire_put_text(fields, TAG_CWD, json_get_text(arguments, "cwd"));
     json_each (variable, json_get(arguments, "env"))

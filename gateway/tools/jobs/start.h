@@ -2,7 +2,6 @@
 #pragma once
 
 #include "gateway/call/call.h"
-#include "reconcile/app_user.h"
 
 extern const struct argument argument_command, argument_cwd, argument_env, argument_user,
     argument_max_memory, argument_max_cpu;
@@ -10,13 +9,15 @@ extern const struct argument argument_command, argument_cwd, argument_env, argum
 // A tool's `check`: the guard rail, and the form of `env` and `user`.
 int start_check(json_object *arguments, struct error *err);
 
-// With the sandbox ready, finds whom the job is to run as. `done` gets the call as its owner, and
-// may run before this returns.
-void start_find_user(struct call *call, app_user_done *done);
+// Returns true if the job is to run as the app's user, and that must be looked up first. The tool
+// is then run again, once the user is known.
+bool start_awaits_user(struct call *call);
 
-// Gives the call its job's ID, and writes the fields of WIRE_START. A `time_limit` of 0 is none.
-int start_write(struct call *call, struct account account, double time_limit,
-                struct wire_out *fields, struct error *err);
+// Gives the call a job's ID, and writes whose job it is.
+void start_claim_job(struct call *call, struct wire_out *fields);
+
+// Does that, and writes the other fields of WIRE_START. A `time_limit` of 0 is none.
+int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err);
 
 // The `timeout_seconds` argument, or else the label.
 double start_time_limit(const struct call *call);

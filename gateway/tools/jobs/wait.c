@@ -36,7 +36,7 @@ struct waiting {
 
 int job_wait_add_stdin(const struct call *call, struct wire_out *actions, struct error *err) {
     auto_buf input = { 0 };
-    if (tool_read_bytes(call->arguments, "stdin", "stdin_encoding", &input, err) < 0)
+    if (arguments_read_bytes(call->arguments, "stdin", "stdin_encoding", &input, err) < 0)
         return -1;
     wire_put(actions, TAG_STDIN, input.data, input.length);
     return 0;
@@ -71,7 +71,7 @@ static void advise(struct call *call) {
 static void answer_for_runner(struct call *call) {
     const struct waiting *waiting = call->state;
     bool timed_out = waiting->limit_ends <= waiting->wait_ends;
-    session_check_liveness(call->session);
+
     if (!timed_out) {
         call_refuse(call, ERR_UNAVAILABLE,
                     "the sandbox did not answer in time. Ask for job %s with sandbox_job, or call "
@@ -117,12 +117,11 @@ static void on_relinked(void *owner, const struct error *err) {
 static void job_wait_fail(struct call *call, const struct error *err) {
     struct waiting *waiting = call->state;
     struct error missing;
-    // Input or a kill that was on its way may or may not have arrived, and only the caller can
-    // tell.
+    // Only the caller can tell whether input or a kill that was on its way has arrived.
     bool can_resume =
         waiting->is_start || text_is(json_get_text(call->arguments, "action"), "output");
     if (err->kind == ERR_DISCONNECTED && can_resume && waiting->relinks++ < MAX_RELINKS) {
-        call_need_sandbox(call, on_relinked);
+        call_prepare_sandbox(call, (struct prepare_request){ .done = on_relinked });
     } else if (err->kind == ERR_DISCONNECTED) {
         call_refuse(call, ERR_UNAVAILABLE,
                     "the link to the sandbox was lost; look at job %s with sandbox_job",

@@ -9,11 +9,11 @@
 #include "base/text.h"
 
 // The addresses are numeric, and there are none if the lookup failed.
-typedef void resolve_done(void *owner, const struct strings *addresses);
-void resolve_start(struct op **slot, const char *name, resolve_done *done, void *owner);
+typedef void dns_done(void *owner, const struct strings *addresses);
+void dns_start(struct op **slot, const char *name, dns_done *done, void *owner);
 
 // Lends the addresses that a lookup of the last minute found, or NULL. It also renews them in time.
-const struct strings *resolve_recent(const char *name);
+const struct strings *dns_recent(const char *name);
 
 // Forgets every name. Nobody may be waiting.
-void resolve_shutdown(void);
+void dns_shutdown(void);

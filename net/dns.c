@@ -1,4 +1,4 @@
-#include "net/resolve.h"
+#include "net/dns.h"
 
 #include <ev.h>
 #include <netdb.h>
@@ -27,7 +27,7 @@ struct resolve {
     struct op op;
     struct op *waiting;
     const struct hostname *name;
-    resolve_done *done;
+    dns_done *done;
     void *owner;
 };
 
@@ -120,7 +120,7 @@ static void on_resolved(void *owner, const struct error *err) {
     op_free(&resolve->op);
 }
 
-void resolve_start(struct op **slot, const char *text, resolve_done *done, void *owner) {
+void dns_start(struct op **slot, const char *text, dns_done *done, void *owner) {
     struct hostname *name = get_name(text);
     struct resolve *resolve = xalloc(sizeof *resolve);
     *resolve = (struct resolve){ .name = name, .done = done, .owner = owner };
@@ -129,7 +129,7 @@ void resolve_start(struct op **slot, const char *text, resolve_done *done, void 
     start_lookup(name);
 }
 
-const struct strings *resolve_recent(const char *text) {
+const struct strings *dns_recent(const char *text) {
     struct hostname *name = get_name(text);
     double age = timer_now() - name->resolved_at;
     if (!name->addresses.count || age > FORGET_AFTER)
@@ -139,7 +139,7 @@ const struct strings *resolve_recent(const char *text) {
     return &name->addresses;
 }
 
-void resolve_shutdown(void) {
+void dns_shutdown(void) {
     list_each (struct hostname, name, &names) {
         stop_lookup(name);
         list_remove(&name->node);

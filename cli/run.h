@@ -1,0 +1,15 @@
+// What each subcommand's file defines. commands.c has the table of them.
+#pragma once
+
+#include "cli/config.h"
+
+// Like `docker exec`, exec and shell keep 1 and 2 for the command, and fail with EXIT_OURS.
+enum { EXIT_USAGE = 2, EXIT_TIMED_OUT = 124, EXIT_OURS = 125, EXIT_BY_SIGNAL = 128 };
+
+// `words` are the arguments that are not flags, and end with NULL. Returns the exit code; if it
+// also sets `err`, main prints that.
+typedef int command_run(const struct config *config, char *const *words, struct error *err);
+
+command_run run_controller, run_gateway, run_key_create, run_key_list, run_key_revoke, run_status,
+    run_exec, run_shell, run_cp, run_mcp, run_doctor, run_clean, run_toolbox, run_health,
+    run_reference;

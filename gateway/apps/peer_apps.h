@@ -1,0 +1,25 @@
+// Asks peers on a caller's behalf, and remembers which apps each key saw on them.
+#pragma once
+
+#include "gateway/apps/peers.h"
+
+// Asks every reachable peer for the key's apps. It takes at most 1.5 s, and gives no error.
+void peers_refresh(struct peers *peers, struct op **slot, const struct key *key, const char *secret,
+                   op_done *done, void *owner);
+bool peers_are_fresh(const struct peers *peers, const struct key *key);
+
+// Offers the remembered entries, each with its `peer`; those of unreachable peers too.
+void peers_consider(const struct peers *peers, struct match *match);
+
+// Whether the peer listed any app for this key when it was last asked, and is still reachable.
+bool peer_has_apps(const struct peer *peer, const struct key *key);
+
+// Sends a request on a caller's behalf. It is never sent twice. `arguments` is NULL for a GET.
+struct peer_request {
+    const char *secret, *path;
+    json_object *arguments;
+    double timeout;
+    void (*done)(void *owner, json_object *result, const struct error *err);
+    void *owner;
+};
+void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request);

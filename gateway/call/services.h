@@ -1,0 +1,19 @@
+// The parts of a gateway that tools work with. A call has only those that its tool declares; the
+// others are NULL.
+#pragma once
+
+#include "gateway/apps/local.h"
+#include "gateway/apps/peers.h"
+#include "gateway/sandbox/session.h"
+
+enum { USES_ENGINE = 1 << 0, USES_SANDBOX = 1 << 1, USES_APPS = 1 << 2 };
+
+struct services {
+    const struct site *site;   // USES_ENGINE
+    struct sessions *sessions; // USES_SANDBOX
+
+    // USES_APPS
+    struct local_apps *local_apps;
+    struct peers *peers;
+    const char *url; // of this gateway
+};

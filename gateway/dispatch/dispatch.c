@@ -1,0 +1,275 @@
+#include "gateway/dispatch/dispatch.h"
+
+#include "api/errors.h"
+#include "base/metrics.h"
+#include "base/timer.h"
+#include "gateway/apps/lookup.h"
+#include "gateway/dispatch/forward.h"
+#include "gateway/dispatch/record.h"
+
+static const double KEY_CHECK_EVERY = 0.5;
+
+static struct metric latency = {
+    .name = "sidebox_tool_seconds",
+    .help = "Time from a call's arrival to its answer, by tool.",
+    .type = METRIC_HISTOGRAM,
+    .labels = { "tool" },
+};
+
+struct dispatch {
+    struct op op;
+    struct node node;
+    struct dispatcher *dispatcher;
+    struct dispatch_request request;
+    struct call call;
+    struct call_record record;
+    struct buf ignored; // the names of unknown arguments
+    bool has_looked_afresh, is_recorded, is_forwarded;
+};
+
+static void dispatch_free(struct dispatch *dispatch) {
+    json_object_put(dispatch->record.given);
+    json_object_put(dispatch->call.arguments);
+    json_object_put(dispatch->call.result);
+    json_object_put(dispatch->call.app);
+    buf_free(&dispatch->ignored);
+    free(dispatch);
+}
+
+static void dispatch_close(struct dispatch *dispatch, const char *outcome, bool may_be_unrecorded) {
+    struct call *call = &dispatch->call;
+    call_clear(call);
+    list_remove(&dispatch->node);
+    // The node that has the app keeps the record, if the call got there.
+    if (!dispatch->is_forwarded || may_be_unrecorded)
+        record_end(dispatch->dispatcher->audit, &dispatch->record, call, outcome);
+    metric_observe(&latency, call->tool->name, timer_now() - call->began);
+}
+
+static void dispatch_cancel(struct op *op) {
+    struct dispatch *dispatch = CONTAINER_OF(op, struct dispatch, op);
+    dispatch_close(dispatch, "cancelled", false);
+    dispatch_free(dispatch);
+}
+
+static void warn_of_ignored(struct dispatch *dispatch, struct error *err) {
+    if (!dispatch->ignored.length)
+        return;
+    auto_free char *warning = xformat("unknown arguments were ignored: %s", dispatch->ignored.data);
+    enum advice advice = err->advice;
+    json_set_text(dispatch->call.result, "warning", warning);
+    if (err->kind == ERR_INVALID || err->kind == ERR_AMBIGUOUS_APP)
+        error_format(err, err->kind, "%s (%s)", err->text, warning);
+    err->advice = advice;
+}
+
+static void dispatch_answer(struct dispatch *dispatch, const struct error *err) {
+    struct error kept = err ? *err : (struct error){ 0 }; // it may live in the tool's state
+    json_object *result = dispatch->call.result;
+    const struct code *code = err ? errors_code(err) : NULL;
+    warn_of_ignored(dispatch, &kept);
+    dispatch_close(dispatch,
+                   code                                 ? code->name
+                   : json_get_bool(result, "timed_out") ? "timed_out"
+                                                        : "ok",
+                   code && code->kind == ERR_UNAVAILABLE);
+    op_end(&dispatch->op);
+    dispatch->request.done(dispatch->request.owner, code ? NULL : result, code ? &kept : NULL);
+    dispatch_free(dispatch);
+}
+
+// A key may be revoked, narrowed or expire between a request's headers and the end of its call.
+static int check_key(const struct dispatch *dispatch, struct error *err) {
+    const struct call *call = &dispatch->call;
+    const struct key *key = keyring_current(dispatch->dispatcher->keyring, call->caller->key);
+    if (!key || (call->app && !key_reaches(key, json_get_text_or(call->app, "app", ""))))
+        return error_set(err, ERR_UNAUTHORIZED, "the key was revoked, or has expired");
+    return tool_check_scope(call->tool, key->scope, err);
+}
+
+static void check_every_key(void *owner) {
+    struct dispatcher *dispatcher = owner;
+    struct error err;
+    list_each (struct dispatch, dispatch, &dispatcher->calls)
+        if (check_key(dispatch, &err) < 0)
+            dispatch_answer(dispatch, &err);
+    if (dispatcher->calls.count)
+        timer_start(&dispatcher->key_check, KEY_CHECK_EVERY, check_every_key, dispatcher);
+}
+
+static void on_sandbox_ready(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (!call_failed(call, err))
+        call->tool->run(call);
+}
+
+static void run_tool(struct dispatch *dispatch) {
+    struct call *call = &dispatch->call;
+    const struct tool *tool = call->tool;
+    struct error err;
+    if (tool->scope != SCOPE_READ && !dispatch->is_recorded &&
+        record_start(dispatch->dispatcher->audit, &dispatch->record, call, &err) < 0) {
+        call_fail(call, &err);
+        return;
+    }
+    dispatch->is_recorded = true;
+    if (tool->needs_sandbox)
+        call_use_session(call, call_asked_role(call));
+    if (tool->needs_sandbox && (tool->features || !session_is_ready(call->session)))
+        call_prepare_sandbox(
+            call, (struct prepare_request){ .features = tool->features, .done = on_sandbox_ready });
+    else
+        tool->run(call);
+}
+
+static void on_released(void *owner, const struct error *refusal) {
+    struct dispatch *dispatch = owner;
+    struct error err;
+    if (refusal || check_key(dispatch, &err) < 0)
+        dispatch_answer(dispatch, refusal ? refusal : &err);
+    else
+        run_tool(dispatch);
+}
+
+static void check_and_hold(struct dispatch *dispatch) {
+    struct call *call = &dispatch->call;
+    const struct hold *hold = &dispatch->dispatcher->hold;
+    struct error err;
+    if (call->tool->check && call->tool->check(call->arguments, &err) < 0)
+        call_fail(call, &err);
+    else if (hold->start)
+        hold->start(hold->context, call, &call->step, on_released, dispatch);
+    else
+        run_tool(dispatch);
+}
+
+static void on_app_found(void *owner, json_object *entry, const struct error *err) {
+    struct dispatch *dispatch = owner;
+    struct call *call = &dispatch->call;
+    if (call_failed(call, err))
+        return;
+    call->app = json_object_get(entry);
+    call->app_id = json_get_text(entry, "id");
+    dispatch->is_forwarded = json_get(entry, "peer");
+    if (dispatch->is_forwarded)
+        forward_call(call, dispatch->dispatcher->services.peers);
+    else
+        check_and_hold(dispatch);
+}
+
+static void find_app(struct dispatch *dispatch) {
+    const struct services *services = &dispatch->dispatcher->services;
+    struct call *call = &dispatch->call;
+    lookup_start(&call->step,
+                 &(struct lookup_request){ services->local_apps, services->peers, call->caller,
+                                           json_get_text(call->arguments, argument_app.name),
+                                           dispatch->has_looked_afresh, on_app_found, dispatch });
+}
+
+// The name may have passed to a new container or task. If nothing has run, we may look again.
+static bool may_have_moved(const struct call *call, const struct error *err) {
+    return err && call->app && !*call->job_id &&
+           (err->kind == ERR_APP_NOT_FOUND ||
+            (err->kind == ERR_APP_NOT_RUNNING && json_get_bool(call->app, "is_task")));
+}
+
+static void on_call_ended(struct call *call, const struct error *err) {
+    struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
+    if (dispatch->has_looked_afresh || !may_have_moved(call, err)) {
+        dispatch_answer(dispatch, err);
+        return;
+    }
+    call_clear(call);
+    call->app_id = NULL;
+    json_drop(&call->app);
+    json_drop(&call->result);
+    call->result = json_new_object();
+    dispatch->has_looked_afresh = true;
+    dispatch->is_forwarded = false;
+    find_app(dispatch);
+}
+
+static int check_room(const struct dispatch *dispatch, struct error *err) {
+    const struct list *calls = &dispatch->dispatcher->calls;
+    size_t of_key = 0;
+    list_each (struct dispatch, other, calls)
+        of_key +=
+            text_is(other->call.caller->key->digest.hex, dispatch->call.caller->key->digest.hex);
+    if (of_key <= DISPATCH_MAX_CALLS_PER_KEY && calls->count <= DISPATCH_MAX_CALLS)
+        return 0;
+    return error_set(
+        err, ERR_TOO_MANY,
+        "at most %d calls can be open at once, and %d for one key; wait for some to end",
+        DISPATCH_MAX_CALLS, DISPATCH_MAX_CALLS_PER_KEY);
+}
+
+static int read_arguments(struct dispatch *dispatch, struct error *err) {
+    struct call *call = &dispatch->call;
+    const struct argument *const *declared = call->tool->arguments;
+    json_object *given = dispatch->record.given;
+    if ((call->tool->scope != SCOPE_READ && arguments_check_ignorable(declared, given, err) < 0) ||
+        !(call->arguments = arguments_read(declared, given, &dispatch->ignored, err)))
+        return -1;
+    for (; *declared && dispatch->request.default_wait; declared++)
+        if ((*declared)->takes_default_wait && !json_get(call->arguments, (*declared)->name))
+            json_set_int(call->arguments, (*declared)->name, dispatch->request.default_wait);
+    return 0;
+}
+
+static void dispatch_begin(void *owner) {
+    struct dispatch *dispatch = owner;
+    struct call *call = &dispatch->call;
+    struct error err;
+    if (check_key(dispatch, &err) < 0 || check_room(dispatch, &err) < 0 ||
+        read_arguments(dispatch, &err) < 0)
+        call_fail(call, &err);
+    else if (call->tool->covers_all_apps && !json_get(call->arguments, argument_app.name))
+        check_and_hold(dispatch);
+    else
+        find_app(dispatch);
+}
+
+static struct services services_for(const struct tool *tool, const struct services *all) {
+    struct services own = tool->uses & USES_APPS ? *all : (struct services){ 0 };
+    own.site = tool->uses & USES_ENGINE ? all->site : NULL;
+    own.sessions = tool->uses & USES_SANDBOX ? all->sessions : NULL;
+    return own;
+}
+
+void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
+                    const struct dispatch_request *request) {
+    struct dispatch *dispatch = xalloc(sizeof *dispatch);
+    *dispatch = (struct dispatch){
+        .dispatcher = dispatcher,
+        .request = *request,
+        .call = { request->tool, request->caller, request->stream,
+                  services_for(request->tool, &dispatcher->services), timer_now(),
+                  .result = json_new_object(), .ended = on_call_ended },
+        .record.given = json_object_get(request->arguments),
+    };
+    op_begin(&dispatch->op, slot, dispatch_cancel);
+    crypto_random_hex(dispatch->record.id, sizeof dispatch->record.id);
+    list_append(&dispatcher->calls, &dispatch->node);
+    timer_start(&dispatch->call.step, 0, dispatch_begin, dispatch);
+    if (!dispatcher->key_check)
+        timer_start(&dispatcher->key_check, KEY_CHECK_EVERY, check_every_key, dispatcher);
+}
+
+void dispatcher_close(struct dispatcher *dispatcher) {
+    list_each (struct dispatch, dispatch, &dispatcher->calls) {
+        struct call *call = &dispatch->call;
+        if (call->owns_job)
+            call_refuse(call, ERR_UNAVAILABLE,
+                        "the gateway is shutting down. Job %s goes on%s; read it with sandbox_job "
+                        "when the gateway is back",
+                        call->job_id, call->stream ? ", with its input cut off" : "");
+        else if (dispatch->is_forwarded && call->tool->scope != SCOPE_READ)
+            call_refuse(call, ERR_UNAVAILABLE,
+                        "the gateway is shutting down, which cancels this call on its node. Check "
+                        "what it had done before you repeat it");
+        else
+            call_refuse(call, ERR_UNAVAILABLE,
+                        "the gateway is shutting down; try again in a moment");
+    }
+    op_cancel(&dispatcher->key_check);
+}

@@ -1,0 +1,46 @@
+// Takes a call through its stages: the checks, finding the app, the hold, the audit's first line,
+// the sandbox, and then the tool. A call for another host's app is forwarded after the second.
+#pragma once
+
+#include "gateway/auth/audit.h"
+#include "gateway/auth/keyring.h"
+#include "gateway/call/call.h"
+
+enum { DISPATCH_MAX_CALLS = 512, DISPATCH_MAX_CALLS_PER_KEY = 256 };
+
+// Holds a call that has passed its checks, before anything of it has run. `start` begins an
+// operation; when that ends, the call is refused with its error, or goes on if its key still may.
+struct hold {
+    void (*start)(void *context, const struct call *call, struct op **slot, op_done *done,
+                  void *owner);
+    void *context;
+};
+
+// The first four fields are the gateway's to set.
+struct dispatcher {
+    struct services services;
+    struct keyring *keyring;
+    struct audit *audit;
+    struct hold hold; // optional
+
+    struct list calls;
+    struct op *key_check;
+};
+
+struct dispatch_request {
+    const struct caller *caller; // outlives the call
+    const struct tool *tool;
+    json_object *arguments;   // as given; may be NULL
+    int default_wait;         // the seconds that the caller's protocol can wait; 0 for no limit
+    struct stream_io *stream; // if the tool streams
+    void (*done)(void *owner, json_object *result, const struct error *err);
+    void *owner;
+};
+
+// Cancelling the operation is the client's cancel or hang-up: it kills the job that the call
+// started.
+void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
+                    const struct dispatch_request *request);
+
+// Answers the open calls with an error, and leaves their jobs running.
+void dispatcher_close(struct dispatcher *dispatcher);

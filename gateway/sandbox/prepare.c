@@ -1,0 +1,98 @@
+#include "gateway/sandbox/prepare.h"
+
+#include "base/log.h"
+#include "base/timer.h"
+
+enum { LISTING_SECONDS = 5, MAX_RENEWALS = 2 };
+
+struct prepare {
+    struct op op;
+    struct session *session;
+    struct prepare_request request;
+    struct op *step, *deadline;
+    int renewals;
+};
+
+static void prepare_free(struct op *op) {
+    struct prepare *prepare = CONTAINER_OF(op, struct prepare, op);
+    op_cancel(&prepare->step);
+    op_cancel(&prepare->deadline);
+    prepare->session->renewers -= prepare->renewals > 0;
+    free(prepare);
+}
+
+static void prepare_end(struct prepare *prepare, const struct error *err) {
+    struct prepare_request request = prepare->request;
+    op_cancel(prepare->op.slot);
+    request.done(request.owner, err);
+}
+
+static bool has_live_job(struct wire_view listing) {
+    wire_each (job, listing, TAG_ITEM)
+        if (wire_number(job, TAG_RUNNING) || wire_number(job, TAG_HAS_CHILDREN))
+            return true;
+    return false;
+}
+
+static void on_ready(void *owner, const struct error *err);
+
+static void on_jobs_listed(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct prepare *prepare = owner;
+    struct session *session = prepare->session;
+    if (!err && (has_live_job(reply->fields) || session->users > session->renewers)) {
+        prepare_end(
+            prepare,
+            &(struct error){ ERR_UNAVAILABLE,
+                             "the sandbox was started by an older sidebox, and must restart to do "
+                             "this. That would end the jobs and calls that are under way in it",
+                             ADVICE_RENEW_RUNNER });
+        return;
+    }
+    // After an error, another call has usually begun the renewal.
+    if (!err)
+        log_info("renewing an older runner", "sandbox",
+                 sandbox_name(session->app_id, session->role).text);
+    session_prepare(session, &prepare->step, err ? GOAL_CONVERGE : GOAL_RESTART, on_ready, prepare);
+}
+
+static void on_ready(void *owner, const struct error *err) {
+    struct prepare *prepare = owner;
+    struct session *session = prepare->session;
+    if (err || !prepare->request.features ||
+        link_has_features(session->link, prepare->request.features)) {
+        prepare_end(prepare, err);
+    } else if (prepare->renewals == MAX_RENEWALS) {
+        prepare_end(prepare,
+                    &(struct error){
+                        ERR_UNAVAILABLE,
+                        "an older sidebox keeps starting this sandbox, and its runner cannot do "
+                        "this. The operator must upgrade the controller and every gateway" });
+    } else {
+        session->renewers += !prepare->renewals++;
+        link_request(session->link, &prepare->step, WIRE_JOBS, &(struct wire_out){ 0 },
+                     LISTING_SECONDS, on_jobs_listed, prepare);
+    }
+}
+
+static void on_already_ready(void *owner) {
+    on_ready(owner, NULL);
+}
+
+static void on_timeout(void *owner) {
+    prepare_end(owner,
+                &(struct error){ ERR_UNAVAILABLE, "the sandbox is not ready yet; its image may be "
+                                                  "being pulled or built. Try again in a minute" });
+}
+
+void prepare_start(struct session *session, struct op **slot,
+                   const struct prepare_request *request) {
+    struct prepare *prepare = xalloc(sizeof *prepare);
+    *prepare = (struct prepare){ .session = session, .request = *request };
+    op_begin(&prepare->op, slot, prepare_free);
+    timer_start(&prepare->deadline, request->timeout > 0 ? request->timeout : PREPARE_USUAL_SECONDS,
+                on_timeout, prepare);
+    if (request->goal == GOAL_CONVERGE && session_is_ready(session))
+        timer_start(&prepare->step, 0, on_already_ready, prepare);
+    else
+        session_prepare(session, &prepare->step, request->goal, on_ready, prepare);
+}

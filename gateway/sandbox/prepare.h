@@ -1,0 +1,21 @@
+// Waits, for one call, until a session is ready and its runner has what the call needs.
+#pragma once
+
+#include "gateway/sandbox/session.h"
+
+// Under the 60 s at which many MCP clients give up.
+enum { PREPARE_USUAL_SECONDS = 45 };
+
+struct prepare_request {
+    enum pass_goal goal;
+    // A runner that lacks any of these is renewed, by a restart of its sandbox that keeps the
+    // files. If that would end a job or another call, the request fails instead.
+    unsigned features;
+    double timeout; // 0 for the usual
+    op_done *done;  // its error is fit for the caller
+    void *owner;
+};
+
+// The owner holds the session meanwhile.
+void prepare_start(struct session *session, struct op **slot,
+                   const struct prepare_request *request);

@@ -1,0 +1,9 @@
+// The gateway's settings.
+#pragma once
+
+#include "base/text.h"
+
+struct gateway_options {
+    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node;
+    struct strings allowed_origins, allowed_hosts, peers;
+};

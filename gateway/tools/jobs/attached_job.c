@@ -1,0 +1,194 @@
+#include "gateway/tools/jobs/attached_job.h"
+
+#include "api/stream.h"
+#include "gateway/tools/report.h"
+
+// With several pieces asked for, the runner and the Engine work while one is being passed on.
+enum { PIECE = 256 * 1024, PIECES_UNDER_WAY = 3 };
+enum { WAIT_MS = 30000, MAX_INPUT_UNDER_WAY = 1 << 20 };
+
+struct flow {
+    int64_t offsets[2], ends[2];
+    bool has_ended[2];
+    struct op *pulls[PIECES_UNDER_WAY], *feeding;
+    struct buf input; // not yet sent to the runner
+    bool closes_input;
+};
+
+static void flow_clear(void *state) {
+    struct flow *flow = state;
+    for (size_t i = 0; i < COUNT(flow->pulls); i++)
+        op_cancel(&flow->pulls[i]);
+    op_cancel(&flow->feeding);
+    buf_free(&flow->input);
+}
+
+static void pull(struct call *call, struct op **slot, enum wire_type type, struct wire_out *fields);
+static void feed(struct call *call);
+
+static void on_fed(void *owner, const struct link_reply *reply, const struct error *err) {
+    feed(owner); // an error is a job that has closed its stdin, which is its right
+}
+
+static void feed(struct call *call) {
+    struct flow *flow = call->state;
+    if (!flow->feeding && (flow->input.length || flow->closes_input)) {
+        auto_wire fields = { 0 };
+        wire_put_text(&fields, TAG_JOB, call->job_id);
+        wire_put(&fields, TAG_STDIN, flow->input.data, flow->input.length);
+        wire_put_number(&fields, TAG_CLOSE_STDIN, flow->closes_input);
+        wire_put_number(&fields, TAG_UNTIL, UNTIL_STDIN_TAKEN);
+        wire_put_number(&fields, TAG_WAIT_MS, INT64_MAX);
+        link_request(call->session->link, &flow->feeding, WIRE_JOB, &fields, 0, on_fed, call);
+        buf_truncate(&flow->input, 0);
+        flow->closes_input = false;
+    }
+    websocket_pause(call->stream->socket, flow->input.length >= MAX_INPUT_UNDER_WAY);
+}
+
+void attached_job_write_size(struct wire_out *fields, json_object *from) {
+    wire_put_number(fields, TAG_ROWS, json_get_int(from, "rows"));
+    wire_put_number(fields, TAG_COLUMNS, json_get_int(from, "columns"));
+}
+
+static void on_control(struct call *call, json_object *message) {
+    struct flow *flow = call->state;
+    const char *type = json_get_text(message, "type");
+    auto_wire fields = { 0 };
+    wire_put_text(&fields, TAG_JOB, call->job_id);
+    if (text_is(type, "close_stdin")) {
+        flow->closes_input = true;
+        feed(call);
+    } else if (text_is_one_of(type, WORDS("resize", "kill"))) {
+        attached_job_write_size(&fields, message);
+        wire_put_number(&fields, TAG_KILL, text_is(type, "kill"));
+        link_tell(call->session->link, WIRE_JOB, &fields);
+    }
+}
+
+static void on_message(struct call *call, bool is_text, const char *data, size_t length) {
+    struct flow *flow = call->state;
+    auto_json *message = NULL;
+    struct error err;
+    if (!is_text && length && *data == STREAM_STDIN) {
+        buf_add(&flow->input, data + 1, length - 1);
+        feed(call);
+    } else if (is_text && json_parse(data, length, 100, &message, &err) == 0) {
+        on_control(call, message);
+    } else {
+        session_kill_job(call->session, call->job_id);
+        call_refuse(call, ERR_INVALID,
+                    "a message must be JSON, or binary with a first byte of 0; the job was killed");
+    }
+}
+
+static void pull_if_room(struct call *call) {
+    struct flow *flow = call->state;
+    for (size_t i = 0; i < COUNT(flow->pulls); i++) {
+        auto_wire fields = { 0 };
+        if (!flow->pulls[i] && websocket_backlog(call->stream->socket) < STREAM_FULL)
+            pull(call, &flow->pulls[i], WIRE_JOB, &fields);
+    }
+}
+
+static void announce_start(struct call *call) {
+    struct stream_io *io = call->stream;
+    auto_json *message = json_new_object();
+    json_set_text(message, "type", "started");
+    json_set_text(message, "job_id", call->job_id);
+    json_set_shared(message, "warnings", json_get(call->result, "warnings"));
+    websocket_send_json(io->socket, message);
+    io->call = call;
+    io->message = on_message;
+    io->drained = pull_if_room;
+}
+
+static struct wire_view output_of(struct wire_view report, int which) {
+    return wire_get(report, which ? TAG_STDERR : TAG_STDOUT);
+}
+
+static void pass_output_on(struct call *call, struct wire_view report, int which) {
+    struct wire_view data = wire_get(output_of(report, which), TAG_DATA);
+    if (!data.length)
+        return;
+    auto_buf message = { 0 };
+    buf_add_char(&message, which ? STREAM_STDERR : STREAM_STDOUT);
+    buf_add(&message, data.data, data.length);
+    websocket_send(call->stream->socket, false, message.data, message.length);
+}
+
+// Returns whether the runner has more.
+static bool note_output(struct flow *flow, struct wire_view report, int which) {
+    struct wire_view output = output_of(report, which), data = wire_get(output, TAG_DATA);
+    flow->offsets[which] += (int64_t)data.length;
+    // What the job's children write after its end is not waited for.
+    if (!wire_number(report, TAG_RUNNING) && !flow->has_ended[which]) {
+        flow->has_ended[which] = true;
+        flow->ends[which] = wire_number(output, TAG_SIZE);
+    }
+    return !flow->has_ended[which] || flow->offsets[which] < flow->ends[which];
+}
+
+static bool goes_on_in_order(const struct flow *flow, struct wire_view report) {
+    return wire_number(output_of(report, 0), TAG_OFFSET) == flow->offsets[0] &&
+           wire_number(output_of(report, 1), TAG_OFFSET) == flow->offsets[1];
+}
+
+static void attached_job_finish(struct call *call, struct wire_view report) {
+    auto_wire fields = { 0 };
+    wire_put_text(&fields, TAG_JOB, call->job_id);
+    wire_put_number(&fields, TAG_DETACH, true);
+    link_tell(call->session->link, WIRE_JOB, &fields);
+    report_state(report, call->result);
+    call_succeed(call);
+}
+
+// With no reader the job's input and output are lost, so it must not go on.
+static void attached_job_fail(struct call *call, const struct link_reply *reply,
+                              const struct error *err) {
+    session_kill_job(call->session, call->job_id);
+    if (err->kind == ERR_DISCONNECTED && !reply->is_late)
+        call_refuse(call, ERR_SANDBOX_RESTARTED,
+                    "the sandbox stopped, or the link to it was lost. Job %s is ended, and is not "
+                    "run again",
+                    call->job_id);
+    else
+        call_fail(call, err);
+}
+
+static void on_output(void *owner, const struct link_reply *reply, const struct error *err) {
+    static const struct error disorder = {
+        ERR_UNAVAILABLE, "the sandbox sent output out of order; call sandbox_reset"
+    };
+    struct call *call = owner;
+    if (err || !goes_on_in_order(call->state, reply->fields)) {
+        attached_job_fail(call, reply, err ? err : &disorder);
+        return;
+    }
+    if (!call->stream->call)
+        announce_start(call);
+    bool has_more = note_output(call->state, reply->fields, 0);
+    has_more |= note_output(call->state, reply->fields, 1);
+    // The next piece is asked for first, so that it is on its way while this one goes out.
+    if (has_more)
+        pull_if_room(call);
+    pass_output_on(call, reply->fields, 0);
+    pass_output_on(call, reply->fields, 1);
+    if (!has_more)
+        attached_job_finish(call, reply->fields);
+}
+
+static void pull(struct call *call, struct op **slot, enum wire_type type,
+                 struct wire_out *fields) {
+    wire_put_text(fields, TAG_JOB, call->job_id);
+    wire_put_number(fields, TAG_UNTIL, UNTIL_OUTPUT);
+    wire_put_number(fields, TAG_WAIT_MS, type == WIRE_JOB ? WAIT_MS : 0);
+    wire_put_number(fields, TAG_MAX, PIECE);
+    link_request(call->session->link, slot, type, fields, WAIT_MS / 1000.0 + 10, on_output, call);
+}
+
+void attached_job_start(struct call *call, enum wire_type type, struct wire_out *fields) {
+    wire_put_number(fields, TAG_LOSSLESS, true);
+    call_new_state(call, sizeof(struct flow), flow_clear);
+    pull(call, &call->step, type, fields);
+}

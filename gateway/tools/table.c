@@ -1,0 +1,24 @@
+#include "gateway/tools/table.h"
+
+extern const struct tool tool_status, tool_inspect_app, tool_read_logs, tool_read_file,
+    tool_list_processes, tool_check_connectivity, tool_exec_command, tool_job, tool_write_file,
+    tool_edit_file, tool_reset;
+
+const struct tool *const tools[] = {
+    &tool_status,         &tool_inspect_app,        &tool_read_logs,    &tool_read_file,
+    &tool_list_processes, &tool_check_connectivity, &tool_exec_command, &tool_job,
+    &tool_write_file,     &tool_edit_file,          &tool_reset,        NULL,
+};
+
+const struct tool *tool_find(const char *name, enum scope scope, struct error *err) {
+    for (const struct tool *const *tool = tools; *tool; tool++)
+        if (text_is(name, (*tool)->name))
+            return *tool;
+    auto_buf known = { 0 };
+    for (const struct tool *const *tool = tools; *tool; tool++)
+        if ((*tool)->scope <= scope)
+            buf_join(&known, ", ", (*tool)->name);
+    error_format(err, ERR_NOT_FOUND, "there is no tool '%.80s'; this key has %s", name,
+                 buf_text(&known));
+    return NULL;
+}

@@ -1,0 +1,12 @@
+// Every tool that there is.
+#pragma once
+
+#include "gateway/call/tool.h"
+
+extern const struct tool *const tools[]; // those of MCP and REST; ends with NULL
+
+// Finds a tool of any scope; `scope` only limits what the error suggests.
+const struct tool *tool_find(const char *name, enum scope scope, struct error *err);
+
+// These stream, and are reached by their routes.
+extern const struct tool tool_stream, tool_copy_in, tool_copy_out;
