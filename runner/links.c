@@ -7,7 +7,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "runner/handover.h"
+#include "runner/core/handover.h"
 #include "wire/features.h"
 #include "wire/paths.h"
 

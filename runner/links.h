@@ -2,7 +2,7 @@
 // PID 1 and then only waits, so that frames pass through no extra process.
 #pragma once
 
-#include "runner/reply.h"
+#include "runner/core/reply.h"
 
 struct link_handlers {
     void (*handle)(struct sender sender, const struct wire_frame *frame);

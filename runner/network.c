@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runner/loop.h"
+#include "runner/core/loop.h"
 #include "wire/paths.h"
 
 // From the kernel's headers, which musl does not ship.

@@ -1,8 +1,8 @@
 #include "runner/requests.h"
 
 #include "runner/jobs/jobs.h"
+#include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
-#include "runner/proctree.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe.h"

@@ -1,7 +1,7 @@
 // Hands each frame from a gateway to the module that serves it.
 #pragma once
 
-#include "runner/reply.h"
+#include "runner/core/reply.h"
 
 void requests_handle(struct sender sender, const struct wire_frame *frame);
 

@@ -53,7 +53,7 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,loop reply requests \
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,core/loop core/reply requests \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(LIBRARY) $(LDLIBS)

@@ -8,7 +8,7 @@
 #include "runner/jobs/copy.h"
 #include "runner/jobs/keeper.h"
 #include "runner/jobs/oom.h"
-#include "runner/proctree.h"
+#include "runner/jobs/proctree.h"
 
 enum {
     MAX_ALIVE = 128,

@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "runner/handover.h"
+#include "runner/core/handover.h"
+#include "runner/core/loop.h"
 #include "runner/jobs/copy.h"
 #include "runner/jobs/spawn.h"
-#include "runner/loop.h"
 
 enum {
     NEWS_FD = 3,

@@ -1,8 +1,8 @@
 // A job's stdin, stdout and stderr, as the runner holds them: three pipes, or one terminal.
 #pragma once
 
+#include "runner/core/reply.h"
 #include "runner/jobs/output.h"
-#include "runner/reply.h"
 
 struct outflow {
     int fd;

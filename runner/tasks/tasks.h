@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "runner/reply.h"
+#include "runner/core/reply.h"
 
 // Runs in the child, which exits straight afterwards and so need free nothing.
 // Writes the reply's fields and returns 0, or sets the problem and returns -1.

@@ -5,8 +5,8 @@
 
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/keeper.h"
+#include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
-#include "runner/proctree.h"
 #include "runner/requests.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"

@@ -1,4 +1,4 @@
-#include "runner/loop.h"
+#include "runner/core/loop.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "runner/proctree.h"
+#include "runner/jobs/proctree.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runner/loop.h"
+#include "runner/core/loop.h"
 
 enum { MAX_LISTED = 500 };
 

@@ -1,4 +1,4 @@
-#include "runner/handover.h"
+#include "runner/core/handover.h"
 
 #include <sys/socket.h>
 

@@ -1,4 +1,4 @@
-#include "runner/reply.h"
+#include "runner/core/reply.h"
 
 #include <errno.h>
 
