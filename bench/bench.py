@@ -4,13 +4,16 @@ import sys
 import tempfile
 
 import commands
+import files
 import lifecycle
 import nodes
 
 PARTS = {
     "latency": commands.latency,
+    "user": commands.as_app_user,
     "throughput": commands.throughput,
     "streaming": commands.streaming,
+    "copying": files.copying,
     "reaction": lifecycle.reaction,
     "scale": lifecycle.scale,
     "floods": commands.floods,

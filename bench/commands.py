@@ -33,6 +33,19 @@ def latency(folder: pathlib.Path) -> None:
             row(f"`true` through MCP, {image} {shell}", mcp, "ms", "bare spawn", spawn)
 
 
+def as_app_user(folder: pathlib.Path) -> None:
+    with host(folder) as (engine, daemons):
+        gateway = start_gateway(daemons)
+        engine.app("--user=web")
+        gateway.output("true", user="app")
+        as_app, plain = in_turn(
+            1000,
+            lambda: milliseconds(lambda: gateway.output("true", user="app")),
+            lambda: milliseconds(lambda: gateway.output("true")),
+        )
+        row('`true` with `user: "app"`', as_app, "ms", "without", plain)
+
+
 def throughput(folder: pathlib.Path) -> None:
     with host(folder) as (engine, daemons):
         gateway = start_gateway(daemons)

@@ -1,5 +1,5 @@
 # The tests, the linters, the fuzzers and the benchmark.
-.PHONY: test lint tidy sanitized test-programs soak fuzz fuzzers bench
+.PHONY: test quick lint tidy sanitized test-programs soak fuzz fuzzers bench
 
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # ASan cannot be linked statically, so the runner has UBSan here, and ASan in its fuzzer.
@@ -8,8 +8,7 @@ SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
 TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
 C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
 HEADERS := $(shell find $(FOLDERS) runner tests bench -name '*.h')
-SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/check-includes \
-	tests/fuzz/run
+SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/fuzz/run
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
@@ -17,11 +16,20 @@ FUZZ_SECONDS ?= 600
 test:
 	@tests/run
 
+# What needs no Engine, and the tools on one Engine.
+QUICK_TESTS = $(patsubst %,tests/integration/test_%.py,runner programs files cp keys jobs)
+quick:
+	@scripts/need build demo engine test
+	@$(MAKE) -s -j$(JOBS) sanitized
+	tests/check-includes
+	$(BUILD)/sanitized/tests/unit-tests >$(BUILD)/unit.log 2>&1 || { grep -v 'RUN\|  OK' $(BUILD)/unit.log; exit 1; }
+	$(PYTHON) -m pytest -q -n 4 -m 'not soak and not slow and not old_engine' $(QUICK_TESTS)
+
 lint: tidy $(BUILD)/sidebox
 	clang-format --dry-run -Werror $(C_FILES) $(HEADERS) tests/integration/mcp/client.mjs
 	shellcheck $(SHELL_SCRIPTS)
-	$(PYTHON) -m black -q --check --diff -l 110 tests bench
-	$(PYTHON) -m flake8
+	$(PYTHON) -m black -q --check --diff -l 110 tests bench tests/check-includes
+	$(PYTHON) -m flake8 . tests/check-includes
 	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
 	tests/check-includes
 	for page in $(GENERATED_PAGES); do $(BUILD)/sidebox reference $$page | diff -u docs/$$page.md - || \
@@ -30,8 +38,9 @@ lint: tidy $(BUILD)/sidebox
 tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
 
 # With -Werror, this is also clang's verdict on the runner.
-$(BUILD)/tidy/%.ok: % $(HEADERS) .clang-tidy
+$(BUILD)/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
+	@$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $@.d $<
 	clang-tidy --quiet $< -- $(LANGUAGE) -Werror >$@ 2>&1 || { cat $@; exit 1; }
 
 sanitized:
@@ -55,6 +64,8 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 
 $(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,core/loop core/reply requests \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
+$(BUILD)/tests/fuzz/files: $(BUILD)/runner/tasks/file_read.o $(BUILD)/runner/tasks/file_write.o
+$(BUILD)/tests/fuzz/files: LDLIBS += -Wl,--wrap=lock_sandbox
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(LIBRARY) $(LDLIBS)
 
@@ -79,4 +90,4 @@ bench:
 	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/load
 	@PYTHONPATH=tests/integration $(PYTHON) bench/bench.py $(ROWS)
 
--include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(RUNNER_SOURCES))
+-include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(RUNNER_SOURCES)) $(C_FILES:%=$(BUILD)/tidy/%.ok.d)

@@ -15,5 +15,6 @@ int run_shell(const struct config *config, char *const *words, struct error *err
         json_set_int(arguments, "timeout_seconds", 0);
     if (isatty(STDIN_FILENO))
         attach_ask_for_terminal(arguments);
+    json_set_bool(arguments, "stdin", true);
     return attach_run(&client, &(struct attachment){ ROUTE_STREAM, arguments, STDIN_FILENO }, err);
 }

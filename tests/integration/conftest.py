@@ -15,6 +15,14 @@ def pytest_sessionstart():
         pytest.exit("The tests start private Engines, which needs root: run `sudo make test`.", 1)
 
 
+def pytest_collection_modifyitems(items):
+    """Workers take the tests in runs, so the slow ones are spread over the first half."""
+    slow = [item for item in items if item.get_closest_marker("slow")]
+    items[:] = [item for item in items if item not in slow]
+    for place, item in enumerate(slow):
+        items.insert(place * len(items) // (2 * len(slow)), item)
+
+
 @pytest.fixture(scope="session")
 def engines(tmp_path_factory):
     """One Engine of each kind, started when it is first needed."""

@@ -112,6 +112,7 @@ def test_exec_is_live_and_its_end_kills_the_job(gateway, app, end):
     until(lambda: gateway.processes() == [])
 
 
+@pytest.mark.slow
 def test_a_gigabyte_through_cat(gateway, app):
     block, sent, received = random.Random(2).randbytes(2**20 - 8), hashlib.sha1(), hashlib.sha1()
     process = gateway.spawn_cli(

@@ -1,11 +1,11 @@
-"""`sidebox cp`. This side has GNU's tools, and the sandbox BusyBox's."""
+"""`sidebox cp`."""
 import contextlib
+import json
 import os
 import random
 import signal
-import subprocess
 
-from harness import ROOT, run, until
+from harness import run, until
 from harness.daemons import READ_KEY
 from harness.terminal import Terminal
 
@@ -103,27 +103,6 @@ def failure(gateway, source, target):
     return done.stderr
 
 
-def test_archive_that_is_cut_between_two_files_changes_nothing(tmp_path):
-    (tmp_path / "tree").mkdir()
-    for name in "ab":
-        (tmp_path / "tree" / name).touch()
-    packed = run("sh", ROOT / "cli/pack.sh", tmp_path / "tree", text=False).stdout
-    receive = "sh", ROOT / "cli/receive.sh", "token", tmp_path / "copy", "", "folder"
-    assert b"came short" in run(*receive, input=packed[:1024], check=False).stderr
-    assert os.listdir(tmp_path) == ["tree"]
-    run(*receive, input=packed)
-    assert sorted(os.listdir(tmp_path / "copy")) == ["a", "b"]
-
-
-def test_log_that_grows_is_packed(tmp_path):
-    (tmp_path / "log").write_bytes(bytes(5000000))
-    with subprocess.Popen(["sh", ROOT / "cli/pack.sh", tmp_path], stdout=subprocess.PIPE) as packer:
-        packer.stdout.read(100000)
-        with open(tmp_path / "log", "a") as log:
-            log.write("more")
-        assert packer.stdout.read().endswith(b"sidebox:whole\n") and packer.wait() == 0
-
-
 def test_conflict_is_found_before_anything_is_placed(gateway, app, tmp_path):
     tree = tmp_path / "tree"
     (tree / "m").mkdir(parents=True)
@@ -133,17 +112,80 @@ def test_conflict_is_found_before_anything_is_placed(gateway, app, tmp_path):
     assert gateway.output("cd /data; cat a; ls -A") == "old\na\nm\n"
 
 
-def test_interrupt_stops_between_two_files_and_leaves_nothing_aside(gateway, app, tmp_path):
+def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(gateway, app, tmp_path):
     tree = tmp_path / "tree"
     tree.mkdir()
     for number in range(1000, 4000):
         (tree / str(number)).write_text("new\n")
     gateway.output("cd /data; for name in $(seq 1000 3999); do echo old >$name; done")
+    with open(tree / "big", "w") as big:
+        big.truncate(9 << 30)
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
-    until(lambda: gateway.output("cat /data/1000") == "new\n")
+    until(lambda: gateway.exec("ls /data/.sidebox-*/new/big")["exit_code"] == 0)
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 130
-    assert gateway.output("cd /data; cat * | sort -u; ls | wc -l; echo .s*") == "new\nold\n3000\n.s*\n"
+    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n")
+    assert gateway.output("cd /data; cat * | uniq -c").split() == ["3000", "old"]
+
+    (tree / "big").unlink()
+    process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
+    until(lambda: "new" in gateway.output("cd /data; cat * | sort -u"))
+    process.kill()
+    process.wait()
+    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n")
+    assert gateway.output("cd /data; cat * | uniq -c").split() == ["3000", "new"]
+
+
+def test_cp_is_audited_by_path(daemons, app, tmp_path):
+    gateway = daemons.gateway("--audit-log", tmp_path / "audit")
+    (tmp_path / "file").write_text("private text")
+    gateway.cli("cp", tmp_path / "file", "web:/data")
+    gateway.cli("cp", "web:/data/file", tmp_path / "back")
+    failure(gateway, "web:/data/nothing", tmp_path)
+    lines = [json.loads(line) for line in (tmp_path / "audit").read_text().splitlines()]
+    assert [(line["tool"], line["path"], line.get("name"), line["outcome"]) for line in lines] == [
+        ("copy_in", "/data", "file", "started"),
+        ("copy_in", "/data", "file", "ok"),
+        ("copy_out", "/data/file", None, "started"),
+        ("copy_out", "/data/file", None, "ok"),
+        ("copy_out", "/data/nothing", None, "started"),
+        ("copy_out", "/data/nothing", None, "not_found"),
+    ]
+
+
+def test_cp_takes_and_fills_pipes(gateway, app):
+    gateway.cli("cp", "/dev/stdin", "web:/data/file", input="piped")
+    assert gateway.cli("cp", "web:/data/file", "/dev/stdout").stdout == "piped"
+
+
+def test_cp_needs_nothing_of_the_image(gateway, app, tmp_path):
+    (tmp_path / "file").write_text("text")
+    gateway.output("rm -r /bin")
+    gateway.cli("cp", tmp_path / "file", "web:/data/a/file")
+    gateway.cli("cp", "web:/data/a", tmp_path / "back")
+    assert (tmp_path / "back/file").read_text() == "text"
+
+
+def test_cp_with_the_app_down(engine, gateway, app, tmp_path):
+    gateway.output("echo text >/data/file")
+    engine.docker("stop", app)
+    gateway.cli("cp", "web:/data/file", tmp_path)
+    assert "--rescue" in failure(gateway, "web:/data", tmp_path)
+    assert "--rescue" in failure(gateway, tmp_path / "file", "web:/data/new")
+    gateway.cli("cp", "--rescue", tmp_path / "file", "web:/data/new")
+    gateway.cli("cp", "--rescue", "web:/data", tmp_path)
+    assert (tmp_path / "data/new").read_text() == "text\n"
+
+
+def test_wrong_targets_and_sources_say_why(engine, gateway, app, tmp_path):
+    (tmp_path / "file").touch()
+    for target in "web:/data/missing/", "web:missing/":
+        assert "not a folder" in failure(gateway, tmp_path / "file", target)
+    assert "not a folder" in failure(gateway, "web:/etc/passwd", f"{tmp_path}/missing/")
+    assert "folder of the app's image" in failure(gateway, "web:/etc", tmp_path)
+    assert "cannot read" in failure(gateway, tmp_path / "missing", "web:/data")
+    assert "do not reach" in failure(gateway, tmp_path / "file", "web:/proc/1/x")
+    assert gateway.output("ls -A /data /sandbox").split() == ["/data:", "/sandbox:"]
 
 
 def test_read_key(gateway, app, tmp_path):

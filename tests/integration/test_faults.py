@@ -101,6 +101,7 @@ def test_errors_stalls_and_cut_replies(engine, proxy, daemons, seeds):
     assert not any(exchange.is_write and bystander in exchange.path for exchange in front.seen)
 
 
+@pytest.mark.slow
 def test_stalled_request_holds_up_no_other_app_and_is_given_up(engine, proxy, daemons):
     stalled = []
 

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from harness import on_both_engines, until
+from harness.tools import edit_in_parallel
 
 APP, SANDBOX = {"from": "app"}, {"from": "sandbox"}
 
@@ -115,7 +116,8 @@ def test_no_path_or_link_reads_what_is_withheld(engine, gateway, tmp_path, is_up
             "not_found",
             "app_not_running",
         ), path
-    assert "token" not in str(gateway.call("read_file", path="/run")["entries"])
+    listed = {entry["name"]: entry["size"] for entry in gateway.call("read_file", path="/run")["entries"]}
+    assert listed == {"engine": 0, "secrets": 0}
 
 
 @on_both_engines
@@ -204,3 +206,7 @@ def test_dots_count_after_links_and_links_may_hold_any_bytes(engine, gateway, ap
         assert gateway.call("read_file", path=path)["content"] == "inner\n", path
     assert gateway.refusal("read_file", path="/data/odd").code == "not_found"
     assert "append" in gateway.refusal("write_file", path="/data/conf", content="x", append=True).message
+
+
+def test_parallel_edits_are_all_kept(gateway, app):
+    edit_in_parallel(gateway, 200)

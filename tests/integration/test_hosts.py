@@ -8,8 +8,10 @@ import pytest
 
 from harness import make_certificate, sidebox, until
 from harness.daemons import READ_KEY, Daemons, Refused
+from harness.engine import within_network_of
+from harness.proxy import Relay
 from harness.swarm import Swarm
-from harness.tools import sample_arguments, schemas
+from harness.tools import check_sample_call, schemas
 
 
 @contextlib.contextmanager
@@ -57,9 +59,13 @@ def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     near, far = pair
     near.output("printf text >/data/file")
     for tool, schema in schemas(near).items():
-        assert near.call(tool, app="web", **sample_arguments(schema))
+        check_sample_call(near, tool, schema, app="web")
     data = bytes(range(256)) * 100000
     assert near.cli("exec", "web", "cat", input=data).stdout == data
+    (tmp_path / "copied").write_bytes(data)
+    near.cli("cp", tmp_path / "copied", "web:")
+    near.cli("cp", "web:copied", tmp_path / "back")
+    assert (tmp_path / "back").read_bytes() == data
     assert near.using(READ_KEY).refusal("exec_command", command="true").code == "forbidden"
     call = near.begin("exec_command", command="sleep 1000")
     until(far.processes)
@@ -77,9 +83,41 @@ def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     assert near.output("ls /data", app="web@far") == "file\n"
 
 
-def test_forwarded_write_is_never_repeated(pair):
+def test_forwarded_write_is_never_repeated(engines, daemons):
+    """libcurl sends a request again when a pooled connection closes with no answer."""
+    far_engine = engines("old")
+    app = far_engine.app("-v", "data:/data")
+    far = daemons.gateway("--node=far", host=far_engine.host)
+    with contextlib.closing(Relay(far.url)) as relay:
+        near = daemons.gateway("--node=near", "--peers", relay.url)
+        near.output("true", app=app)
+        relay.drop_answer_to(b"/data/runs")
+        assert "not repeated" in near.refusal("exec_command", app=app, command="echo >>/data/runs").message
+    assert relay.dropped_on_reused_connection and far.output("wc -l </data/runs") == "1\n"
+    far_engine.wipe()
+
+
+def test_silent_name_server_holds_up_only_its_peer(engine, daemons, app, tmp_path):
+    """A lookup would take 150 s here, which is longer than the client waits."""
+    (tmp_path / "resolv.conf").write_text("nameserver 127.0.0.153\noptions timeout:30 attempts:5\n")
+    program = within_network_of(engine, tmp_path / "resolv.conf")
+    with engine.in_network(), socket.socket(type=socket.SOCK_DGRAM) as name_server:
+        name_server.bind(("127.0.0.153", 53))
+        name_server.settimeout(30)
+        gateway = daemons.gateway("--peers=http://peer.example:7420", program=program)
+        status = gateway.begin("status")
+        assert b"peer" in name_server.recv(512)
+        assert gateway.request("GET", "/healthz").status == 200
+        assert [item["address"] for item in gateway.finish(status)["unreachable"]] == [
+            "http://peer.example:7420"
+        ]
+        assert gateway.request("GET", "/healthz").status == 200
+        assert gateway.output("echo fine", app=app) == "fine\n"
+
+
+def test_call_to_a_peer_that_dies_says_so(pair):
     near, far = pair
-    call = near.begin("exec_command", command="echo >>/data/runs; sleep 1000")
+    call = near.begin("exec_command", command="sleep 1000")
     until(lambda: "sleep 1000" in far.processes())
     far.kill()
     with pytest.raises(Refused, match="503 unavailable: node far .* not repeated"):
@@ -186,6 +224,7 @@ def check_changes_leave_no_orphan(swarm):
     until(lambda: has_no_orphan(swarm, 0) and "shop_default" not in swarm.manager.networks(), 120)
 
 
+@pytest.mark.slow
 def test_swarm(tmp_path):
     with Swarm(tmp_path) as swarm:
         swarm.start()

@@ -215,6 +215,7 @@ def test_job_lost_with_its_sandbox_is_not_run_again(engine, gateway, app):
     assert gateway.output("wc -l </data/runs") == "1\n"
 
 
+@pytest.mark.slow
 def test_frozen_runner_is_answered_for_and_restarted(engine, gateway, app):
     gateway.output("touch kept")
     before = engine.sandbox(app)
@@ -352,3 +353,40 @@ def test_signals_from_a_job_end_no_other_job(gateway, app):
     gateway.output(f"kill -9 {keeper}")
     until(lambda: gateway.processes() == ["sleep 1000"])
     assert gateway.call("job", action="output", job_id=bystander)["running"]
+
+
+def test_stream_that_loses_its_link_ends_its_job(proxy, daemons, app):
+    between = proxy()
+    gateway = daemons.gateway(host=between.host)
+    stream = gateway.spawn_cli("exec", "--timeout=none", "web", "sleep", "777")
+    until(lambda: "sleep 777" in gateway.processes())
+    between.cut("/start")
+    assert stream.wait(30) == 125
+    until(lambda: gateway.processes() == [])
+
+
+def test_kept_output_fits_in_a_small_sandbox(engine, gateway):
+    app = engine.app(labels={"memory": "16m"})
+    gateway.output("true")
+    before = engine.sandbox(app)["State"]["StartedAt"]
+    for _ in range(40):
+        result = gateway.exec("seq 200000")
+        assert result["exit_code"] == 0 and result["stdout"].endswith("200000\n")
+    for _ in range(20):
+        job = gateway.exec("seq 200000; seq 200000 >&2; echo done; exec sleep 1000", background=True)[
+            "job_id"
+        ]
+        until(lambda: gateway.call("job", action="output", job_id=job)["stdout"].endswith("done\n"))
+    assert engine.sandbox(app)["State"]["StartedAt"] == before
+
+
+def test_apps_user_is_looked_up_once_for_each_run(engine, proxy, daemons):
+    app, between = engine.app("--user=web"), proxy()
+    gateway = daemons.gateway(host=between.host)
+    assert gateway.output("id -u", user="app") == "1234\n"
+    asked = len(between.seen)
+    assert gateway.output("id -u", user="app") == "1234\n"
+    assert not any(exchange.path.endswith("/archive") for exchange in between.seen[asked:])
+    engine.docker("exec", "-u0", app, "sed", "-i", "s/1234/77/", "/etc/passwd")
+    engine.docker("restart", app)
+    until(lambda: gateway.output("id -u", user="app") == "77\n")

@@ -128,6 +128,7 @@ def test_sandbox_with_no_network_follows_too(engine, watcher):
 
 
 @on_both_engines
+@pytest.mark.slow
 def test_down_leaves_nothing_twenty_times(engine, controller, gateway):
     for attempt in range(20):
         engine.compose(EXAMPLE, "up", "-d", "web")

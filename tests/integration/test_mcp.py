@@ -10,7 +10,7 @@ import pytest
 from harness import run, script, sidebox, until
 from harness.daemons import READ_KEY
 from harness.mcp import McpClient
-from harness.tools import sample_arguments
+from harness.tools import check_sample_call
 
 # These checks need prompts, resources or the tool's own fixtures.
 NOT_APPLICABLE = [
@@ -45,7 +45,7 @@ def test_official_client(gateway, app, sdk, era, transport):
         listed = client.ask()
         assert len(listed["tools"]) == 11 and "sandbox_status" in listed["instructions"]
         for tool in listed["tools"]:
-            assert client.call(tool["name"].removeprefix("sandbox_"), **sample_arguments(tool["inputSchema"]))
+            check_sample_call(client, tool["name"].removeprefix("sandbox_"), tool["inputSchema"])
         assert client.output(r"printf 'é\0\377'") == "é\0\ufffd"
         refused = client.ask(call=command("reboot")["params"])
         assert refused["isError"] and refused["content"][0]["text"].startswith("blocked_command: ")

@@ -22,7 +22,7 @@ def test_long_simulation():
     [
         ("trust-timestamps", "dead namespace"),
         ("kill-the-app", "wrote to an app"),
-        ("drop-events-during-a-pass", "sandbox"),
+        ("drop-events-during-a-pass", "an app has no sandbox"),
     ],
 )
 def test_simulation_finds_a_planted_bug(bug, finding):

@@ -1,4 +1,6 @@
 """What an agent is there for, through MCP alone, in the real toolbox."""
+import pytest
+
 from harness import ROOT, images, make_certificate, sidebox, until
 from harness.mcp import McpClient
 
@@ -22,6 +24,7 @@ const pair = {cert: fs.readFileSync("cert"), key: fs.readFileSync("key")};
 require("https").createServer(pair, (q, s) => s.writeHead(204).end()).listen(3443)'"""
 
 
+@pytest.mark.slow
 def test_clone_install_run_and_probe(engine, daemons, tmp_path):
     engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
     toolbox = sidebox("toolbox", "--toolbox-base", images.BASE, env=engine.env).stdout.strip()

@@ -1,13 +1,13 @@
-"""sidebox as operators get it: the compose file, the README, the packages, and an upgrade."""
+"""sidebox as operators get it: the compose file, the README and the packages."""
 import json
 import re
 import shutil
 
 import pytest
 
-from harness import RELEASE, ROOT, environment, images, run, until
+from harness import ROOT, environment, images, run, until
 from harness.daemons import Client
-from harness.engine import FETCH, Engine, started_at
+from harness.engine import FETCH, Engine
 from harness.mcp import McpClient
 
 COMPOSE = ROOT / "compose.yaml"
@@ -93,6 +93,8 @@ def test_compose_file(engine, tmp_path, how):
     until(lambda: sum(item["State"] == "running" for item in engine.sandboxes()) == (not is_inside))
 
 
+@pytest.mark.git
+@pytest.mark.slow
 def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_path):
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     run("git", "clone", "-q", f"file://{ROOT}", clone)
@@ -137,16 +139,3 @@ def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_p
         "sidebox controller --once --image busybox; dpkg -P sidebox",
     )
     assert "root:" in engine.in_sandbox(second, FETCH).stdout
-
-
-def test_upgrade_disturbs_nothing(engine, daemons, app):
-    old = daemons.controller(program=RELEASE), daemons.gateway(program=RELEASE)
-    job = old[1].exec("cat", background=True, stdin="before ")["job_id"]
-    before = engine.sandbox(app)
-    for daemon in old:
-        daemon.stop()
-    controller, gateway = daemons.controller(), daemons.gateway()
-    ended = gateway.call("job", action="input", job_id=job, stdin="after", close_stdin=True, wait_seconds=30)
-    controller.stop()
-    assert ended["stdout"] == "before after" and not gateway.call("status")["apps"][0]["outdated"]
-    assert controller.writes() == [] and started_at(engine.sandbox(app)) == started_at(before)

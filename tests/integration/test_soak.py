@@ -90,11 +90,13 @@ def settle(engine, gateway):
     assert int(gateway.output("ls /proc/1/fd | wc -l", app=STEADY)) < 20
 
 
-# The sanitizers' quarantine takes long to fill, so only the plain build can show that memory is flat.
+# The sanitizers' quarantine takes long to fill, so a short run of that build shows only the leaks that
+# it reports at its exit. The plain build shows that memory is flat.
 @pytest.mark.parametrize(
     "seconds, program, growth_kb",
     [
-        pytest.param(6, SANITIZED, 60000, id="quick"),
+        pytest.param(6, SANITIZED, None, id="quick sanitized"),
+        pytest.param(6, RELEASE, 1500, id="quick plain"),
         pytest.param(LONG, SANITIZED, 20000, id="sanitized", marks=pytest.mark.soak),
         pytest.param(LONG, RELEASE, 1000, id="plain", marks=pytest.mark.soak),
     ],
@@ -117,4 +119,4 @@ def test_soak(engine, daemons, tmp_path, capsys, seconds, program, growth_kb):
     assert outcomes["answered"] > 20 and outcomes["churn"] > 1
     for (memory_before, files_before), (memory, files) in zip(*readings):
         assert files <= files_before + 12  # idle connections
-        assert memory - memory_before < growth_kb
+        assert growth_kb is None or memory - memory_before < growth_kb

@@ -11,30 +11,38 @@ static const char entries[] =
     " {'id':'t2','app':'api.1.new','node':'b','service':'api','slot':'1','is_task':true},"
     " {'id':'t3','app':'api.2.new','node':'c','service':'api','slot':'2','is_task':true}]";
 
-// The second is the ID that is found, or part of the error.
-static const char *const names[][2] = {
+static const struct {
+    const char *name, *id;
+    enum error_kind kind;
+    const char *candidates;
+} names[] = {
     { "shop-web-1", "abcd01" },
     { "abcd01", "abcd01" },
+    { "t3", "t3" },
     { "blog/web", "abcd02" },
     { "api.1", "t2" },
     { "api.1.old", "t1" },
     { "api@c", "t3" },
-    { "web", "shop-web-1@a, abcd01x@a" },
-    { "abcd", "2 apps" },
-    { "api", "api.1.new@b (api.1), api.2.new@c (api.2)" },
-    { "abc", "no app" },
-    { "shop", "no app" },
-    { "api.3", "no app" },
+    { "web", NULL, ERR_AMBIGUOUS_APP, "shop-web-1@a, abcd01x@a" },
+    { "abcd", NULL, ERR_AMBIGUOUS_APP, "2 apps" },
+    { "api", NULL, ERR_AMBIGUOUS_APP, "api.1.new@b (api.1), api.2.new@c (api.2)" },
+    { "abc", NULL, ERR_APP_NOT_FOUND },
+    { "shop", NULL, ERR_APP_NOT_FOUND },
+    { "api.3", NULL, ERR_APP_NOT_FOUND },
 };
 
 EACH_ROW(names) {
     auto_json *all = unit_json(entries);
-    struct match search = { .name = (*row)[0], .key = &(struct key){ 0 } };
-    struct error err;
-    json_each (entry, all)
-        match_consider(&search, entry);
-    assert_contains(json_get_text_or(match_choose(&search, true, &err), "id", err.text), (*row)[1]);
-    json_object_put(search.matches);
+    auto_match match = { .name = row->name, .key = &(struct key){ 0 } };
+    struct error err = { 0 };
+    for (int gateways_of_one_host = 0; gateways_of_one_host < 2; gateways_of_one_host++)
+        json_each (entry, all)
+            match_consider(&match, entry);
+    assert_string_equal(json_get_text_or(match_choose(&match, true, &err), "id", ""),
+                        row->id ? row->id : "");
+    assert_int_equal(err.kind, row->kind);
+    if (row->candidates)
+        assert_contains(err.text, row->candidates);
 }
 
 #define HASH "'sha256':'0123456789ABCDEF0123456789abcdef0123456789abcdef0123456789abcdef'"

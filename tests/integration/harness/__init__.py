@@ -11,7 +11,9 @@ ROOT = pathlib.Path(__file__).resolve().parents[3]
 SANITIZED = ROOT / "build/sanitized/sidebox"
 RELEASE = ROOT / "build/sidebox"
 
-on_both_engines = pytest.mark.parametrize("engine", ["old", "new"], indirect=True)
+on_both_engines = pytest.mark.parametrize(
+    "engine", [pytest.param("old", marks=pytest.mark.old_engine), "new"], indirect=True
+)
 
 
 def until(condition, seconds=30, what=None):

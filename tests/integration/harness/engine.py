@@ -11,7 +11,7 @@ import secrets
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
-from . import ROOT, environment, run, script, until
+from . import ROOT, SANITIZED, environment, run, script, until
 
 SERVER = ("httpd", "-f", "-p", "8080", "-h", "/etc")
 FETCH = "timeout 5 wget -qO- localhost:8080/passwd"
@@ -31,6 +31,15 @@ def sandbox_name(app_id):
 def started_at(container):
     seconds, _, fraction = container["State"]["StartedAt"].rstrip("Z").partition(".")
     return seconds, fraction.ljust(9, "0")
+
+
+def within_network_of(engine, resolv_conf, program=SANITIZED):
+    """A program that runs sidebox in the Engine's network namespace, with this file for its DNS."""
+    wrapper = resolv_conf.with_name("sidebox")
+    inner = f'mount --bind {resolv_conf} /etc/resolv.conf && exec {program} "$@"'
+    wrapper.write_text(f"#!/bin/sh\nexec nsenter -t {engine.pid} -n unshare -m sh -c '{inner}' - \"$@\"\n")
+    wrapper.chmod(0o755)
+    return wrapper
 
 
 class UnixConnection(http.client.HTTPConnection):
@@ -169,7 +178,7 @@ class Engine:
         return self.shell(sandbox_name(app_id), command, **options)
 
     def has_converged(self, app_id):
-        """The design's table, written a second time."""
+        """The table in docs/architecture.md, written a second time."""
         app, sandbox = self.inspect(app_id), self.sandbox(app_id)
         if not app:
             return not sandbox

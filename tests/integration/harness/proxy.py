@@ -1,8 +1,10 @@
 """A socket proxy before a real Engine, which records requests and makes the faults that it cannot."""
 import contextlib
 import re
+import select
 import socket
 import threading
+import urllib.parse
 
 
 def hang_up(*connections):
@@ -109,3 +111,42 @@ class Proxy:
         hang_up(self.listener)
         self.listener.close()
         self.cut()
+
+
+class Relay:
+    """Passes TCP connections on to a gateway, keeps them open, and can lose one answer."""
+
+    def __init__(self, url):
+        address = urllib.parse.urlsplit(url)
+        self.target, self.marker, self.dropped_on_reused_connection = (
+            (address.hostname, address.port),
+            None,
+            None,
+        )
+        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self.listener.getsockname()[1]}"
+        threading.Thread(target=self.accept, daemon=True).start()
+
+    def drop_answer_to(self, marker):
+        self.marker = marker
+
+    def accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                threading.Thread(target=self.serve, args=(self.listener.accept()[0],), daemon=True).start()
+
+    def serve(self, client):
+        is_reused = drops = False
+        with client, contextlib.suppress(OSError), socket.create_connection(self.target) as upstream:
+            while piece := (source := select.select([client, upstream], [], [])[0][0]).recv(65536):
+                if source is upstream and drops:
+                    self.dropped_on_reused_connection = is_reused
+                    return
+                if source is client and self.marker and self.marker in piece:
+                    drops, self.marker = True, None
+                is_reused |= source is upstream
+                (upstream if source is client else client).sendall(piece)
+
+    def close(self):
+        hang_up(self.listener)
+        self.listener.close()

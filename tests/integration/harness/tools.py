@@ -25,3 +25,35 @@ def schemas(client):
 def sample_arguments(schema):
     """A new required argument fails here until it has a sample."""
     return {name: SAMPLES[name] for name in schema.get("required", [])}
+
+
+# Part of what each tool answers to those, for an app `web` whose /data/file holds "text".
+SAMPLE_RESULTS = {
+    "status": lambda result: result["apps"][0]["state"] == "running",
+    "inspect_app": lambda result: (result["app"], result["state"]) == ("web", "running"),
+    "read_logs": lambda result: (result["logs"], result["lines"]) == ("", 0),
+    "read_file": lambda result: result["content"] == "text",
+    "list_processes": lambda result: result["processes"][0]["command"].startswith("httpd"),
+    "check_connectivity": lambda result: result["reachable"] is True,
+    "exec_command": lambda result: result["exit_code"] == 0,
+    "job": lambda result: result["jobs"][0]["command"] == "true",
+    "write_file": lambda result: (result["size"], result["visible_to_app"]) == (4, True),
+    "edit_file": lambda result: (result["size"], result["visible_to_app"]) == (4, True),
+    "reset": lambda result: result["state"] == "running",
+}
+
+
+def check_sample_call(client, tool, schema, **more):
+    result = client.call(tool, **sample_arguments(schema), **more)
+    assert SAMPLE_RESULTS[tool](result), (tool, result)
+
+
+def edit_in_parallel(gateway, rounds):
+    for round in range(rounds):
+        gateway.call("write_file", path="/data/file", content="[a][b][c][d]")
+        edits = [
+            gateway.begin("edit_file", path="/data/file", old_text=old, new_text=f"{round}") for old in "abcd"
+        ]
+        for edit in edits:
+            gateway.finish(edit)
+        assert gateway.call("read_file", path="/data/file")["content"] == f"[{round}]" * 4

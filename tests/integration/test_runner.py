@@ -1,0 +1,220 @@
+"""The runner by itself, with no Docker: the wire, jobs, the write path and copies."""
+import contextlib
+import fcntl
+import io
+import os
+import re
+import struct
+
+import pytest
+
+from harness import ROOT, run, until
+from harness.runner import Problem, Runner
+from harness.wire import TAGS, Fields, Type, entry, field, frame, read_frame
+
+UNTIL_OUTPUT, UNTIL_ALL_GONE = 1, 2
+
+
+@pytest.fixture
+def data(tmp_path):
+    (tmp_path / "data").mkdir()
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def runner(tmp_path, data):
+    with contextlib.closing(Runner(tmp_path / "root", data)) as started:
+        yield started
+
+
+@pytest.fixture
+def link(runner):
+    return runner.link()
+
+
+def frames(content):
+    return list(iter(lambda stream=io.BytesIO(content): read_frame(stream), None))
+
+
+def test_released_numbers_stay():
+    source = (ROOT / "wire/protocol.h").read_text()
+    declared = {name: int(number) for name, number in re.findall(r"^    (\w+) = (\d+),", source, re.M)}
+    tags = {name[4:].lower(): number for name, number in declared.items() if name.startswith("TAG_")}
+    assert tags == TAGS
+    assert {type.name: declared[f"WIRE_{type.name}"] for type in Type} == {type.name: type for type in Type}
+
+
+def test_greeting_lists_the_features(link):
+    type, _, body = link.hello
+    assert type == Type.HELLO and Fields(body).number("protocol") == 1
+    assert Fields(body).all("feature") == [struct.pack("<q", feature) for feature in (1, 2)]
+
+
+def test_requests_of_the_first_release_get_its_replies(link, data):
+    golden = ROOT / "tests/golden/wire-1"
+    replies = {number: reply for reply in frames((golden / "replies").read_bytes()) for number in [reply[1]]}
+    varying = {TAGS[name] for name in ("duration_ms", "item", "dns_us", "tcp_us", "text", "cause")}
+    requests = frames((golden / "requests").read_bytes())
+    assert {type for type, _, _ in requests} >= set(range(Type.START, Type.PROCESSES + 1))
+    for type, number, body in requests:
+        link.write(frame(type, number, body))
+        got, wanted = read_frame(link.process.stdout), replies[number]
+        assert got[:2] == wanted[:2], got
+        if type != Type.PROBE:  # there is no app here to answer it
+            ours, theirs = (dict(Fields(reply[2]).items) for reply in (got, wanted))
+            assert {tag: ours.get(tag) for tag in theirs.keys() - varying} == {
+                tag: theirs[tag] for tag in theirs.keys() - varying
+            }
+
+
+@pytest.mark.parametrize(
+    "type, extra", [(Type.WRITE, field(200, "x")), (Type.WRITE, field(TAGS["kill"], 1)), (29, b"")]
+)
+def test_request_that_is_not_known_whole_does_nothing(link, data, type, extra):
+    with pytest.raises(Problem, match="does not know all of this request"):
+        link.task(type, path="/data/file", data="text", raw=extra)
+    assert os.listdir(data) == []
+
+
+def test_job_reports_its_streams_and_its_end(link):
+    report = link.job(command="cat; echo trouble >&2; exit 3", stdin="input")
+    assert (report.inner("stdout")["data"], report.inner("stderr")["data"]) == (b"input", b"trouble\n")
+    assert (report.number("running"), report.number("exit_code")) == (0, 3)
+
+
+def test_time_limit_ends_every_descendant(link):
+    assert link.job(command="setsid sleep 1001 & sleep 1002", timeout_ms=100).number("timed_out")
+    assert b"sleep" not in link.task(Type.PROCESSES).data
+
+
+def test_stream_that_fails_to_start_is_not_kept(link):
+    for number in range(100):
+        with pytest.raises(Problem, match="cwd"):
+            link.job(job=f"failed{number}", command="true", cwd="/nowhere", lossless=1, until=UNTIL_OUTPUT)
+    with pytest.raises(Problem, match="no such job"):
+        link.job(Type.JOB, job="failed0")
+
+
+def edit_in_parallel(links, file, rounds):
+    for round in range(rounds):
+        file.write_text("".join(f"[old {place}]" for place in range(len(links))))
+        edit = {"path": f"/data/{file.name}", "timeout_ms": 60000}
+        sent = [
+            link.send(Type.WRITE, old_data=f"old {place}", data=f"new {round}", **edit)
+            for place, link in enumerate(links)
+        ]
+        for link, number in zip(links, sent):
+            link.receive(number)
+        assert file.read_text() == f"[new {round}]" * len(links)
+
+
+@pytest.mark.parametrize("has_two_names", [False, True])
+def test_edits_from_two_containers_are_all_kept(link, data, tmp_path, has_two_names):
+    (data / "file").touch()
+    if has_two_names:
+        os.link(data / "file", data / "other")
+    with contextlib.closing(Runner(tmp_path / "second", data)) as second:
+        edit_in_parallel([link, second.link()] * 2, data / "file", 50)
+
+
+def test_folder_that_the_app_keeps_locked_can_be_written(link, data):
+    folder = os.open(data, os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+    link.task(Type.WRITE, path="/data/file", data="text")
+    os.close(folder)
+    assert (data / "file").read_text() == "text"
+
+
+def test_write_does_not_replace_a_dangling_link(link, runner):
+    (runner.root / "sandbox/link").symlink_to("/nowhere/file")
+    with pytest.raises(Problem, match="link to something that does not exist"):
+        link.task(Type.WRITE, path="/sandbox/link", data="text")
+    assert (runner.root / "sandbox/link").is_symlink()
+
+
+@pytest.mark.parametrize("path", ["/data/link/passwd", "/data/../etc/passwd", "/data/new/../../etc/passwd"])
+def test_write_stays_below_its_root(link, runner, data, path):
+    (data / "link").symlink_to("/etc")
+    with pytest.raises(Problem):
+        link.task(Type.WRITE, root="/data", path=path, data="changed")
+    assert "root:" in (runner.root / "etc/passwd").read_text()
+
+
+def test_write_keeps_the_access_list(link, data):
+    entries = (1, 6, -1), (2, 6, 1234), (4, 4, -1), (16, 6, -1), (32, 4, -1)
+    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *item) for item in entries)
+    (data / "file").write_text("old")
+    os.setxattr(data / "file", "system.posix_acl_access", access)
+    link.task(Type.WRITE, path="/data/file", data="new")
+    link.job(Type.UNPACK, path="/data/file", stdin=entry(None, "file", "newer"))
+    assert (data / "file").read_text() == "newer"
+    assert os.getxattr(data / "file", "system.posix_acl_access") == access
+
+
+def test_folder_survives_packing_and_unpacking(link, data):
+    script = (
+        "mkdir -p a/empty; seq 70000 >a/big; ln a/big a/same; ln -s ../x a/link; : >a/none; chmod 600 a/none"
+    )
+    run("sh", "-ec", f"{script}; touch -d 2001-02-03 a/big", cwd=data)
+    bundle = link.job(Type.PACK, path="/data/a").inner("stdout")["data"]
+    assert len(bundle) < 2 * (data / "a/big").stat().st_size
+    link.job(Type.UNPACK, path="/data/b", stdin=bundle)
+    run("diff", "-r", "--no-dereference", data / "a", data / "b")
+    assert (data / "b/big").samefile(data / "b/same") and (data / "b/big").stat().st_nlink == 2
+    assert (data / "b/big").stat().st_mtime == (data / "a/big").stat().st_mtime
+    assert (data / "b/none").stat().st_mode & 0o777 == 0o600
+
+
+def test_bundle_that_is_cut_anywhere_changes_nothing(link, data):
+    (data / "a").write_text("old")
+    bundle = entry(None, "directory", entry("a", "file", "new"), entry("b", "file", "new"))
+    for length in range(len(bundle)):
+        with pytest.raises(Problem, match="came short"):
+            link.job(Type.UNPACK, path="/data", stdin=bundle[:length])
+        assert os.listdir(data) == ["a"] and (data / "a").read_text() == "old"
+
+
+MALFORMED = {
+    "dots": entry("..", "directory", entry("escaped", "file")),
+    "a slash": entry("../../escaped", "file"),
+    "entries in a link": entry("link", "link", entry("escaped", "file"), link="/"),
+    "a folder over a link": entry("x", "link", link="/") + entry("x", "directory", entry("escaped", "file")),
+    "a file over a link": entry("x", "link", link="/escaped") + entry("x", "file", "text"),
+    "a device": entry("x", "other"),
+    "too deep": frame(Type.ENTRY, name="x", kind="directory") * 101,
+}
+
+
+@pytest.mark.parametrize("how", MALFORMED)
+def test_malformed_bundle_is_refused_and_leaves_nothing(link, runner, data, how):
+    with pytest.raises(Problem):
+        link.job(Type.UNPACK, path="/data", stdin=entry(None, "directory", MALFORMED[how]))
+    assert os.listdir(data) == [] and not (runner.root / "escaped").exists()
+
+
+def test_unpacking_follows_no_link_of_the_targets_and_sets_no_id(link, runner, data):
+    (data / "file").symlink_to("/etc/passwd")
+    link.job(Type.UNPACK, path="/data", stdin=entry(None, "directory", entry("file", "file", mode=0o6755)))
+    assert (data / "file").lstat().st_mode == 0o100755
+    assert "root:" in (runner.root / "etc/passwd").read_text()
+
+
+def test_killed_copy_removes_what_it_stored_aside(link, data):
+    start = frame(Type.ENTRY, kind="directory") + entry("a", "file", "text")
+    link.job(Type.UNPACK, job="copy", path="/data", stdin=start, close_stdin=0, wait_ms=0)
+    until(lambda: list(data.glob(".sidebox-*/new/a")))
+    with pytest.raises(Problem, match="came short"):
+        link.job(Type.JOB, job="copy", kill=1, close_stdin=0, until=UNTIL_ALL_GONE)
+    assert os.listdir(data) == []
+
+
+def test_log_that_grows_is_packed_as_it_was(link, data):
+    (data / "log").write_bytes(bytes(5000000))
+    pull = {"job": "copy", "until": UNTIL_OUTPUT}
+    bundle = link.job(Type.PACK, path="/data", lossless=1, **pull).inner("stdout")["data"]
+    with open(data / "log", "a") as log:
+        log.write("more")
+    while piece := link.job(Type.JOB, **pull).inner("stdout")["data"]:
+        bundle += piece
+    assert sum(len(body) for type, _, body in frames(bundle) if type == Type.CONTENT) == 5000000
+    assert bundle.endswith(frame(Type.END) * 2)
