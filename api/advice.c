@@ -22,8 +22,8 @@ static const struct {
     [ADVICE_USE_RESCUE] = { "use_rescue",
                             {
                                 "sandbox_inspect_app, sandbox_read_logs and sandbox_read_file "
-                                "still work. "
-                                "To change its volumes, call a write tool with rescue: true",
+                                "still work. To change its volumes, call a write tool with rescue: "
+                                "true",
                                 "To change its volumes, add --rescue",
                             } },
     [ADVICE_END_JOBS] = { "end_jobs",

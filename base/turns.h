@@ -8,6 +8,5 @@ struct turns {
     struct list queue;
 };
 
-// Calls `begin` when the turn has come. The operation goes on, and holds the turn, until it is
-// cancelled.
+// Calls `begin` when the turn has come. The operation then holds the turn until it is cancelled.
 void turns_wait(struct turns *turns, struct op **slot, void (*begin)(void *owner), void *owner);

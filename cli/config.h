@@ -1,5 +1,4 @@
-// Every setting of every command: one table gives the flags, the variables, the help and the
-// manual.
+// Every setting of every command. One table gives the flags, variables, help and manual.
 #pragma once
 
 #include "base/settings.h"

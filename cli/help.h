@@ -5,8 +5,8 @@
 
 #include "cli/commands.h"
 
-// A variable that has no flag: a key must not show in a list of processes, and the rest are
-// Docker's.
+// A variable that has no flag: a key must not show in a list of processes,
+// and the rest are Docker's.
 struct variable {
     const char *name, *help;
     unsigned commands;

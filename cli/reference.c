@@ -23,7 +23,7 @@ static void write_labels(struct buf *page) {
         "default.\n\n"
         "A bad or disallowed value means that the app gets no sandbox: one warning names the app, "
         "the\n"
-        "label and the cure, and `sidebox status` shows it. An unknown key gets one \"did you "
+        "label and the remedy, and `sidebox status` shows it. An unknown key gets one \"did you "
         "mean\".\n\n"
         "A container inherits its image's labels, so an image can opt itself in and pick its "
         "limits.\n"
@@ -80,7 +80,11 @@ static void write_tools(struct buf *page) {
                            "names unknown arguments,\n"
                            "which are ignored. A REST error is "
                            "`{\"error\":{\"code\",\"message\"}}`; over MCP it is an `isError`\n"
-                           "result. [Limits](limits.md) lists the sizes and counts.\n");
+                           "result. [Limits](limits.md) lists the sizes and counts.\n\n"
+                           "A REST error whose remedy names a tool also has "
+                           "`{\"advice\":{\"id\",\"cause\"}}` beside `error`.\n"
+                           "`cause` is the message without that remedy, so that a client can add "
+                           "its own words for the `id`.\n");
     schema_write_manual(page);
 }
 

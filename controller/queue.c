@@ -49,7 +49,7 @@ void queue_park(struct queue_key *key) {
     key->parked = true;
 }
 
-// Only a wait that ran out lengthens the next, or a burst of events during a few seconds of trouble
+// Only a wait that ran out lengthens the next, or a burst of events during a few seconds of errors
 // would earn minutes.
 static void on_retry(void *owner) {
     struct queue_key *key = owner;

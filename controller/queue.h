@@ -35,8 +35,8 @@ struct queue_key {
     struct op *retry;
 };
 
-// PRIORITY_NONE leaves a key that is backing off to its timer; PRIORITY_URGENT also goes to the
-// front.
+// PRIORITY_NONE leaves a key that is backing off to its timer;
+// PRIORITY_URGENT also goes to the front.
 void queue_add(struct queue *queue, struct queue_key *key, enum queue_priority priority);
 
 // The run goes on, but no longer counts against the limit.

@@ -1,8 +1,8 @@
-// One listing of all containers, which queues the apps that need a look. It repairs lost events.
+// One listing of all containers, which queues the apps that need a pass. It repairs lost events.
 #pragma once
 
 #include "controller/apps.h"
 
-// With `thorough`, every app gets a look; otherwise only those that the listing shows to be amiss.
+// With `thorough`, every app gets a pass; otherwise only those that seem to need one.
 // A listing that fails queues nothing.
 void resync_start(struct apps *apps, struct op **slot, bool thorough, op_done *done, void *owner);

@@ -30,8 +30,8 @@ void docker_inspect(struct docker *docker, struct op **slot, const char *name, d
                    (struct docker_request){ .done = done, .owner = owner });
 }
 
-// Not escaped: an image's name was checked to be fit for a path, and socket proxies match on its
-// slashes.
+// Not escaped: an image's name was checked to be fit for a path,
+// and socket proxies match on its slashes.
 void docker_inspect_image(struct docker *docker, struct op **slot, const char *name,
                           docker_done *done, void *owner) {
     auto_free char *path = xformat("/images/%s/json", name);

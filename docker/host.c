@@ -81,15 +81,15 @@ void docker_host_free(struct docker_host *host) {
 
 void docker_host_explain(const struct docker_host *host, int os_error, const char *detail,
                          struct error *err) {
-    const char *cure = "Check that Docker is running, and DOCKER_HOST";
+    const char *remedy = "Check that Docker is running, and DOCKER_HOST";
     if (host->endpoint.unix_socket && os_error == ENOENT)
-        cure =
+        remedy =
             "Start Docker, or mount its socket with -v /var/run/docker.sock:/var/run/docker.sock, "
             "or set DOCKER_HOST";
     else if (host->endpoint.unix_socket && (os_error == EACCES || os_error == EPERM))
-        cure = "Run sidebox as root, or in the socket's group (group_add in compose)";
+        remedy = "Run sidebox as root, or in the socket's group (group_add in compose)";
     else if (!host->endpoint.unix_socket)
-        cure = "Check DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH";
+        remedy = "Check DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH";
     error_format(err, ERR_DISCONNECTED, "cannot reach the Docker Engine at %s: %s. %s", host->name,
-                 os_error ? strerror(os_error) : detail, cure);
+                 os_error ? strerror(os_error) : detail, remedy);
 }

@@ -12,7 +12,7 @@ struct docker_host {
 int docker_host_from_environment(struct docker_host *host, struct error *err);
 void docker_host_free(struct docker_host *host);
 
-// Explains a failed connection, with its cure.
+// Explains a failed connection, with its remedy.
 void docker_host_explain(const struct docker_host *host, int os_error, const char *detail,
                          struct error *err);
 

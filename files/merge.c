@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "files/closer.h"
 #include "files/lock.h"
 #include "files/replace.h"
 
@@ -13,6 +14,7 @@ typedef int pair_action(struct place *staged, struct place *target, struct probl
 struct walk {
     pair_action *act;
     struct wire_view exclusions;
+    struct closer *replaced;    // NULL while checking
     size_t top_length;          // of the whole target's path
     const struct place *folder; // the target of the entries that are being visited
 };
@@ -43,7 +45,10 @@ static int visit_child(struct place *staged, void *context, struct problem *prob
         return visit_pair(*walk, staged, &target, problem);
     if (place_child(&target, walk->folder, staged->name) < 0)
         return problem_from_errno(problem, "write", target.path);
-    return is_excluded(walk, &target) ? 0 : visit_pair(*walk, staged, &target, problem);
+    int result = is_excluded(walk, &target) ? 0 : visit_pair(*walk, staged, &target, problem);
+    if (walk->replaced)
+        closer_add(walk->replaced, &target.file);
+    return result;
 }
 
 static bool is_in_the_way(const struct place *staged, const struct place *target) {
@@ -69,9 +74,16 @@ static int check_pair(struct place *staged, struct place *target, struct problem
         return problem_from_errno(problem, "write", target->path);
     if (!place_is(staged, S_IFREG) || target->file < 0)
         return 0;
-    // A crash must not leave an empty file where there was a whole one.
+    // With the data written before the rename, a crash leaves no empty file where there was a whole
+    // one. An fsync would also flush the disk's cache, once for each file.
+    enum {
+        WRITE_AND_WAIT =
+            SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER
+    };
     auto_fd fd = place_open(staged, O_RDONLY);
-    return fd < 0 || fsync(fd) < 0 ? problem_from_errno(problem, "write", target->path) : 0;
+    return fd < 0 || (sync_file_range(fd, 0, 0, WRITE_AND_WAIT) < 0 && fsync(fd) < 0)
+               ? problem_from_errno(problem, "write", target->path)
+               : 0;
 }
 
 static int put_link(const struct place *staged, const struct place *target,
@@ -100,9 +112,11 @@ static int put_pair(struct place *staged, struct place *target, struct problem *
 
 int merge_tree(struct place *staged, struct place *target, struct wire_view exclusions,
                struct problem *problem) {
-    struct walk walk = { check_pair, exclusions, strlen(target->path) };
+    struct walk walk = { check_pair, exclusions, NULL, strlen(target->path) };
     if (visit_pair(walk, staged, target, problem) < 0)
         return -1;
+    auto_closer replaced = { 0 };
     walk.act = put_pair;
+    walk.replaced = &replaced;
     return visit_pair(walk, staged, target, problem);
 }

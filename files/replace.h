@@ -6,11 +6,12 @@
 
 struct replacement {
     struct wire_view content;
-    const struct place *draft; // instead of `content`: a synced file, which may be moved
-    mode_t mode;               // of a new file
-    bool forces_mode;          // also of one that exists
-    bool is_atomic;            // never write in place, even to keep the file's other names
-    bool is_edit;              // fail if the file is no longer as the place's status has it
+    const struct place
+        *draft;       // instead of `content`: a file that has been written out; it may be moved
+    mode_t mode;      // of a new file
+    bool forces_mode; // also of one that exists
+    bool is_atomic;   // never write in place, even to keep the file's other names
+    bool is_edit;     // fail if the file is no longer as the place's status has it
 };
 
 int replace_file(const struct place *place, const struct replacement *replacement,

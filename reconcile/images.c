@@ -108,11 +108,11 @@ static void on_fetched(void *owner, const struct docker_reply *reply, const stru
             "a package mirror; without them, set --image or the label sandbox.image",
             cause, fetch->last_line ? fetch->last_line : "none");
     else
-        error_format(&err, ERR_UNAVAILABLE,
-                     "image %s is missing and cannot be pulled: %.400s. Correct sandbox.image or "
-                     "--image, or "
-                     "pull it yourself; logins are read from $DOCKER_CONFIG/config.json",
-                     fetch->name, cause);
+        error_format(
+            &err, ERR_UNAVAILABLE,
+            "image %s is missing and cannot be pulled: %.400s. Correct sandbox.image or --image, "
+            "or pull it yourself; logins are read from $DOCKER_CONFIG/config.json",
+            fetch->name, cause);
     if (failure && failure->kind == ERR_DISCONNECTED)
         err.kind = ERR_DISCONNECTED;
     list_remove(&fetch->node);

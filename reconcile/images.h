@@ -1,5 +1,5 @@
-// Pulls images and builds the toolbox, each once however many wait for it, with progress in the
-// log.
+// Pulls images and builds the toolbox, each once however many wait for it,
+// with progress in the log.
 #pragma once
 
 #include "docker/client.h"

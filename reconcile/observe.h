@@ -1,4 +1,4 @@
-// One look at an app and at the container that has its sandbox's name.
+// Inspects an app, and the container that has its sandbox's name.
 #pragma once
 
 #include "docker/client.h"
@@ -15,5 +15,5 @@ typedef void observe_done(void *owner, const struct observation *observation,
 void observe_start(struct docker *docker, struct op **slot, const char *app_id, enum role role,
                    observe_done *done, void *owner);
 
-// Makes `kept` hold its own references to what `look` has; NULL releases them.
+// Makes `kept` hold its own references to what `observation` has; NULL releases them.
 void observation_keep(struct observation *kept, const struct observation *observation);

@@ -96,7 +96,7 @@ static void wait_for_image(struct pass *pass) {
         pass->request.parked(pass->request.owner);
 }
 
-// A write that raced the app fails with any status at all, so the next look is the judge.
+// A write that raced the app fails with any status at all, so the next inspect decides.
 static void note_failure(struct pass *pass, const struct error *err) {
     enum step step = pass->decision.step;
     error_format(&pass->last_error, err->kind, "cannot %s the sandbox: %s", wordings[step].action,

@@ -1,4 +1,4 @@
-// One pass over one app: look, take the next step, and look again until nothing is left to do.
+// One pass over one app: observe, take the next step, and repeat until nothing is left to do.
 // Each step is logged here; what went wrong is left to the caller to report.
 #pragma once
 

@@ -4,7 +4,7 @@
 #include "reconcile/gather.h"
 #include "reconcile/observe.h"
 
-// `standing` is an item of sandbox_status's `apps`, or NULL if the app is gone.
+// `status` is an item of sandbox_status's `apps`, or NULL if the app is gone.
 typedef void status_done(void *owner, json_object *status, const struct error *err);
 
 // `failure` is why this process last failed to make the sandbox, or NULL.

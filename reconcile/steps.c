@@ -46,7 +46,7 @@ static void write_finish(void *owner, const struct docker_reply *reply, const st
 
 static void create(struct write *write);
 
-// A 404 here is about the app or a mount, or the image was pruned a moment ago: look again.
+// A 404 here is about the app or a mount, or the image was pruned a moment ago: inspect again.
 static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct write *write = owner;
     struct error other;

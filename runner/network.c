@@ -21,7 +21,7 @@ struct netlink_address {
 static int changes = -1;
 static bool expects_address, lost;
 
-static void look(void) {
+static void check_addresses(void) {
     struct ifaddrs *all;
     if (getifaddrs(&all) < 0)
         return;
@@ -38,7 +38,7 @@ static void on_change(void *unused) {
     char message[4096];
     while (read(changes, message, sizeof message) > 0 || errno == ENOBUFS)
         errno = 0;
-    look();
+    check_addresses();
 }
 
 void network_open(void) {
@@ -51,7 +51,7 @@ void network_open(void) {
     // gVisor has no such groups, but its sandboxes have no network to lose.
     if (changes >= 0 && bind(changes, (struct sockaddr *)&groups, sizeof groups) < 0)
         descriptor_close(&changes);
-    look();
+    check_addresses();
 }
 
 void network_turn(void) {

@@ -24,6 +24,6 @@ int client_fetch(const struct client *client, const char *path, const char *body
 json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
                          struct error *err);
 
-// Turns a request that failed into an error with its cure. `status` is 0 if no answer came.
+// Turns a request that failed into an error with its remedy. `status` is 0 if no answer came.
 void client_explain(const struct client *client, int status, const struct buf *body,
                     const struct error *cause, struct error *err);

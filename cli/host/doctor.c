@@ -1,4 +1,5 @@
-// `sidebox doctor`: says what would keep sandboxes from working, and the cure. It changes nothing.
+// `sidebox doctor`: says what would keep sandboxes from working, and the remedy. It changes
+// nothing.
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>

@@ -11,8 +11,8 @@ void engine_close(struct site *site);
 
 // For commands that do one thing after another: these run the loop until the work is done.
 
-// Start an operation with `op` as its slot, engine_note_outcome as its callback and this as its
-// owner.
+// Start an operation with `op` as its slot,
+// engine_note_outcome as its callback and this as its owner.
 struct outcome {
     struct op *op;
     struct error err;

@@ -92,8 +92,7 @@ static void lookup_next(void *owner) {
         return;
     struct error err;
     json_object *entry = match_choose(&match, caller->sees_peers, &err);
-    // A peer forwards a call for a Swarm slot because it believes that the slot's live task is
-    // here.
+    // A peer forwards a call for a Swarm slot because it takes the slot's live task to be here.
     // If only finished tasks are, "not found" makes it search the other nodes again.
     bool is_stale =
         json_get_bool(entry, "finished") && !text_is(lookup->name, json_get_text(entry, "id"));

@@ -77,11 +77,10 @@ int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
         add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0)
         return -1;
     if (!path && !keyring->fixed.count)
-        return error_set(
-            err, ERR_INVALID,
-            "there is no key. Make one with `sidebox key create NAME --scope write --keys-file "
-            "FILE` "
-            "and pass the same --keys-file here, or set SIDEBOX_WRITE_KEY or SIDEBOX_READ_KEY");
+        return error_set(err, ERR_INVALID,
+                         "there is no key. Make one with `sidebox key create NAME --scope write "
+                         "--keys-file FILE` and pass the same --keys-file here, or set "
+                         "SIDEBOX_WRITE_KEY or SIDEBOX_READ_KEY");
     if (path) {
         has_changed(keyring);
         if (load(keyring, err) < 0)

@@ -37,8 +37,7 @@ struct dispatch_request {
     void *owner;
 };
 
-// Cancelling the operation is the client's cancel or hang-up: it kills the job that the call
-// started.
+// Cancelling the operation is the client's hang-up: it kills the job that the call started.
 void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
                     const struct dispatch_request *request);
 

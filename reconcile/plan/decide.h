@@ -31,7 +31,7 @@ enum step {
     STEP_KILL,
     STEP_CREATE,
     STEP_START,
-    STEP_RESTART, // a kill; the start follows from the next look
+    STEP_RESTART, // a kill; the start follows once that has been observed
     STEP_REPLACE, // a removal; likewise
     STEP_BACK_OFF,
 };

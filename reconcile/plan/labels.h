@@ -36,7 +36,7 @@ extern const struct label labels_table[]; // ends with a row that has no name
 // True for sandbox.enabled=true, except on a `compose run` one-off.
 bool labels_opt_in(json_object *labels);
 
-// Fails, naming the label and the cure, if a value is bad or not allowed.
+// Fails, naming the label and the remedy, if a value is bad or not allowed.
 // The caller frees the spec either way.
 int labels_parse(json_object *labels, const struct policy *policy, struct spec *spec,
                  struct error *err);

@@ -113,8 +113,8 @@ static json_object *asked_for(const char *path, const char *options,
 static const char *judge_volume(struct mount *mount, json_object *mounted,
                                 const struct mount_facts *facts) {
     if (facts->volumes_from_is_gone)
-        return "the app takes volumes from a container that is gone, which may have had only a "
-               "part";
+        return "the app got its volumes from a container that has been removed, so it is not known "
+               "whether it has all of this volume or only one folder";
     const char *subpath =
         json_get_text_or(asked_for(mount->path, "VolumeOptions", facts), "Subpath", "");
     subpath = *subpath ? subpath : NULL;

@@ -7,8 +7,7 @@
 
 enum { HANDOVER_MAX = 3 };
 
-// Sends `data`, which is not empty, along with them. Returns whether all of it went; it never
-// waits.
+// Sends `data`, which is not empty, with them. It never waits, and returns whether all of it went.
 bool handover_send(int socket, const int *fds, size_t count, struct wire_view data);
 
 // Returns the length of the data, or -1 unless it came whole and with `count` descriptors.

@@ -88,8 +88,7 @@ static void keep_only(int *fds, int count) {
 static _Noreturn void serve(struct wire_frame request) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_NAME, "sidebox-job");
-    // Jobs inherit this. When memory runs out, the kernel picks their largest process, not the
-    // runner.
+    // Jobs inherit this, so that when memory runs out the kernel kills them and not the runner.
     int score = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     (void)!write(score, "1000", 4);
     descriptor_close(&score);

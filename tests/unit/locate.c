@@ -96,7 +96,7 @@ static size_t locate_fully(const char *typed, bool has_runner, struct location *
     return questions;
 }
 
-static const struct {
+static const struct { // NOLINT(*Padding): in the order that reads best
     const char *typed, *path;
     enum file_kind kind;
     const char *in_sandbox;

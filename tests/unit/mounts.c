@@ -7,8 +7,8 @@
     "{'Type':'volume','RW':true,'Name':'" name "','Driver':'" driver \
     "','Source':'/engine/volumes/" name "','Destination':'" path "'}"
 
-// `placed` has, for each mount, its path in the sandbox, ":ro" and "@volume"; or "-" if it is
-// withheld.
+// `placed` has, for each mount, its path in the sandbox, ":ro" and "@volume";
+// or "-" if it is withheld.
 static const struct {
     const char *name, *mounts, *placed;
     struct spec spec;

@@ -118,16 +118,13 @@ static void probe_run(struct call *call) {
 const struct tool tool_check_connectivity = {
     .name = "sandbox_check_connectivity",
     .title = "Check a connection from the app",
-    .description = "Tests, from inside the app's network, whether a host and port can be reached, "
-                   "and says which stage "
-                   "fails (dns, tcp, tls or http) and the likely cause. localhost is the app "
-                   "itself. For an http or https "
-                   "URL it sends one GET, follows no redirect and returns only the status; any "
-                   "status counts as reachable. "
-                   "Link-local addresses are refused.",
+    .description =
+        "Tests, from inside the app's network, whether a host and port can be reached, and says "
+        "which stage fails (dns, tcp, tls or http) and the likely cause. localhost is the app "
+        "itself. For an http or https URL it sends one GET, follows no redirect and returns only "
+        "the status; any status counts as reachable. Link-local addresses are refused.",
     .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
-              "`connected_to`, "
-              "`timings_ms` by stage, `http_status`, `hint`.",
+              "`connected_to`, `timings_ms` by stage, `http_status`, `hint`.",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
         &argument_app,

@@ -174,17 +174,14 @@ const struct tool tool_inspect_app = {
     .name = "sandbox_inspect_app",
     .title = "Inspect the app",
     .description = "Shows how the app's container is set up and how it is doing: state, exit code, "
-                   "whether it ran out of "
-                   "memory, restarts, health check output, command, variables (secrets appear as "
-                   "****), published ports, "
-                   "what is really listening, networks and mounts. It works when the app is down.",
+                   "whether it ran out of memory, restarts, health check output, command, "
+                   "variables (secrets appear as ****), published ports, what is really listening, "
+                   "networks and mounts. It works when the app is down.",
     .result = "`app`, `state`, `exit_code`, `oom_killed`, `error`, `restarts`, `restart_policy`, "
-              "`started_at`, "
-              "`finished_at`, `memory_limit_bytes`, `health` (`status`, `failing_streak`, "
-              "`command`, the last `checks`), "
-              "`image`, `command`, `user`, `working_dir`, `env`, `ports`, `networks`, `mounts`, "
-              "and while it runs "
-              "`listeners` (`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`).",
+              "`started_at`, `finished_at`, `memory_limit_bytes`, `health` (`status`, "
+              "`failing_streak`, `command`, the last `checks`), `image`, `command`, `user`, "
+              "`working_dir`, `env`, `ports`, `networks`, `mounts`, and while it runs `listeners` "
+              "(`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`).",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .uses = USES_ENGINE | USES_SANDBOX,

@@ -108,12 +108,11 @@ const struct tool tool_list_processes = {
     .name = "sandbox_list_processes",
     .title = "List processes",
     .description = "Lists the app's processes, even if its image has no ps or shell; `ps` in the "
-                   "sandbox cannot see them. "
-                   "Their PIDs are the host's, and no command can signal them. Secrets in "
-                   "arguments appear as ****.",
-    .result = "`from`, `truncated` (past 500), and `processes`, each with `pid`, `ppid`, `uid`, "
-              "`state`, `rss_kb` and "
-              "`command`; the app's also have `cpu_percent` and `age_seconds`.",
+                   "sandbox cannot see them. Their PIDs are the host's, and no command can signal "
+                   "them. Secrets in arguments appear as ****.",
+    .result =
+        "`from`, `truncated` (past 500), and `processes`, each with `pid`, `ppid`, `uid`, `state`, "
+        "`rss_kb` and `command`; the app's also have `cpu_percent` and `age_seconds`.",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app, ARGUMENT("from", ARGUMENT_TEXT, "Whose processes. Default: app.",

@@ -32,8 +32,7 @@ static struct port_use use_of(json_object *listeners, int64_t port) {
 
 static char *say_loopback_only(int64_t port) {
     return xformat("Port %d listens on loopback only, so it works from the sandbox but not through "
-                   "a published port or from "
-                   "other containers. Make the server bind 0.0.0.0.",
+                   "a published port or from other containers. Make the server bind 0.0.0.0.",
                    (int)port);
 }
 
@@ -86,8 +85,8 @@ static char *explain_no_connection(json_object *probe, json_object *listeners,
         return xformat("If this is the app's own address: %s", hint);
     }
     return xstrdup("The host is up but refuses this port. Check the port (between containers it is "
-                   "the container's own, not the "
-                   "published one), and that the server has started and binds more than loopback.");
+                   "the container's own, not the published one), and that the server has started "
+                   "and binds more than loopback.");
 }
 
 char *net_hints_for_probe(json_object *probe, enum wire_cause cause, json_object *listeners) {
@@ -96,9 +95,9 @@ char *net_hints_for_probe(json_object *probe, enum wire_cause cause, json_object
     bool is_local = is_loopback(first) || text_is(first, "0.0.0.0");
     int64_t port = json_get_int(probe, "port");
     if (text_is(stage, "dns"))
-        return xstrdup("The name does not resolve. Check its spelling, and that its container is "
-                       "running and shares a network with "
-                       "the app; Docker's default bridge has no names.");
+        return xstrdup(
+            "The name does not resolve. Check its spelling, and that its container is running and "
+            "shares a network with the app; Docker's default bridge has no names.");
     if (text_is(stage, "tcp"))
         return explain_no_connection(probe, listeners, cause, is_local);
     if (cause == CAUSE_NOT_CHECKED)

@@ -173,11 +173,10 @@ static void logs_run(struct call *call) {
 const struct tool tool_read_logs = {
     .name = "sandbox_read_logs",
     .title = "Read the app's logs",
-    .description = "Returns the newest lines that the app wrote to stdout and stderr, oldest "
-                   "first, as `docker logs` does. It "
-                   "works when the app is down, and covers earlier runs of the same container. "
-                   "Secrets from the app's "
-                   "variables and in URLs appear as ****.",
+    .description =
+        "Returns the newest lines that the app wrote to stdout and stderr, oldest first, as "
+        "`docker logs` does. It works when the app is down, and covers earlier runs of the same "
+        "container. Secrets from the app's variables and in URLs appear as ****.",
     .result = "`logs`, `lines`, `truncated`.",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(

@@ -17,11 +17,10 @@ static void reset_run(struct call *call) {
 const struct tool tool_reset = {
     .name = "sandbox_reset",
     .title = "Replace the sandbox",
-    .description = "Replaces the app's sandbox with a fresh one, made with the current settings. "
-                   "Every job in it is "
-                   "killed, and its files and installed packages are lost, other people's too. The "
-                   "app and its volumes "
-                   "are not touched. Use it when the sandbox is broken, full or outdated.",
+    .description =
+        "Replaces the app's sandbox with a fresh one, made with the current settings. Every job in "
+        "it is killed, and its files and installed packages are lost, other people's too. The app "
+        "and its volumes are not touched. Use it when the sandbox is broken, full or outdated.",
     .result = "`app`, `sandbox`, `state`.",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_rescue),

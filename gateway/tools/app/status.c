@@ -179,20 +179,16 @@ static void status_run(struct call *call) {
 const struct tool tool_status = {
     .name = "sandbox_status",
     .title = "List apps and their sandboxes",
-    .description = "Lists the apps (Docker containers) that this key can reach, and for each "
-                   "whether its sandbox is "
-                   "running or why not, its limits, and which of the app's mounts it shares, at "
-                   "what path. Start here. "
-                   "Without `app` it lists all. It creates nothing.",
+    .description =
+        "Lists the apps (Docker containers) that this key can reach, and for each whether its "
+        "sandbox is running or why not, its limits, and which of the app's mounts it shares, at "
+        "what path. Start here. Without `app` it lists all. It creates nothing.",
     .result = "`apps`, each with `app`, `id`, `node`, `project`, `service`, `slot`, `app_state`, "
-              "`state` (`running`, "
-              "`stopped`, `pending` or `error`), `reason`, `outdated` (settings have changed; "
-              "`sandbox_reset` applies "
-              "them), `sandbox`, `image`, `user`, `profile`, `network`, `limits`, and `mounts` "
-              "(`path`, `type`, `status` "
-              "of `shared`, `moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). "
-              "`unreachable` lists the "
-              "nodes that did not answer, if there are any.",
+              "`state` (`running`, `stopped`, `pending` or `error`), `reason`, `outdated` "
+              "(settings have changed; `sandbox_reset` applies them), `sandbox`, `image`, `user`, "
+              "`profile`, `network`, `limits`, and `mounts` (`path`, `type`, `status` of `shared`, "
+              "`moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). `unreachable` lists "
+              "the nodes that did not answer, if there are any.",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .covers_all_apps = true,

@@ -77,11 +77,11 @@ static void on_resolved(struct call *call, const struct resolved *resolved,
     } else if (found->kind == KIND_DIRECTORY) {
         call_refuse(call, ERR_INVALID, "%s is a folder; name a file", found->path);
     } else if (found->kind != KIND_ABSENT) {
-        call_refuse(call, ERR_INVALID,
-                    "%s exists only in the app's image, not on a mount, so the app would never see "
-                    "the change. Fix it where "
-                    "the image is built, or mount a file over it. " OR_THE_SANDBOX,
-                    found->path);
+        call_refuse(
+            call, ERR_INVALID,
+            "%s exists only in the app's image, not on a mount, so the app would never see the "
+            "change. Fix it where the image is built, or mount a file over it. " OR_THE_SANDBOX,
+            found->path);
     } else if (json_get(call->arguments, "from")) {
         call_refuse(call, ERR_INVALID,
                     "%s is on none of the app's mounts, so the app would never see it. "

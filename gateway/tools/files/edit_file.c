@@ -22,11 +22,10 @@ static void edit_run(struct call *call) {
 const struct tool tool_edit_file = {
     .name = "sandbox_edit_file",
     .title = "Edit a file",
-    .description = "Replaces one piece of text in a file of up to 8 MiB, on one of the app's "
-                   "mounts or in the sandbox. old_text "
-                   "must be there exactly once; otherwise nothing changes. The file keeps its "
-                   "owner and mode. Files of the "
-                   "app's image cannot be changed. The app is not restarted.",
+    .description =
+        "Replaces one piece of text in a file of up to 8 MiB, on one of the app's mounts or in the "
+        "sandbox. old_text must be there exactly once; otherwise nothing changes. The file keeps "
+        "its owner and mode. Files of the app's image cannot be changed. The app is not restarted.",
     .result = FILE_CHANGE_RESULT,
     .scope = SCOPE_WRITE,
     .arguments =

@@ -149,12 +149,12 @@ static void download(struct call *call, const struct resolved *resolved) {
     reading->offset = reading->offset < 0 ? MAX(found->size + reading->offset, 0)
                                           : MIN(reading->offset, found->size);
     if (movable)
-        call_refuse(call, ERR_FORBIDDEN,
-                    "this app's image cannot be read, since that could show a withheld mount. Its "
-                    "mount %s lies deep in a writable one, where a command could make Docker mount "
-                    "things elsewhere. "
-                    "Shared mounts can be read while a sandbox or a rescue container runs",
-                    movable->path);
+        call_refuse(
+            call, ERR_FORBIDDEN,
+            "this app's image cannot be read, since that could show a withheld mount. Its mount %s "
+            "lies deep in a writable one, where a command could make Docker mount things "
+            "elsewhere. Shared mounts can be read while a sandbox or a rescue container runs",
+            movable->path);
     else if (found->kind == KIND_OTHER)
         call_refuse(call, ERR_INVALID, "%s is neither a regular file nor a directory", found->path);
     else if (found->kind == KIND_FILE && reading->offset >= ARCHIVE_MAX_BYTES)
@@ -234,16 +234,14 @@ static void read_run(struct call *call) {
 const struct tool tool_read_file = {
     .name = "sandbox_read_file",
     .title = "Read a file or list a folder",
-    .description = "Reads a file, or lists a folder, as the app sees it: its volumes and also its "
-                   "image's own files, even when "
-                   "it is down or has no shell. A path that the app does not have is tried in the "
-                   "sandbox, and so is a relative "
-                   "one, from /sandbox. For the end of a log, use a negative offset. /proc, /sys, "
-                   "/dev, secrets and other "
-                   "withheld mounts cannot be read.",
+    .description =
+        "Reads a file, or lists a folder, as the app sees it: its volumes and also its image's own "
+        "files, even when it is down or has no shell. A path that the app does not have is tried "
+        "in the sandbox, and so is a relative one, from /sandbox. For the end of a log, use a "
+        "negative offset. /proc, /sys, /dev, secrets and other withheld mounts cannot be read.",
     .result = "`from`, `path` (with links followed), `truncated`, and for a file `content`, "
-              "`encoding`, `size`, `offset` and "
-              "`next_offset`; for a folder `entries` (`name`, `type`, `size`), at most 1000.",
+              "`encoding`, `size`, `offset` and `next_offset`; for a folder `entries` (`name`, "
+              "`type`, `size`), at most 1000.",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app,

@@ -1,5 +1,4 @@
-// Follows a path as the app sees it, by asking the runner and the Engine what locate.c wants to
-// know.
+// Follows a path as the app sees it, by asking the runner and the Engine what locate.c needs.
 #pragma once
 
 #include "gateway/call/call.h"

@@ -39,11 +39,9 @@ const struct tool tool_write_file = {
     .name = "sandbox_write_file",
     .title = "Write a file",
     .description = "Creates or replaces a file on one of the app's mounts, or in the sandbox, "
-                   "making folders as needed. An "
-                   "existing file keeps its owner and mode, and a new one takes its folder's "
-                   "owner, so a non-root app can "
-                   "still use it: prefer this to writing from a shell. A failed write leaves the "
-                   "old content. Files of the "
+                   "making folders as needed. An existing file keeps its owner and mode, and a new "
+                   "one takes its folder's owner, so a non-root app can still use it: prefer this "
+                   "to writing from a shell. A failed write leaves the old content. Files of the "
                    "app's image cannot be changed. The app is not restarted.",
     .result = FILE_CHANGE_RESULT,
     .scope = SCOPE_WRITE,

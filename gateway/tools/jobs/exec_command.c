@@ -28,23 +28,18 @@ static void exec_run(struct call *call) {
 const struct tool tool_exec_command = {
     .name = "sandbox_exec_command",
     .title = "Run a command beside the app",
-    .description = "Runs a shell command in the app's sandbox: a disposable toolbox container with "
-                   "the app's localhost, DNS "
-                   "names and volumes, but not its image files, processes or variables. The "
-                   "default toolbox has bash, curl, dig, "
-                   "nc, jq, git, node and python3, and you may install more. Each call is a new "
-                   "shell in /sandbox; files last "
-                   "until the app's container is removed. Changes under the app's volumes are "
-                   "live. Ports are shared with the "
-                   "app: start your own servers on other ports, or the app will answer in their "
-                   "place. A non-zero exit code is "
-                   "a normal result. If the result says running: true, continue with sandbox_job.",
+    .description =
+        "Runs a shell command in the app's sandbox: a disposable toolbox container with the app's "
+        "localhost, DNS names and volumes, but not its image files, processes or variables. The "
+        "default toolbox has bash, curl, dig, nc, jq, git, node and python3, and you may install "
+        "more. Each call is a new shell in /sandbox; files last until the app's container is "
+        "removed. Changes under the app's volumes are live. Ports are shared with the app: start "
+        "your own servers on other ports, or the app will answer in their place. A non-zero exit "
+        "code is a normal result. If the result says running: true, continue with sandbox_job.",
     .result = "`job_id`, `running`, `exit_code` (128 + the signal's number if one killed it; null "
-              "while it runs), "
-              "`signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, `stderr`, "
-              "`truncated`, `stdout_offset` "
-              "and `stderr_offset` (where new output will begin), and `has_children` if it left "
-              "processes running.",
+              "while it runs), `signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, "
+              "`stderr`, `truncated`, `stdout_offset` and `stderr_offset` (where new output will "
+              "begin), and `has_children` if it left processes running.",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_command, &argument_cwd, &argument_env, &argument_user,

@@ -70,16 +70,13 @@ static void job_run(struct call *call) {
 const struct tool tool_job = {
     .name = "sandbox_job",
     .title = "Follow or kill a command",
-    .description = "Works with the jobs that sandbox_exec_command started. \"list\" shows them, "
-                   "newest first. \"output\" "
-                   "reads a job's output, and with wait_seconds waits for its end first. \"input\" "
-                   "writes to a background "
-                   "job's stdin. \"kill\" ends a job and every process that it started. Each "
-                   "stream keeps its first 128 KiB "
-                   "and its latest 896 KiB.",
+    .description =
+        "Works with the jobs that sandbox_exec_command started. \"list\" shows them, newest first. "
+        "\"output\" reads a job's output, and with wait_seconds waits for its end first. \"input\" "
+        "writes to a background job's stdin. \"kill\" ends a job and every process that it "
+        "started. Each stream keeps its first 128 KiB and its latest 896 KiB.",
     .result = "As for `sandbox_exec_command`; pass the offsets back to read on. For `list`: "
-              "`jobs`, each with its "
-              "state, the start of its `command`, and the name of its `key`.",
+              "`jobs`, each with its state, the start of its `command`, and the name of its `key`.",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app,

@@ -93,8 +93,7 @@ static void answer_for_runner(struct call *call) {
 static void refuse_as_lost(struct call *call) {
     call_refuse(call, ERR_SANDBOX_RESTARTED,
                 "the sandbox stopped while job %s ran, usually because the app did. The job is not "
-                "run again: check "
-                "sandbox_status, and what it had done, before you repeat it",
+                "run again: check sandbox_status, and what it had done, before you repeat it",
                 call->job_id);
 }
 
