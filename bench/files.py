@@ -1,5 +1,6 @@
 """Copying files, against `docker cp`."""
 import functools
+import os
 import pathlib
 import random
 
@@ -16,17 +17,23 @@ def copying(folder: pathlib.Path) -> None:
     with host(folder) as (engine, daemons):
         gateway = start_gateway(daemons)
         engine.app("-v", "data:/data", name="web")
-        ours = functools.partial(gateway.cli, "cp", program=RELEASE)
-        theirs = functools.partial(engine.docker, "cp")
-        for what, paths in (
-            ("into a volume", lambda name: (f"{tree}/.", f"web:/data/{name}")),
-            ("out of a volume", lambda name: (f"web:/data/{name}/.", folder / name)),
-        ):
-            ours(*paths("ours"))
-            theirs(*paths("theirs"))
-            took, baseline = in_turn(
-                9,
-                lambda: milliseconds(lambda: ours(*paths("ours"))),
-                lambda: milliseconds(lambda: theirs(*paths("theirs"))),
+        tools = {"ours": functools.partial(gateway.cli, program=RELEASE), "theirs": engine.docker}
+
+        def copy(name: str, is_inward: bool, is_on_disk: bool) -> float:
+            paths = (
+                (f"{tree}/.", f"web:/data/{name}") if is_inward else (f"web:/data/{name}/.", folder / name)
             )
-            row(f"`cp` of 1,000 files over existing ones, {what}", took, "ms", "`docker cp`", baseline)
+            # Files that are still only in memory are cheaper to replace, and `docker cp` leaves them so.
+            if is_on_disk:
+                os.sync()
+            return milliseconds(lambda: tools[name]("cp", *paths))
+
+        for what, *how in (
+            ("into a volume, over files on disk", True, True),
+            ("into a volume, over files copied a moment ago", True, False),
+            ("out of a volume, over files on disk", False, True),
+        ):
+            measures = [functools.partial(copy, name, *how) for name in tools]
+            in_turn(1, *measures)
+            ours, theirs = in_turn(9, *measures)
+            row(f"`cp` of 1,000 files {what}", ours, "ms", "`docker cp`", theirs)
