@@ -1,40 +1,43 @@
 #include "files/closer.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { FDS_FOR_A_THREAD = CLOSER_BATCH / CLOSER_THREADS };
 
-struct work {
-    const int *fds;
-    atomic_int left;
-};
-
 static void *close_some(void *context) {
-    struct work *work = context;
-    for (int at; (at = --work->left) >= 0;)
-        close(work->fds[at]);
+    struct closer *closer = context;
+    for (int at; (at = --closer->closing_count) >= 0;)
+        close(closer->closing[at]);
     return NULL;
 }
 
-void closer_flush(struct closer *closer) {
-    struct work work = { closer->fds, closer->count };
-    pthread_t threads[CLOSER_THREADS];
-    int started = 0;
-    while (started < closer->count / FDS_FOR_A_THREAD &&
-           pthread_create(&threads[started], NULL, close_some, &work) == 0)
-        started++;
-    close_some(&work);
-    while (started)
-        pthread_join(threads[--started], NULL);
-    closer->count = 0;
+// If no thread could be started, this closes the whole batch itself.
+static void finish_batch(struct closer *closer) {
+    close_some(closer);
+    while (closer->thread_count)
+        pthread_join(closer->threads[--closer->thread_count], NULL);
+}
+
+static void start_batch(struct closer *closer) {
+    finish_batch(closer);
+    memcpy(closer->closing, closer->waiting, sizeof closer->closing);
+    closer->closing_count = closer->waiting_count;
+    while (closer->thread_count < closer->waiting_count / FDS_FOR_A_THREAD &&
+           pthread_create(&closer->threads[closer->thread_count], NULL, close_some, closer) == 0)
+        closer->thread_count++;
+    closer->waiting_count = 0;
 }
 
 void closer_add(struct closer *closer, int *fd) {
     if (*fd >= 0)
-        closer->fds[closer->count++] = *fd;
+        closer->waiting[closer->waiting_count++] = *fd;
     *fd = -1;
-    if (closer->count == CLOSER_BATCH)
-        closer_flush(closer);
+    if (closer->waiting_count == CLOSER_BATCH)
+        start_batch(closer);
+}
+
+void closer_finish(struct closer *closer) {
+    start_batch(closer);
+    finish_batch(closer);
 }
