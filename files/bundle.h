@@ -1,6 +1,6 @@
 // A bundle is a file or a folder as a stream of frames (wire/frame.h). `sidebox cp` sends one.
 //
-//     ENTRY    NAME, KIND, MODE; LINK for a link; MTIME and INODE for a file within a folder
+//     ENTRY    NAME, KIND, MODE; LINK for a link; MTIME, unless it is a single file; INODE
 //     CONTENT  the next bytes of the file, not in a field
 //     END      of the latest ENTRY; a folder's entries come before its END
 //     ERROR    in place of the rest, if the sender fails

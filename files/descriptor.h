@@ -7,6 +7,6 @@
 void descriptor_close(int *fd);
 #define auto_fd __attribute__((cleanup(descriptor_close))) int
 
-// Writes all of the data, however long the reader takes, unless a signal handler runs.
+// Writes all of the data, however long the reader takes.
 // Returns -1 and sets errno on failure.
 int descriptor_write(int fd, const char *data, size_t length);

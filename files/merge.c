@@ -9,19 +9,21 @@
 #include "files/replace.h"
 
 // What is done for each staged entry and its target. For a folder, that comes before its entries.
-typedef int pair_action(struct place *staged, struct place *target, struct problem *problem);
+struct walk;
+typedef int pair_action(const struct walk *walk, struct place *staged, struct place *target,
+                        struct problem *problem);
 
 struct walk {
     pair_action *act;
-    struct wire_view exclusions;
-    struct closer *replaced;    // NULL while checking
+    const struct merge_rules *rules;
+    struct closer *replaced;
     size_t top_length;          // of the whole target's path
     const struct place *folder; // the target of the entries that are being visited
 };
 
 static bool is_excluded(const struct walk *walk, const struct place *target) {
     const char *below = target->path + walk->top_length;
-    wire_each (excluded, walk->exclusions, TAG_EXCLUDE)
+    wire_each (excluded, walk->rules->exclusions, TAG_EXCLUDE)
         if (wire_is(excluded, below + (*below == '/')))
             return true;
     return false;
@@ -31,10 +33,18 @@ static place_visit visit_child;
 
 static int visit_pair(struct walk walk, struct place *staged, struct place *target,
                       struct problem *problem) {
-    if (walk.act(staged, target, problem) < 0)
+    bool is_new = target->file < 0;
+    if (walk.act(&walk, staged, target, problem) < 0)
         return -1;
+    if (!place_is(staged, S_IFDIR))
+        return 0;
     walk.folder = target;
-    return place_is(staged, S_IFDIR) ? place_each_child(staged, visit_child, &walk, problem) : 0;
+    if (place_each_child(staged, visit_child, &walk, problem) < 0)
+        return -1;
+    if (is_new && target->file >= 0)
+        utimensat(AT_FDCWD, place_alias(target).path,
+                  (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, staged->status.st_mtim }, 0);
+    return 0;
 }
 
 static int visit_child(struct place *staged, void *context, struct problem *problem) {
@@ -45,10 +55,7 @@ static int visit_child(struct place *staged, void *context, struct problem *prob
         return visit_pair(*walk, staged, &target, problem);
     if (place_child(&target, walk->folder, staged->name) < 0)
         return problem_from_errno(problem, "write", target.path);
-    int result = is_excluded(walk, &target) ? 0 : visit_pair(*walk, staged, &target, problem);
-    if (walk->replaced)
-        closer_add(walk->replaced, &target.file);
-    return result;
+    return is_excluded(walk, &target) ? 0 : visit_pair(*walk, staged, &target, problem);
 }
 
 static bool is_in_the_way(const struct place *staged, const struct place *target) {
@@ -58,19 +65,21 @@ static bool is_in_the_way(const struct place *staged, const struct place *target
            !(place_is(staged, S_IFIFO) && place_is(target, S_IFIFO));
 }
 
-static bool can_write(const struct place *target) {
+static bool can_write(const struct place *staged, const struct place *target) {
+    if (place_is(staged, S_IFREG) && place_is(target, S_IFREG))
+        return replace_is_possible(target);
     return target->folder < 0 || place_is(target, S_IFDIR) ||
-           faccessat(target->folder, ".", W_OK, 0) == 0 ||
-           (place_is(target, S_IFREG) && access(place_alias(target).path, W_OK) == 0);
+           faccessat(target->folder, ".", W_OK, 0) == 0;
 }
 
-static int check_pair(struct place *staged, struct place *target, struct problem *problem) {
+static int check_pair(const struct walk *walk, struct place *staged, struct place *target,
+                      struct problem *problem) {
     if (is_in_the_way(staged, target))
         return problem_set(problem, PROBLEM_INVALID,
                            "%.250s is in the way, since it is not of the same kind as what is "
                            "copied; nothing was changed",
                            target->path);
-    if (!can_write(target))
+    if (!can_write(staged, target))
         return problem_from_errno(problem, "write", target->path);
     if (!place_is(staged, S_IFREG) || target->file < 0)
         return 0;
@@ -94,8 +103,25 @@ static int put_link(const struct place *staged, const struct place *target,
     return replace_special(target, text, 0, problem);
 }
 
-static int put_pair(struct place *staged, struct place *target, struct problem *problem) {
-    mode_t mode = staged->status.st_mode & 0777;
+static int put_file(const struct walk *walk, struct place *staged, struct place *target,
+                    struct problem *problem) {
+    bool drops_set_id = walk->rules->drops_set_id && place_is(target, S_IFREG);
+    struct replacement replacement = { .draft = staged,
+                                       .mode =
+                                           (drops_set_id ? target : staged)->status.st_mode & 0777,
+                                       .forces_mode = drops_set_id };
+    if (replace_file(target, &replacement, problem) < 0)
+        return -1;
+    // A draft that could not be moved was copied, and the next one may need the old file's room.
+    bool was_moved = faccessat(staged->folder, staged->name, F_OK, 0) < 0;
+    if (was_moved)
+        closer_add(walk->replaced, &target->file);
+    return 0;
+}
+
+static int put_pair(const struct walk *walk, struct place *staged, struct place *target,
+                    struct problem *problem) {
+    mode_t mode = staged->status.st_mode & (S_ISVTX | 0777);
     if (place_is(staged, S_IFDIR))
         return !place_is(target, S_IFDIR) && place_make_folder(target, mode) < 0
                    ? problem_from_errno(problem, "write", target->path)
@@ -104,19 +130,17 @@ static int put_pair(struct place *staged, struct place *target, struct problem *
     if (lock_place(&lock, target) < 0)
         return problem_from_errno(problem, "write", target->path);
     if (place_is(staged, S_IFREG))
-        return replace_file(target, &(struct replacement){ .draft = staged, .mode = mode },
-                            problem);
+        return put_file(walk, staged, target, problem);
     return place_is(staged, S_IFLNK) ? put_link(staged, target, problem)
                                      : replace_special(target, NULL, mode, problem);
 }
 
-int merge_tree(struct place *staged, struct place *target, struct wire_view exclusions,
+int merge_tree(struct place *staged, struct place *target, const struct merge_rules *rules,
                struct problem *problem) {
-    struct walk walk = { check_pair, exclusions, NULL, strlen(target->path) };
+    auto_closer replaced = { 0 };
+    struct walk walk = { check_pair, rules, &replaced, strlen(target->path) };
     if (visit_pair(walk, staged, target, problem) < 0)
         return -1;
-    auto_closer replaced = { 0 };
     walk.act = put_pair;
-    walk.replaced = &replaced;
     return visit_pair(walk, staged, target, problem);
 }

@@ -48,6 +48,12 @@ static int send_from(struct packer *packer, size_t least, struct problem *proble
     return 0;
 }
 
+// A file in /sys is always shorter than it says, so its size has to have changed.
+static bool has_shrunk(int fd, const struct place *file) {
+    struct stat now;
+    return fstat(fd, &now) == 0 && now.st_size < file->status.st_size;
+}
+
 static int put_content(struct packer *packer, const struct place *file, struct problem *problem) {
     struct wire_out *out = &packer->out;
     // A live log must not keep its folder's copy from ending. What was named alone may be a pipe.
@@ -60,6 +66,10 @@ static int put_content(struct packer *packer, const struct place *file, struct p
         got = fd < 0 ? -1 : read(fd, wire_extend(out, most), most);
         if (got < 0)
             return problem_from_errno(problem, "read", file->path);
+        if (!got && !packer->depth && has_shrunk(fd, file))
+            return problem_set(problem, PROBLEM_FAILED,
+                               "%.250s shrank while it was read, so nothing was changed; try again",
+                               file->path);
         out->length -= most - (size_t)got;
         wire_close_frame(out, frame);
         if (send_from(packer, SEND_AT, problem) < 0)
@@ -124,10 +134,10 @@ static int put_entry(struct place *place, void *context, struct problem *problem
     size_t frame = wire_open_frame(out, 0, WIRE_ENTRY);
     wire_put_text(out, TAG_NAME, packer->depth ? place->name : NULL);
     wire_put_text(out, TAG_KIND, kind);
-    wire_put_number(out, TAG_MODE, place->status.st_mode & 0777);
+    wire_put_number(out, TAG_MODE, place->status.st_mode & (S_ISVTX | 0777));
     if (!packer->depth)
         wire_put_number(out, TAG_SIZE, pack_estimate(place));
-    else if (has_content)
+    if (packer->depth || place_is(place, S_IFDIR))
         wire_put_number(out, TAG_MTIME, place->status.st_mtime);
     if (packer->depth && has_content && place->status.st_nlink > 1)
         has_content = !put_inode(packer, &place->status);

@@ -159,6 +159,11 @@ int place_resolve(struct place *place, const struct place_request *request,
                : 0;
 }
 
+bool place_names_folder(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash && (!slash[1] || strcmp(slash, "/.") == 0);
+}
+
 int place_read_request(struct place_request *request, char *path, struct wire_view fields,
                        struct problem *problem) {
     struct wire_view given = wire_get(fields, TAG_PATH);

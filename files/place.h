@@ -33,6 +33,9 @@ struct place_request {
 int place_resolve(struct place *place, const struct place_request *request,
                   struct problem *problem);
 
+// Whether a path can only mean a folder, since it ends in "/" or "/.".
+bool place_names_folder(const char *path);
+
 // Copies the PATH and ROOT of a wire request. `path` has room for PATH_MAX bytes.
 int place_read_request(struct place_request *request, char *path, struct wire_view fields,
                        struct problem *problem);

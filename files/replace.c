@@ -9,6 +9,8 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#define ACCESS_LIST "system.posix_acl_access"
+
 // Of a file that is written in place, this much can be put back after a failure.
 enum { MAX_SAVED = WIRE_MAX_EDITED };
 
@@ -33,6 +35,12 @@ static int give_owner(int fd, const struct place *place) {
     if (fstat(exists ? place->file : place->folder, &like) < 0)
         return -1;
     return fchownat(fd, "", like.st_uid, like.st_gid, AT_EMPTY_PATH) < 0 && exists ? -1 : 0;
+}
+
+// A new file inherits its folder's default access list. One that takes another's place must not.
+static void drop_inherited_access(const char *path, const struct place *place) {
+    if (place_is(place, S_IFREG))
+        removexattr(path, ACCESS_LIST);
 }
 
 // Commands and the app take no lock, so this is all that shows their writes.
@@ -62,6 +70,7 @@ static int move_draft(const struct place *place, const struct replacement *repla
     errno = EXDEV;
     if (draft->status.st_nlink > 1 && place->file >= 0)
         return -1;
+    drop_inherited_access(place_alias(draft).path, place);
     if (give_owner(draft->file, place) < 0 ||
         chmod(place_alias(draft).path, mode_for(place, replacement)) < 0)
         return -1;
@@ -73,6 +82,7 @@ static int write_beside(const struct place *place, const struct replacement *rep
     auto_fd fd = openat(place->folder, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
+    drop_inherited_access(place_alias(&(struct place){ .file = fd }).path, place);
     if (give_owner(fd, place) < 0 ||
         descriptor_write(fd, replacement->content.data, replacement->content.length) < 0 ||
         fchmod(fd, mode_for(place, replacement)) < 0 || fsync(fd) < 0 ||
@@ -89,7 +99,8 @@ static int write_at(int fd, const char *data, size_t from, size_t to) {
     return lseek(fd, (off_t)from, SEEK_SET) < 0 ? -1 : descriptor_write(fd, data + from, to - from);
 }
 
-// The file grows first, so that a full disk is met while the old bytes are still whole.
+// Room is taken and the file grows first, so that a full disk is met while the old bytes are
+// still whole.
 static int write_in_place(const struct place *place, const struct replacement *replacement) {
     struct wire_view content = replacement->content;
     size_t old_size = (size_t)place->status.st_size;
@@ -101,7 +112,9 @@ static int write_in_place(const struct place *place, const struct replacement *r
     if (fd < 0 || pread(fd, wire_extend(&saved, kept), kept, 0) < 0 ||
         check_unchanged(place, replacement) < 0)
         return -1;
-    if (write_at(fd, content.data, shared, content.length) == 0 &&
+    if ((fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)content.length) == 0 ||
+         (errno != ENOSPC && errno != EDQUOT)) &&
+        write_at(fd, content.data, shared, content.length) == 0 &&
         write_at(fd, content.data, 0, shared) == 0 &&
         (mode == (place->status.st_mode & 07777) || fchmod(fd, mode) == 0) &&
         ftruncate(fd, (off_t)content.length) == 0)
@@ -117,7 +130,7 @@ static int write_in_place(const struct place *place, const struct replacement *r
 static bool must_stay(const struct place *place, const struct replacement *replacement) {
     return place_is(place, S_IFREG) && !replacement->is_atomic &&
            (place->status.st_nlink > 1 ||
-            getxattr(place_alias(place).path, "system.posix_acl_access", NULL, 0) > 0);
+            getxattr(place_alias(place).path, ACCESS_LIST, NULL, 0) > 0);
 }
 
 static int store_content(const struct place *place, const struct replacement *replacement) {
@@ -148,10 +161,20 @@ static int store_draft(const struct place *place, const struct replacement *repl
     return result;
 }
 
+bool replace_is_possible(const struct place *place) {
+    if (access(place_alias(place).path, W_OK) == 0)
+        return true;
+    // Our own file can be renamed over, even if its mode says read-only.
+    bool is_ours = errno == EACCES && place->status.st_uid == geteuid() &&
+                   !must_stay(place, &(struct replacement){ 0 });
+    errno = errno == EROFS ? EROFS : EACCES;
+    return is_ours && faccessat(place->folder, ".", W_OK, 0) == 0;
+}
+
 int replace_file(const struct place *place, const struct replacement *replacement,
                  struct problem *problem) {
-    bool may_write = !place_is(place, S_IFREG) || replacement->draft || replacement->is_atomic ||
-                     access(place_alias(place).path, W_OK) == 0;
+    bool may_write = !place_is(place, S_IFREG) || replacement->is_atomic || replacement->draft ||
+                     replace_is_possible(place);
     if (may_write && (replacement->draft ? store_draft : store_content)(place, replacement) == 0)
         return 0;
     if (errno == ESTALE)

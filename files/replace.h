@@ -17,6 +17,9 @@ struct replacement {
 int replace_file(const struct place *place, const struct replacement *replacement,
                  struct problem *problem);
 
+// Whether we may replace a file that exists. If not, errno says why.
+bool replace_is_possible(const struct place *place);
+
 // Puts a link to `target` there, or with NULL a named pipe.
 int replace_special(const struct place *place, const char *target, mode_t mode,
                     struct problem *problem);

@@ -69,7 +69,7 @@ static int make_folder(int parent, struct stage_entry *entry, mode_t mode) {
     entry->is_folder = true;
     if (mkdirat(parent, entry->name, mode | S_IRWXU) < 0)
         return -1;
-    entry->fd = open_folder(parent, entry->name);
+    entry->fd = openat(parent, entry->name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return entry->fd < 0 ? -1 : 0;
 }
 
@@ -83,9 +83,9 @@ static int make_link(int parent, const char *name, struct wire_view fields) {
 static int make_entry(const struct stage *stage, int parent, struct stage_entry *entry,
                       struct wire_view fields) {
     struct wire_view kind = wire_get(fields, TAG_KIND);
-    mode_t mode = (mode_t)wire_number(fields, TAG_MODE) & 0777 & ~stage->umask;
+    mode_t mode = (mode_t)wire_number(fields, TAG_MODE) & (S_ISVTX | 0777) & ~stage->umask;
     if (wire_is(kind, "file"))
-        return make_file(stage, parent, entry, fields, mode);
+        return make_file(stage, parent, entry, fields, mode & 0777);
     if (wire_is(kind, "directory"))
         return make_folder(parent, entry, mode);
     if (wire_is(kind, "link") && stage->depth > 1)
@@ -124,25 +124,25 @@ static int take_entry(struct stage *stage, const struct stage_entry *parent,
                : 0;
 }
 
-static void end_entry(struct stage *stage, struct stage_entry *entry) {
-    if (entry->fd >= 0 && !entry->is_folder) {
-        if (entry->has_mtime)
-            futimens(entry->fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { entry->mtime } });
-        // With the writing begun, the syncs before the first rename have little to wait for.
-        sync_file_range(entry->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
-    }
-    descriptor_close(&entry->fd);
+static int end_entry(struct stage *stage, struct stage_entry *entry, struct problem *problem) {
     stage->depth--;
+    if (entry->fd < 0)
+        return 0;
+    if (entry->has_mtime)
+        futimens(entry->fd, (struct timespec[]){ { .tv_nsec = UTIME_OMIT }, { entry->mtime } });
+    // With the writing begun, the syncs before the first rename have little to wait for.
+    if (!entry->is_folder)
+        sync_file_range(entry->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    // On NFS, this is when a full disk shows.
+    return close(entry->fd) < 0 ? fail_to_store(stage, entry, problem) : 0;
 }
 
 int stage_take(struct stage *stage, const struct wire_frame *frame, struct problem *problem) {
     struct stage_entry *latest = stage->depth ? &stage->open[stage->depth - 1] : NULL;
     if (frame->type == WIRE_ENTRY)
         return take_entry(stage, latest, frame->fields, problem);
-    if (frame->type == WIRE_END && latest) {
-        end_entry(stage, latest);
-        return 0;
-    }
+    if (frame->type == WIRE_END && latest)
+        return end_entry(stage, latest, problem);
     if (frame->type != WIRE_CONTENT || !latest || latest->is_folder || latest->fd < 0)
         return refuse_frame(problem);
     return descriptor_write(latest->fd, frame->fields.data, frame->fields.length) < 0

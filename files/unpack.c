@@ -3,8 +3,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "files/merge.h"
-
 void unpack_open(struct unpack *unpack, const struct unpack_request *request) {
     *unpack = (struct unpack){ *request, .target = PLACE_NONE, .stage = STAGE_NONE };
     unpack->stage.umask = request->umask;
@@ -13,7 +11,7 @@ void unpack_open(struct unpack *unpack, const struct unpack_request *request) {
 static int find_target(struct unpack *unpack, bool is_folder, struct problem *problem) {
     struct place_request request = unpack->request.target;
     const char *name = unpack->request.name;
-    bool names_folder = request.path[strlen(request.path) - 1] == '/';
+    bool names_folder = place_names_folder(request.path);
     request.makes_folders = is_folder || (request.makes_folders && !names_folder);
     if (place_resolve(&unpack->target, &request, problem) < 0)
         return -1;
@@ -34,7 +32,7 @@ static int begin(struct unpack *unpack, const struct wire_frame *frame, struct p
     struct wire_view kind = wire_get(frame->fields, TAG_KIND);
     unpack->has_begun = true;
     unpack->size = wire_count(frame->fields, TAG_SIZE, INT64_MAX);
-    unpack->is_sunk = unpack->request.sink >= 0 && wire_is(kind, "file");
+    unpack->is_sunk = unpack->request.sink && wire_is(kind, "file");
     if (unpack->is_sunk)
         return 0;
     return find_target(unpack, wire_is(kind, "directory"), problem) < 0
@@ -46,7 +44,7 @@ static int take_into_sink(struct unpack *unpack, const struct wire_frame *frame,
                           struct problem *problem) {
     unpack->is_whole = frame->type == WIRE_END;
     if (frame->type == WIRE_CONTENT &&
-        descriptor_write(unpack->request.sink, frame->fields.data, frame->fields.length) < 0)
+        unpack->request.sink(unpack->request.owner, frame->fields.data, frame->fields.length) < 0)
         return problem_from_errno(problem, "write", unpack->request.target.path);
     return 0;
 }
@@ -100,7 +98,7 @@ int unpack_finish(struct unpack *unpack, struct problem *problem) {
         return -1;
     if (place_refresh(&unpack->target) < 0)
         return problem_from_errno(problem, "write", unpack->target.path);
-    return merge_tree(&staged, &unpack->target, unpack->request.exclusions, problem);
+    return merge_tree(&staged, &unpack->target, &unpack->request.rules, problem);
 }
 
 void unpack_close(struct unpack *unpack) {

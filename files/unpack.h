@@ -1,14 +1,17 @@
 // Receives a bundle. Nothing at the target changes until all of it has arrived.
 #pragma once
 
+#include "files/merge.h"
 #include "files/stage.h"
 
 struct unpack_request {
     struct place_request target; // with a slash at its end, it must be a folder
     const char *name;            // that the copy gets if the target is a folder; "" for none
-    struct wire_view exclusions; // as for merge_tree
-    mode_t umask;                // the process's own must be 0
-    int sink;                    // unless it is -1, takes a single file's content as it comes
+    struct merge_rules rules;
+    mode_t umask; // the process's own
+    // Optional: takes a single file's content as it comes. Returns -1 and sets errno on failure.
+    int (*sink)(void *owner, const char *data, size_t length);
+    void *owner;
 };
 
 struct unpack {

@@ -10,20 +10,21 @@
 #include "base/timer.h"
 #include "files/descriptor.h"
 
-enum { MAX_MESSAGE = 16384, RENEW_AFTER = 30, FORGET_AFTER = 60 };
+enum { MAX_MESSAGE = 16384, RENEW_AFTER = 30, RETRY_AFTER = 2 };
 
 struct hostname {
     struct node node;
     char *text;
-    struct strings addresses;
+    struct strings addresses; // from the last lookup that found any
     double resolved_at;
+    bool has_failed;
     bool is_resolving;
     ev_io answer;
     struct op *failure;
     struct list waiters;
 };
 
-struct resolve {
+struct dns_lookup {
     struct op op;
     struct op *waiting;
     const struct hostname *name;
@@ -41,11 +42,13 @@ static void *look_up(void *socket) {
     if (recv(fd, name, sizeof name - 1, 0) <= 0 ||
         getaddrinfo(name, NULL, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, &all) != 0)
         return NULL;
+    // libcurl refuses a whole list if one address has a zone, as in fe80::1%eth0.
     size_t used = 0;
     for (const struct addrinfo *one = all; one && used < sizeof answer - sizeof address - 1;
          one = one->ai_next)
         if (getnameinfo(one->ai_addr, one->ai_addrlen, address, sizeof address, NULL, 0,
-                        NI_NUMERICHOST) == 0)
+                        NI_NUMERICHOST) == 0 &&
+            !strchr(address, '%'))
             used += (size_t)snprintf(answer + used, sizeof answer - used, "%s,", address);
     freeaddrinfo(all);
     send(fd, answer, used, MSG_NOSIGNAL);
@@ -66,7 +69,9 @@ static void end_lookup(void *owner) {
     char answer[MAX_MESSAGE + 1] = "";
     recv(name->answer.fd, answer, MAX_MESSAGE, MSG_DONTWAIT);
     stop_lookup(name);
-    strings_free(&name->addresses);
+    name->has_failed = !*answer;
+    if (!name->has_failed)
+        strings_free(&name->addresses);
     strings_split(&name->addresses, answer);
     name->resolved_at = timer_now();
     waiters_wake(&name->waiters, NULL);
@@ -107,34 +112,35 @@ static struct hostname *get_name(const char *text) {
     return name;
 }
 
-static void resolve_free(struct op *op) {
-    struct resolve *resolve = CONTAINER_OF(op, struct resolve, op);
-    op_cancel(&resolve->waiting);
-    free(resolve);
+static void lookup_free(struct op *op) {
+    struct dns_lookup *lookup = CONTAINER_OF(op, struct dns_lookup, op);
+    op_cancel(&lookup->waiting);
+    free(lookup);
 }
 
 static void on_resolved(void *owner, const struct error *err) {
-    struct resolve *resolve = owner;
-    op_end(&resolve->op);
-    resolve->done(resolve->owner, &resolve->name->addresses);
-    op_free(&resolve->op);
+    struct dns_lookup *lookup = owner;
+    op_end(&lookup->op);
+    lookup->done(lookup->owner,
+                 lookup->name->has_failed ? &(struct strings){ 0 } : &lookup->name->addresses);
+    op_free(&lookup->op);
 }
 
 void dns_start(struct op **slot, const char *text, dns_done *done, void *owner) {
     struct hostname *name = get_name(text);
-    struct resolve *resolve = xalloc(sizeof *resolve);
-    *resolve = (struct resolve){ .name = name, .done = done, .owner = owner };
-    op_begin(&resolve->op, slot, resolve_free);
-    waiters_join(&name->waiters, &resolve->waiting, on_resolved, resolve);
+    struct dns_lookup *lookup = xalloc(sizeof *lookup);
+    *lookup = (struct dns_lookup){ .name = name, .done = done, .owner = owner };
+    op_begin(&lookup->op, slot, lookup_free);
+    waiters_join(&name->waiters, &lookup->waiting, on_resolved, lookup);
     start_lookup(name);
 }
 
 const struct strings *dns_recent(const char *text) {
     struct hostname *name = get_name(text);
     double age = timer_now() - name->resolved_at;
-    if (!name->addresses.count || age > FORGET_AFTER)
+    if (!name->addresses.count)
         return NULL;
-    if (age > RENEW_AFTER)
+    if (age > (name->has_failed ? RETRY_AFTER : RENEW_AFTER))
         start_lookup(name);
     return &name->addresses;
 }

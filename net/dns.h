@@ -12,7 +12,8 @@
 typedef void dns_done(void *owner, const struct strings *addresses);
 void dns_start(struct op **slot, const char *name, dns_done *done, void *owner);
 
-// Lends the addresses that a lookup of the last minute found, or NULL. It also renews them in time.
+// Lends the last addresses that were found, or NULL, and renews them in the background when they
+// are due. So a name server that fails cuts nobody off from a host that still answers.
 const struct strings *dns_recent(const char *name);
 
 // Forgets every name. Nobody may be waiting.

@@ -13,6 +13,7 @@ struct user_lookup {
     char *app_id, *user;
     struct buf contents[COUNT(files)];
     size_t file;
+    bool is_guess;
     app_user_done *done;
     void *owner;
 };
@@ -34,7 +35,7 @@ static void user_lookup_finish(struct user_lookup *lookup, const struct error *e
                                 buf_text(&lookup->contents[1]), &account, &unresolved) < 0)
         err = &unresolved;
     op_end(&lookup->op);
-    lookup->done(lookup->owner, account, err);
+    lookup->done(lookup->owner, account, lookup->is_guess, err);
     op_free(&lookup->op);
 }
 
@@ -50,6 +51,7 @@ static void on_read(void *owner, const struct archive_content *content, const st
         user_lookup_finish(lookup, err);
         return;
     }
+    lookup->is_guess |= err && err->kind != ERR_NOT_FOUND;
     if (content)
         buf_add_text(&lookup->contents[lookup->file], buf_text(content->bytes));
     lookup->file++;

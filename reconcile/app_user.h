@@ -4,7 +4,9 @@
 #include "docker/client.h"
 #include "reconcile/plan/account.h"
 
-typedef void app_user_done(void *owner, struct account account, const struct error *err);
+// With `is_guess`, a file could not be read, so the group may be wrong.
+typedef void app_user_done(void *owner, struct account account, bool is_guess,
+                           const struct error *err);
 
 // `user` is the app's `User`. Its passwd and group files are read if that holds a name.
 void app_user_start(struct docker *docker, struct op **slot, const char *app_id, const char *user,

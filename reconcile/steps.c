@@ -89,7 +89,7 @@ static void create(struct write *write) {
                   body, on_created, write);
 }
 
-static void create_as(void *owner, struct account account, const struct error *err) {
+static void create_as(void *owner, struct account account, bool is_guess, const struct error *err) {
     struct write *write = owner;
     write->account = account;
     if (err)
@@ -106,7 +106,7 @@ static void on_image(void *owner, const struct docker_reply *reply, const struct
     if (err)
         write_finish(write, reply, err);
     else if (account_parse(write->blueprint->spec.user, &account, &not_numbers) == 0)
-        create_as(write, account, NULL);
+        create_as(write, account, false, NULL);
     else
         app_user_start(write->docker, &write->request, container_id(write->container),
                        write->blueprint->app_user, create_as, write);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "api/routes.h"
@@ -24,7 +26,7 @@ static _Noreturn void pack_and_exit(const struct place *source, int fd) {
     _exit(0);
 }
 
-// Reading files can block, so a child does it. Gives its output, whose closing ends the child.
+// Reading files can block, so a child does it. Gives its output.
 static int start_packing(const struct place *source) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
@@ -32,6 +34,7 @@ static int start_packing(const struct place *source) {
     fcntl(ends[0], F_SETPIPE_SZ, 1 << 20);
     pid_t child = fork();
     if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL); // it may be waiting for a pipe that never ends
         close(ends[0]);
         pack_and_exit(source, ends[1]);
     }

@@ -100,6 +100,10 @@ static int fetch(struct download *download, struct error *err) {
                : -1;
 }
 
+static int write_to_sink(void *fd, const char *data, size_t length) {
+    return interrupt_write(*(int *)fd, data, length);
+}
+
 // A pipe or a device is written to, not replaced.
 static bool is_sink(const char *path) {
     struct stat status;
@@ -114,10 +118,15 @@ int copy_out(struct copy *copy, struct error *err) {
     auto_free char *target = local_path_absolute(copy->local);
     auto_free char *name = copy_name_of(copy->remote);
     struct download download = { copy };
-    unpack_open(
-        &download.unpack,
-        &(struct unpack_request){
-            { target, .verb = "write", .is_local = true }, name, .umask = umask(0), .sink = sink });
+    mode_t mask = umask(0);
+    umask(mask);
+    unpack_open(&download.unpack,
+                &(struct unpack_request){ { target, .verb = "write", .is_local = true },
+                                          name,
+                                          { .drops_set_id = true },
+                                          mask,
+                                          sink >= 0 ? write_to_sink : NULL,
+                                          &sink });
     struct problem problem;
     int result = fetch(&download, err);
     interrupt_catch(NULL); // to stop now would leave half of the files in place

@@ -57,9 +57,13 @@ static void close_outlet(struct audit_file *file) {
 
 void audit_file_reopen(struct audit_file *file) {
     struct error err;
-    // A pipe may be in the middle of a line, which must be finished first.
-    if (!file->path || file->outlet.backlog.length)
+    if (!file->path)
         return;
+    if (file->outlet.backlog.length) {
+        log_warn("the audit log was not reopened, since its pipe has not taken a whole line yet",
+                 "file", file->path);
+        return;
+    }
     int fd = open_file(file->path, &err);
     if (fd < 0) {
         log_error("the old audit log stays in use", "error", err.text);

@@ -113,6 +113,7 @@ static void run_tool(struct dispatch *dispatch) {
         return;
     }
     dispatch->is_recorded = true;
+    assert(tool->needs_sandbox || !tool->features);
     if (tool->needs_sandbox)
         call_use_session(call, call_asked_role(call));
     if (tool->needs_sandbox && (tool->features || !session_is_ready(call->session)))

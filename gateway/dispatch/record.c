@@ -21,7 +21,8 @@ static int publish(struct audit *audit, const struct call_record *record, const 
     for (const struct argument *const *argument = call->tool->arguments; *argument; argument++)
         if ((*argument)->audited)
             add_argument(audit, details, *argument,
-                         call->arguments ? call->arguments : record->given);
+                         (*argument)->audited == AUDITED_AS_SUBJECT ? record->given
+                                                                    : call->arguments);
     json_set_text(details, "job_id", *call->job_id ? call->job_id : NULL);
     return audit_publish(audit,
                          &(struct audit_record){

@@ -1,6 +1,5 @@
 #include "gateway/sandbox/prepare.h"
 
-#include "base/log.h"
 #include "base/timer.h"
 
 enum { LISTING_SECONDS = 5, MAX_RENEWALS = 2 };
@@ -49,10 +48,8 @@ static void on_jobs_listed(void *owner, const struct link_reply *reply, const st
         return;
     }
     // After an error, another call has usually begun the renewal.
-    if (!err)
-        log_info("renewing an older runner", "sandbox",
-                 sandbox_name(session->app_id, session->role).text);
-    session_prepare(session, &prepare->step, err ? GOAL_CONVERGE : GOAL_RESTART, on_ready, prepare);
+
+    session_prepare(session, &prepare->step, err ? GOAL_CONVERGE : GOAL_RENEW, on_ready, prepare);
 }
 
 static void on_ready(void *owner, const struct error *err) {

@@ -29,7 +29,7 @@ static int receive_bundle(const struct place_request *target, struct wire_view r
     snprintf(name, sizeof name, "%.*s", (int)given.length, given.data ? given.data : "");
     umask(0);
     auto_unpack unpack;
-    unpack_open(&unpack, &(struct unpack_request){ *target, name, request, .sink = -1 });
+    unpack_open(&unpack, &(struct unpack_request){ *target, name, { request } });
     for (ssize_t got; (got = read(STDIN_FILENO, piece, sizeof piece)) > 0;)
         if (unpack_feed(&unpack, piece, (size_t)got, problem) < 0)
             return -1;

@@ -33,8 +33,7 @@ static void run_frames(const char *root, const char *data, size_t size) {
     struct problem problem;
     struct wire_frame frame;
     auto_unpack unpack;
-    unpack_open(&unpack,
-                &(struct unpack_request){ { root, strlen(root), "write" }, "copy", .sink = -1 });
+    unpack_open(&unpack, &(struct unpack_request){ { root, strlen(root), "write" }, "copy" });
     for (long used; (used = wire_read_frame(data, size, WIRE_MAX_REQUEST, &frame)) > 0;
          data += used, size -= (size_t)used) {
         if (frame.type == WIRE_READ || frame.type == WIRE_WRITE)

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import signal
+import subprocess
 
 from harness import run, until
 from harness.daemons import READ_KEY
@@ -179,7 +180,7 @@ def test_cp_with_the_app_down(engine, gateway, app, tmp_path):
 
 def test_wrong_targets_and_sources_say_why(engine, gateway, app, tmp_path):
     (tmp_path / "file").touch()
-    for target in "web:/data/missing/", "web:missing/":
+    for target in "web:/data/missing/", "web:missing/", "web:/data/missing/.":
         assert "not a folder" in failure(gateway, tmp_path / "file", target)
     assert "not a folder" in failure(gateway, "web:/etc/passwd", f"{tmp_path}/missing/")
     assert "folder of the app's image" in failure(gateway, "web:/etc", tmp_path)
@@ -243,3 +244,57 @@ def test_withheld_mounts_are_left_out_both_ways(engine, gateway, tmp_path):
     copied = sorted(str(path.relative_to(tmp_path / "back")) for path in (tmp_path / "back").rglob("*"))
     assert copied == ["inner", "inner/conf[1]", "page"]
     assert "not part of the copy" in gateway.cli("cp", f"{site}/.", "web:/app").stderr
+
+
+def test_copy_into_a_small_inner_mount_needs_room_for_one_file(engine, gateway, tmp_path):
+    engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=1m", "tiny")
+    engine.app("-v", "data:/data", "-v", "tiny:/data/inner", name="web")
+    (tmp_path / "tree/inner").mkdir(parents=True)
+    for content in b"a", b"b":
+        for number in range(8):
+            (tmp_path / f"tree/inner/{number}").write_bytes(content * 80000)
+        gateway.cli("cp", f"{tmp_path}/tree/.", "web:/data")
+    assert gateway.output("cat /data/inner/* | tr -d a | wc -c") == "640000\n"
+
+
+def test_sparse_file_on_a_full_disk_stays_whole(engine, gateway, tmp_path):
+    engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=32m", "small")
+    engine.app("-v", "small:/data", name="web")
+    gateway.output("cd /data; truncate -s 20M file; ln file other")
+    (tmp_path / "file").write_bytes(b"x" * (20 << 20))
+    assert "No space" in failure(gateway, tmp_path / "file", "web:/data")
+    assert gateway.output("tr -dc x </data/file | wc -c") == "0\n"
+
+
+def test_file_that_cannot_be_written_is_found_before_anything_is_placed(engine, gateway, tmp_path):
+    engine.app(
+        "-v",
+        "data:/data",
+        name="web",
+        labels={"user": "7"},
+        command="chmod 777 /data; touch /data/m; exec sleep 1000",
+    )
+    until(lambda: gateway.output("ls /data") == "m\n")
+    (tmp_path / "tree").mkdir()
+    for name in "abcmxyz":
+        (tmp_path / "tree" / name).write_text("new")
+    assert "/data/m: Permission denied" in failure(gateway, f"{tmp_path}/tree/.", "web:/data")
+    assert gateway.output("ls -A /data") == "m\n"
+
+
+def test_what_is_copied_out_takes_no_set_id_bit_and_follows_the_umask(gateway, app, tmp_path):
+    gateway.output("echo text >/data/file")
+    (tmp_path / "file").touch()
+    (tmp_path / "file").chmod(0o4755)
+    gateway.cli("cp", "web:/data/file", tmp_path)
+    gateway.cli("cp", "web:/data", tmp_path / "a/b", umask=0o077)
+    modes = [(tmp_path / name).stat().st_mode & 0o7777 for name in ("file", "a", "a/b", "a/b/file")]
+    assert modes == [0o755, 0o700, 0o700, 0o600]
+
+
+def test_interrupt_ends_a_copy_to_a_reader_that_has_stalled(gateway, app):
+    gateway.output("truncate -s 1G /data/big")
+    with gateway.spawn_cli("cp", "web:/data/big", "/dev/stdout", stdout=subprocess.PIPE) as process:
+        process.stdout.read(1)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(30) == 130

@@ -13,6 +13,9 @@ from harness.runner import Problem, Runner
 from harness.wire import TAGS, Fields, Type, entry, field, frame, read_frame
 
 UNTIL_OUTPUT, UNTIL_ALL_GONE = 1, 2
+# The usual three entries, a mask, and read and write for user 1234.
+ACCESS_ENTRIES = (1, 6, -1), (2, 6, 1234), (4, 4, -1), (16, 6, -1), (32, 4, -1)
+ACCESS_LIST = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *item) for item in ACCESS_ENTRIES)
 
 
 @pytest.fixture
@@ -141,27 +144,27 @@ def test_write_stays_below_its_root(link, runner, data, path):
 
 
 def test_write_keeps_the_access_list(link, data):
-    entries = (1, 6, -1), (2, 6, 1234), (4, 4, -1), (16, 6, -1), (32, 4, -1)
-    access = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *item) for item in entries)
     (data / "file").write_text("old")
-    os.setxattr(data / "file", "system.posix_acl_access", access)
+    os.setxattr(data / "file", "system.posix_acl_access", ACCESS_LIST)
     link.task(Type.WRITE, path="/data/file", data="new")
     link.job(Type.UNPACK, path="/data/file", stdin=entry(None, "file", "newer"))
     assert (data / "file").read_text() == "newer"
-    assert os.getxattr(data / "file", "system.posix_acl_access") == access
+    assert os.getxattr(data / "file", "system.posix_acl_access") == ACCESS_LIST
 
 
 def test_folder_survives_packing_and_unpacking(link, data):
     script = (
         "mkdir -p a/empty; seq 70000 >a/big; ln a/big a/same; ln -s ../x a/link; : >a/none; chmod 600 a/none"
     )
-    run("sh", "-ec", f"{script}; touch -d 2001-02-03 a/big", cwd=data)
+    run("sh", "-ec", f"{script}; chmod 1777 a/empty; touch -d 2001-02-03 a/big a", cwd=data)
     bundle = link.job(Type.PACK, path="/data/a").inner("stdout")["data"]
     assert len(bundle) < 2 * (data / "a/big").stat().st_size
     link.job(Type.UNPACK, path="/data/b", stdin=bundle)
     run("diff", "-r", "--no-dereference", data / "a", data / "b")
     assert (data / "b/big").samefile(data / "b/same") and (data / "b/big").stat().st_nlink == 2
-    assert (data / "b/big").stat().st_mtime == (data / "a/big").stat().st_mtime
+    for name in "big", ".":
+        assert (data / "b" / name).stat().st_mtime == (data / "a" / name).stat().st_mtime
+    assert (data / "b/empty").stat().st_mode & 0o7777 == 0o1777
     assert (data / "b/none").stat().st_mode & 0o777 == 0o600
 
 
@@ -218,3 +221,23 @@ def test_log_that_grows_is_packed_as_it_was(link, data):
         bundle += piece
     assert sum(len(body) for type, _, body in frames(bundle) if type == Type.CONTENT) == 5000000
     assert bundle.endswith(frame(Type.END) * 2)
+
+
+def test_file_that_shrinks_is_not_packed(link, data):
+    (data / "file").write_bytes(bytes(5000000))
+    pull = {"job": "copy", "until": UNTIL_OUTPUT}
+    link.job(Type.PACK, path="/data/file", lossless=1, **pull)
+    until(lambda: link.job(Type.JOB, **pull).inner("stdout")["data"])
+    os.truncate(data / "file", 0)
+    with pytest.raises(Problem, match="shrank"):
+        while link.job(Type.JOB, **pull).number("running"):
+            pass
+
+
+def test_replaced_file_inherits_no_access_list(link, data):
+    (data / "file").write_text("old")
+    os.setxattr(data, "system.posix_acl_default", ACCESS_LIST)
+    link.task(Type.WRITE, path="/data/file", data="new")
+    assert os.listxattr(data / "file") == []
+    link.job(Type.UNPACK, path="/data/file", stdin=entry(None, "file", "newer"))
+    assert os.listxattr(data / "file") == []

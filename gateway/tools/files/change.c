@@ -1,6 +1,7 @@
 #include "gateway/tools/files/change.h"
 
 #include "base/path.h"
+#include "files/place.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
@@ -100,7 +101,7 @@ void file_change_start(struct call *call, struct wire_out *fields) {
     const char *typed = json_get_text(call->arguments, "path"),
                *from = json_get_text(call->arguments, "from");
     auto_free char *path = path_clean(PATH_WORKING_DIRECTORY, typed);
-    if (text_ends(typed, "/"))
+    if (place_names_folder(typed))
         call_refuse(call, ERR_INVALID, "%s names a folder; name a file", typed);
     else if (from ? text_is(from, "sandbox")
                   : locate_is_in_sandbox(&call->session->blueprint->mounts, typed))

@@ -2,6 +2,7 @@
 // runner's that packs or unpacks a bundle (files/bundle.h).
 #include "api/routes.h"
 #include "base/path.h"
+#include "files/place.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/start.h"
@@ -68,7 +69,8 @@ static bool is_unusable(struct call *call, const struct resolved *resolved,
 
 // Leaves it to the runner to see whether the path is a folder, into which the copy then goes.
 static void unpack_at_or_in(struct call *call, const char *path, struct wire_out *fields) {
-    auto_free char *as_typed = xformat("%s%s", path, text_ends(typed_path(call), "/") ? "/" : "");
+    auto_free char *as_typed =
+        xformat("%s%s", path, place_names_folder(typed_path(call)) ? "/" : "");
     wire_put_text(fields, TAG_PATH, as_typed);
     wire_put_text(fields, TAG_NAME, json_get_text(call->arguments, "name"));
     start_copy(call, WIRE_UNPACK, fields);

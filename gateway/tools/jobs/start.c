@@ -58,13 +58,16 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-static void on_app_user(void *owner, struct account account, const struct error *err) {
+static void on_app_user(void *owner, struct account account, bool is_guess,
+                        const struct error *err) {
     struct call *call = owner;
     if (call_failed(call, err))
         return;
-    call->session->app_account = account;
-    call->session->has_app_account = true;
+    struct session *session = call->session;
+    session->app_account = account;
+    session->has_app_account = true;
     call->tool->run(call);
+    session->has_app_account = !is_guess;
 }
 
 bool start_awaits_user(struct call *call) {
