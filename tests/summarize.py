@@ -1,4 +1,4 @@
-"""Prints the time of each test file, and `N passed, N failed`, for the results that tests/run has left in a folder."""
+"""Prints each test file's time, and `N passed, N failed`, from the results that tests/run has left."""
 import collections
 import pathlib
 import sys

@@ -188,7 +188,10 @@ def test_withheld_mount_inside_a_shared_one_is_covered(engine, gateway, tmp_path
 
 def test_mount_that_a_job_could_move_rules_out_reads_through_the_engine(engine, gateway, tmp_path):
     engine.app("-v", "data:/data", "-v", f"{tmp_path}/.docker:/data/conf/creds")
-    assert "could move it" in gateway.refusal("read_file", path="/etc/passwd", **{"from": "app"}).message
+    assert (
+        "/data/conf/creds lies deep in a writable one"
+        in gateway.refusal("read_file", path="/etc/passwd", **{"from": "app"}).message
+    )
     assert gateway.call("read_file", path="/data")["entries"][0]["name"] == "conf"
 
 
