@@ -97,9 +97,9 @@ static int check_pair(const struct walk *walk, struct place *staged, struct plac
 
 static int put_link(const struct place *staged, const struct place *target,
                     struct problem *problem) {
-    char text[PATH_MAX] = "";
-    if (readlinkat(staged->file, "", text, sizeof text - 1) < 0)
-        return problem_from_errno(problem, "read", staged->path);
+    char text[PATH_MAX];
+    if (place_read_link(staged, text, problem) < 0)
+        return -1;
     return replace_special(target, text, 0, problem);
 }
 

@@ -95,10 +95,9 @@ static bool put_inode(struct packer *packer, const struct stat *status) {
 
 static int put_link(struct packer *packer, const struct place *link, struct problem *problem) {
     char target[PATH_MAX];
-    ssize_t length = readlinkat(link->file, "", target, sizeof target);
-    if (length < 0)
-        return problem_from_errno(problem, "read", link->path);
-    wire_put(&packer->out, TAG_LINK, target, (size_t)length);
+    if (place_read_link(link, target, problem) < 0)
+        return -1;
+    wire_put_text(&packer->out, TAG_LINK, target);
     return 0;
 }
 

@@ -188,6 +188,14 @@ int place_open(const struct place *place, int flags) {
     return open(place_alias(place).path, flags | O_NOCTTY | O_CLOEXEC);
 }
 
+int place_read_link(const struct place *link, char *target, struct problem *problem) {
+    ssize_t length = readlinkat(link->file, "", target, PATH_MAX - 1);
+    if (length < 0)
+        return problem_from_errno(problem, "read", link->path);
+    target[length] = '\0';
+    return 0;
+}
+
 static int visit_entries(DIR *entries, const struct place *folder, place_visit *visit,
                          void *context, struct problem *problem) {
     auto_place child = PLACE_NONE;

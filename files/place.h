@@ -62,5 +62,8 @@ typedef int place_visit(struct place *child, void *context, struct problem *prob
 int place_each_child(const struct place *folder, place_visit *visit, void *context,
                      struct problem *problem);
 
+// Gives where a link leads. `target` has room for PATH_MAX bytes.
+int place_read_link(const struct place *link, char *target, struct problem *problem);
+
 // Removes what is there, with all that it holds, as far as it can.
 void place_remove(struct place *place);

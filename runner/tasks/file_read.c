@@ -46,10 +46,9 @@ static int read_range(int fd, off_t size, struct wire_view request, struct wire_
 
 static int read_link(const struct place *place, struct wire_out *reply, struct problem *problem) {
     char target[PATH_MAX];
-    ssize_t length = readlinkat(place->file, "", target, sizeof target);
-    if (length < 0)
-        return problem_from_errno(problem, "read", place->path);
-    wire_put(reply, TAG_LINK, target, (size_t)length);
+    if (place_read_link(place, target, problem) < 0)
+        return -1;
+    wire_put_text(reply, TAG_LINK, target);
     return 0;
 }
 
