@@ -197,28 +197,39 @@ int place_read_link(const struct place *link, char *target, struct problem *prob
 }
 
 static int visit_entries(DIR *entries, const struct place *folder, place_visit *visit,
-                         void *context, struct problem *problem) {
+                         void *context, bool is_strict, struct problem *problem) {
     auto_place child = PLACE_NONE;
     for (const struct dirent *entry; (errno = 0, entry = readdir(entries));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
             continue;
-        if (place_child(&child, folder, entry->d_name) < 0)
+        bool is_found = place_child(&child, folder, entry->d_name) == 0;
+        if (!is_found && is_strict)
             return problem_from_errno(problem, "read", child.path);
-        int result = child.file >= 0 ? visit(&child, context, problem) : 0;
+        int result = is_found && child.file >= 0 ? visit(&child, context, problem) : 0;
         if (result)
             return result;
     }
     return errno ? problem_from_errno(problem, "read", folder->path) : 0;
 }
 
-int place_each_child(const struct place *folder, place_visit *visit, void *context,
-                     struct problem *problem) {
+static int visit_folder(const struct place *folder, place_visit *visit, void *context,
+                        bool is_strict, struct problem *problem) {
     DIR *entries = opendir(place_alias(folder).path);
     if (!entries)
         return problem_from_errno(problem, "read", folder->path);
-    int result = visit_entries(entries, folder, visit, context, problem);
+    int result = visit_entries(entries, folder, visit, context, is_strict, problem);
     closedir(entries);
     return result;
+}
+
+int place_each_child(const struct place *folder, place_visit *visit, void *context,
+                     struct problem *problem) {
+    return visit_folder(folder, visit, context, true, problem);
+}
+
+int place_each_reachable_child(const struct place *folder, place_visit *visit, void *context,
+                               struct problem *problem) {
+    return visit_folder(folder, visit, context, false, problem);
 }
 
 static int remove_child(struct place *child, void *context, struct problem *problem) {

@@ -62,6 +62,10 @@ typedef int place_visit(struct place *child, void *context, struct problem *prob
 int place_each_child(const struct place *folder, place_visit *visit, void *context,
                      struct problem *problem);
 
+// The same, but an entry that cannot be looked up, such as a dead mount, is skipped.
+int place_each_reachable_child(const struct place *folder, place_visit *visit, void *context,
+                               struct problem *problem);
+
 // Gives where a link leads. `target` has room for PATH_MAX bytes.
 int place_read_link(const struct place *link, char *target, struct problem *problem);
 

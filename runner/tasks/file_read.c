@@ -61,7 +61,7 @@ static int read_place(const struct place *place, struct wire_view request, struc
     if (!wire_has(request, TAG_MAX))
         return 0;
     if (place_is(place, S_IFDIR))
-        return place_each_child(place, list_entry, &(struct listing){ reply }, problem);
+        return place_each_reachable_child(place, list_entry, &(struct listing){ reply }, problem);
     auto_fd fd = place_open(place, O_RDONLY | O_NONBLOCK);
     return fd < 0 || read_range(fd, place->status.st_size, request, reply) < 0
                ? problem_from_errno(problem, "read", place->path)

@@ -241,3 +241,12 @@ def test_replaced_file_inherits_no_access_list(link, data):
     assert os.listxattr(data / "file") == []
     link.job(Type.UNPACK, path="/data/file", stdin=entry(None, "file", "newer"))
     assert os.listxattr(data / "file") == []
+
+
+def test_listing_skips_an_entry_that_cannot_be_looked_up(link, data):
+    """Here its path is too long. A dead network mount fails in the same way."""
+    deep = "/data" + f"/{'d' * 199}" * 20
+    made = link.job(command=f"mkdir -p {deep} && cd {deep} && touch short {'n' * 200}")
+    assert made.number("exit_code") == 0
+    listed = link.task(Type.READ, path=deep, max=1).all("item")
+    assert b"short" in [Fields(item)["path"] for item in listed]
