@@ -24,6 +24,7 @@ struct events {
     struct docker_events_hooks hooks;
     struct op *step;
     double delay, opened_at;
+    int64_t live_from; // on the Engine's clock
 };
 
 static void events_free(struct op *op) {
@@ -35,6 +36,8 @@ static void events_free(struct op *op) {
 static void on_opened(void *owner) {
     struct events *events = owner;
     events->opened_at = timer_now();
+    // Our reading of that clock is up to a second behind.
+    events->live_from = docker_time(events->docker) + NANOSECONDS;
     events->hooks.connected(events->hooks.owner);
 }
 
@@ -47,6 +50,7 @@ static void on_value(void *owner, json_object *value) {
         .name = json_get_text(attributes, "name"),
         .old_name = json_get_text(attributes, "oldName"),
         .labels = attributes,
+        .may_be_replayed = json_get_int(value, "timeNano") < events->live_from,
     };
     if (event.action && event.name && text_is_hex(event.id, 64))
         events->hooks.event(events->hooks.owner, &event);

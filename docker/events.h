@@ -9,6 +9,7 @@ struct docker_event {
     const char *id, *name;
     const char *old_name; // of a rename, or NULL
     json_object *labels;  // mixed with the event's own attributes
+    bool may_be_replayed; // it may be from before the subscription, and so be long out of date
 };
 
 struct docker_events_hooks {

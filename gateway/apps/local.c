@@ -59,7 +59,7 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
         adopt_listing(local_apps);
     json_drop(&local_apps->listed);
     json_drop(&local_apps->touched);
-    local_apps->is_listed = !err;
+    local_apps->is_listed = !err && !local_apps->has_unlisted_events;
     timer_start(&local_apps->timer,
                 local_apps->wants_next ? 0
                 : err                  ? RELIST_AFTER_FAILURE
@@ -70,7 +70,7 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
 
 static void list(void *owner) {
     struct local_apps *local_apps = owner;
-    local_apps->wants_next = false;
+    local_apps->wants_next = local_apps->has_unlisted_events = false;
     list_move_all(&local_apps->waiting_for_next, &local_apps->waiting);
     local_apps->listed = json_new_object();
     local_apps->touched = json_new_object();
@@ -96,6 +96,14 @@ static void on_event(void *owner, const struct docker_event *event) {
         local_apps->changed(local_apps, served, false);
     if (!container_is_app(event->name, event->labels))
         return;
+    // An old `create` would bring a removed app back until its `destroy` has been replayed too.
+    if (event->may_be_replayed) {
+        local_apps->is_listed = false;
+        local_apps->has_unlisted_events = true;
+        list_soon(local_apps);
+        local_apps->changed(local_apps, event->id, false);
+        return;
+    }
     if (local_apps->touched && json_object_object_length(local_apps->touched) < MAX_TOUCHED)
         json_set_bool(local_apps->touched, event->id, true);
     bool is_gone = text_is(event->action, "destroy");

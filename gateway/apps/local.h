@@ -15,7 +15,7 @@ struct local_apps {
     json_object *touched; // IDs that events have spoken of since it began, which they know better
     struct list waiting, waiting_for_next;
     struct op *events, *listing, *timer;
-    bool is_following, is_listed, wants_next;
+    bool is_following, is_listed, wants_next, has_unlisted_events;
     char *last_error;
 };
 

@@ -193,6 +193,23 @@ def test_forbidden_endpoint_is_named(proxy, daemons, app, path, named):
     assert named in said and "allow this endpoint" in said
 
 
+def test_replayed_event_does_not_bring_a_removed_app_back(proxy, daemons, app):
+    removed = {"ID": "f" * 64, "Attributes": {"name": "web", "sandbox.enabled": "true"}}
+    replays, streams = [json.dumps({"Action": "create", "Actor": removed, "timeNano": 1})] * 20, []
+
+    def replay_during_listings(exchange):
+        if exchange.path == "/events":
+            exchange.answer("HTTP/1.0 200 OK", b"")
+            streams.append(exchange.client)
+            return exchange.stall()
+        if exchange.path == "/containers/json" and replays:
+            until(lambda: streams)[0].sendall(replays.pop().encode())
+        exchange.forward()
+
+    gateway = daemons.gateway(host=proxy(replay_during_listings).host, ready=False)
+    assert gateway.output("echo one") == "one\n"
+
+
 def test_podman_is_refused(proxy, daemons):
     def like_podman(exchange):
         head, body = exchange.ask()
