@@ -23,6 +23,8 @@ COPY --from=build /src/build/sidebox /usr/local/bin/sidebox
 # The second address is for the health check, which so works for either daemon, and with TLS.
 ENV SIDEBOX_LISTEN=0.0.0.0:7420 \
     SIDEBOX_METRICS_LISTEN=127.0.0.1:7421
+# So that no pattern of --include makes an app of sidebox itself.
+LABEL sandbox.enabled=false
 EXPOSE 7420
 HEALTHCHECK --interval=5s --timeout=5s --start-period=10s CMD ["sidebox", "health"]
 ENTRYPOINT ["sidebox"]

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-#define WHAT_AN_APP_IS "a container is one when it has the label sandbox.enabled=true"
+#define WHAT_AN_APP_IS \
+    "a container is one when it has the label sandbox.enabled=true, or --include names it"
 
 // The IDs are public. An audience that has no words here gets the error's text alone.
 static const struct {
@@ -21,10 +22,11 @@ static const struct {
                               } },
     [ADVICE_USE_RESCUE] = { "use_rescue",
                             {
-                                "sandbox_inspect_app, sandbox_read_logs and sandbox_read_file "
+                                "sandbox_diagnose, sandbox_inspect_app, sandbox_read_logs and "
+                                "sandbox_read_file "
                                 "still work. To change its volumes, call a write tool with rescue: "
-                                "true",
-                                "To change its volumes, add --rescue",
+                                "true; to start it, sandbox_control_app with an operate key",
+                                "To change its volumes, add --rescue; `sidebox start` starts it",
                             } },
     [ADVICE_END_JOBS] = { "end_jobs",
                           {
@@ -42,7 +44,16 @@ static const struct {
                                   "Try again when they have ended, or end them with `docker kill` "
                                   "on the sandbox",
                               } },
-    [ADVICE_READ_INSTEAD] = { "read_instead", { "Read it with sandbox_read_file", NULL } },
+    [ADVICE_USE_DEBUGGER] = { "use_debugger",
+                              {
+                                  "Use in: \"debugger\", which has the toolbox's programs, and the "
+                                  "app's files under $APP_ROOT",
+                                  "Use --in debugger, which has the toolbox's programs, and the "
+                                  "app's files under $APP_ROOT",
+                              } },
+    [ADVICE_READ_INSTEAD] = { "read_instead",
+                              { "Read it with sandbox_read_file",
+                                "With an operate key, add --in app" } },
     [ADVICE_TRUST_CERTIFICATE] = { "trust_certificate",
                                    {
                                        NULL,

@@ -1,6 +1,5 @@
 #include "api/keyfile.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/timestamp.h"
@@ -8,7 +7,7 @@
 
 enum { FORMAT_VERSION = 1 };
 
-const char *const scope_names[] = { "read", "write", NULL };
+const char *const scope_names[] = { "read", "write", "operate", NULL };
 
 struct key *keys_add(struct keys *keys, const char *name) {
     struct key *key = xalloc(sizeof *key);
@@ -38,10 +37,7 @@ void key_drop(struct key *key) {
 }
 
 bool key_reaches(const struct key *key, const char *container_name) {
-    for (size_t i = 0; i < key->apps.count; i++)
-        if (fnmatch(key->apps.items[i], container_name, 0) == 0)
-            return true;
-    return !key->apps.count;
+    return !key->apps.count || strings_match(&key->apps, container_name);
 }
 
 bool key_has_expired(const struct key *key, int64_t now) {

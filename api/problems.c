@@ -10,6 +10,7 @@ int problem_as_error(const struct problem *problem, struct error *err) {
     static const enum advice advice[] = {
         [WIRE_ADVICE_END_JOBS] = ADVICE_END_JOBS,
         [WIRE_ADVICE_FREE_PROCESSES] = ADVICE_FREE_PROCESSES,
+        [WIRE_ADVICE_USE_DEBUGGER] = ADVICE_USE_DEBUGGER,
     };
     error_format(err, kinds[problem->kind], "%s", problem->text);
     err->advice = advice[problem->advice];

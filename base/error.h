@@ -33,6 +33,7 @@ enum advice {
     ADVICE_RENEW_RUNNER,
     ADVICE_READ_INSTEAD,
     ADVICE_TRUST_CERTIFICATE,
+    ADVICE_USE_DEBUGGER,
 };
 
 struct error {

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <curl/curl.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #define SPACES " \t\r\n"
@@ -144,6 +145,13 @@ void strings_add_all(struct strings *list, const char *const *words) {
 
 bool strings_have(const struct strings *list, const char *text) {
     return list->count && text_is_one_of(text, (const char *const *)list->items);
+}
+
+bool strings_match(const struct strings *patterns, const char *text) {
+    for (size_t i = 0; i < patterns->count; i++)
+        if (fnmatch(patterns->items[i], text, 0) == 0)
+            return true;
+    return false;
 }
 
 void strings_split(struct strings *list, const char *text) {

@@ -48,6 +48,8 @@ struct strings {
 void strings_add(struct strings *list, const char *text);
 void strings_add_all(struct strings *list, const char *const *words); // NULL-terminated
 bool strings_have(const struct strings *list, const char *text);
+// Whether any of them, taken as a shell pattern such as shop-*, matches the text.
+bool strings_match(const struct strings *patterns, const char *text);
 
 // Adds the tidied items of a list that is separated by commas or spaces.
 void strings_split(struct strings *list, const char *text);

@@ -32,13 +32,23 @@ static int parse_lifetime(const char *text, void *field, struct error *err) {
     return settings_duration(text, field, err);
 }
 
+static int check_patterns(const char *text, struct error *err) {
+    if (!strchr(text, '/'))
+        return 0;
+    return error_set(
+        err, ERR_INVALID,
+        "patterns match container names, which have no slash; for shop/api write 'shop-api-*'");
+}
+
+static int parse_include(const char *text, void *field, struct error *err) {
+    return check_patterns(text, err) < 0 ? -1 : settings_list(text, field, err);
+}
+
 // An empty list would mean every app, which is the opposite of what a failed substitution meant.
 static int parse_apps(const char *text, void *field, struct error *err) {
     size_t before = ((struct strings *)field)->count;
-    if (strchr(text, '/'))
-        return error_set(
-            err, ERR_INVALID,
-            "patterns match container names, which have no slash; for shop/api write 'shop-api-*'");
+    if (check_patterns(text, err) < 0)
+        return -1;
     strings_split(field, text);
     if (((struct strings *)field)->count > before)
         return 0;
@@ -52,7 +62,8 @@ enum {
     BUILDERS = PLANNERS | FOR_TOOLBOX,
     KEYS = FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE,
     RUNNERS = FOR_EXEC | FOR_SHELL,
-    CLIENTS = RUNNERS | FOR_STATUS | FOR_CP | FOR_MCP,
+    CONTROLS = FOR_START | FOR_STOP,
+    CLIENTS = RUNNERS | CONTROLS | FOR_STATUS | FOR_DIAGNOSE | FOR_CP | FOR_MCP,
 };
 
 #define AT(field) offsetof(struct config, field)
@@ -72,8 +83,12 @@ const struct setting config_table[] = {
     { "build-network", "NETWORK", NULL, "Docker network for the toolbox's build, such as host",
       settings_text, AT(policy.build_network), DAEMONS | FOR_TOOLBOX },
     { "allow", "LIST", NULL,
-      "What labels may ask for: secrets, cap:NAME, runtime:NAME, host-network", settings_list,
-      AT(policy.allow), PLANNERS },
+      "What apps may ask for: secrets, cap:NAME, runtime:NAME, host-network, host-reach",
+      settings_list, AT(policy.allow), PLANNERS },
+    { "include", "GLOBS", NULL, "Names of containers that are apps without a label, such as shop-*",
+      parse_include, AT(policy.include), PLANNERS },
+    { "debugger", "SWITCH", "on", "on, or off so that no app gets a debugger", settings_switch,
+      AT(policy.has_debugger), PLANNERS },
     { "volume-sharing", "HOW", "bind",
       "bind, or volume to mount by name, which can block a volume's removal", policy_parse_sharing,
       AT(policy.share_by_name), PLANNERS },
@@ -117,8 +132,11 @@ const struct setting config_table[] = {
     { "rescue-idle", "DURATION", "15m",
       "A rescue container exits after this long with no job or call", settings_duration,
       AT(policy.rescue_idle), FOR_GATEWAY },
+    { "debugger-idle", "DURATION", "15m", "The same for a debugger", settings_duration,
+      AT(policy.debugger_idle), FOR_GATEWAY },
 
-    { "scope", "SCOPE", NULL, "read or write; required", settings_text, AT(scope), FOR_KEY_CREATE },
+    { "scope", "SCOPE", NULL, "read, write or operate; required", settings_text, AT(scope),
+      FOR_KEY_CREATE },
     { "apps", "GLOBS", NULL,
       "Container names that the key reaches, such as shop-*; without it, all apps", parse_apps,
       AT(apps), FOR_KEY_CREATE },
@@ -133,8 +151,16 @@ const struct setting config_table[] = {
     { "tls-ca", "FILE", NULL,
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
       AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY | FOR_HEALTH },
-    { "json", NULL, NULL, "Print JSON", settings_switch, AT(json), FOR_STATUS | FOR_KEY_LIST },
-    { "user", "USER", NULL, "root, app for the app's own user, or uid[:gid]", settings_text,
+    { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
+      FOR_STATUS | FOR_DIAGNOSE | CONTROLS | FOR_KEY_LIST },
+    { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
+      settings_text, AT(project), FOR_DIAGNOSE, 'p' },
+    { "check", "TARGET", NULL, "A URL or host:port, as the app sees it, that shows it to be ready",
+      settings_text, AT(check), FOR_START },
+    { "wait", "DURATION", "30s", "How long to wait until the app is ready", settings_duration,
+      AT(wait), FOR_START },
+    { "user", "USER", NULL,
+      "root, app for the app's own user, or uid[:gid]; with --in app also a name", settings_text,
       AT(user), RUNNERS, 'u' },
     { "workdir", "FOLDER", NULL, "Working directory, instead of /sandbox", settings_text,
       AT(workdir), RUNNERS, 'w', true },
@@ -148,6 +174,10 @@ const struct setting config_table[] = {
     { "tty", NULL, NULL, "Run the command on a terminal", settings_switch, AT(tty), FOR_EXEC, 't' },
     { "rescue", NULL, NULL, "Use the rescue container, for an app that is down", settings_switch,
       AT(rescue), RUNNERS | FOR_CP },
+    { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
+      RUNNERS | FOR_CP },
+    { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
+      RUNNERS | CONTROLS | FOR_CP },
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
     { "rebuild", NULL, NULL, "Build it again, without the cache, for newer packages",
       settings_switch, AT(rebuild), FOR_TOOLBOX },
@@ -158,5 +188,6 @@ void config_free(struct config *config) {
     settings_free(config_table, config);
     free(config->policy.image);
     free(config->policy.toolbox_base);
+    strings_free(&config->policy.include);
     strings_free(&config->apps);
 }

@@ -23,6 +23,9 @@ enum {
     FOR_TOOLBOX = 1 << 12,
     FOR_HEALTH = 1 << 13,
     FOR_REFERENCE = 1 << 14,
+    FOR_DIAGNOSE = 1 << 15,
+    FOR_START = 1 << 16, // and restart and signal
+    FOR_STOP = 1 << 17,
 };
 
 struct config {
@@ -37,7 +40,8 @@ struct config {
     struct strings apps;
     double expires;
 
-    char *url, *user, *workdir;
+    char *url, *user, *workdir, *in, *reason, *project, *check;
+    double wait;
     struct strings env;
     double timeout; // 0 if it was not given, and negative for none
     bool interactive, tty, rescue, json, quiet, rebuild;

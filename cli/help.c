@@ -6,7 +6,8 @@
 
 enum {
     ENGINE_USERS = FOR_CONTROLLER | FOR_GATEWAY | FOR_DOCTOR | FOR_CLEAN | FOR_TOOLBOX,
-    KEY_USERS = FOR_STATUS | FOR_EXEC | FOR_SHELL | FOR_CP | FOR_MCP,
+    KEY_USERS =
+        FOR_STATUS | FOR_DIAGNOSE | FOR_START | FOR_STOP | FOR_EXEC | FOR_SHELL | FOR_CP | FOR_MCP,
     INDENT = 30,
     WIDTH = 100,
 };
@@ -15,6 +16,8 @@ const struct variable help_variables[] = {
     { "SIDEBOX_KEY", "The key to present. SIDEBOX_KEY_FILE names a file that holds it", KEY_USERS },
     { "SIDEBOX_READ_KEY", "A read key for every app; or SIDEBOX_READ_KEY_FILE", FOR_GATEWAY },
     { "SIDEBOX_WRITE_KEY", "A write key for every app; or SIDEBOX_WRITE_KEY_FILE", FOR_GATEWAY },
+    { "SIDEBOX_OPERATE_KEY", "An operate key for every app; or SIDEBOX_OPERATE_KEY_FILE",
+      FOR_GATEWAY },
     { "DOCKER_HOST",
       "The Engine, as unix://PATH or tcp://HOST:PORT, instead of /var/run/docker.sock",
       ENGINE_USERS },

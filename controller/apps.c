@@ -49,6 +49,7 @@ static void app_free(struct app *app) {
     list_remove(&app->node);
     queue_remove(&app->key);
     op_cancel(&app->pass);
+    op_cancel(&app->tidying);
     free(app->name);
     free(app->reported);
     free(app);
@@ -126,13 +127,25 @@ static void apps_run(struct queue *queue, struct node *key) {
                                        .owner = app });
 }
 
+static void on_tidied(void *owner, const struct pass_result *result) {
+    struct apps *apps = ((struct app *)owner)->apps;
+    if (apps_is_idle(apps))
+        apps->idle(apps);
+}
+
+void apps_tidy(struct app *app, enum role role) {
+    pass_start(app->apps->site, &app->tidying,
+               &(struct pass_request){ app->id, app->name, role, GOAL_TIDY, &app->tidy_history,
+                                       app->apps->dry_run, .done = on_tidied, .owner = app });
+}
+
 void apps_enqueue(struct app *app, enum queue_priority priority) {
     queue_add(&app->apps->queue, &app->key, priority);
 }
 
 bool apps_is_idle(const struct apps *apps) {
     list_each (struct app, app, &apps->all)
-        if (app->key.state != KEY_IDLE)
+        if (app->key.state != KEY_IDLE || app->tidying)
             return false;
     return true;
 }

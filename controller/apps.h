@@ -16,7 +16,7 @@ struct apps {
 struct listed {
     bool by_listing; // the listing had any of them
     enum state app, sandbox;
-    bool app_is_over, has_on_demand;
+    bool opted_in, is_finished_task, has_on_demand;
     bool is_blind; // the runner has no address to lose, so it cannot notice a restart
 };
 
@@ -26,13 +26,14 @@ struct app {
     struct apps *apps;
     char id[ID_LENGTH + 1];
     char *name;
-    struct op *pass;
-    struct history history;
+    struct op *pass, *tidying;
+    struct history history, tidy_history;
     struct listed listed;
     enum { APP_PENDING, APP_RUNNING, APP_STOPPED, APP_FAILING, APP_REFUSED } state;
     char *reported; // the warning that the operator has had
     bool typos_reported;
-    double event_at; // when the start that is still to be followed was heard of, or 0
+    bool is_included; // by some writer's --include, as its sandbox says
+    double event_at;  // when the start that is still to be followed was heard of, or 0
 };
 
 void apps_open(struct apps *apps, size_t workers);
@@ -45,6 +46,8 @@ struct app *apps_get(struct apps *apps, const char *id);
 // Warns, once for each container, of labels that look mistyped.
 void apps_check_labels(struct apps *apps, const char *id, const char *name, json_object *labels);
 
+// Runs a pass with GOAL_TIDY at once, outside the queue. If that fails, a listing tries again.
+void apps_tidy(struct app *app, enum role role);
 void apps_enqueue(struct app *app, enum queue_priority priority);
 bool apps_is_idle(const struct apps *apps);
 size_t apps_count_failing(const struct apps *apps);

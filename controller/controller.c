@@ -105,21 +105,33 @@ static void note_app_event(struct app *app, const struct docker_event *event) {
     apps_enqueue(app, started ? PRIORITY_NORMAL : PRIORITY_URGENT);
 }
 
+static void note_sandbox_event(struct app *app, enum role role, const struct docker_event *event) {
+    app->is_included |= sandbox_is_of_included(event->labels);
+    if (!text_is(event->action, "pause"))
+        apps_enqueue(app, PRIORITY_NONE); // our own steps cause these, so they end no back-off
+    else if (roles[role].joins_processes)
+        apps_tidy(app, role);
+}
+
 static void on_event(void *owner, const struct docker_event *event) {
     struct apps *apps = &((struct controller *)owner)->apps;
     if (text_is(event->action, "create"))
         return;
     if (text_is_one_of(event->action, WORDS("destroy", "rename")))
         note_freed_name(apps, event->old_name ? event->old_name : event->name);
-    const char *served = sandbox_app_id(event->name, event->labels, NULL);
+    enum role role;
+    const char *served = sandbox_app_id(event->name, event->labels, &role);
     if (served) {
-        // Our own steps cause these, so they do not end a back-off.
-        apps_enqueue(apps_get(apps, served), PRIORITY_NONE);
+        note_sandbox_event(apps_get(apps, served), role, event);
         return;
     }
+    if (text_is(event->action, "pause"))
+        return;
     if (text_is(event->action, "start"))
         apps_check_labels(apps, event->id, event->name, event->labels);
-    if (labels_opt_in(event->labels))
+    const struct app *known = apps_find(apps, event->id);
+    if (container_is_app(apps->site->policy, event->name, event->labels) ||
+        (known && known->is_included))
         note_app_event(apps_get(apps, event->id), event);
 }
 

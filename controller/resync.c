@@ -17,8 +17,12 @@ static void resync_free(struct op *op) {
     free(resync);
 }
 
-static void note_sandbox(struct listed *listed, json_object *container, enum role role) {
+static void note_sandbox(struct app *app, json_object *container, enum role role) {
+    struct listed *listed = &app->listed;
     listed->by_listing = true;
+    app->is_included |= sandbox_is_of_included(container_labels(container));
+    if (roles[role].joins_processes && container_state(container) == STATE_PAUSED)
+        apps_tidy(app, role);
     if (roles[role].is_on_demand) {
         listed->has_on_demand = true;
         return;
@@ -34,28 +38,30 @@ static void on_container(void *owner, json_object *container) {
     enum role role;
     const char *served = sandbox_app_id(name, labels, &role);
     if (served) {
-        note_sandbox(&apps_get(apps, served)->listed, container, role);
+        note_sandbox(apps_get(apps, served), container, role);
         return;
     }
     if (!text_is_hex(id, ID_LENGTH))
         return;
     apps_check_labels(apps, id, name, labels);
-    bool opted_in = labels_opt_in(labels);
+    bool opted_in = container_is_app(apps->site->policy, name, labels);
     struct app *app = opted_in ? apps_get(apps, id) : apps_find(apps, id);
     if (!app)
         return;
     xreplace(&app->name, xstrdup(name));
     app->listed.by_listing = true;
     app->listed.app = container_state(container);
-    app->listed.app_is_over = !opted_in || container_is_finished_task(container);
+    app->listed.opted_in = opted_in;
+    app->listed.is_finished_task = container_is_finished_task(container);
     app->listed.is_blind |= !container_has_address(container);
 }
 
 static bool needs_pass(const struct app *app, bool thorough) {
     const struct listed *listed = &app->listed;
+    bool is_wanted = listed->opted_in || (app->is_included && listed->sandbox != STATE_ABSENT);
     struct observed seen = { .app = listed->app,
                              .sandbox = listed->sandbox,
-                             .app_is_over = listed->app_is_over };
+                             .app_is_over = listed->is_finished_task || !is_wanted };
     if (!listed->by_listing)
         return true; // the pass finds it gone, and it is forgotten
     if (observed_app_is_gone(&seen))

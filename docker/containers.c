@@ -55,6 +55,28 @@ void docker_top(struct docker *docker, struct op **slot, const char *name, docke
                    (struct docker_request){ .done = done, .owner = owner });
 }
 
+void docker_changes(struct docker *docker, struct op **slot, const char *container,
+                    void (*each)(void *owner, json_object *change), docker_done *done,
+                    void *owner) {
+    call_container(
+        docker, slot, container, "/changes",
+        (struct docker_request){ .timeout = 5, .each = each, .done = done, .owner = owner });
+}
+
+void docker_past_events(struct docker *docker, struct op **slot, const char *id, int64_t since,
+                        int64_t until, void (*each)(void *owner, json_object *event),
+                        docker_done *done, void *owner) {
+    auto_free char *filters =
+        xformat("{\"container\":[\"%s\"],\"event\":[\"die\",\"oom\",\"stop\"]}", id);
+    auto_free char *escaped = text_url_escape(filters);
+    auto_free char *path =
+        xformat("/events?since=%" PRId64 "&until=%" PRId64 ".%09" PRId64 "&filters=%s",
+                since / NANOSECONDS, until / NANOSECONDS, until % NANOSECONDS, escaped);
+    docker_call(docker, slot,
+                &(struct docker_request){
+                    .path = path, .timeout = 2, .each = each, .done = done, .owner = owner });
+}
+
 void docker_logs(struct docker *docker, struct op **slot,
                  const struct docker_logs_request *request) {
     auto_free char *action = xformat("/logs?stdout=1&stderr=1&timestamps=%d&tail=%" PRId64
@@ -92,6 +114,13 @@ void docker_start(struct docker *docker, struct op **slot, const char *name, doc
 void docker_kill(struct docker *docker, struct op **slot, const char *name, docker_done *done,
                  void *owner) {
     call_container(docker, slot, name, "/kill",
+                   (struct docker_request){ .method = "POST", .done = done, .owner = owner });
+}
+
+void docker_stop(struct docker *docker, struct op **slot, const char *container, int grace,
+                 docker_done *done, void *owner) {
+    auto_free char *action = xformat("/stop?t=%d", grace);
+    call_container(docker, slot, container, action,
                    (struct docker_request){ .method = "POST", .done = done, .owner = owner });
 }
 

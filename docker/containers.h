@@ -18,6 +18,14 @@ docker_query docker_inspect, docker_inspect_image, docker_inspect_volume;
 enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
 docker_query docker_top;
 
+// Gives { Path, Kind } for each file of the container's own layer.
+void docker_changes(struct docker *docker, struct op **slot, const char *container,
+                    void (*each)(void *owner, json_object *change), docker_done *done, void *owner);
+// Gives the container's events between two times in nanoseconds, as far as the Engine remembers.
+void docker_past_events(struct docker *docker, struct op **slot, const char *id, int64_t since,
+                        int64_t until, void (*each)(void *owner, json_object *event),
+                        docker_done *done, void *owner);
+
 struct docker_logs_request {
     const char *container;
     int64_t tail, since; // lines, and nanoseconds since 1970
@@ -35,5 +43,8 @@ void docker_create(struct docker *docker, struct op **slot, const char *name, js
 void docker_put_archive(struct docker *docker, struct op **slot, const char *container,
                         const struct buf *tar, docker_done *done, void *owner);
 docker_query docker_start, docker_kill;
+// Sends the container's stop signal, and KILL after `grace` seconds.
+void docker_stop(struct docker *docker, struct op **slot, const char *container, int grace,
+                 docker_done *done, void *owner);
 void docker_remove(struct docker *docker, struct op **slot, const char *container,
                    bool with_volumes, docker_done *done, void *owner);

@@ -9,7 +9,7 @@
 
 #define FILTERS                  \
     "{\"type\":[\"container\"]," \
-    "\"event\":[\"create\",\"start\",\"die\",\"stop\",\"rename\",\"destroy\"]}"
+    "\"event\":[\"create\",\"start\",\"die\",\"stop\",\"pause\",\"rename\",\"destroy\"]}"
 
 static const double FIRST_DELAY = 0.1, LONGEST_DELAY = 3, LASTING_STREAM = 1.5;
 

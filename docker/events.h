@@ -5,7 +5,7 @@
 #include "docker/client.h"
 
 struct docker_event {
-    const char *action; // create, start, die, stop, rename or destroy
+    const char *action; // create, start, die, stop, pause, rename or destroy
     const char *id, *name;
     const char *old_name; // of a rename, or NULL
     json_object *labels;  // mixed with the event's own attributes

@@ -52,6 +52,13 @@ static void on_closed(void *owner, int status, const struct buf *body,
     auto_free char *said = text_tidy(buf_text(&exec->errors));
     if (status >= 400)
         session_judge_status("POST", "/exec/{id}/start", status, body, &err);
+    else if (status && status != 101)
+        error_format(&err, ERR_FORBIDDEN,
+                     "POST /exec/{id}/start was answered with %d instead of 101, so a proxy before "
+                     "the Engine does not pass "
+                     "connection upgrades on; let it pass the Upgrade header, or give sidebox the "
+                     "Engine's own socket",
+                     status);
     else if (*said)
         error_format(&err, ERR_DISCONNECTED, "%s", said);
     exec_end(exec, &err);

@@ -46,8 +46,12 @@ json_object *container_labels(json_object *container) {
     return json_get(config ? config : container, "Labels");
 }
 
+json_object *container_networks(json_object *container) {
+    return json_get(json_get(container, "NetworkSettings"), "Networks");
+}
+
 bool container_has_address(json_object *container) {
-    json_each_member (member, json_get(json_get(container, "NetworkSettings"), "Networks")) {
+    json_each_member (member, container_networks(container)) {
         json_object *network = json_member_value(member);
         if (*json_get_text_or(network, "IPAddress", "") ||
             *json_get_text_or(network, "GlobalIPv6Address", ""))

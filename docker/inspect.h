@@ -26,6 +26,7 @@ const char *container_id(json_object *container);
 const char *container_name(json_object *container);
 json_object *container_labels(json_object *container);
 bool container_has_address(json_object *container);
+json_object *container_networks(json_object *container); // by name
 const char *container_network_mode(json_object *container);
 
 // A Swarm task that has stopped lingers, but never starts again.

@@ -1,6 +1,7 @@
 #include "files/descriptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <unistd.h>
 
@@ -21,4 +22,11 @@ int descriptor_write(int fd, const char *data, size_t length) {
             return -1;
     }
     return 0;
+}
+
+size_t descriptor_read_text(const char *path, char *text, size_t size) {
+    auto_fd fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, text, size - 1);
+    text[got > 0 ? got : 0] = '\0';
+    return got > 0 ? (size_t)got : 0;
 }

@@ -10,3 +10,6 @@ void descriptor_close(int *fd);
 // Writes all of the data, however long the reader takes.
 // Returns -1 and sets errno on failure.
 int descriptor_write(int fd, const char *data, size_t length);
+
+// Reads the start of a small file into `text`, with a NUL. Returns its length, or 0 on failure.
+size_t descriptor_read_text(const char *path, char *text, size_t size);

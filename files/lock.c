@@ -43,7 +43,16 @@ void lock_release(struct lock *lock) {
     descriptor_close(&lock->folder);
 }
 
+static int sandbox = -1;
+
+void lock_open_sandbox(void) {
+    if (sandbox < 0)
+        sandbox = open(PATH_RUN, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 int lock_sandbox(struct problem *problem) {
-    int fd = open(PATH_RUN, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return fd < 0 || flock(fd, LOCK_EX) < 0 ? problem_from_errno(problem, "lock", PATH_RUN) : 0;
+    lock_open_sandbox();
+    return sandbox < 0 || flock(sandbox, LOCK_EX) < 0
+               ? problem_from_errno(problem, "lock", PATH_RUN)
+               : 0;
 }

@@ -18,3 +18,5 @@ void lock_release(struct lock *lock);
 
 // Waits until no other write of this sandbox is under way. The turn lasts until the process exits.
 int lock_sandbox(struct problem *problem);
+// Call this first if the process will have changed its root by then.
+void lock_open_sandbox(void);

@@ -21,6 +21,10 @@ static void on_app_changed(struct local_apps *local_apps, const char *app_id, bo
                          is_gone);
 }
 
+static void on_paused(struct local_apps *local_apps, const char *app_id, enum role role) {
+    sessions_tidy(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions, app_id, role);
+}
+
 static int check_origins(const struct strings *origins, struct error *err) {
     for (size_t i = 0; i < origins->count; i++)
         if (!strstr(origins->items[i], "://") &&
@@ -37,7 +41,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     struct gateway *gateway = xalloc(sizeof *gateway);
     *gateway = (struct gateway){
         .audit.secrets = &gateway->keyring.secrets,
-        .local_apps = { site->docker, options->node, on_app_changed },
+        .local_apps = { site, options->node, on_app_changed, on_paused },
         .sessions.site = site,
         .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers },
                         &gateway->keyring,

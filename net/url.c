@@ -83,3 +83,18 @@ char *url_base(const struct url *url) {
     auto_free char *authority = url_authority(url);
     return xformat("%s://%s%s", url->scheme, authority, url->path);
 }
+
+int url_usual_port(const char *scheme) {
+    static const struct {
+        const char *scheme;
+        int port;
+    } ports[] = { { "http", 80 },         { "https", 443 },    { "postgres", 5432 },
+                  { "postgresql", 5432 }, { "mysql", 3306 },   { "redis", 6379 },
+                  { "mongodb", 27017 },   { "amqp", 5672 },    { "amqps", 5671 },
+                  { "rediss", 6379 },     { "mariadb", 3306 }, { "nats", 4222 },
+                  { "smtp", 25 } };
+    for (size_t i = 0; i < COUNT(ports); i++)
+        if (text_is(scheme, ports[i].scheme))
+            return ports[i].port;
+    return 0;
+}

@@ -23,6 +23,8 @@ bool url_parse_listener(const char *text, struct url *url);
 void url_free(struct url *url);
 #define auto_url __attribute__((cleanup(url_free))) struct url
 
+// The port that a scheme such as https or postgres implies, or 0.
+int url_usual_port(const char *scheme);
 // Whether the host is an IP address, and so needs no name server.
 bool url_host_is_address(const struct url *url);
 

@@ -14,6 +14,7 @@ struct gathering {
     json_object *app, *volumes, *asked;
     struct strings volumes_from; // the containers that the app takes volumes from, at any remove
     bool volumes_from_is_gone;
+    const char *host_network;
     enum role role;
     struct spec spec;
     size_t hops, next_source, mount;
@@ -47,15 +48,22 @@ static void succeed(struct gathering *gathering) {
         .volumes = gathering->volumes,
         .data_root = json_get_text(docker_info(site->docker), "DockerRootDir"),
         .engine_socket = docker_get_host(site->docker)->endpoint.unix_socket,
+        .host_network = gathering->host_network,
         .spec = &gathering->spec,
         .share_by_name = site->policy->share_by_name,
         .role = gathering->role,
     };
     struct blueprint *blueprint = blueprint_new(&gathering->spec, &facts, site->policy);
-    op_end(&gathering->op);
-    gathering->done(gathering->owner, blueprint, false, NULL);
+    if (roles[gathering->role].joins_processes && blueprint->why_no_debugger) {
+        struct error err;
+        error_format(&err, ERR_FORBIDDEN, "%s", blueprint->why_no_debugger);
+        gathering_fail(gathering, true, &err);
+    } else {
+        op_end(&gathering->op);
+        gathering->done(gathering->owner, blueprint, false, NULL);
+        op_free(&gathering->op);
+    }
     blueprint_drop(blueprint);
-    op_free(&gathering->op);
 }
 
 static void inspect_next_volume(struct gathering *gathering);
@@ -112,10 +120,19 @@ static void note_asked_mounts(struct gathering *gathering, json_object *containe
         inspect_next_volume(gathering);
 }
 
-static void refuse_network(struct gathering *gathering, const char *finding) {
+static void note_host_network(struct gathering *gathering, const char *finding) {
+    const struct role_traits *role = &roles[gathering->role];
+    gathering->host_network = finding;
+    // A debugger has a rule of its own, in access.c.
+    if (gathering->spec.no_network || !role->joins_app || role->joins_processes ||
+        policy_allows(gathering->site->policy, "host-network")) {
+        note_asked_mounts(gathering, gathering->app);
+        return;
+    }
     struct error err;
     error_format(&err, ERR_FORBIDDEN,
-                 "%s; set the label sandbox.network=none, or run sidebox with --allow host-network",
+                 "%s, and its sandbox would be too; set the label sandbox.network=none, or run "
+                 "sidebox with --allow host-network",
                  finding);
     gathering_fail(gathering, true, &err);
 }
@@ -127,22 +144,21 @@ static void on_network_owner(void *owner, const struct docker_reply *reply,
     if (!err)
         follow_network(owner, reply->json);
     else if (err->kind == ERR_NOT_FOUND)
-        refuse_network(owner, "the app is in the network of a container that is gone, which may "
-                              "have been the host's");
+        note_host_network(owner, "the app is in the network of a container that is gone, which may "
+                                 "have been the host's");
     else
         gathering_fail(owner, false, err);
 }
 
 static void follow_network(struct gathering *gathering, json_object *container) {
     const char *mode = container_network_mode(container);
-    if (text_is(mode, "host") ||
-        json_get(json_get(json_get(container, "NetworkSettings"), "Networks"), "host"))
-        refuse_network(gathering, "the app is on the host's network, and its sandbox would be too");
+    if (text_is(mode, "host") || json_get(container_networks(container), "host"))
+        note_host_network(gathering, "the app is on the host's network");
     else if (!text_starts(mode, "container:"))
         note_asked_mounts(gathering, gathering->app);
     else if (++gathering->hops > LONGEST_CHAIN)
-        refuse_network(gathering,
-                       "the app's network comes through too many containers to tell whose it is");
+        note_host_network(
+            gathering, "the app's network comes through too many containers to tell whose it is");
     else
         docker_inspect(gathering->site->docker, &gathering->step, mode + strlen("container:"),
                        on_network_owner, gathering);
@@ -154,9 +170,6 @@ static void begin(void *owner) {
     struct error err;
     if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0)
         gathering_fail(gathering, true, &err);
-    else if (gathering->spec.no_network || !roles[gathering->role].joins_app ||
-             policy_allows(policy, "host-network"))
-        note_asked_mounts(gathering, gathering->app);
     else
         follow_network(gathering, gathering->app);
 }

@@ -7,7 +7,7 @@
 
 struct observer {
     struct op op;
-    struct docker *docker;
+    const struct site *site;
     struct op *request;
     char app_id[ID_LENGTH + 1];
     enum role role;
@@ -34,8 +34,9 @@ static void observer_free(struct op *op) {
 
 static void observer_finish(struct observer *observer, const struct error *err) {
     struct observation *observation = &observer->observation;
-    observation->seen = observed_of(observer->app_id, observation->app, observation->sandbox,
-                                    observer->role, docker_time(observer->docker));
+    observation->seen =
+        observed_of(observer->site->policy, observer->app_id, observation->app,
+                    observation->sandbox, observer->role, docker_time(observer->site->docker));
     op_end(&observer->op);
     observer->done(observer->owner, err ? NULL : observation, err);
     op_free(&observer->op);
@@ -68,15 +69,15 @@ static void on_app(void *owner, const struct docker_reply *reply, const struct e
     // The Engine also finds a container that is merely named like the ID.
     if (text_is(container_id(reply->json), observer->app_id))
         observer->observation.app = json_object_get(reply->json);
-    docker_inspect(observer->docker, &observer->request,
+    docker_inspect(observer->site->docker, &observer->request,
                    sandbox_name(observer->app_id, observer->role).text, on_sandbox, observer);
 }
 
-void observe_start(struct docker *docker, struct op **slot, const char *app_id, enum role role,
+void observe_start(const struct site *site, struct op **slot, const char *app_id, enum role role,
                    observe_done *done, void *owner) {
     struct observer *observer = xalloc(sizeof *observer);
-    *observer = (struct observer){ .docker = docker, .role = role, .done = done, .owner = owner };
+    *observer = (struct observer){ .site = site, .role = role, .done = done, .owner = owner };
     op_begin(&observer->op, slot, observer_free);
     snprintf(observer->app_id, sizeof observer->app_id, "%s", app_id);
-    docker_inspect(docker, &observer->request, app_id, on_app, observer);
+    docker_inspect(site->docker, &observer->request, app_id, on_app, observer);
 }

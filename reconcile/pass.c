@@ -99,8 +99,8 @@ static void wait_for_image(struct pass *pass) {
 // A write that raced the app fails with any status at all, so the next inspect decides.
 static void note_failure(struct pass *pass, const struct error *err) {
     enum step step = pass->decision.step;
-    error_format(&pass->last_error, err->kind, "cannot %s the sandbox: %s", wordings[step].action,
-                 err->text);
+    error_format(&pass->last_error, err->kind, "cannot %s the %s: %s", wordings[step].action,
+                 roles[pass->request.role].noun, err->text);
     log_debug("step failed", "app", pass->app_name, "error", pass->last_error.text);
     // What made it fail may also have ruled a sandbox out, and then this one must not be replaced.
     blueprint_drop(TAKE(pass->blueprint));
@@ -125,7 +125,8 @@ static void note_success(struct pass *pass) {
     history->was_running = false;
     if (step == STEP_REPLACE && pass->request.goal == GOAL_CONVERGE)
         *history = (struct history){ .app_started = history->app_started, .replaced = true };
-    pass->request.goal = GOAL_CONVERGE;
+    if (pass->request.goal != GOAL_TIDY)
+        pass->request.goal = GOAL_CONVERGE;
     pass->writes++;
     observe_again(pass);
 }
@@ -143,14 +144,23 @@ static void on_written(void *owner, const struct error *err) {
         note_success(pass);
 }
 
+static int64_t app_pid_for(const struct pass *pass) {
+    json_object *app = pass->observation.app;
+    if (!roles[pass->request.role].joins_processes)
+        return 0;
+    return text_is(json_get_text(json_get(app, "HostConfig"), "PidMode"), "host")
+               ? json_get_int(json_get(app, "State"), "Pid")
+               : 1;
+}
+
 static void start_sandbox(struct pass *pass) {
     // Only on a first try: an app may have an address on record and none in its namespace.
     bool expects_address =
         container_has_address(pass->observation.app) && !pass->request.history->failures &&
         text_starts(container_network_mode(pass->observation.sandbox), "container:");
     pass->check_join = true;
-    step_start(pass->site, &pass->step, pass->observation.sandbox, expects_address, on_written,
-               pass);
+    step_start(pass->site, &pass->step, pass->observation.sandbox,
+               &(struct payload){ expects_address, app_pid_for(pass) }, on_written, pass);
 }
 
 static void write_step(struct pass *pass) {
@@ -258,6 +268,11 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
 // A caller's goal comes first, but only for a sandbox that is ours and that the app may have.
 static void apply_goal(struct pass *pass) {
     const struct observed *seen = &pass->observation.seen;
+    if (pass->request.goal == GOAL_TIDY) {
+        if (pass->decision.step != STEP_KILL && pass->decision.step != STEP_REMOVE)
+            pass->decision.step = STEP_NONE;
+        return;
+    }
     if (!observed_wants_sandbox(seen) || seen->name_is_taken || seen->sandbox == STATE_REMOVING)
         return;
     if (pass->request.goal == GOAL_REPLACE && seen->sandbox != STATE_ABSENT)
@@ -304,8 +319,7 @@ static void on_observed(void *owner, const struct observation *observation,
 
 static void observe_again(void *owner) {
     struct pass *pass = owner;
-    observe_start(pass->site->docker, &pass->step, pass->app_id, pass->request.role, on_observed,
-                  pass);
+    observe_start(pass->site, &pass->step, pass->app_id, pass->request.role, on_observed, pass);
 }
 
 void pass_start(const struct site *site, struct op **slot, const struct pass_request *request) {

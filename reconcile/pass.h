@@ -10,6 +10,7 @@ enum pass_goal {
     GOAL_RESTART, // first kill the sandbox, if the app may have one
     GOAL_RENEW,   // the same, for a runner that works but is too old
     GOAL_REPLACE, // first remove it, likewise
+    GOAL_TIDY,    // only kill or remove what must go, and start nothing
 };
 
 enum pass_outcome {

@@ -3,5 +3,9 @@
 
 #include "reconcile/plan/account.h"
 
-// With `expects_address`, the runner exits at once if its network namespace is already dead.
-void payload_write(struct buf *tar, struct account owner, bool expects_address);
+struct payload {
+    bool expects_address; // the runner then exits at once if its network namespace is already dead
+    int64_t app_pid;      // as a debugger sees it; 0 for any other role
+};
+
+void payload_write(struct buf *tar, struct account owner, const struct payload *payload);

@@ -58,6 +58,7 @@ static void describe(json_object *status, struct blueprint *blueprint, json_obje
     const struct spec *spec = &blueprint->spec;
     json_object *made = json_get(sandbox, "HostConfig"),
                 *limits = json_set_object(status, "limits");
+    json_set_text(limits, "of", "sandbox");
     json_set_int(limits, "memory_bytes", made ? json_get_int(made, "Memory") : spec->memory);
     json_set_number(limits, "cpus",
                     made ? json_get_number(made, "CpuQuota") /
@@ -120,6 +121,18 @@ static void judge(struct query *query) {
     }
 }
 
+static void on_debugger(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct query *query = owner;
+    const char *why_not = query->blueprint->why_no_debugger;
+    json_object *debugger = json_set_object(query->status, "debugger");
+    bool is_running =
+        state_is_up(container_state(reply->json)) &&
+        sandbox_app_id(container_name(reply->json), container_labels(reply->json), NULL);
+    json_set_text(debugger, "state", why_not ? "refused" : is_running ? "running" : "on_demand");
+    json_set_text(debugger, "reason", why_not);
+    judge(query);
+}
+
 static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                         const struct error *err) {
     struct query *query = owner;
@@ -130,7 +143,9 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
     query->blueprint = blueprint_keep(blueprint);
     describe(query->status, blueprint,
              query->observation.seen.name_is_taken ? NULL : query->observation.sandbox);
-    judge(query);
+    docker_inspect(query->site->docker, &query->step,
+                   sandbox_name(container_id(query->observation.app), ROLE_DEBUGGER).text,
+                   on_debugger, query);
 }
 
 static void on_observed(void *owner, const struct observation *observation,
@@ -161,5 +176,5 @@ void status_start(const struct site *site, struct op **slot, const char *app_id,
     *query =
         (struct query){ .site = site, .failure = xstrdup(failure), .done = done, .owner = owner };
     op_begin(&query->op, slot, query_free);
-    observe_start(site->docker, &query->step, app_id, ROLE_SANDBOX, on_observed, query);
+    observe_start(site, &query->step, app_id, ROLE_SANDBOX, on_observed, query);
 }

@@ -4,6 +4,8 @@
 #include "reconcile/app_user.h"
 #include "reconcile/payload.h"
 
+enum { STOP_SECONDS = 2 };
+
 struct write {
     struct op op;
     struct docker *docker;
@@ -134,28 +136,56 @@ static void on_runner_put(void *owner, const struct docker_reply *reply, const s
 }
 
 void step_start(const struct site *site, struct op **slot, json_object *sandbox,
-                bool expects_address, op_done *done, void *owner) {
+                const struct payload *payload, op_done *done, void *owner) {
     auto_buf tar = { 0 };
-    payload_write(&tar, account_of_sandbox(sandbox), expects_address);
+    payload_write(&tar, account_of_sandbox(sandbox), payload);
     struct write *write = write_new(site, slot, sandbox, done, owner);
     docker_put_archive(site->docker, &write->request, container_id(sandbox), &tar, on_runner_put,
                        write);
 }
 
+// Killed outright, a debugger's runner would leave its children to the app, as zombies.
+static bool needs_gentle_end(json_object *sandbox) {
+    enum role role;
+    return sandbox_app_id(container_name(sandbox), container_labels(sandbox), &role) &&
+           roles[role].joins_processes && state_is_up(container_state(sandbox));
+}
+
 void step_kill(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
                void *owner) {
     struct write *write = write_new(site, slot, sandbox, done, owner);
-    docker_kill(site->docker, &write->request, container_id(sandbox), write_finish, write);
+    if (needs_gentle_end(sandbox))
+        docker_stop(site->docker, &write->request, container_id(sandbox), STOP_SECONDS,
+                    write_finish, write);
+    else
+        docker_kill(site->docker, &write->request, container_id(sandbox), write_finish, write);
+}
+
+static void remove_container(struct write *write) {
+    // v=1 clears away the volumes that the sandbox's image declares. It is sent only when none of
+    // the app's volumes is mounted by name, so it can never take one of those.
+    bool has_app_volume = false;
+    json_each (mount, json_get(json_get(write->container, "HostConfig"), "Mounts"))
+        has_app_volume |= text_is(json_get_text(mount, "Type"), "volume");
+    docker_remove(write->docker, &write->request, container_id(write->container), !has_app_volume,
+                  write_finish, write);
+}
+
+// Once it has stopped, the Engine removes it.
+static void on_stopped_for_removal(void *owner, const struct docker_reply *reply,
+                                   const struct error *err) {
+    if (err)
+        remove_container(owner);
+    else
+        write_finish(owner, reply, err);
 }
 
 void step_remove(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
                  void *owner) {
-    // v=1 clears away the volumes that the sandbox's image declares. It is sent only when none of
-    // the app's volumes is mounted by name, so it can never take one of those.
-    bool has_app_volume = false;
-    json_each (mount, json_get(json_get(sandbox, "HostConfig"), "Mounts"))
-        has_app_volume |= text_is(json_get_text(mount, "Type"), "volume");
     struct write *write = write_new(site, slot, sandbox, done, owner);
-    docker_remove(site->docker, &write->request, container_id(sandbox), !has_app_volume,
-                  write_finish, write);
+    if (needs_gentle_end(sandbox))
+        docker_stop(site->docker, &write->request, container_id(sandbox), STOP_SECONDS,
+                    on_stopped_for_removal, write);
+    else
+        remove_container(write);
 }

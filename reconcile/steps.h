@@ -2,6 +2,7 @@
 // ID that was inspected, so it can never land on another that has taken the name since.
 #pragma once
 
+#include "reconcile/payload.h"
 #include "reconcile/plan/blueprint.h"
 #include "reconcile/site.h"
 
@@ -11,7 +12,7 @@ void step_create(const struct site *site, struct op **slot, struct blueprint *bl
 
 // Puts the runner in first.
 void step_start(const struct site *site, struct op **slot, json_object *sandbox,
-                bool expects_address, op_done *done, void *owner);
+                const struct payload *payload, op_done *done, void *owner);
 
 void step_kill(const struct site *site, struct op **slot, json_object *sandbox, op_done *done,
                void *owner);

@@ -1,26 +1,34 @@
-// `runner serve [IDLE_SECONDS]` is a sandbox's PID 1. `runner link` is what a gateway execs.
+// `runner serve [IDLE_SECONDS]` is a sandbox's first process. `runner link` is what a gateway
+// execs.
 #include <signal.h>
 #include <stdio.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runner/app/app.h"
 #include "runner/jobs/jobs.h"
+#include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
 #include "runner/links.h"
 #include "runner/network.h"
 #include "runner/requests.h"
 #include "runner/tasks/tasks.h"
+#include "wire/paths.h"
+
+enum { LONGEST_END_MS = 1500 };
 
 static int signals = -1;
+static bool is_stopping;
 
 static void on_signal(void *unused) {
     struct signalfd_siginfo info[4];
     ssize_t got = read(signals, info, sizeof info);
-    // The Engine's signal has no sender here. A job's `pkill -f` must not end every other job.
+    // The Engine's signal has no sender, except among the host's processes. A job's `pkill -f` must
+    // not end every other job.
     for (ssize_t i = 0; i < got / (ssize_t)sizeof *info; i++)
-        if (info[i].ssi_signo == SIGTERM && !info[i].ssi_pid)
-            _exit(0);
+        is_stopping |= info[i].ssi_signo == SIGTERM && (!info[i].ssi_pid || app_pid() > 1);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         jobs_note_reaped(pid, status);
@@ -49,6 +57,18 @@ static bool has_idled(int64_t idle_ms) {
     return loop_now_ms() >= since + idle_ms;
 }
 
+// What a debugger leaves behind becomes the app's, and stays a zombie if the app does not reap.
+static void reap_all(void) {
+    for (int64_t end = loop_now_ms() + LONGEST_END_MS; loop_now_ms() < end; usleep(1000)) {
+        proctree_signal(getpid(), SIGKILL);
+        pid_t pid;
+        while ((pid = waitpid(-1, NULL, WNOHANG)) > 0)
+            continue;
+        if (pid < 0)
+            return;
+    }
+}
+
 static int serve(int64_t idle_ms) {
     if (catch_signals() < 0 || jobs_open() < 0 ||
         links_open((struct link_handlers){ requests_handle, requests_drop_link }) < 0) {
@@ -56,25 +76,31 @@ static int serve(int64_t idle_ms) {
         return 1;
     }
     network_open();
-    while (!network_is_lost()) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    while (!is_stopping && !network_is_lost() && !app_has_ended()) {
         jobs_turn();
         waits_turn();
         tasks_turn();
         links_turn();
         network_turn();
+        app_turn();
         if (idle_ms > 0 && has_idled(idle_ms))
             break;
         loop_watch(&signals, POLLIN, on_signal, NULL);
         loop_wait();
     }
+    if (app_pid())
+        reap_all();
     return 0;
 }
 
 int main(int argc, char **argv) {
     if (argc >= 2 && strcmp(argv[1], "link") == 0)
         return links_lend_stdio();
-    // Anywhere else it would take over the real runner's socket.
-    if (argc >= 2 && strcmp(argv[1], "serve") == 0 && getpid() == 1)
+    // Anywhere else it would take over the real runner's socket. A debugger starts only once.
+    app_open();
+    bool is_first = app_pid() ? access(PATH_SOCKET, F_OK) < 0 : getpid() == 1;
+    if (argc >= 2 && strcmp(argv[1], "serve") == 0 && is_first)
         return serve(argc > 2 ? strtoll(argv[2], NULL, 10) * 1000 : 0);
     fputs("This is the first process of a sidebox sandbox; it is not run by hand.\n", stderr);
     return 2;

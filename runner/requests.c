@@ -1,11 +1,13 @@
 #include "runner/requests.h"
 
+#include "runner/app/app.h"
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe.h"
+#include "runner/tasks/survey.h"
 #include "runner/tasks/tasks.h"
 #include "wire/features.h"
 
@@ -21,6 +23,14 @@ static int serve_job(struct sender sender, const struct wire_frame *frame,
         return -1;
     if (sender.number)
         waits_add(sender, job, frame->fields);
+    return 0;
+}
+
+static int serve_signal(struct sender sender, struct wire_view request, struct problem *problem) {
+    auto_wire reply = { 0 };
+    if (app_signal(request, &reply, problem) < 0)
+        return -1;
+    wire_put_frame(&sender.outbox->bytes, sender.number, WIRE_REPLY, wire_written(&reply));
     return 0;
 }
 
@@ -54,6 +64,10 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
         return task_start(sender, listeners_list, frame->fields, problem);
     case WIRE_PROCESSES:
         return task_start(sender, proctree_list, frame->fields, problem);
+    case WIRE_SIGNAL:
+        return serve_signal(sender, frame->fields, problem);
+    case WIRE_SURVEY:
+        return task_start(sender, survey_run, frame->fields, problem);
     default:
         return refuse_unknown(problem);
     }

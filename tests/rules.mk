@@ -62,9 +62,10 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,core/loop core/reply requests \
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/loop core/procfs core/reply requests \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
-$(BUILD)/tests/fuzz/files: $(BUILD)/runner/tasks/file_read.o $(BUILD)/runner/tasks/file_write.o
+$(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/procfs \
+		tasks/file_read tasks/file_write)
 $(BUILD)/tests/fuzz/files: LDLIBS += -Wl,--wrap=lock_sandbox
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(LIBRARY) $(LDLIBS)

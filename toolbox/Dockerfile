@@ -6,15 +6,15 @@ FROM ${BASE}
 USER root
 # Debian's package lists are kept, so that `apt-get install` works without an update first.
 RUN if command -v apk >/dev/null; then \
-        apk add --no-cache bash bind-tools ca-certificates curl git jq netcat-openbsd nodejs npm \
-            procps py3-pip python3 wget; \
+        apk add --no-cache bash bind-tools ca-certificates curl file git iproute2 jq less lsof \
+            netcat-openbsd nodejs npm openssl procps py3-pip python3 ripgrep strace tcpdump wget; \
     elif ! command -v apt-get >/dev/null; then \
         echo "--toolbox-base must be of the Alpine or the Debian family"; exit 1; \
     else \
         apt-get update -qq && \
         DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends bash \
-            bind9-dnsutils ca-certificates curl git jq netcat-openbsd nodejs npm procps python3 \
-            python3-pip python3-venv wget >/dev/null && \
+            bind9-dnsutils ca-certificates curl file git iproute2 jq less lsof netcat-openbsd nodejs \
+            npm openssl procps python3 python3-pip python3-venv ripgrep strace tcpdump wget >/dev/null && \
         apt-get clean; \
     fi && \
     git config --system safe.directory '*'

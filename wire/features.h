@@ -7,7 +7,9 @@
 // A set of features is a bit for each.
 #define FEATURE_BIT(feature) (1U << (feature))
 enum {
-    FEATURES_OURS = FEATURE_BIT(FEATURE_SAFE_WRITE) | FEATURE_BIT(FEATURE_COPY),
+    FEATURES_OURS = FEATURE_BIT(FEATURE_SAFE_WRITE) | FEATURE_BIT(FEATURE_COPY) |
+                    FEATURE_BIT(FEATURE_DEBUGGER) | FEATURE_BIT(FEATURE_SEARCH) |
+                    FEATURE_BIT(FEATURE_PROBE_OPTIONS),
     FEATURES_UNKNOWN = FEATURE_BIT(0), // no runner has it
 };
 

@@ -7,4 +7,6 @@
 #define PATH_SOCKET PATH_RUN "/socket"
 // Not empty when the app had a network address as the sandbox was being started.
 #define PATH_EXPECTS_ADDRESS PATH_HOME "/expects-address"
+// The number of the app's first process in a debugger, and 0 anywhere else.
+#define PATH_APP_PID PATH_HOME "/app-pid"
 #define PATH_WORKING_DIRECTORY "/sandbox"

@@ -57,6 +57,6 @@ void problem_read(struct problem *problem, struct wire_view fields) {
     problem_format(
         problem, kind >= 0 && kind <= PROBLEM_TIMED_OUT ? (enum wire_problem)kind : PROBLEM_FAILED,
         "%.*s", (int)text.length, text.data ? text.data : "");
-    if (advice >= 0 && advice <= WIRE_ADVICE_FREE_PROCESSES)
+    if (advice >= 0 && advice <= WIRE_ADVICE_USE_DEBUGGER)
         problem->advice = (enum wire_advice)advice;
 }

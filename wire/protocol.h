@@ -22,6 +22,9 @@ enum {
 enum wire_feature {
     FEATURE_SAFE_WRITE = 1, // writes go one at a time, and honour ROOT
     FEATURE_COPY = 2,
+    FEATURE_DEBUGGER = 3,
+    FEATURE_SEARCH = 4, // CONTAINS
+    FEATURE_PROBE_OPTIONS = 5,
 };
 
 // The comments name the fields of the reply. features.c lists those of each request.
@@ -33,13 +36,18 @@ enum wire_type {
     WIRE_START = 5,  // starts a job that runs a command; then as WIRE_JOB
     WIRE_JOB = 6,    // acts on a job, waits, and reports: JOB, and RUNNING to STDERR
     WIRE_JOBS = 7,   // an ITEM for each job
-    WIRE_READ = 8,   // PATH, KIND, and LINK, or SIZE, OFFSET and DATA, or an ITEM for each entry
-    WIRE_WRITE = 9,  // PATH, SIZE
-    WIRE_PROBE = 10, // STAGE to CAUSE, and the items of WIRE_LISTENERS
+    WIRE_READ = 8, // PATH, KIND, and LINK, or SIZE, OFFSET, NEXT and DATA or an ITEM for each entry
+    WIRE_WRITE = 9,      // PATH, SIZE
+    WIRE_PROBE = 10,     // STAGE to CERTIFICATE, and the items of WIRE_LISTENERS
     WIRE_LISTENERS = 11, // an ITEM for each: ADDRESS, PORT, SCHEME, OURS
     WIRE_PROCESSES = 12, // an ITEM for each: PID, PARENT, UID, KIND (its state), SIZE, ARGUMENTs
     WIRE_PACK = 13,      // starts a job that writes a bundle to its stdout; then as WIRE_JOB
     WIRE_UNPACK = 14,    // starts a job that stores the bundle on its stdin; then as WIRE_JOB
+
+    // Only a debugger serves these two.
+    WIRE_SIGNAL = 15, // sends SIGNAL to the app: HANDLED
+    WIRE_SURVEY =
+        16, // DURATION_MS of its sample, and any number of CGROUP, PROCESS, DISK and CHANGED
 
     // The frames of a bundle (files/bundle.h).
     WIRE_ENTRY = 32,
@@ -68,6 +76,12 @@ enum wire_tag {
     TAG_TERMINAL = 25,
     TAG_LOSSLESS = 26, // the job waits for its output to be read, until DETACH or the link's end
 
+    TAG_IN_APP = 27,       // a debugger serves the request in the app's own root
+    TAG_USER = 28,         // in the app, as `docker exec --user` takes it
+    TAG_GROUP = 29,        // one for each further group, by name or by number
+    TAG_CAPABILITIES = 30, // the set that the job may have
+    TAG_NO_NEW_PRIVILEGES = 31,
+
     TAG_STDIN = 32,
     TAG_CLOSE_STDIN = 33,
     TAG_KILL = 34,
@@ -91,6 +105,12 @@ enum wire_tag {
     TAG_STDOUT = 55, // holds SIZE (all that was written), OFFSET, DATA, TAIL
     TAG_STDERR = 56,
     TAG_TAIL = 57,
+
+    TAG_CONTAINS = 58, // a read gives only the lines, or the names, that hold this in any case
+    TAG_NEXT = 59,     // the offset at which such a read ended
+    // With any READABLE, a request in the app reaches only the app's image and the mounts named.
+    TAG_READABLE = 60,
+    TAG_LISTABLE = 61, // a mount of which it reaches only folders
 
     TAG_PATH = 64,
     TAG_ROOT = 65, // the start of PATH, below which no link is followed
@@ -120,10 +140,27 @@ enum wire_tag {
     TAG_HTTP_US = 90,
     TAG_HTTP_STATUS = 91,
     TAG_CAUSE = 92,
+    TAG_CERTIFICATE = 93, // the server's, as PEM
+    TAG_AUTHORITIES = 94, // PEM certificates to trust
+    TAG_RESOLVE_ONLY = 95,
 
     TAG_PID = 96,
     TAG_PARENT = 97,
     TAG_ARGUMENT = 98,
+    TAG_THREADS = 99,
+    TAG_OPEN_FILES = 100,
+    TAG_HANDLED = 101, // the process catches or blocks the signal
+
+    TAG_CGROUP = 112,  // holds a file's NAME, its DATA, and its OLD_DATA from before the sample
+    TAG_PROCESS = 113, // holds PID, PARENT, NAME, UID, GIDs, DURATION_MS, THREADS, OPEN_FILES, MAX
+    TAG_DISK = 114, // asked for as a path; holds PATH, MODE, UID, GID, SIZE, and FREE to REPLACED
+    TAG_FREE = 115,
+    TAG_INODES = 116,
+    TAG_FREE_INODES = 117,
+    TAG_HAS_ACCESS_LIST = 118,
+    TAG_REPLACED = 119,   // what is mounted there has been deleted
+    TAG_CHANGED = 120,    // asked for as a path to search; holds PATH, UID and CHANGED_US
+    TAG_CHANGED_US = 121, // since 1970; in a request, the time after which a change counts
 };
 
 enum wire_until {
@@ -150,6 +187,7 @@ enum wire_advice {
     WIRE_ADVICE_NONE = 0,
     WIRE_ADVICE_END_JOBS = 1,
     WIRE_ADVICE_FREE_PROCESSES = 2,
+    WIRE_ADVICE_USE_DEBUGGER = 3,
 };
 
 // Why a stage of a probe failed.
@@ -158,4 +196,6 @@ enum wire_cause {
     CAUSE_OTHER = 1,
     CAUSE_REFUSED = 2,
     CAUSE_NOT_CHECKED = 3,
+    CAUSE_NO_SUCH_NAME = 4,
+    CAUSE_UNTRUSTED = 5,
 };

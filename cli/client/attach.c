@@ -216,13 +216,19 @@ static void pass_variable(json_object *env, const char *typed) {
         json_push_text(env, variable);
 }
 
+void attach_add_place(json_object *arguments, const struct config *config) {
+    json_set_bool(arguments, "rescue", config->rescue);
+    json_set_text(arguments, "in", config->in);
+    json_set_text(arguments, "reason", config->reason);
+}
+
 json_object *attach_arguments(const struct config *config, const char *app, const char *command) {
     json_object *arguments = json_new_object(), *env = json_set_array(arguments, "env");
     json_set_text(arguments, "app", app);
     json_set_text(arguments, "command", command);
     json_set_text(arguments, "cwd", config->workdir);
     json_set_text(arguments, "user", config->user);
-    json_set_bool(arguments, "rescue", config->rescue);
+    attach_add_place(arguments, config);
     for (size_t i = 0; i < config->env.count; i++)
         pass_variable(env, config->env.items[i]);
     if (config->timeout != 0)

@@ -17,6 +17,8 @@ struct attachment {
 // Starts the first message from the flags that exec and shell share. Gives a reference.
 json_object *attach_arguments(const struct config *config, const char *app, const char *command);
 
+// Adds the part of them that cp has too: where to work, and why.
+void attach_add_place(json_object *arguments, const struct config *config);
 // Asks for a terminal like the user's.
 void attach_ask_for_terminal(json_object *arguments);
 

@@ -1,6 +1,7 @@
 #include "cli/client/client.h"
 
 #include <ev.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "api/errors.h"
@@ -87,7 +88,7 @@ int client_fetch(const struct client *client, const char *path, const char *body
                        .headers = WORDS("Content-Type: application/json", client->authorization),
                        .body = body,
                        .body_length = body ? strlen(body) : 0,
-                       .timeout = LONGEST_WAIT,
+                       .timeout = LONGEST_WAIT + client->extra_wait,
                        .limit = MAX_ANSWER,
                        .done = on_fetched,
                        .owner = &fetch,
@@ -110,4 +111,11 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
         (status != 200 || json_parse(answer.data, answer.length, MAX_ANSWER, &result, err) < 0))
         client_explain(client, status, &answer, NULL, err);
     return result;
+}
+
+void client_print_lines(const char *indent, const char *text) {
+    auto_free char *copy = xstrdup(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            printf("%s%s\n", indent, text_make_printable(line));
 }

@@ -8,6 +8,7 @@ struct client {
     struct endpoint endpoint;
     char *url;
     char *authorization; // the whole header
+    double extra_wait;   // for a call that is meant to take long
 };
 
 // Neither makes a request. Close it either way. client_locate leaves the key out.
@@ -27,3 +28,6 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
 // Turns a request that failed into an error with its remedy. `status` is 0 if no answer came.
 void client_explain(const struct client *client, int status, const struct buf *body,
                     const struct error *cause, struct error *err);
+
+// Prints text that came from an app, each line after `indent`, with nothing that drives a terminal.
+void client_print_lines(const char *indent, const char *text);

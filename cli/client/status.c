@@ -15,6 +15,8 @@ static char *remarks_on(json_object *app) {
     buf_add_text(&remarks, field(app, "reason"));
     if (json_get_bool(app, "outdated"))
         buf_join(&remarks, "; ", "outdated: sandbox_reset applies the current settings");
+    if (text_is(field(json_get(app, "debugger"), "state"), "running"))
+        buf_join(&remarks, "; ", "its debugger is running");
     if (*field(app, "warning"))
         buf_join(&remarks, "; ", field(app, "warning"));
     return buf_take(&remarks);

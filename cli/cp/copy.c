@@ -10,7 +10,7 @@ int copy_attach(const struct copy *copy, const struct attachment *attachment, st
         return error_set(err, ERR_INVALID, "the path is not UTF-8; copy the folder that holds it");
     json_set_text(attachment->arguments, "app", copy->app);
     json_set_text(attachment->arguments, "path", *copy->remote ? copy->remote : ".");
-    json_set_bool(attachment->arguments, "rescue", copy->rescue);
+    attach_add_place(attachment->arguments, copy->config);
     if (attach_run(copy->client, attachment, err) == 0)
         return 0;
     return err->kind || interrupt_signal()

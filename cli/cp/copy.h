@@ -8,7 +8,7 @@ struct copy {
     const struct client *client;
     const char *app, *remote; // the two halves of APP:PATH
     const char *local;
-    bool rescue;
+    const struct config *config;
     struct progress progress;
 };
 

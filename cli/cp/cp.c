@@ -27,9 +27,8 @@ int run_cp(const struct config *config, char *const *words, struct error *err) {
     if (client_open(&client, config, err) < 0)
         return EXIT_FAILURE;
     auto_free char *app = xstrndup(remote, (size_t)(colon - remote));
-    struct copy copy = { &client,        app,
-                         colon + 1,      words[!is_inward],
-                         config->rescue, progress_start(config->quiet) };
+    struct copy copy = { &client,           app,    colon + 1,
+                         words[!is_inward], config, progress_start(config->quiet) };
     int result = (is_inward ? copy_in : copy_out)(&copy, err);
     progress_end(&copy.progress, result == 0);
     if (interrupt_signal())

@@ -106,6 +106,9 @@ static void check_app(struct doctor *doctor, const char *id, const char *name) {
         say(doctor, NOTE,
             "%s: its sandbox was made with other settings; sandbox_reset applies the current ones",
             name);
+    const char *why_no_debugger = json_get_text(json_get(status, "debugger"), "reason");
+    if (why_no_debugger)
+        say(doctor, NOTE, "%s: it gets no debugger: %s", name, why_no_debugger);
     json_each (mount, json_get(status, "mounts"))
         if (json_get(mount, "reason"))
             say(doctor, NOTE, "%s: mount %s is %s: %s", name, json_get_text(mount, "path"),
@@ -121,7 +124,7 @@ static void check_containers(struct doctor *doctor) {
         auto_free char *typos = labels_find_typos(container_labels(container));
         if (typos)
             say(doctor, FAILURE, "%s: %s", name, typos);
-        if (container_is_app(name, container_labels(container)) &&
+        if (container_is_app(doctor->site.policy, name, container_labels(container)) &&
             !container_is_finished_task(container)) {
             check_app(doctor, container_id(container), name);
             apps++;

@@ -81,13 +81,13 @@ static int describe_key(struct key *key, const struct config *config, struct err
     int scope;
     if (key_check_name(key->name, err) < 0)
         return -1;
-    if (text_is_one_of(key->name, WORDS("env-read", "env-write")))
+    if (text_is_one_of(key->name, WORDS("env-read", "env-write", "env-operate")))
         return error_set(
             err, ERR_INVALID,
             "the audit log gives that name to a key from the environment; choose another");
     if (!config->scope)
         return error_set(err, ERR_INVALID,
-                         "say what the key may do, with --scope read or --scope write");
+                         "say what the key may do, with --scope read, write or operate");
     if (units_parse_choice(config->scope, scope_names, &scope, err) < 0)
         return error_wrap(err, "--scope");
     key->scope = (enum scope)scope;

@@ -12,8 +12,9 @@ static const double RELIST_EVERY = 30, RELIST_AFTER_FAILURE = 1;
 enum { MAX_TOUCHED = 10000 };
 
 const char *local_apps_node(const struct local_apps *local_apps) {
-    return local_apps->node_setting ? local_apps->node_setting
-                                    : json_get_text_or(docker_info(local_apps->docker), "Name", "");
+    return local_apps->node_setting
+               ? local_apps->node_setting
+               : json_get_text_or(docker_info(local_apps->site->docker), "Name", "");
 }
 
 bool local_apps_is_current(const struct local_apps *local_apps) {
@@ -31,7 +32,8 @@ json_object *local_apps_entries_for(const struct local_apps *local_apps, const s
 static void on_container(void *owner, json_object *container) {
     struct local_apps *local_apps = owner;
     const char *id = container_id(container), *name = container_name(container);
-    if (text_is_hex(id, ID_LENGTH) && container_is_app(name, container_labels(container)))
+    if (text_is_hex(id, ID_LENGTH) &&
+        container_is_app(local_apps->site->policy, name, container_labels(container)))
         json_set(local_apps->listed, id,
                  match_entry(id, name, container_labels(container),
                              container_state(container) == STATE_EXITED,
@@ -74,7 +76,8 @@ static void list(void *owner) {
     list_move_all(&local_apps->waiting_for_next, &local_apps->waiting);
     local_apps->listed = json_new_object();
     local_apps->touched = json_new_object();
-    docker_list(local_apps->docker, &local_apps->listing, 10, on_container, on_listed, local_apps);
+    docker_list(local_apps->site->docker, &local_apps->listing, 10, on_container, on_listed,
+                local_apps);
 }
 
 static void list_soon(struct local_apps *local_apps) {
@@ -91,10 +94,16 @@ void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done
 
 static void on_event(void *owner, const struct docker_event *event) {
     struct local_apps *local_apps = owner;
-    const char *served = sandbox_app_id(event->name, event->labels, NULL);
+    enum role role;
+    const char *served = sandbox_app_id(event->name, event->labels, &role);
     if (served && text_is(event->action, "die"))
         local_apps->changed(local_apps, served, false);
-    if (!container_is_app(event->name, event->labels))
+    if (served && text_is(event->action, "pause") && roles[role].joins_processes)
+        local_apps->paused(local_apps, served, role);
+
+    // A container can be renamed out of --include.
+    bool is_app = container_is_app(local_apps->site->policy, event->name, event->labels);
+    if (text_is(event->action, "pause") || (!is_app && !json_get(local_apps->entries, event->id)))
         return;
     // An old `create` would bring a removed app back until its `destroy` has been replayed too.
     if (event->may_be_replayed) {
@@ -106,7 +115,7 @@ static void on_event(void *owner, const struct docker_event *event) {
     }
     if (local_apps->touched && json_object_object_length(local_apps->touched) < MAX_TOUCHED)
         json_set_bool(local_apps->touched, event->id, true);
-    bool is_gone = text_is(event->action, "destroy");
+    bool is_gone = !is_app || text_is(event->action, "destroy");
     // A `stop` can come after the `destroy` of a container that removes itself.
     bool is_news = json_get(local_apps->entries, event->id) ||
                    text_is_one_of(event->action, WORDS("create", "start", "rename"));
@@ -133,7 +142,7 @@ static void on_connected(void *owner) {
 static void on_lost(void *owner, const struct error *err) {
     struct local_apps *local_apps = owner;
     local_apps->is_following = false;
-    if (!docker_events_is_error(local_apps->docker, err) ||
+    if (!docker_events_is_error(local_apps->site->docker, err) ||
         text_is(local_apps->last_error, err->text))
         return;
     xreplace(&local_apps->last_error, xstrdup(err->text));
@@ -143,7 +152,7 @@ static void on_lost(void *owner, const struct error *err) {
 void local_apps_open(struct local_apps *local_apps) {
     local_apps->entries = json_new_object();
     docker_events_start(
-        local_apps->docker, &local_apps->events,
+        local_apps->site->docker, &local_apps->events,
         &(struct docker_events_hooks){ on_connected, on_lost, on_event, local_apps });
 }
 

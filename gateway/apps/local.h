@@ -3,12 +3,16 @@
 
 #include "api/keyfile.h"
 #include "docker/client.h"
+#include "reconcile/plan/role.h"
+#include "reconcile/site.h"
 
 struct local_apps {
-    struct docker *docker;
+    const struct site *site;
     const char *node_setting;
     // An app or its sandbox has started, stopped or gone.
     void (*changed)(struct local_apps *local_apps, const char *app_id, bool is_gone);
+    // A container among an app's processes has been paused.
+    void (*paused)(struct local_apps *local_apps, const char *app_id, enum role role);
 
     json_object *entries; // by ID; see match.h
     json_object *listed;  // what the listing under way has found
@@ -19,7 +23,7 @@ struct local_apps {
     char *last_error;
 };
 
-// The first three fields are the caller's to set.
+// The first four fields are the caller's to set.
 void local_apps_open(struct local_apps *local_apps);
 void local_apps_close(struct local_apps *local_apps);
 

@@ -82,7 +82,10 @@ static void lookup_next(void *owner) {
     const struct caller *caller = lookup->request.caller;
     const struct local_apps *local_apps = lookup->request.local_apps;
     const struct peers *peers = lookup->request.peers;
-    auto_match match = { .name = lookup->name, .key = caller->key };
+    auto_match match = { .name = lookup->name,
+                         .key = caller->key,
+                         .is_meant = lookup->request.is_meant,
+                         .owner = lookup->request.owner };
     json_each_member (member, local_apps->entries)
         match_consider(&match, json_member_value(member));
     if (caller->sees_peers)

@@ -29,6 +29,14 @@ json_object *match_entry(const char *id, const char *name, json_object *labels, 
     return entry;
 }
 
+bool match_is_of_project(json_object *entry, const char *project) {
+    const char *service = json_get_text(entry, "service");
+    // A stack names its services stack_service.
+    if (json_get_bool(entry, "is_task"))
+        return text_starts(service, project) && service[strlen(project)] == '_';
+    return text_is_any_case(json_get_text(entry, "project"), project);
+}
+
 // Takes `part` and then `separator` from the front of *name, if they are there.
 static bool skip(const char **name, const char *part, char separator) {
     if (!part || !*part || !text_starts(*name, part) || (*name)[strlen(part)] != separator)
@@ -71,7 +79,9 @@ void match_consider(struct match *match, json_object *entry) {
     if (at && !text_is(at + 1, json_get_text(entry, "node")))
         return;
     auto_free char *bare = at ? xstrndup(asked, (size_t)(at - asked)) : NULL;
-    int rank = rank_of(bare ? bare : asked, entry);
+    const char *id = json_get_text_or(entry, "id", "");
+    bool is_meant = !match->name && match->is_meant && match->is_meant(match->owner, id);
+    int rank = is_meant ? BY_ID : rank_of(bare ? bare : asked, entry);
     if (rank == NO_MATCH || !key_reaches(match->key, json_get_text_or(entry, "app", "")))
         return;
     rank = LIVELINESSES * rank + liveliness_of(entry);
@@ -81,7 +91,6 @@ void match_consider(struct match *match, json_object *entry) {
         match->ids = json_new_object();
         match->rank = rank;
     }
-    const char *id = json_get_text_or(entry, "id", "");
     if (rank < match->rank || json_get(match->ids, id))
         return;
     json_set_bool(match->ids, id, true);
@@ -97,9 +106,9 @@ bool match_is_unique(const struct match *match) {
 
 int match_not_found(const char *name, struct error *err) {
     if (!name)
-        return error_set(
-            err, ERR_APP_NOT_FOUND,
-            "this key sees no app. An app is a container with the label sandbox.enabled=true");
+        return error_set(err, ERR_APP_NOT_FOUND,
+                         "this key sees no app. An app is a container with the label "
+                         "sandbox.enabled=true, or one that --include names");
     error_format(err, ERR_APP_NOT_FOUND, "there is no app '%.200s'", name);
     err->advice = ADVICE_LIST_APPS;
     return -1;

@@ -9,10 +9,15 @@
 json_object *match_entry(const char *id, const char *name, json_object *labels, bool has_exited,
                          const char *node);
 
+bool match_is_of_project(json_object *entry, const char *project);
+
 // Collects the best matches for a name among the entries that a key may see.
 struct match {
     const char *name; // NULL if the caller left it out
     const struct key *key;
+    // Optional: with no name, an app that this picks counts as named by its ID.
+    bool (*is_meant)(void *owner, const char *app_id);
+    void *owner;
     int rank;
     json_object *matches; // an array
     json_object *ids;     // theirs, since two gateways of one host list the same apps

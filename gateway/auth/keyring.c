@@ -17,7 +17,8 @@ static int add_fixed(struct keyring *keyring, const char *variable, const char *
         return 0;
     if (strings_have(&keyring->secrets, secret))
         return error_set(err, ERR_INVALID,
-                         "SIDEBOX_READ_KEY and SIDEBOX_WRITE_KEY are the same; make them differ");
+                         "%s and another key in the environment are the same; make them differ",
+                         variable);
     if (strlen(secret) < 16)
         log_warn("this key is short enough to guess; use 32 random characters", "variable",
                  variable);
@@ -74,13 +75,14 @@ static void refresh(struct keyring *keyring) {
 int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
     *keyring = (struct keyring){ .path = path };
     if (add_fixed(keyring, "SIDEBOX_READ_KEY", "env-read", SCOPE_READ, err) < 0 ||
-        add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0)
+        add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0 ||
+        add_fixed(keyring, "SIDEBOX_OPERATE_KEY", "env-operate", SCOPE_OPERATE, err) < 0)
         return -1;
     if (!path && !keyring->fixed.count)
         return error_set(err, ERR_INVALID,
                          "there is no key. Make one with `sidebox key create NAME --scope write "
                          "--keys-file FILE` and pass the same --keys-file here, or set "
-                         "SIDEBOX_WRITE_KEY or SIDEBOX_READ_KEY");
+                         "SIDEBOX_OPERATE_KEY, SIDEBOX_WRITE_KEY or SIDEBOX_READ_KEY");
     if (path) {
         has_changed(keyring);
         if (load(keyring, err) < 0)

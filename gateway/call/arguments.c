@@ -11,15 +11,33 @@ const char *const from_names[] = { "app", "sandbox", NULL };
 
 const struct argument argument_app = {
     "app", ARGUMENT_TEXT,
-    .help = "Container name or ID, compose service, or project/service. May be left out when the "
-            "key sees one app."
+    .help = "Container name or ID, or compose service. Optional if the key sees one app."
+};
+const struct argument argument_project = {
+    "project",
+    ARGUMENT_TEXT,
+    .help = "Instead of app: every app of this compose project or Swarm stack.",
+    .audited = AUDITED_AS_NAME,
+};
+const struct argument argument_in = {
+    "in",
+    ARGUMENT_TEXT,
+    .help = "Where to work: the sandbox (default), the app itself, or its debugger.",
+    .choices = WORDS("sandbox", "app", "debugger"),
+    .scope = SCOPE_OPERATE,
+    .audited = AUDITED_AS_NAME,
+};
+const struct argument argument_reason = {
+    "reason",
+    ARGUMENT_TEXT,
+    .help = "Why, in a sentence, for the app's owner to read.",
+    .audited = AUDITED_AS_SUBJECT,
 };
 
 const struct argument argument_rescue = {
     "rescue",
     ARGUMENT_SWITCH,
-    .help = "Use the rescue container, which has the app's volumes and no network. For an app that "
-            "is stopped or crash-looping.",
+    .help = "For an app that is down: use a container that has only its volumes.",
     .audited = AUDITED_AS_NAME,
 };
 
@@ -141,6 +159,21 @@ int arguments_check_ignorable(const struct argument *const *declared, json_objec
                 err, ERR_INVALID,
                 "there is no argument %s, so nothing was done. A command can append, with >>",
                 *name);
+    return 0;
+}
+
+int arguments_check_place(json_object *arguments, struct error *err) {
+    const char *in = json_get_text_or(arguments, argument_in.name, "sandbox"),
+               *from = json_get_text(arguments, "from");
+    if (text_is(in, "sandbox"))
+        return 0;
+    if (json_get_bool(arguments, argument_rescue.name))
+        return error_set(
+            err, ERR_INVALID,
+            "rescue is for an app that is down, and in: \"%s\" for one that runs; leave one out",
+            in);
+    if (from && !text_is(from, in))
+        return error_set(err, ERR_INVALID, "from and in name different places; leave from out");
     return 0;
 }
 

@@ -1,6 +1,7 @@
 // The arguments of tools: how they are declared, and how what a caller gave is checked.
 #pragma once
 
+#include "api/keyfile.h"
 #include "base/json.h"
 
 enum argument_type {
@@ -19,6 +20,7 @@ struct argument {
     double least, most;         // of a number; `most` is also the longest text, 4096 bytes if 0
     const char *const *choices; // ends with NULL
     bool required;
+    enum scope scope;        // a key with less is not shown it
     bool takes_default_wait; // left out, it is as long as the caller's protocol can wait
     enum { AUDITED_NOT, AUDITED_AS_NAME, AUDITED_AS_SUBJECT } audited;
     char *(*redact)(const char *text); // optional: gives an owned copy that the audit may keep
@@ -29,7 +31,8 @@ struct argument {
 #define ARGUMENT(...) (&(const struct argument){ __VA_ARGS__ })
 
 // Those that several tools share.
-extern const struct argument argument_app, argument_rescue;
+extern const struct argument argument_app, argument_project, argument_rescue, argument_in,
+    argument_reason;
 extern const char *const encoding_names[], *const from_names[];
 
 // Gives the declared arguments, checked, with choices in their one spelling. Others are left out,
@@ -42,6 +45,8 @@ json_object *arguments_read(const struct argument *const *declared, json_object 
 int arguments_check_ignorable(const struct argument *const *declared, json_object *given,
                               struct error *err);
 
+// Refuses checked arguments that name two different places to work in.
+int arguments_check_place(json_object *arguments, struct error *err);
 // Adds the bytes of a checked argument, decoded as the argument named `encoding` says.
 int arguments_read_bytes(json_object *arguments, const char *name, const char *encoding,
                          struct buf *out, struct error *err);

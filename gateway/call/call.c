@@ -56,7 +56,21 @@ void call_use_session(struct call *call, enum role role) {
 }
 
 enum role call_asked_role(const struct call *call) {
+    enum role role;
+    if (call->tool->points_to && call->app_id &&
+        call->tool->points_to(call->arguments, call->app_id, &role))
+        return role;
+    if (!text_is(json_get_text_or(call->arguments, argument_in.name, "sandbox"), "sandbox"))
+        return ROLE_DEBUGGER;
     return json_get_bool(call->arguments, argument_rescue.name) ? ROLE_RESCUE : ROLE_SANDBOX;
+}
+
+bool call_is_in_app(const struct call *call) {
+    return text_is(json_get_text(call->arguments, argument_in.name), "app");
+}
+
+enum scope call_scope(const struct call *call) {
+    return roles[call_asked_role(call)].joins_processes ? SCOPE_OPERATE : call->tool->scope;
 }
 
 void call_prepare_sandbox(struct call *call, struct prepare_request request) {
@@ -69,6 +83,24 @@ void call_prepare_sandbox(struct call *call, struct prepare_request request) {
 void call_ask(struct call *call, enum wire_type type, struct wire_out *fields, double seconds,
               link_done *done) {
     session_ask(call->session, &call->step, type, fields, seconds, done, call);
+}
+
+static void on_sandbox_ready(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (!call_failed(call, err))
+        call->tool->run(call);
+}
+
+void call_run(struct call *call) {
+    const struct tool *tool = call->tool;
+    assert(tool->needs_sandbox || !tool->features);
+    if (tool->needs_sandbox)
+        call_use_session(call, call_asked_role(call));
+    if (tool->needs_sandbox && (tool->features || !session_is_ready(call->session)))
+        call_prepare_sandbox(
+            call, (struct prepare_request){ .features = tool->features, .done = on_sandbox_ready });
+    else
+        tool->run(call);
 }
 
 void call_clear(struct call *call) {

@@ -51,8 +51,11 @@ void call_note(struct call *call, const char *format, ...) PRINTF(2, 3);
 // Sets call->session, without making it ready.
 void call_use_session(struct call *call, enum role role);
 
-// The sandbox, or with the argument `rescue` the rescue container.
+// The container that the arguments `in` and `rescue` choose.
 enum role call_asked_role(const struct call *call);
+bool call_is_in_app(const struct call *call);
+// The least that a key needs for this call, as far as its arguments and app are known.
+enum scope call_scope(const struct call *call);
 
 // The next two use call->step, and pass the call to `done` as its owner.
 
@@ -63,5 +66,7 @@ void call_prepare_sandbox(struct call *call, struct prepare_request request);
 void call_ask(struct call *call, enum wire_type type, struct wire_out *fields, double seconds,
               link_done *done);
 
-// For the dispatcher: cancels and releases all that the tool has begun.
+// For the dispatcher. The first readies the sandbox if the tool needs it, and runs the tool.
+void call_run(struct call *call);
+// Cancels and releases all that the tool has begun.
 void call_clear(struct call *call);

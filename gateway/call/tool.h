@@ -3,6 +3,7 @@
 
 #include "api/keyfile.h"
 #include "gateway/call/arguments.h"
+#include "reconcile/plan/role.h"
 
 struct call;
 
@@ -13,17 +14,21 @@ struct tool {
     const char *route;       // of its WebSocket, if it streams
     enum scope scope;
     const struct argument *const *arguments;
-    bool covers_all_apps; // when no `app` is given
+    bool covers_all_apps; // when no `app` is given; any tool does when a `project` is
     bool is_idempotent, is_open_world;
 
     unsigned uses;      // the USES_ bits of services.h
     bool needs_sandbox; // it is ready by the time of `run`
     unsigned features;  // which its runner then has (wire/features.h)
 
+    // Optional: whether the arguments point to this app, when they name none; and to which of its
+    // containers, in place of `in` and `rescue`.
+    bool (*points_to)(json_object *arguments, const char *app_id, enum role *role);
     // Optional: refuses the call before it is recorded as started.
     int (*check)(json_object *arguments, struct error *err);
     // Ends, now or later, with call_succeed or call_fail.
     void (*run)(struct call *call);
 };
 
-int tool_check_scope(const struct tool *tool, enum scope scope, struct error *err);
+// The refusal names the key to ask for.
+int tool_check_scope(enum scope needed, enum scope scope, struct error *err);

@@ -84,7 +84,7 @@ static int check_key(const struct dispatch *dispatch, struct error *err) {
     const struct key *key = keyring_current(dispatch->dispatcher->keyring, call->caller->key);
     if (!key || (call->app && !key_reaches(key, json_get_text_or(call->app, "app", ""))))
         return error_set(err, ERR_UNAUTHORIZED, "the key was revoked, or has expired");
-    return tool_check_scope(call->tool, key->scope, err);
+    return tool_check_scope(call_scope(call), key->scope, err);
 }
 
 static void check_every_key(void *owner) {
@@ -97,12 +97,6 @@ static void check_every_key(void *owner) {
         timer_start(&dispatcher->key_check, KEY_CHECK_EVERY, check_every_key, dispatcher);
 }
 
-static void on_sandbox_ready(void *owner, const struct error *err) {
-    struct call *call = owner;
-    if (!call_failed(call, err))
-        call->tool->run(call);
-}
-
 static void run_tool(struct dispatch *dispatch) {
     struct call *call = &dispatch->call;
     const struct tool *tool = call->tool;
@@ -113,14 +107,7 @@ static void run_tool(struct dispatch *dispatch) {
         return;
     }
     dispatch->is_recorded = true;
-    assert(tool->needs_sandbox || !tool->features);
-    if (tool->needs_sandbox)
-        call_use_session(call, call_asked_role(call));
-    if (tool->needs_sandbox && (tool->features || !session_is_ready(call->session)))
-        call_prepare_sandbox(
-            call, (struct prepare_request){ .features = tool->features, .done = on_sandbox_ready });
-    else
-        tool->run(call);
+    call_run(call);
 }
 
 static void on_released(void *owner, const struct error *refusal) {
@@ -136,7 +123,8 @@ static void check_and_hold(struct dispatch *dispatch) {
     struct call *call = &dispatch->call;
     const struct hold *hold = &dispatch->dispatcher->hold;
     struct error err;
-    if (call->tool->check && call->tool->check(call->arguments, &err) < 0)
+    if (check_key(dispatch, &err) < 0 ||
+        (call->tool->check && call->tool->check(call->arguments, &err) < 0))
         call_fail(call, &err);
     else if (hold->start)
         hold->start(hold->context, call, &call->step, on_released, dispatch);
@@ -158,13 +146,20 @@ static void on_app_found(void *owner, json_object *entry, const struct error *er
         check_and_hold(dispatch);
 }
 
+static bool is_pointed_to(void *owner, const char *app_id) {
+    const struct call *call = &((struct dispatch *)owner)->call;
+    enum role role;
+    return call->tool->points_to && call->tool->points_to(call->arguments, app_id, &role);
+}
+
 static void find_app(struct dispatch *dispatch) {
     const struct services *services = &dispatch->dispatcher->services;
     struct call *call = &dispatch->call;
     lookup_start(&call->step,
                  &(struct lookup_request){ services->local_apps, services->peers, call->caller,
                                            json_get_text(call->arguments, argument_app.name),
-                                           dispatch->has_looked_afresh, on_app_found, dispatch });
+                                           dispatch->has_looked_afresh, on_app_found, dispatch,
+                                           is_pointed_to });
 }
 
 // The name may have passed to a new container or task. If nothing has run, we may look again.
@@ -209,7 +204,8 @@ static int read_arguments(struct dispatch *dispatch, struct error *err) {
     const struct argument *const *declared = call->tool->arguments;
     json_object *given = dispatch->record.given;
     if ((call->tool->scope != SCOPE_READ && arguments_check_ignorable(declared, given, err) < 0) ||
-        !(call->arguments = arguments_read(declared, given, &dispatch->ignored, err)))
+        !(call->arguments = arguments_read(declared, given, &dispatch->ignored, err)) ||
+        arguments_check_place(call->arguments, err) < 0)
         return -1;
     for (; *declared && dispatch->request.default_wait; declared++)
         if ((*declared)->takes_default_wait && !json_get(call->arguments, (*declared)->name))
@@ -217,14 +213,21 @@ static int read_arguments(struct dispatch *dispatch, struct error *err) {
     return 0;
 }
 
+static bool covers_many_apps(const struct call *call) {
+    return !json_get(call->arguments, argument_app.name) &&
+           (call->tool->covers_all_apps || json_get(call->arguments, argument_project.name));
+}
+
+// The key is checked again as more becomes known, since arguments can raise the scope that it
+// needs.
 static void dispatch_begin(void *owner) {
     struct dispatch *dispatch = owner;
     struct call *call = &dispatch->call;
     struct error err;
     if (check_key(dispatch, &err) < 0 || check_room(dispatch, &err) < 0 ||
-        read_arguments(dispatch, &err) < 0)
+        read_arguments(dispatch, &err) < 0 || check_key(dispatch, &err) < 0)
         call_fail(call, &err);
-    else if (call->tool->covers_all_apps && !json_get(call->arguments, argument_app.name))
+    else if (covers_many_apps(call))
         check_and_hold(dispatch);
     else
         find_app(dispatch);

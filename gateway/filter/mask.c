@@ -188,19 +188,32 @@ static char *hide_in_variable(const char *variable, struct strings *found) {
     return xformat("%.*s%s", (int)(value - variable), variable, shown);
 }
 
-// Takes `text`.
-static char *hide_known(const struct masker *masker, char *text) {
-    for (size_t i = 0; i < masker->secrets.count; i++) {
-        const char *secret = masker->secrets.items[i], *rest = text;
+void mask_known(const struct masker *masker, struct buf *text) {
+    for (size_t i = 0; i < masker->secrets.count && text->length; i++) {
+        const char *secret = masker->secrets.items[i], *rest = text->data,
+                   *end = rest + text->length;
         struct buf out = { 0 };
-        for (const char *match; (match = strstr(rest, secret)); rest = match + strlen(secret))
-            buf_format(&out, "%.*s" MASK, (int)(match - rest), rest);
+        for (const char *match;
+             (match = memmem(rest, (size_t)(end - rest), secret, strlen(secret)));
+             rest = match + strlen(secret)) {
+            buf_add(&out, rest, (size_t)(match - rest));
+            buf_add_text(&out, MASK);
+        }
         if (out.length) {
-            buf_add_text(&out, rest);
-            xreplace(&text, buf_take(&out));
+            buf_add(&out, rest, (size_t)(end - rest));
+            buf_free(text);
+            *text = out;
         }
     }
-    return text;
+}
+
+// Takes `text`.
+static char *hide_known(const struct masker *masker, char *text) {
+    struct buf copy = { 0 };
+    buf_add_text(&copy, text);
+    free(text);
+    mask_known(masker, &copy);
+    return buf_take(&copy);
 }
 
 static char *join_arguments(json_object *arguments) {

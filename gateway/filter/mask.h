@@ -3,6 +3,7 @@
 // Pure; the caller frees every string that is returned.
 #pragma once
 
+#include "base/buf.h"
 #include "base/json.h"
 #include "base/text.h"
 
@@ -18,7 +19,8 @@ void masker_learn(struct masker *masker, json_object *app);
 void masker_free(struct masker *masker);
 #define auto_masker __attribute__((cleanup(masker_free))) struct masker
 
-char *mask_text(const char *text); // by names and shapes alone
+void mask_known(const struct masker *masker, struct buf *text); // in place, and nothing else
+char *mask_text(const char *text);                              // by names and shapes alone
 char *mask_variable(const struct masker *masker, const char *name_and_value);
 char *mask_command(const struct masker *masker, const char *command);
 

@@ -2,7 +2,7 @@
 
 #include "base/timer.h"
 
-enum { LISTING_SECONDS = 5, MAX_RENEWALS = 2 };
+enum { LISTING_SECONDS = 5, OPTIONAL_SECONDS = 8, MAX_RENEWALS = 2 };
 
 struct prepare {
     struct op op;
@@ -10,6 +10,7 @@ struct prepare {
     struct prepare_request request;
     struct op *step, *deadline;
     int renewals;
+    struct error verdict; // why an optional one is not tried
 };
 
 static void prepare_free(struct op *op) {
@@ -71,14 +72,19 @@ static void on_ready(void *owner, const struct error *err) {
     }
 }
 
-static void on_already_ready(void *owner) {
-    on_ready(owner, NULL);
+static void on_known_already(void *owner) {
+    struct error verdict = ((struct prepare *)owner)->verdict;
+    on_ready(owner, verdict.kind ? &verdict : NULL);
 }
 
 static void on_timeout(void *owner) {
-    prepare_end(owner,
-                &(struct error){ ERR_UNAVAILABLE, "the sandbox is not ready yet; its image may be "
-                                                  "being pulled or built. Try again in a minute" });
+    struct prepare *prepare = owner;
+    struct error err;
+    error_format(
+        &err, ERR_UNAVAILABLE,
+        "the %s is not ready yet; its image may be being pulled or built. Try again in a minute",
+        roles[prepare->session->role].noun);
+    prepare_end(prepare, &err);
 }
 
 void prepare_start(struct session *session, struct op **slot,
@@ -86,10 +92,12 @@ void prepare_start(struct session *session, struct op **slot,
     struct prepare *prepare = xalloc(sizeof *prepare);
     *prepare = (struct prepare){ .session = session, .request = *request };
     op_begin(&prepare->op, slot, prepare_free);
-    timer_start(&prepare->deadline, request->timeout > 0 ? request->timeout : PREPARE_USUAL_SECONDS,
-                on_timeout, prepare);
-    if (request->goal == GOAL_CONVERGE && session_is_ready(session))
-        timer_start(&prepare->step, 0, on_already_ready, prepare);
+    double usual = request->is_optional ? OPTIONAL_SECONDS : PREPARE_USUAL_SECONDS;
+    timer_start(&prepare->deadline, request->timeout > 0 ? request->timeout : usual, on_timeout,
+                prepare);
+    if ((request->goal == GOAL_CONVERGE && session_is_ready(session)) ||
+        (request->is_optional && session_check_hope(session, &prepare->verdict) < 0))
+        timer_start(&prepare->step, 0, on_known_already, prepare);
     else
         session_prepare(session, &prepare->step, request->goal, on_ready, prepare);
 }

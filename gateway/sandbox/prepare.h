@@ -14,6 +14,7 @@ struct prepare_request {
     double timeout; // 0 for the usual
     op_done *done;  // its error is fit for the caller
     void *owner;
+    bool is_optional; // the call can do without, so it waits only briefly, and not at all in vain
 };
 
 // The owner holds the session meanwhile.

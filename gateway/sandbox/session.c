@@ -8,7 +8,8 @@
 #include "base/timer.h"
 
 enum { STRIKES_BEFORE_RESTART = 4, MAX_OWED_BYTES = 16384 };
-static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, ANSWER_GRACE = 5, PAUSE = 0.05;
+static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, ANSWER_GRACE = 5, PAUSE = 0.05,
+                    HOPELESS_SECONDS = 30;
 
 static struct metric links_opened = {
     .name = "sidebox_links_opened_total",
@@ -21,10 +22,13 @@ static void session_free(void *owner) {
     op_cancel(&session->liveness_check);
     op_cancel(&session->link);
     op_cancel(&session->work);
+    op_cancel(&session->tidying);
+    op_cancel(&session->control);
     op_cancel(&session->idle);
     blueprint_drop(session->blueprint);
     wire_free(&session->owed_kills);
     free(session->failure);
+    free(session->refusal);
     free(session);
 }
 
@@ -62,6 +66,17 @@ bool session_is_ready(const struct session *session) {
     return session->state == SESSION_READY;
 }
 
+int session_check_hope(const struct session *session, struct error *err) {
+    if (session->refusal)
+        return error_set(err, ERR_FORBIDDEN, "%s", session->refusal);
+    if (session->failure && timer_now() - session->failed_at < HOPELESS_SECONDS)
+        return error_set(err, ERR_UNAVAILABLE, "%s", session->failure);
+    if (session->awaits_image)
+        return error_set(err, ERR_UNAVAILABLE, "the %s's image is being pulled or built",
+                         roles[session->role].noun);
+    return 0;
+}
+
 static void enter(struct session *session, enum session_state state) {
     static const char *const names[] = {
         [SESSION_UNCHECKED] = "unchecked", [SESSION_CHECKING] = "checking",
@@ -79,6 +94,8 @@ static void session_settle(struct session *session, const struct error *err) {
     session->strikes = 0;
     session->restarted = false;
     xreplace(&session->failure, err && err->kind == ERR_UNAVAILABLE ? xstrdup(err->text) : NULL);
+    session->failed_at = timer_now();
+    xreplace(&session->refusal, err && err->kind == ERR_FORBIDDEN ? xstrdup(err->text) : NULL);
     waiters_wake(&session->waiters, err);
 }
 
@@ -119,7 +136,8 @@ static void on_link_closed(void *owner, enum link_end how, const struct error *c
     bool is_out = session->strikes >= STRIKES_BEFORE_RESTART;
     if (cause->kind == ERR_FORBIDDEN || (is_out && (session->restarted || how == LINK_UNOPENED))) {
         struct error err;
-        error_format(&err, ERR_UNAVAILABLE, "the sandbox cannot be reached: %s%s", cause->text,
+        error_format(&err, ERR_UNAVAILABLE, "the %s cannot be reached: %s%s",
+                     roles[session->role].noun, cause->text,
                      session->restarted ? ". A restart did not help; try sandbox_reset" : "");
         session_settle(session, &err);
         return;
@@ -136,7 +154,8 @@ static void on_link_closed(void *owner, enum link_end how, const struct error *c
 static void link_to(struct session *session, json_object *container, struct blueprint *blueprint) {
     blueprint_drop(session->blueprint);
     session->blueprint = blueprint_keep(blueprint);
-    mounts_confirm(&blueprint->mounts, container);
+    if (!roles[session->role].joins_processes)
+        mounts_confirm(&blueprint->mounts, container);
     session->account = account_of_sandbox(container);
 
     auto_free char *start =
@@ -155,7 +174,7 @@ static void link_to(struct session *session, json_object *container, struct blue
               &(struct link_hooks){ on_link_ready, check_liveness, on_link_closed, session });
 }
 
-void session_explain_stopped_app(json_object *app, struct error *err) {
+void session_explain_stopped_app(json_object *app, enum role role, struct error *err) {
     json_object *state = json_get(app, "State");
     enum state now = container_state(app);
     int code = container_exit_code(app);
@@ -165,33 +184,40 @@ void session_explain_stopped_app(json_object *app, struct error *err) {
             : xformat("%s with exit code %d%s",
                       now == STATE_RESTARTING ? "keeps restarting" : "has stopped", code,
                       json_get_bool(state, "OOMKilled") ? ", out of memory" : "");
-    error_format(err, ERR_APP_NOT_RUNNING, "%s %s, so it has no sandbox", container_name(app), how);
+    error_format(err, ERR_APP_NOT_RUNNING, "%s %s, so it has no %s", container_name(app), how,
+                 roles[role].noun);
     err->advice = ADVICE_USE_RESCUE;
 }
 
 static void on_pass_done(void *owner, const struct pass_result *result) {
     struct session *session = owner;
     struct error err;
+    session->awaits_image = false;
     if (result->outcome == PASS_UNFINISHED && session->waiters.first) {
         run_pass(session);
         return;
     }
     if (result->outcome != PASS_SETTLED) {
-        error_format(
-            &err,
-            result->outcome == PASS_REFUSED && result->err->kind == ERR_FORBIDDEN ? ERR_FORBIDDEN
-                                                                                  : ERR_UNAVAILABLE,
-            "the app has no sandbox: %s", result->err ? result->err->text : "it is being prepared");
+        error_format(&err,
+                     result->outcome == PASS_REFUSED && result->err->kind == ERR_FORBIDDEN
+                         ? ERR_FORBIDDEN
+                         : ERR_UNAVAILABLE,
+                     "the app has no %s: %s", roles[session->role].noun,
+                     result->err ? result->err->text : "it is being prepared");
     } else if (!result->observation->app || result->observation->seen.app == STATE_REMOVING) {
         error_format(&err, ERR_APP_NOT_FOUND, "the app has been removed");
         err.advice = ADVICE_LIST_APPS;
     } else if (!observed_wants_sandbox(&result->observation->seen)) {
-        session_explain_stopped_app(result->observation->app, &err);
+        session_explain_stopped_app(result->observation->app, session->role, &err);
     } else {
         link_to(session, result->observation->sandbox, result->blueprint);
         return;
     }
     session_settle(session, &err);
+}
+
+static void on_parked(void *owner) {
+    ((struct session *)owner)->awaits_image = true;
 }
 
 static void run_pass(void *owner) {
@@ -205,6 +231,7 @@ static void run_pass(void *owner) {
                                        .history = &session->history,
                                        .defers = true,
                                        .needs_blueprint = true,
+                                       .parked = on_parked,
                                        .done = on_pass_done,
                                        .owner = session });
     session->goal = GOAL_CONVERGE;
@@ -276,6 +303,18 @@ void sessions_note_change(struct sessions *sessions, const char *app_id, bool is
         if (is_gone && !session->users && !session->work)
             session_free(session);
     }
+}
+
+static void on_tidied(void *owner, const struct pass_result *result) {
+}
+
+void sessions_tidy(struct sessions *sessions, const char *app_id, enum role role) {
+    struct session *session = session_use(sessions, app_id, role);
+    drop_link(session);
+    pass_start(sessions->site, &session->tidying,
+               &(struct pass_request){ session->app_id, NULL, role, GOAL_TIDY,
+                                       &session->tidy_history, .done = on_tidied });
+    session_release(session);
 }
 
 void sessions_close(struct sessions *sessions) {

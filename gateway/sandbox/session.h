@@ -39,15 +39,22 @@ struct session {
     bool has_app_account;
 
     bool has_changed; // an event has come since the last pass began
-    struct op *work, *liveness_check, *idle;
+    struct op *work, *tidying, *liveness_check, *idle;
     struct list waiters;
     struct turns writes; // for a runner that does not keep them apart itself
-    struct history history;
+    struct history history, tidy_history;
     enum pass_goal goal;
     int strikes; // failed links since callers began to wait
     bool restarted;
     struct wire_out owed_kills; // a JOB field for each that was cancelled while there was no link
     char *failure;              // why the last attempt failed, or NULL
+    double failed_at;
+    char *refusal; // by the app's labels or the settings, which do not change; or NULL
+    bool awaits_image;
+
+    // A request that controls the app. It is kept here so that it goes on if its caller leaves.
+    struct op *control;
+    struct list control_waiters;
 };
 
 // Every session_use is matched by a session_release. An unused one is forgotten after 10 minutes.
@@ -56,6 +63,8 @@ void session_release(struct session *session);
 const struct session *session_find(const struct sessions *sessions, const char *app_id);
 
 bool session_is_ready(const struct session *session);
+// Fails if it is not worth waiting for: it was refused, has just failed, or waits for its image.
+int session_check_hope(const struct session *session, struct error *err);
 
 // Calls back when it is ready, or with an error that is fit for the caller.
 // With another goal than GOAL_CONVERGE, the runner is a fresh one. Tools use prepare.h.
@@ -70,7 +79,9 @@ void session_ask(struct session *session, struct op **slot, enum wire_type type,
 void session_kill_job(struct session *session, const char *job_id);
 
 void sessions_note_change(struct sessions *sessions, const char *app_id, bool is_gone);
+// Runs a pass with GOAL_TIDY, as the controller does, in case there is none.
+void sessions_tidy(struct sessions *sessions, const char *app_id, enum role role);
 void sessions_close(struct sessions *sessions); // after every release
 
 // Says that an inspected app is down, how it ended, and what can be done meanwhile.
-void session_explain_stopped_app(json_object *app, struct error *err);
+void session_explain_stopped_app(json_object *app, enum role role, struct error *err);

@@ -11,12 +11,14 @@ static const char *const type_names[] = {
 };
 
 // Flat and plain on purpose: some clients drop every tool over one unusual keyword.
-static json_object *input_schema(const struct tool *tool) {
+static json_object *input_schema(const struct tool *tool, enum scope scope) {
     json_object *schema = json_new_object();
     json_set_text(schema, "type", "object");
     json_object *properties = json_set_object(schema, "properties");
     auto_json *required = json_new_array();
     for (const struct argument *const *at = tool->arguments, *argument; (argument = *at); at++) {
+        if (argument->scope > scope)
+            continue;
         json_object *property = json_set_object(properties, argument->name);
         json_set_text(property, "type", type_names[argument->type]);
         json_set_text(property, "description", argument->help);
@@ -44,10 +46,10 @@ json_object *schema_mcp_tools(enum scope scope) {
         json_set_text(item, "name", tool->name);
         json_set_text(item, "title", tool->title);
         json_set_text(item, "description", tool->description);
-        json_set(item, "inputSchema", input_schema(tool));
+        json_set(item, "inputSchema", input_schema(tool, scope));
         json_object *hints = json_set_object(item, "annotations");
         json_set_bool(hints, "readOnlyHint", tool->scope == SCOPE_READ);
-        json_set_bool(hints, "destructiveHint", tool->scope == SCOPE_WRITE);
+        json_set_bool(hints, "destructiveHint", tool->scope != SCOPE_READ);
         json_set_bool(hints, "idempotentHint", tool->scope == SCOPE_READ || tool->is_idempotent);
         json_set_bool(hints, "openWorldHint", tool->is_open_world);
     }
@@ -62,14 +64,14 @@ static json_object *set_json_content(json_object *parent, const char *key,
     return json_set_object(json_set_object(described, "content"), "application/json");
 }
 
-static void add_operation(json_object *paths, const struct tool *tool) {
+static void add_operation(json_object *paths, const struct tool *tool, enum scope scope) {
     auto_free char *path = xformat(ROUTE_TOOLS "%s", tool->name);
     json_object *operation = json_set_object(json_set_object(paths, path), "post");
     json_set_text(operation, "operationId", tool->name);
     json_set_text(operation, "summary", tool->title);
     json_set_text(operation, "description", tool->description);
     json_set(set_json_content(operation, "requestBody", "The arguments"), "schema",
-             input_schema(tool));
+             input_schema(tool, scope));
     json_object *responses = json_set_object(operation, "responses");
     json_set_text(json_set_object(set_json_content(responses, "200", tool->result), "schema"),
                   "type", "object");
@@ -108,7 +110,7 @@ json_object *schema_openapi(enum scope scope) {
     json_object *paths = json_set_object(document, "paths");
     for (const struct tool *const *tool = tools; *tool; tool++)
         if ((*tool)->scope <= scope)
-            add_operation(paths, *tool);
+            add_operation(paths, *tool, scope);
     add_components(json_set_object(document, "components"));
     return document;
 }
@@ -119,7 +121,10 @@ static void write_argument(struct buf *page, const struct argument *argument) {
         buf_format(&type, "%s`%s`", type.length ? ", " : "", *choice);
     buf_format(page, "| `%s` | %s%s | %s |\n", argument->name,
                type.length ? type.data : type_names[argument->type],
-               argument->required ? "; required" : "", argument->help);
+               argument->required                 ? "; required"
+               : argument->scope == SCOPE_OPERATE ? "; needs `operate`"
+                                                  : "",
+               argument->help);
 }
 
 void schema_write_manual(struct buf *page) {

@@ -1,5 +1,5 @@
 // The tool table, written out for MCP clients, as OpenAPI, and as a page of the manual.
-// The first two give a reference, and hold only the tools that the scope may call.
+// The first two give a reference, and hold only the tools and arguments that the scope may use.
 #pragma once
 
 #include "gateway/tools/table.h"

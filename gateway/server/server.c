@@ -2,6 +2,11 @@
 
 #include "base/metrics.h"
 
+static struct metric debuggers = {
+    .name = "sidebox_debuggers",
+    .help = "Running debuggers that this gateway is linked to.",
+    .type = METRIC_GAUGE,
+};
 static struct metric open_calls = {
     .name = "sidebox_open_calls",
     .help = "Tool calls and streams that are under way.",
@@ -32,9 +37,11 @@ const char *server_last_error(const struct server *server) {
 
 void server_update_metrics(const struct server *server) {
     const struct services *services = &server->dispatcher->services;
-    double linked = 0;
+    double by_role[ROLE_COUNT] = { 0 };
     list_each (struct session, session, &services->sessions->all)
-        linked += link_is_ready(session->link) && session->role == ROLE_SANDBOX;
+        by_role[session->role] += link_is_ready(session->link);
+    double linked = by_role[ROLE_SANDBOX];
+    metric_set(&debuggers, NULL, by_role[ROLE_DEBUGGER]);
     metric_set(&apps, "linked", linked);
     metric_set(&apps, "unlinked",
                MAX(json_object_object_length(services->local_apps->entries) - linked, 0));

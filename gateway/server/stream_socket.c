@@ -94,7 +94,7 @@ void stream_socket_serve(const struct visit *visit) {
     list_append(&visit->server->stream_sockets, &client->node);
     struct websocket_hooks hooks = { on_opened, on_message, on_drained, on_closed, client };
     struct error err;
-    if (tool_check_scope(client->tool, visit->caller->key->scope, &err) < 0 ||
+    if (tool_check_scope(client->tool->scope, visit->caller->key->scope, &err) < 0 ||
         websocket_accept(&client->io.socket, visit->request, &hooks, &err) < 0) {
         server_audit_refusal(client->server, &client->caller, client->tool->name, &err);
         errors_respond(visit->request, &err);

@@ -15,18 +15,23 @@ void report_text(json_object *result, const char *key, struct wire_view fields, 
         json_set(result, key, json_new_bytes(value.data, value.length));
 }
 
-static void set_signal(json_object *result, int64_t number) {
+const char *report_signal_name(int64_t number) {
     static const char *const names[] = {
         [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
         [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
         [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
         [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
-        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",
+        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",   [SIGCONT] = "CONT", [SIGSTOP] = "STOP",
+        [SIGTSTP] = "TSTP", [SIGTTIN] = "TTIN", [SIGTTOU] = "TTOU", [SIGWINCH] = "WINCH",
     };
+    return number > 0 && number < (int64_t)COUNT(names) ? names[number] : NULL;
+}
+
+static void set_signal(json_object *result, int64_t number) {
     if (!number)
         json_set(result, "signal", NULL);
-    else if (number < (int64_t)COUNT(names) && names[number])
-        json_set_format(result, "signal", "SIG%s", names[number]);
+    else if (report_signal_name(number))
+        json_set_format(result, "signal", "SIG%s", report_signal_name(number));
     else
         json_set_format(result, "signal", "SIG%d", (int)number);
 }

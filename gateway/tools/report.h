@@ -16,3 +16,6 @@ json_object *report_listeners(struct wire_view reply);
 
 // Sets a text field from a reply, unless it is absent.
 void report_text(json_object *result, const char *key, struct wire_view fields, enum wire_tag tag);
+
+// Lends a name such as HUP, or NULL.
+const char *report_signal_name(int64_t number);

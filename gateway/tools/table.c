@@ -1,13 +1,23 @@
 #include "gateway/tools/table.h"
 
-extern const struct tool tool_status, tool_inspect_app, tool_read_logs, tool_read_file,
-    tool_list_processes, tool_check_connectivity, tool_exec_command, tool_job, tool_write_file,
-    tool_edit_file, tool_reset;
+extern const struct tool tool_diagnose, tool_status, tool_inspect_app, tool_list_processes,
+    tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_control_app;
 
 const struct tool *const tools[] = {
-    &tool_status,         &tool_inspect_app,        &tool_read_logs,    &tool_read_file,
-    &tool_list_processes, &tool_check_connectivity, &tool_exec_command, &tool_job,
-    &tool_write_file,     &tool_edit_file,          &tool_reset,        NULL,
+    &tool_diagnose,
+    &tool_status,
+    &tool_inspect_app,
+    &tool_read_logs,
+    &tool_read_file,
+    &tool_list_processes,
+    &tool_check_connectivity,
+    &tool_exec_command,
+    &tool_job,
+    &tool_write_file,
+    &tool_edit_file,
+    &tool_reset,
+    &tool_control_app,
+    NULL,
 };
 
 const struct tool *tool_find(const char *name, enum scope scope, struct error *err) {

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "reconcile/plan/access.h"
+#include "reconcile/plan/capability.h"
 #include "wire/paths.h"
 
 enum { CPU_PERIOD = 100000 };
@@ -57,16 +59,30 @@ static void add_mounts(json_object *list, const struct mounts *mounts) {
     }
 }
 
+// It has the app's added capabilities, so that it can pass them on to a command in the app.
+static void join_processes(json_object *host, json_object *app) {
+    json_object *theirs = json_get(app, "HostConfig");
+    bool is_among_hosts = text_is(json_get_text(theirs, "PidMode"), "host");
+    auto_free char *mode =
+        is_among_hosts ? xstrdup("host") : xformat("container:%s", container_id(app));
+    json_set_text(host, "PidMode", mode);
+    json_set_shared(host, "UsernsMode", json_get(theirs, "UsernsMode"));
+    json_push_text(json_get(host, "CapAdd"), "SYS_PTRACE");
+    capabilities_list_added(app, json_get(host, "CapAdd"));
+}
+
 static void set_host_config(json_object *host, const struct blueprint *blueprint,
                             json_object *app) {
     const struct spec *spec = &blueprint->spec;
     json_object *mounts = json_set_array(host, "Mounts");
-    add_mounts(mounts, &blueprint->mounts);
+    bool joins_processes = roles[blueprint->role].joins_processes;
+    const struct mounts *planned = joins_processes ? &(struct mounts){ 0 } : &blueprint->mounts;
+    add_mounts(mounts, planned);
     if (spec->no_network) {
         json_set_text(host, "NetworkMode", "none");
     } else {
         json_set_format(host, "NetworkMode", "container:%s", container_id(app));
-        add_network_files(mounts, &blueprint->mounts, app);
+        add_network_files(mounts, planned, app);
     }
     json_set_int(host, "Memory", spec->memory);
     json_set_int(host, "MemorySwap", spec->memory);
@@ -80,6 +96,8 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     json_set_text(host, "Runtime", spec->runtime);
     json_set_text(json_set_object(host, "LogConfig"), "Type", "none");
     json_set_words(host, "CapAdd", (const char *const *)spec->capabilities.items);
+    if (joins_processes)
+        join_processes(host, app);
     if (spec->locked) {
         json_set_words(host, "CapDrop", WORDS("ALL"));
         json_set_words(host, "SecurityOpt", WORDS("no-new-privileges"));
@@ -121,6 +139,7 @@ json_object *blueprint_request(const struct blueprint *blueprint, json_object *a
             json_set_text(labels, json_member_key(member), "");
     json_set_text(labels, LABEL_APP, container_id(app));
     json_set_text(labels, LABEL_SPEC, blueprint->hash);
+    json_set_text(labels, LABEL_INCLUDED, blueprint->is_included ? "true" : "");
     json_set_text(labels, "sandbox.enabled", "false");
     json_set_text(labels, "com.centurylinklabs.watchtower.enable", "false");
     return body;
@@ -128,16 +147,22 @@ json_object *blueprint_request(const struct blueprint *blueprint, json_object *a
 
 struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *facts,
                                 const struct policy *policy) {
+    bool joins_processes = roles[facts->role].joins_processes;
     struct blueprint *blueprint = xalloc(sizeof *blueprint);
     *blueprint = (struct blueprint){
         .references = 1,
         .spec = *spec,
         .role = facts->role,
         .is_toolbox = !spec->image,
-        .idle_limit = policy->rescue_idle,
+        .is_included = !labels_opt_in(container_labels(facts->app), false),
+        .idle_limit = joins_processes ? policy->debugger_idle : policy->rescue_idle,
+        .app = joins_processes ? json_object_get(facts->app) : NULL,
         .app_user = xstrdup(json_get_text_or(json_get(facts->app, "Config"), "User", "")),
     };
     mounts_plan(&blueprint->mounts, facts);
+    blueprint->why_closed = access_why_closed(facts, &blueprint->mounts, policy);
+    blueprint->why_no_debugger = blueprint->why_closed ? xstrdup(blueprint->why_closed)
+                                                       : access_why_no_debugger(facts->app, policy);
     *spec = (struct spec){ 0 };
     if (blueprint->is_toolbox)
         blueprint->spec.image = policy_toolbox_name(policy);
@@ -161,5 +186,8 @@ void blueprint_drop(struct blueprint *blueprint) {
     spec_free(&blueprint->spec);
     mounts_free(&blueprint->mounts);
     free(blueprint->app_user);
+    free(blueprint->why_closed);
+    free(blueprint->why_no_debugger);
+    json_object_put(blueprint->app);
     free(blueprint);
 }

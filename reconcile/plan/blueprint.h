@@ -10,10 +10,12 @@ struct blueprint {
     struct spec spec; // its image is never NULL here
     struct mounts mounts;
     enum role role;
-    bool is_toolbox;
+    bool is_toolbox, is_included;
     double idle_limit;
     char hash[17];
-    char *app_user; // the app's `User`, unresolved
+    char *app_user;                     // the app's `User`, unresolved
+    char *why_closed, *why_no_debugger; // see access.h; the second includes the first
+    json_object *app;                   // inspected; kept only for a debugger
 };
 
 // Takes the spec that `facts` points to, and gives one reference. Pure.

@@ -8,15 +8,16 @@ static const int64_t QUICK_EXIT = 5 * NANOSECONDS;
 // How far ahead of our reading of the Engine's clock a true timestamp can be.
 static const int64_t CLOCK_SLACK = 2 * NANOSECONDS;
 
-struct observed observed_of(const char *app_id, json_object *app, json_object *sandbox,
-                            enum role role, int64_t now) {
+struct observed observed_of(const struct policy *policy, const char *app_id, json_object *app,
+                            json_object *sandbox, enum role role, int64_t now) {
     const char *served = sandbox_app_id(container_name(sandbox), container_labels(sandbox), NULL);
+    bool is_included = text_is(served, app_id) && sandbox_is_of_included(container_labels(sandbox));
+    bool is_app = container_is_app(policy, container_name(app), container_labels(app));
     return (struct observed){
         .role = role,
         .app = container_state(app),
         .sandbox = container_state(sandbox),
-        .app_is_over = container_is_finished_task(app) ||
-                       !container_is_app(container_name(app), container_labels(app)),
+        .app_is_over = container_is_finished_task(app) || !(is_app || is_included),
         .name_is_taken = sandbox && !text_is(served, app_id),
         .sandbox_left = container_exit_code(sandbox) == 0,
         .app_started = container_time(app, "StartedAt"),
@@ -95,6 +96,9 @@ struct decision decide(const struct observed *seen, const struct history *histor
         return (struct decision){ is_up ? STEP_KILL : STEP_NONE, seen->app == STATE_RESTARTING
                                                                      ? "app is restarting"
                                                                      : "app stopped" };
+    // The app's last process cannot end while a frozen one is in its namespace.
+    if (seen->sandbox == STATE_PAUSED && roles[seen->role].joins_processes)
+        return (struct decision){ STEP_KILL, "paused, it would keep the app from stopping" };
     if (seen->sandbox == STATE_DEAD)
         return (struct decision){ STEP_REMOVE, "sandbox is dead" };
     if (seen->sandbox == STATE_ABSENT)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "reconcile/plan/identity.h"
+#include "reconcile/plan/policy.h"
 
 struct observed {
     enum role role;
@@ -44,8 +45,8 @@ struct decision {
 enum { DECIDE_MAX_FAILURES = 3 };
 
 // `app` and `sandbox` are inspected or listed, or NULL.
-struct observed observed_of(const char *app_id, json_object *app, json_object *sandbox,
-                            enum role role, int64_t now);
+struct observed observed_of(const struct policy *policy, const char *app_id, json_object *app,
+                            json_object *sandbox, enum role role, int64_t now);
 
 // Gone for good, or never to run again: nothing of ours may be left.
 bool observed_app_is_gone(const struct observed *seen);

@@ -25,6 +25,11 @@ const char *sandbox_app_id(const char *name, json_object *labels, enum role *rol
     return NULL;
 }
 
-bool container_is_app(const char *name, json_object *labels) {
-    return labels_opt_in(labels) && !sandbox_app_id(name, labels, NULL);
+bool container_is_app(const struct policy *policy, const char *name, json_object *labels) {
+    return labels_opt_in(labels, strings_match(&policy->include, name)) &&
+           !sandbox_app_id(name, labels, NULL);
+}
+
+bool sandbox_is_of_included(json_object *labels) {
+    return text_is(json_get_text(labels, LABEL_INCLUDED), "true");
 }

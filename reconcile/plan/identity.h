@@ -2,10 +2,12 @@
 #pragma once
 
 #include "docker/inspect.h"
+#include "reconcile/plan/policy.h"
 #include "reconcile/plan/role.h"
 
 #define LABEL_APP "sidebox.app"
 #define LABEL_SPEC "sidebox.spec"
+#define LABEL_INCLUDED "sidebox.included"
 
 struct sandbox_name {
     char text[sizeof "sidebox-" + SHORT_ID_LENGTH + ROLE_LONGEST_SUFFIX];
@@ -16,5 +18,8 @@ struct sandbox_name sandbox_name(const char *app_id, enum role role);
 // is ours, and NULL otherwise. `role` may be NULL.
 const char *sandbox_app_id(const char *name, json_object *labels, enum role *role);
 
-// Whether a container with this name and these labels wants a sandbox.
-bool container_is_app(const char *name, json_object *labels);
+// Whether a container with this name and these labels wants a sandbox, by a label or by --include.
+bool container_is_app(const struct policy *policy, const char *name, json_object *labels);
+// Whether a sandbox's labels say that its app came in by --include. A writer whose own list lacks
+// that app then keeps the sandbox all the same, or two writers would undo each other's work.
+bool sandbox_is_of_included(json_object *labels);

@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "reconcile/plan/account.h"
+#include "reconcile/plan/capability.h"
 
 #define PREFIX "sandbox."
 #define LOCKED_USER "65534:65534"
@@ -57,7 +58,7 @@ static int parse_capabilities(const char *text, void *field, struct error *err) 
     auto_strings typed = { 0 };
     strings_split(&typed, text);
     for (size_t i = 0; i < typed.count; i++) {
-        const char *name = policy_capability(typed.items[i], err);
+        const char *name = capability_name(typed.items[i], err);
         if (!name)
             return -1;
         if (!strings_have(field, name))
@@ -140,6 +141,9 @@ const struct label labels_table[] = {
     { "runtime", "the Engine's",
       "An OCI runtime such as `runsc`. Needs `sandbox.network=none` and `--allow runtime:NAME`",
       parse_runtime, AT(runtime), any_value, allow_runtime },
+    { "operate", "on",
+      "`false` keeps `operate` keys out of the app, and gives it no [debugger](inside.md)",
+      settings_switch, AT(operate), any_value, no_allow },
     { "secrets", "off", "Share the mounts under `/run/secrets`. Needs `--allow secrets`",
       settings_switch, AT(secrets), if_no_secrets, allow_secrets },
     { "cap-add", "", "Capabilities to add, between commas. Each needs `--allow cap:NAME`",
@@ -185,8 +189,8 @@ static bool is_one_off(json_object *labels) {
     return text_is_any_case(json_get_text(labels, "com.docker.compose.oneoff"), "true");
 }
 
-bool labels_opt_in(json_object *labels) {
-    bool found = false;
+bool labels_opt_in(json_object *labels, bool by_default) {
+    bool found = by_default;
     json_each_member (member, labels) {
         auto_entry entry = entry_of(member);
         struct error ignored;
@@ -281,6 +285,7 @@ int labels_parse(json_object *labels, const struct policy *policy, struct spec *
                            .cpus = policy->cpus,
                            .pids = policy->pids,
                            .timeout = 300,
+                           .operate = true,
                            .user = xstrdup("0:0") };
     auto_json *given = json_new_object();
     json_each_member (member, labels) {
@@ -328,7 +333,7 @@ static char *describe_typo(const struct entry *entry, bool has_opted_in) {
 
 char *labels_find_typos(json_object *labels) {
     auto_buf found = { 0 };
-    bool has_opted_in = labels_opt_in(labels);
+    bool has_opted_in = labels_opt_in(labels, false);
     json_each_member (member, is_one_off(labels) ? NULL : labels) {
         auto_entry entry = entry_of(member);
         auto_free char *typo =

@@ -13,7 +13,7 @@ struct spec {
     int64_t memory, pids;
     double cpus, timeout;
     enum volumes volumes;
-    bool no_network, locked, secrets;
+    bool no_network, locked, secrets, operate;
     char *user;    // "app" or "uid:gid"
     char *runtime; // NULL for the Engine's
     struct strings env, capabilities;
@@ -33,8 +33,8 @@ struct label {
 };
 extern const struct label labels_table[]; // ends with a row that has no name
 
-// True for sandbox.enabled=true, except on a `compose run` one-off.
-bool labels_opt_in(json_object *labels);
+// What sandbox.enabled says, or `by_default` if it is not there. False for a `compose run` one-off.
+bool labels_opt_in(json_object *labels, bool by_default);
 
 // Fails, naming the label and the remedy, if a value is bad or not allowed.
 // The caller frees the spec either way.

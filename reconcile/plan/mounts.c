@@ -140,7 +140,9 @@ static const char *judge(struct mount *mount, json_object *mounted,
     bool is_bind = text_is(mount->type, "bind");
     if (!is_bind && !text_is(mount->type, "volume"))
         return "only binds and volumes can be shared";
-    if (is_runtime_socket(mount->path) || (chosen ? reaches_the_host(chosen, facts) : is_bind))
+    mount->controls_host =
+        is_runtime_socket(mount->path) || (chosen ? reaches_the_host(chosen, facts) : is_bind);
+    if (mount->controls_host)
         return "it would give control of the host";
     if (mounts_is_secret_path(mount->path) && !facts->spec->secrets)
         return "it is a secret; the label sandbox.secrets would share it";
@@ -323,6 +325,12 @@ const struct mount *mounts_at_path(const struct mounts *mounts, const char *path
 
 const struct mount *mounts_at_target(const struct mounts *mounts, const char *path) {
     return innermost(mounts, path, true);
+}
+
+bool mounts_is_lasting(const struct mounts *mounts, const char *path) {
+    const struct mount *mount = mounts_at_path(mounts, path);
+    mount = mount ? mount : mounts_at_target(mounts, path);
+    return mount && !text_is(mount->type, "tmpfs");
 }
 
 void mounts_free(struct mounts *mounts) {

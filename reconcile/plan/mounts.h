@@ -13,7 +13,7 @@ struct mount {
     char *source;           // on the host
     char *volume, *subpath; // set if it is to be mounted by name
     const char *type;       // "bind", "volume", "tmpfs" or "other"
-    bool read_only;
+    bool read_only, controls_host;
     bool is_flat; // without the host's mounts below its source
     bool is_file; // a guess, until a create has asked
 };
@@ -30,9 +30,11 @@ struct mount_facts {
     bool volumes_from_is_gone;             // one of those is gone
     json_object *volumes;                  // its local volumes, inspected, by name
     const char *data_root, *engine_socket; // either may be NULL
+
     const struct spec *spec;
     bool share_by_name;
     enum role role;
+    const char *host_network; // why the app counts as on the host's network, or NULL
 };
 
 void mounts_plan(struct mounts *mounts, const struct mount_facts *facts);
@@ -54,6 +56,9 @@ const struct mount *mounts_find_movable(const struct mounts *mounts);
 // Lend the innermost mount that holds a clean path, as the app or the sandbox names it; or NULL.
 const struct mount *mounts_at_path(const struct mounts *mounts, const char *path);
 const struct mount *mounts_at_target(const struct mounts *mounts, const char *path);
+
+// Whether a path with no link in it is on a volume or a bind, and so outlasts the container.
+bool mounts_is_lasting(const struct mounts *mounts, const char *path);
 
 bool mounts_is_secret_path(const char *path);
 

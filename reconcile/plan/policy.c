@@ -4,24 +4,8 @@
 
 #include "base/crypto.h"
 #include "base/units.h"
+#include "reconcile/plan/capability.h"
 #include "reconcile/plan/embedded.h"
-
-static const char *const capabilities[] = {
-    "AUDIT_CONTROL",   "AUDIT_READ",   "AUDIT_WRITE",
-    "BLOCK_SUSPEND",   "BPF",          "CHECKPOINT_RESTORE",
-    "CHOWN",           "DAC_OVERRIDE", "DAC_READ_SEARCH",
-    "FOWNER",          "FSETID",       "IPC_LOCK",
-    "IPC_OWNER",       "KILL",         "LEASE",
-    "LINUX_IMMUTABLE", "MAC_ADMIN",    "MAC_OVERRIDE",
-    "MKNOD",           "NET_ADMIN",    "NET_BIND_SERVICE",
-    "NET_BROADCAST",   "NET_RAW",      "PERFMON",
-    "SETFCAP",         "SETGID",       "SETPCAP",
-    "SETUID",          "SYSLOG",       "SYS_ADMIN",
-    "SYS_BOOT",        "SYS_CHROOT",   "SYS_MODULE",
-    "SYS_NICE",        "SYS_PACCT",    "SYS_PTRACE",
-    "SYS_RAWIO",       "SYS_RESOURCE", "SYS_TIME",
-    "SYS_TTY_CONFIG",  "WAKE_ALARM",   NULL,
-};
 
 int policy_parse_image(const char *text, void *field, struct error *err) {
     if (!text_is_made_of(text, TEXT_ALNUM "._-:/@") || strchr(".-/:@", *text) ||
@@ -61,31 +45,20 @@ int policy_parse_sharing(const char *text, void *field, struct error *err) {
     return 0;
 }
 
-const char *policy_capability(const char *typed, struct error *err) {
-    auto_free char *upper = text_upper(xstrdup(typed));
-    const char *name = text_starts(upper, "CAP_") ? upper + strlen("CAP_") : upper;
-    const char *near = text_nearest(name, capabilities);
-    if (text_is(name, near))
-        return near;
-    error_format(err, ERR_INVALID, "'%.80s' is not a capability; name one such as %s", typed,
-                 near ? near : "SYS_PTRACE");
-    return NULL;
-}
-
 int policy_check_allow(struct policy *policy, struct error *err) {
     for (size_t i = 0; i < policy->allow.count; i++) {
         char **item = &policy->allow.items[i];
         auto_free char *kind = text_lower(xstrndup(*item, strcspn(*item, ":")));
         const char *name = strchr(*item, ':') ? strchr(*item, ':') + 1 : "";
-        if (text_is(kind, "cap") && !(name = policy_capability(name, err)))
+        if (text_is(kind, "cap") && !(name = capability_name(name, err)))
             return error_wrap(err, "--allow");
-        if (!text_is_one_of(kind,
-                            *name ? WORDS("cap", "runtime") : WORDS("secrets", "host-network")))
-            return error_set(
-                err, ERR_INVALID,
-                "--allow: '%.80s' is not known; list secrets, host-network, cap:NAME or "
-                "runtime:NAME",
-                *item);
+        if (!text_is_one_of(kind, *name ? WORDS("cap", "runtime")
+                                        : WORDS("secrets", "host-network", "host-reach")))
+            return error_set(err, ERR_INVALID,
+                             "--allow: '%.80s' is not known; list secrets, host-network, "
+                             "host-reach, cap:NAME or "
+                             "runtime:NAME",
+                             *item);
         xreplace(item, xformat("%s%s%s", kind, *name ? ":" : "", name));
     }
     return 0;

@@ -10,9 +10,10 @@ struct policy {
     int64_t memory, pids;
     double cpus;
     char *toolbox_base, *build_network;
-    struct strings allow; // "secrets", "host-network", "cap:NAME", "runtime:NAME"
-    bool share_by_name;
-    double rescue_idle;
+    struct strings allow;   // "secrets", "host-network", "host-reach", "cap:NAME", "runtime:NAME"
+    struct strings include; // patterns for the names of containers that need no label
+    bool share_by_name, has_debugger;
+    double rescue_idle, debugger_idle;
 };
 
 // These serve settings and labels alike.
@@ -26,9 +27,6 @@ setting_parser policy_parse_sharing; // bool
 int policy_check_allow(struct policy *policy, struct error *err);
 
 bool policy_allows(const struct policy *policy, const char *item); // such as "cap:SYS_PTRACE"
-
-// Lends a capability's name as the Engine spells it, without CAP_; NULL if there is no such one.
-const char *policy_capability(const char *typed, struct error *err);
 
 // The toolbox's name, which changes with the Dockerfile and the base. The caller frees it.
 char *policy_toolbox_name(const struct policy *policy);

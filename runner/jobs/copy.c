@@ -7,6 +7,7 @@
 #include "files/lock.h"
 #include "files/pack.h"
 #include "files/unpack.h"
+#include "runner/app/app.h"
 
 static int send_bundle(const struct place_request *request, struct problem *problem) {
     sigset_t none;
@@ -40,7 +41,9 @@ int copy_run(enum wire_type type, struct wire_view request, struct problem *prob
     char path[PATH_MAX];
     struct place_request place = { .verb = type == WIRE_PACK ? "read" : "write",
                                    .makes_folders = type == WIRE_UNPACK };
-    if (place_read_request(&place, path, request, problem) < 0)
+    lock_open_sandbox();
+    if (place_read_request(&place, path, request, problem) < 0 ||
+        app_enter_if_asked(request, problem) < 0)
         return -1;
     return type == WIRE_PACK ? send_bundle(&place, problem)
                              : receive_bundle(&place, request, problem);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runner/app/app.h"
 #include "runner/jobs/copy.h"
 #include "runner/jobs/keeper.h"
 #include "runner/jobs/oom.h"
@@ -101,6 +102,7 @@ struct job *job_start(const struct wire_frame *frame, const struct backlog *outb
         .command = copy_start(request, TAG_COMMAND),
         .attached = wire_number(request, TAG_LOSSLESS) ? outbox : NULL,
         .is_copy = frame->type != WIRE_START,
+        .may_trace = app_pid() && !wire_number(request, TAG_IN_APP),
         .started_ms = now,
         .deadline_ms = timeout ? now + timeout : LOOP_NEVER,
         .oom_count_at_start = oom_count(),
@@ -227,7 +229,9 @@ bool job_is_finished(const struct job *job) {
 
 static void keep_time(struct job *job) {
     int64_t now = loop_now_ms();
-    if (!job->exited && !job->killing && now >= job->deadline_ms) {
+    // A tracer that the shell left behind could hold the app frozen.
+    bool is_limited = !job->exited || job->may_trace;
+    if (is_limited && !job->killing && now >= job->deadline_ms) {
         job->timed_out = true;
         begin_killing(job);
     }
@@ -236,7 +240,7 @@ static void keep_time(struct job *job) {
         kill(job->keeper, SIGCONT);
         job->kill_ms = loop_now_ms() + KILL_AGAIN_MS;
     }
-    loop_wake_at(job->killing ? job->kill_ms : job->exited ? LOOP_NEVER : job->deadline_ms);
+    loop_wake_at(job->killing ? job->kill_ms : is_limited ? job->deadline_ms : LOOP_NEVER);
 }
 
 // Keeps the jobs that finished last, whenever they started.

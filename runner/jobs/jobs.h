@@ -11,6 +11,7 @@ struct job {
     struct stdio stdio;
     const struct backlog *attached; // the link of a lossless job
     bool is_copy;                   // it runs copy.c, not a shell
+    bool may_trace;                 // it has the debugger's SYS_PTRACE
     size_t waiters;                 // it is not freed while there are any
 
     pid_t keeper; // 0 once nothing of the job is left

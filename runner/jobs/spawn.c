@@ -1,104 +1,34 @@
 #include "runner/jobs/spawn.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-// The kernel takes no argument longer than 128 KiB.
-enum { MAX_PIECE = 120000 };
-
-// Owned strings, in the form that execve takes.
-struct words {
-    char **items;
-    size_t count;
-};
-
-struct launch {
-    const char *program;
-    char *directory;
-    struct words arguments, variables;
-};
+#include "files/descriptor.h"
+#include "runner/app/app.h"
+#include "runner/app/user.h"
+#include "runner/jobs/launch.h"
 
 // Written by the shell's process before it execs, while it still shares our memory.
 static const char *volatile failed_to;
 static volatile int failed_errno;
 static const char entering[] = "enter the cwd";
 
-// Takes the word.
-static void add_word(struct words *words, char *word) {
-    words->items =
-        realloc(words->items, (words->count + 2) * sizeof(char *)); // NOLINT(*-realloc-usage)
-    if (!words->items || !word)
-        abort();
-    words->items[words->count++] = word;
-    words->items[words->count] = NULL;
-}
-
-static void free_words(struct words *words) {
-    while (words->count)
-        free(words->items[--words->count]);
-    free(words->items);
-}
-
-// A command that is too long for one argument goes in several, which the shell joins again.
-static void add_command(struct words *arguments, const char *name, struct wire_view command) {
-    add_word(arguments, strdup(name));
-    add_word(arguments, strdup("-c"));
-    add_word(arguments, strdup("--"));
-    if (command.length <= MAX_PIECE) {
-        add_word(arguments, wire_copy(command));
-        return;
-    }
-    _Static_assert(WIRE_MAX_COMMAND <= 9 * MAX_PIECE, "nine pieces hold any command");
-    add_word(arguments, strdup("eval \"set --;$1$2$3$4$5$6$7$8$9\""));
-    add_word(arguments, strdup(name));
-    for (size_t at = 0; at < command.length; at += MAX_PIECE) {
-        size_t left = command.length - at;
-        add_word(arguments, wire_copy((struct wire_view){ command.data + at,
-                                                          left < MAX_PIECE ? left : MAX_PIECE }));
-    }
-}
-
-// Takes NAME=value, which replaces an earlier one of that name.
-static void set_variable(struct words *variables, char *variable) {
-    add_word(variables, variable);
-    for (size_t i = 0; i + 1 < variables->count; i++) {
-        if (strncmp(variables->items[i], variable, strcspn(variable, "=") + 1) == 0) {
-            free(variables->items[i]);
-            variables->items[i] = variable;
-            variables->items[--variables->count] = NULL;
-        }
-    }
-}
-
-static void set_named(struct words *variables, const char *name, const char *value) {
-    char *variable;
-    set_variable(variables, asprintf(&variable, "%s=%s", name, value) < 0 ? NULL : variable);
-}
-
-static void add_variables(struct launch *launch, struct wire_view request) {
-    // With no SHELL, bash looks its user up, which takes a fifth of a short command's time.
-    set_named(&launch->variables, "SHELL", launch->program);
-    for (char **inherited = environ; *inherited; inherited++)
-        set_variable(&launch->variables, strdup(*inherited));
-    if (wire_has(request, TAG_UID)) {
-        const struct passwd *account = getpwuid((uid_t)wire_number(request, TAG_UID));
-        set_named(&launch->variables, "HOME",
-                  account && access(account->pw_dir, F_OK) == 0 ? account->pw_dir : "/tmp");
-    }
-    wire_each (variable, request, TAG_ENV)
-        set_variable(&launch->variables, wire_copy(variable));
-}
-
 static int limit(int resource, int64_t soft, int64_t grace) {
     struct rlimit bounds = { (rlim_t)soft, (rlim_t)(soft + grace) };
     return soft > 0 ? setrlimit(resource, &bounds) : 0;
+}
+
+// Otherwise the job could not open /dev/stdout.
+static void give_stdio(struct wire_view request, uid_t uid) {
+    for (int fd = wire_number(request, TAG_CLOSE_STDIN) ? 1 : 0; fd < 3; fd++)
+        (void)!fchown(fd, uid, (gid_t)-1);
 }
 
 // Raw calls, because libc's wrappers touch memory that we still share with our parent.
@@ -106,17 +36,15 @@ static int change_user(struct wire_view request) {
     long uid = wire_number(request, TAG_UID), gid = wire_number(request, TAG_GID);
     if (!wire_has(request, TAG_UID) || (uid == getuid() && gid == getgid()))
         return 0;
-    // Otherwise the job could not open /dev/stdout.
-    for (int fd = wire_number(request, TAG_CLOSE_STDIN) ? 1 : 0; fd < 3; fd++)
-        (void)!fchown(fd, (uid_t)uid, (gid_t)-1);
+    give_stdio(request, (uid_t)uid);
     return syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setgid, gid) || syscall(SYS_setuid, uid)
                ? -1
                : 0;
 }
 
-// Returns what could not be done.
-static const char *become_shell(const struct launch *launch, struct wire_view request,
-                                const int stdio[3]) {
+// `user` is NULL outside the app. Returns what could not be done.
+static const char *become_shell(const struct launch *launch, const struct user *user,
+                                struct wire_view request, const int stdio[3]) {
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
     setsid();
@@ -127,22 +55,37 @@ static const char *become_shell(const struct launch *launch, struct wire_view re
     if (limit(RLIMIT_DATA, wire_count(request, TAG_MAX_MEMORY, INT64_MAX), 0) < 0 ||
         limit(RLIMIT_CPU, wire_count(request, TAG_MAX_CPU, INT32_MAX), 1) < 0)
         return "set the limits of";
-    if (change_user(request) < 0)
+    if (user)
+        give_stdio(request, user->uid);
+    if ((user ? user_become(user, request) : change_user(request)) < 0)
         return "change the user of";
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
     execve(launch->program, launch->arguments.items, launch->variables.items);
-    return "run the image's /bin/sh for";
+    return "run the image's shell for";
+}
+
+static int explain(const char *failure, const struct launch *launch, struct problem *problem) {
+    problem_explain_errno(problem, failure,
+                          failure == entering ? launch->directory : "the command");
+    // Here NOT_FOUND would mean that there is no such job.
+    if (problem->kind == PROBLEM_NOT_FOUND)
+        problem->kind = PROBLEM_INVALID;
+    return -1;
 }
 
 static pid_t start(const struct launch *launch, struct wire_view request, const int stdio[3],
                    struct problem *problem) {
+    if (!launch->program)
+        return problem_set(
+            problem, PROBLEM_INVALID,
+            "the sandbox's image has no /bin/sh; choose another with the label sandbox.image");
     failed_to = NULL;
     // NOLINTBEGIN(*vfork,*Vfork): the keeper has nothing else to do, and this halves a job's cost
     pid_t shell = vfork();
     if (shell == 0) {
-        failed_to = become_shell(launch, request, stdio);
+        failed_to = become_shell(launch, NULL, request, stdio);
         failed_errno = errno;
         _exit(127);
     }
@@ -153,27 +96,59 @@ static pid_t start(const struct launch *launch, struct wire_view request, const 
         waitpid(shell, NULL, 0);
         errno = failed_errno;
     }
-    problem_explain_errno(problem, failed_to ? failed_to : "start",
-                          failed_to == entering ? launch->directory : "the command");
-    // Here NOT_FOUND would mean that there is no such job.
-    if (problem->kind == PROBLEM_NOT_FOUND)
-        problem->kind = PROBLEM_INVALID;
+    return explain(failed_to ? failed_to : "start", launch, problem);
+}
+
+// Returns only after a failure.
+static void become_shell_in_app(struct wire_view request, const int stdio[3],
+                                struct problem *problem) {
+    struct user user;
+    struct launch launch;
+    if (app_enter(problem) < 0 || user_find(&user, request, problem) < 0)
+        return;
+    launch_prepare(&launch, request, user.home);
+    if (launch.program) {
+        explain(become_shell(&launch, &user, request, stdio), &launch, problem);
+        return;
+    }
+    problem_format(problem, PROBLEM_INVALID,
+                   "the app's image has no shell, so no command can run in it");
+    problem->advice = WIRE_ADVICE_USE_DEBUGGER;
+}
+
+// The app's files can make any step block, so all are taken by a child, which a time limit can
+// kill.
+static pid_t start_in_app(struct wire_view request, const int stdio[3], struct problem *problem) {
+    int ends[2] = { -1, -1 };
+    pid_t shell = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (shell == 0) {
+        become_shell_in_app(request, stdio, problem);
+        (void)!write(ends[1], problem, sizeof *problem);
+        _exit(127);
+    }
+    auto_fd failures = ends[0];
+    descriptor_close(&ends[1]);
+    if (shell < 0)
+        return problem_from_errno(problem, "start", "the command");
+    if (read(failures, problem, sizeof *problem) != sizeof *problem)
+        return shell;
+    waitpid(shell, NULL, 0);
     return -1;
 }
 
+static const char *home_of(struct wire_view request) {
+    if (!wire_has(request, TAG_UID))
+        return NULL;
+    const struct passwd *account = getpwuid((uid_t)wire_number(request, TAG_UID));
+    return account && access(account->pw_dir, F_OK) == 0 ? account->pw_dir : "/tmp";
+}
+
 pid_t spawn_shell(struct wire_view request, const int stdio[3], struct problem *problem) {
-    struct launch launch = {
-        .program = access("/bin/bash", X_OK) == 0       ? "/bin/bash"
-                   : access("/usr/bin/bash", X_OK) == 0 ? "/usr/bin/bash"
-                                                        : "/bin/sh",
-        .directory = wire_text(request, TAG_CWD),
-    };
-    add_command(&launch.arguments, strrchr(launch.program, '/') + 1,
-                wire_get(request, TAG_COMMAND));
-    add_variables(&launch, request);
+    if (wire_number(request, TAG_IN_APP))
+        return start_in_app(request, stdio, problem);
+    struct launch launch;
+    launch_prepare(&launch, request, home_of(request));
     pid_t shell = start(&launch, request, stdio, problem);
-    free(launch.directory);
-    free_words(&launch.arguments);
-    free_words(&launch.variables);
+    launch_free(&launch);
     return shell;
 }

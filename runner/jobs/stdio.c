@@ -2,18 +2,27 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "runner/app/app.h"
 
 // Pipes count against a quota that root in the app shares, so ours stay well below the largest.
 enum { LARGEST_PIPE = 1 << 20, STREAM_PIPE = 256 * 1024, MAX_QUEUED_INPUT = 8 << 20 };
 
-static int open_terminal(struct stdio *stdio, int theirs[3]) {
-    int master = stdio->out[0].fd = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
+// A command in the app gets one of the app's terminals, so that it finds it in its own /dev.
+static int open_terminal(struct stdio *stdio, struct wire_view request, int theirs[3]) {
+    bool is_in_app = wire_number(request, TAG_IN_APP);
+    const char *root = is_in_app ? app_root() : "";
+    char path[64];
+    snprintf(path, sizeof path, "%s%s", root, is_in_app ? "/dev/pts/ptmx" : "/dev/ptmx");
+    int master = stdio->out[0].fd = open(path, O_RDWR | O_NOCTTY | O_NONBLOCK | O_CLOEXEC);
     if (master < 0 || unlockpt(master) < 0 || (stdio->in = fcntl(master, F_DUPFD_CLOEXEC, 0)) < 0)
         return -1;
+    snprintf(path, sizeof path, "%s%s", root, ptsname(master));
     for (int i = 0; i < 3; i++)
-        if ((theirs[i] = open(ptsname(master), O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
+        if ((theirs[i] = open(path, O_RDWR | O_NOCTTY | O_CLOEXEC)) < 0)
             return -1;
     return 0;
 }
@@ -54,8 +63,8 @@ int stdio_open(struct stdio *stdio, struct wire_view request, int theirs[3],
                              .is_terminal = wire_number(request, TAG_TERMINAL),
                              .out = { closed, closed } };
     theirs[0] = theirs[1] = theirs[2] = -1;
-    if ((stdio->is_terminal ? open_terminal(stdio, theirs) : open_pipes(stdio, request, theirs)) <
-        0)
+    if ((stdio->is_terminal ? open_terminal(stdio, request, theirs)
+                            : open_pipes(stdio, request, theirs)) < 0)
         return problem_from_errno(problem, "open the streams of", "the command");
     resize(stdio, request);
     return 0;

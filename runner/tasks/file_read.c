@@ -1,42 +1,92 @@
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "files/place.h"
+#include "files/search.h"
+#include "runner/app/confine.h"
+#include "runner/core/loop.h"
 #include "runner/tasks/files.h"
 
-enum { MAX_ENTRIES = 1000 };
-
-struct listing {
-    struct wire_out *reply;
-    size_t count;
-};
+enum { MAX_ENTRIES = 1000, SEARCHED_AT_ONCE = 256 * 1024, LONGEST_SEARCH_MS = 7000 };
 
 static const char *kind_of(mode_t mode) {
     return S_ISREG(mode) ? "file" : S_ISDIR(mode) ? "directory" : S_ISLNK(mode) ? "link" : "other";
 }
 
-static int list_entry(struct place *entry, void *context, struct problem *problem) {
-    struct listing *listing = context;
-    struct wire_out *reply = listing->reply;
-    if (listing->count++ == MAX_ENTRIES) {
-        wire_put_number(reply, TAG_MORE, true);
-        return 1;
-    }
+// A negative one counts from the end.
+static int64_t start_of(struct wire_view request, int64_t size, struct wire_out *reply) {
+    int64_t offset = wire_number(request, TAG_OFFSET);
+    offset = offset < -size ? 0 : offset < 0 ? size + offset : offset > size ? size : offset;
+    wire_put_number(reply, TAG_SIZE, size);
+    wire_put_number(reply, TAG_OFFSET, offset);
+    return offset;
+}
+
+// One that cannot be looked up, such as a dead mount, is left out.
+static void list_entry(const struct place *folder, const char *name, struct wire_out *reply) {
+    auto_place entry = PLACE_NONE;
+    if (place_child(&entry, folder, name) < 0 || entry.file < 0)
+        return;
     size_t item = wire_open(reply, TAG_ITEM);
-    wire_put_text(reply, TAG_PATH, entry->name);
-    wire_put_text(reply, TAG_KIND, kind_of(entry->status.st_mode));
-    wire_put_number(reply, TAG_SIZE, place_is(entry, S_IFREG) ? entry->status.st_size : 0);
+    wire_put_text(reply, TAG_PATH, name);
+    wire_put_text(reply, TAG_KIND, kind_of(entry.status.st_mode));
+    wire_put_number(reply, TAG_SIZE, place_is(&entry, S_IFREG) ? entry.status.st_size : 0);
     wire_close(reply, item);
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b) {
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static int list_folder(const struct place *folder, struct wire_view request,
+                       struct wire_out *reply) {
+    struct dirent **entries;
+    int count = scandir(place_alias(folder).path, &entries, NULL, by_name), kept = 0;
+    if (count < 0)
+        return -1;
+    for (int i = 0; i < count; i++) {
+        const char *name = entries[i]->d_name;
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+            (!wire_has(request, TAG_CONTAINS) ||
+             search_matches(wire_get(request, TAG_CONTAINS), name)))
+            entries[kept++] = entries[i];
+        else
+            free(entries[i]);
+    }
+    int64_t start = start_of(request, kept, reply), end = MIN(start + MAX_ENTRIES, kept);
+    for (int i = 0; i < kept; i++) {
+        if (i >= start && i < end)
+            list_entry(folder, entries[i]->d_name, reply);
+        free(entries[i]);
+    }
+    free(entries);
+    wire_put_number(reply, TAG_NEXT, end);
+    wire_put_number(reply, TAG_MORE, end < kept);
     return 0;
 }
 
+static int search_file(int fd, off_t size, struct wire_view request, struct wire_out *reply) {
+    static char piece[SEARCHED_AT_ONCE];
+    struct search search = { wire_get(request, TAG_CONTAINS),
+                             (size_t)wire_count(request, TAG_MAX, WIRE_MAX_READ) };
+    int64_t offset = start_of(request, size, reply), end_ms = loop_now_ms() + LONGEST_SEARCH_MS;
+    ssize_t got = 0;
+    while (!search.is_full && offset < size && loop_now_ms() < end_ms &&
+           (got = pread(fd, piece, sizeof piece, offset)) > 0)
+        offset += (int64_t)search_lines(&search, (struct wire_view){ piece, (size_t)got },
+                                        offset + got >= size);
+    wire_put(reply, TAG_DATA, search.found.data, search.found.length);
+    wire_put_number(reply, TAG_NEXT, offset);
+    wire_free(&search.found);
+    return got < 0 ? -1 : 0;
+}
+
 static int read_range(int fd, off_t size, struct wire_view request, struct wire_out *reply) {
-    int64_t offset = wire_number(request, TAG_OFFSET);
-    offset = offset < -size ? 0 : offset < 0 ? size + offset : offset > size ? size : offset;
+    int64_t offset = start_of(request, size, reply);
     size_t most = (size_t)wire_count(request, TAG_MAX, WIRE_MAX_READ);
-    wire_put_number(reply, TAG_SIZE, size);
-    wire_put_number(reply, TAG_OFFSET, offset);
     size_t field = wire_open(reply, TAG_DATA);
     ssize_t got = pread(fd, wire_extend(reply, most), most, offset);
     reply->length -= most - (got > 0 ? (size_t)got : 0);
@@ -61,11 +111,29 @@ static int read_place(const struct place *place, struct wire_view request, struc
     if (!wire_has(request, TAG_MAX))
         return 0;
     if (place_is(place, S_IFDIR))
-        return place_each_reachable_child(place, list_entry, &(struct listing){ reply }, problem);
+        return list_folder(place, request, reply) < 0
+                   ? problem_from_errno(problem, "read", place->path)
+                   : 0;
     auto_fd fd = place_open(place, O_RDONLY | O_NONBLOCK);
-    return fd < 0 || read_range(fd, place->status.st_size, request, reply) < 0
+    return fd < 0 || (wire_has(request, TAG_CONTAINS) ? search_file : read_range)(
+                         fd, place->status.st_size, request, reply) < 0
                ? problem_from_errno(problem, "read", place->path)
                : 0;
+}
+
+// How far a path got says what a withheld mount holds, so a failure there is refused too.
+static int find_in_app(struct place *place, const struct place_request *wanted,
+                       struct wire_view request, struct problem *problem) {
+    struct confinement confinement;
+    if (wire_has(request, TAG_READABLE) && wanted->root_length != 1)
+        return problem_set(problem, PROBLEM_INVALID, "a confined read follows no link");
+    int result = confine_enter(&confinement, request, problem);
+    if (result == 0) {
+        result = place_resolve(place, wanted, problem);
+        result = confine_check(&confinement, place, problem) < 0 ? -1 : result;
+    }
+    wire_free(&confinement.mounts);
+    return result;
 }
 
 int files_read(struct wire_view request, struct wire_out *reply, struct problem *problem) {
@@ -73,7 +141,8 @@ int files_read(struct wire_view request, struct wire_out *reply, struct problem 
     struct place_request wanted = { .verb = "read", .stops_at_link = wire_has(request, TAG_ROOT) };
     auto_place place = PLACE_NONE;
     if (place_read_request(&wanted, path, request, problem) < 0 ||
-        place_resolve(&place, &wanted, problem) < 0)
+        (wire_number(request, TAG_IN_APP) ? find_in_app(&place, &wanted, request, problem)
+                                          : place_resolve(&place, &wanted, problem)) < 0)
         return -1;
     errno = ENOENT;
     if (place.file < 0)

@@ -4,6 +4,7 @@
 
 #include "files/lock.h"
 #include "files/replace.h"
+#include "runner/app/app.h"
 #include "runner/tasks/files.h"
 
 static const char *find(struct wire_view text, const char *from, struct wire_view wanted) {
@@ -82,7 +83,7 @@ int files_write(struct wire_view request, struct wire_out *reply, struct problem
     auto_place place = PLACE_NONE;
     auto_lock lock = LOCK_NONE;
     if (place_read_request(&wanted, path, request, problem) < 0 || lock_sandbox(problem) < 0 ||
-        place_resolve(&place, &wanted, problem) < 0)
+        app_enter_if_asked(request, problem) < 0 || place_resolve(&place, &wanted, problem) < 0)
         return -1;
     if (lock_place(&lock, &place) < 0)
         return problem_from_errno(problem, "write", place.path);

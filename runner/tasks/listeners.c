@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "runner/app/app.h"
+
 enum { MAX_LISTENERS = 200 };
 
 // The columns of a line in /proc/net/tcp and its kin.
@@ -20,7 +22,8 @@ static const struct table {
     { "/proc/net/udp6", "udp", "07", AF_INET6 },
 };
 
-// Our /proc shows only the sandbox's processes, so a socket that none of them holds is the app's.
+// A sandbox's /proc shows only its own processes, so a socket that none of them holds is the app's.
+// A debugger does not tell the two apart.
 static bool is_ours(const glob_t *descriptors, const char *inode) {
     char wanted[48];
     snprintf(wanted, sizeof wanted, "socket:[%s]", inode);
@@ -67,7 +70,8 @@ static bool put_listener(const struct table *table, char *line, const glob_t *de
 
 int listeners_list(struct wire_view request, struct wire_out *reply, struct problem *problem) {
     glob_t descriptors = { 0 };
-    glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &descriptors);
+    if (!app_pid())
+        glob("/proc/[0-9]*/fd/*", GLOB_NOSORT, NULL, &descriptors);
     size_t count = 0;
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++) {
         FILE *file = fopen(tables[i].path, "re");

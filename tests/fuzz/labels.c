@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
         const char *key = strsep(&line, "=");
         json_set_text(labels, key, line ? line : "");
     }
-    labels_opt_in(labels);
+    labels_opt_in(labels, false);
     free(labels_find_typos(labels));
     struct spec spec;
     struct error err;

@@ -1,6 +1,8 @@
 // What a runner sends, through the real link and the readers of its reports.
 #include "gateway/sandbox/link.h"
+#include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/app/usage.h"
 #include "gateway/tools/report.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -26,7 +28,9 @@ static void on_reply(void *owner, const struct link_reply *reply, const struct e
     report_state(reply->fields, result);
     report_output(reply->fields, (const int64_t[]){ 0, 5 }, owner, result);
     json_set(result, "listeners", report_listeners(reply->fields));
-    auto_free char *hint = net_hints_for_published_port(json_get(result, "listeners"), 80);
+    json_set(result, "usage", usage_read(reply->fields, NULL));
+    certificate_describe(result, wire_get(reply->fields, TAG_CERTIFICATE), "localhost", 0);
+    auto_free char *hint = net_hints_for_probe(result, CAUSE_OTHER, json_get(result, "listeners"));
     json_set_text(result, "hint", err ? err->text : hint);
     fuzz_check_answer(result);
 }

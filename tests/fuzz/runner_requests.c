@@ -11,6 +11,7 @@
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe.h"
+#include "runner/tasks/survey.h"
 #include "tests/fuzz/fuzz.h"
 
 // The job prints its own command. Its keeper is this process, to which SIGCONT does nothing.
@@ -51,7 +52,7 @@ static int no_work(struct wire_view request, struct wire_out *reply, struct prob
 
 task_work files_read __attribute__((alias("no_work"))),
     files_write __attribute__((alias("no_work"))), probe_run __attribute__((alias("no_work"))),
-    listeners_list __attribute__((alias("no_work"))),
+    survey_run __attribute__((alias("no_work"))), listeners_list __attribute__((alias("no_work"))),
     proctree_list __attribute__((alias("no_work")));
 
 static void turn(void) {

@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from harness import script
-from harness.daemons import Daemons
+from harness.daemons import OPERATE_KEY, Daemons
 from harness.engine import Engine
 from harness.proxy import Exchange, Proxy
 
@@ -75,6 +75,11 @@ def controller(daemons):
 @pytest.fixture
 def gateway(daemons):
     return daemons.gateway()
+
+
+@pytest.fixture
+def operator(gateway):
+    return gateway.using(OPERATE_KEY)
 
 
 @pytest.fixture

@@ -36,7 +36,7 @@ void __wrap_step_kill(const struct site *site, struct op **slot, json_object *sa
 
 // No bug: the model needs one bit of the archive,
 // and copying the runner would take most of the time.
-void __wrap_payload_write(struct buf *tar, struct account owner, bool expects_address) {
-    buf_add(tar, "1", expects_address);
+void __wrap_payload_write(struct buf *tar, struct account owner, const struct payload *payload) {
+    buf_add(tar, "1", payload->expects_address);
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -23,7 +23,7 @@ static const struct {
 
 EACH_ROW(opt_ins) {
     auto_json *labels = unit_json(row->labels);
-    assert_int_equal(labels_opt_in(labels), row->opts_in);
+    assert_int_equal(labels_opt_in(labels, false), row->opts_in);
 }
 
 // `outcome` is part of the spec as describe() writes it, or of the error.

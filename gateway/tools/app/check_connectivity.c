@@ -1,34 +1,32 @@
+#include "base/timestamp.h"
 #include "base/units.h"
 #include "gateway/call/call.h"
+#include "gateway/call/inner.h"
 #include "gateway/filter/mask.h"
+#include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/report.h"
+#include "gateway/tools/table.h"
 #include "net/url.h"
 
 enum { LONGEST_TARGET = 4096, DEFAULT_SECONDS = 5, MAX_ADDRESSES = 8 };
 
-static void target_clear(void *state) {
-    url_free(state);
-}
+struct probe {
+    struct url target;
+    char *authorities; // the content of ca_file, or NULL
+};
 
-static int usual_port(const char *scheme) {
-    static const struct {
-        const char *scheme;
-        int port;
-    } ports[] = { { "http", 80 },         { "https", 443 },  { "postgres", 5432 },
-                  { "postgresql", 5432 }, { "mysql", 3306 }, { "redis", 6379 },
-                  { "mongodb", 27017 },   { "amqp", 5672 } };
-    for (size_t i = 0; i < COUNT(ports); i++)
-        if (text_is(scheme, ports[i].scheme))
-            return ports[i].port;
-    return 0;
+static void probe_clear(void *state) {
+    struct probe *probe = state;
+    url_free(&probe->target);
+    free(probe->authorities);
 }
 
 // A user and password in the URL are dropped here, and never sent.
 static int parse_target(const char *typed, struct url *target, struct error *err) {
     auto_free char *tidy = text_tidy(typed);
     if (url_parse(tidy, strchr(tidy, '/') ? "http" : "tcp", target) && target->port == URL_NO_PORT)
-        target->port = usual_port(target->scheme);
+        target->port = url_usual_port(target->scheme);
     if (!target->port || !text_is_made_of(target->host, TEXT_ALNUM "._-:") ||
         *target->host == '-' || strlen(target->host) > 253)
         return error_set(err, ERR_INVALID,
@@ -64,7 +62,7 @@ static void read_findings(json_object *result, struct wire_view reply) {
 
 static void on_probed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
-    const struct url *target = call->state;
+    const struct url *target = &((struct probe *)call->state)->target;
     auto_wire timed_out = { 0 };
     struct wire_view findings = reply->fields;
     // Every later stage keeps its own time, so a probe that had to be killed was still resolving.
@@ -78,6 +76,8 @@ static void on_probed(void *owner, const struct link_reply *reply, const struct 
     read_findings(call->result, findings);
     json_set_text(call->result, "host", target->host);
     json_set_int(call->result, "port", target->port);
+    certificate_describe(call->result, wire_get(findings, TAG_CERTIFICATE), target->host,
+                         timestamp_now());
     auto_json *listeners = report_listeners(findings);
     enum wire_cause cause = (enum wire_cause)wire_count(findings, TAG_CAUSE, UINT8_MAX);
     auto_free char *hint = net_hints_for_probe(call->result, cause, listeners);
@@ -99,10 +99,12 @@ static char *redact_target(const char *target) {
     return mask_text(start);
 }
 
-static void probe_run(struct call *call) {
-    struct url *target = call_new_state(call, sizeof *target, target_clear);
-    struct error checked_before;
-    parse_target(json_get_text(call->arguments, "target"), target, &checked_before);
+static void send_probe(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    const struct probe *probe = call->state;
+    const struct url *target = &probe->target;
     double seconds = json_get(call->arguments, "timeout_seconds")
                          ? json_get_number(call->arguments, "timeout_seconds")
                          : DEFAULT_SECONDS;
@@ -112,7 +114,39 @@ static void probe_run(struct call *call) {
     wire_put_number(&fields, TAG_PORT, target->port);
     wire_put_text(&fields, TAG_PATH, target->target);
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(seconds * 1000));
+    wire_put_text(&fields, TAG_AUTHORITIES, probe->authorities);
     call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
+}
+
+static void on_authorities(void *owner, json_object *file, const struct error *err) {
+    struct call *call = owner;
+    if (err) {
+        call_refuse(call, err->kind, "ca_file: %s", err->text);
+    } else if (!strstr(json_get_text_or(file, "content", ""), "-----BEGIN CERTIFICATE-----")) {
+        call_refuse(call, ERR_INVALID,
+                    "ca_file holds no PEM certificate; name a file such as ca.crt");
+    } else {
+        ((struct probe *)call->state)->authorities = xstrdup(json_get_text(file, "content"));
+        call_prepare_sandbox(
+            call, (struct prepare_request){ .features = FEATURE_BIT(FEATURE_PROBE_OPTIONS),
+                                            .done = send_probe });
+    }
+}
+
+static void probe_run(struct call *call) {
+    struct probe *probe = call_new_state(call, sizeof *probe, probe_clear);
+    struct error checked_before;
+    parse_target(json_get_text(call->arguments, "target"), &probe->target, &checked_before);
+    if (!json_get(call->arguments, "ca_file")) {
+        send_probe(call, NULL);
+        return;
+    }
+    auto_json *arguments = json_new_object();
+    json_set_shared(arguments, "path", json_get(call->arguments, "ca_file"));
+    json_set_int(arguments, "max_bytes", WIRE_MAX_READ);
+    inner_start(
+        call, &call->step,
+        &(struct inner_request){ &tool_read_file, call->app, arguments, on_authorities, call });
 }
 
 const struct tool tool_check_connectivity = {
@@ -122,9 +156,11 @@ const struct tool tool_check_connectivity = {
         "Tests, from inside the app's network, whether a host and port can be reached, and says "
         "which stage fails (dns, tcp, tls or http) and the likely cause. localhost is the app "
         "itself. For an http or https URL it sends one GET, follows no redirect and returns only "
-        "the status; any status counts as reachable. Link-local addresses are refused.",
+        "the status; any status counts as reachable. For https it also shows the certificate. "
+        "Link-local addresses are refused.",
     .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
-              "`connected_to`, `timings_ms` by stage, `http_status`, `hint`.",
+              "`connected_to`, `timings_ms` by stage, `http_status`, `certificate` (`subject`, "
+              "`issuer`, `names`, `not_before`, `not_after`, `problem`), `hint`.",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
         &argument_app,
@@ -132,9 +168,12 @@ const struct tool tool_check_connectivity = {
                  "host:port or a URL, such as db:5432 or http://localhost:8080/health.",
                  .required = true, .audited = AUDITED_AS_SUBJECT, .redact = redact_target),
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
-                 "For all stages together. Default 5, at most 30.", 0.1, 30)),
+                 "For all stages together. Default 5, at most 30.", 0.1, 30),
+        ARGUMENT("ca_file", ARGUMENT_TEXT,
+                 "A PEM file of the app's, with the authority to trust for https.",
+                 .audited = AUDITED_AS_NAME)),
     .is_open_world = true,
-    .uses = USES_SANDBOX,
+    .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,
     .check = probe_check,
     .run = probe_run,

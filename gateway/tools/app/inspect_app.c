@@ -1,141 +1,44 @@
-#include "base/timestamp.h"
-#include "gateway/filter/mask.h"
+#include "base/path.h"
+#include "docker/containers.h"
+#include "gateway/tools/app/describe.h"
 #include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/app/survey.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
 
-enum { HEALTH_CHECKS_SHOWN = 3, LISTENER_SECONDS = 5 };
+enum { LISTENER_SECONDS = 5, MAX_CHANGES_READ = 2000, MAX_CHANGES_SHOWN = 50 };
 
-// Takes the text.
-static void set_owned(json_object *object, const char *key, char *text) {
-    json_set_text(object, key, text);
-    free(text);
+struct inspection {
+    json_object *app;
+    json_object *changes; // by path, the Engine's kind
+};
+
+static void inspection_clear(void *state) {
+    struct inspection *inspection = state;
+    json_object_put(inspection->app);
+    json_object_put(inspection->changes);
 }
 
-static void set_time(json_object *result, const char *key, json_object *app, const char *field) {
-    int64_t time = container_time(app, field);
-    json_set_text(result, key, time ? timestamp_format(time, true).text : NULL);
-}
-
-static void describe_state(json_object *result, json_object *app, const struct masker *masker) {
-    json_object *state = json_get(app, "State"), *host = json_get(app, "HostConfig");
-    json_set_text(result, "state", state_name(container_state(app)));
-    json_set_int(result, "exit_code", container_exit_code(app));
-    json_set_bool(result, "oom_killed", json_get_bool(state, "OOMKilled"));
-    if (*json_get_text_or(state, "Error", ""))
-        set_owned(result, "error", mask_log(masker, json_get_text(state, "Error")));
-    json_set_int(result, "restarts", json_get_int(app, "RestartCount"));
-    const char *policy = json_get_text_or(json_get(host, "RestartPolicy"), "Name", "");
-    json_set_text(result, "restart_policy", *policy ? policy : "no");
-    set_time(result, "started_at", app, "StartedAt");
-    set_time(result, "finished_at", app, "FinishedAt");
-    if (json_get_int(host, "Memory"))
-        json_set_int(result, "memory_limit_bytes", json_get_int(host, "Memory"));
-}
-
-static void describe_health(json_object *result, json_object *app, const struct masker *masker) {
-    json_object *reported = json_get(json_get(app, "State"), "Health"),
-                *log = json_get(reported, "Log");
-    if (!reported)
-        return;
-    json_object *health = json_set_object(result, "health");
-    json_set_text(health, "status", json_get_text(reported, "Status"));
-    json_set_int(health, "failing_streak", json_get_int(reported, "FailingStreak"));
-    set_owned(
-        health, "command",
-        mask_arguments(masker, json_get(json_get(json_get(app, "Config"), "Healthcheck"), "Test")));
-    json_object *checks = json_set_array(health, "checks");
-    for (size_t i = json_length(log) - MIN(json_length(log), HEALTH_CHECKS_SHOWN);
-         i < json_length(log); i++) {
-        json_object *check = json_push_object(checks);
-        json_set_int(check, "exit_code", json_get_int(json_at(log, i), "ExitCode"));
-        set_owned(check, "output",
-                  mask_log(masker, json_get_text_or(json_at(log, i), "Output", "")));
-    }
-}
-
-static void describe_process(json_object *result, json_object *app, const struct masker *masker) {
-    json_object *config = json_get(app, "Config");
-    auto_json *command = json_new_array();
-    json_push_text(command, json_get_text_or(app, "Path", ""));
-    json_each (argument, json_get(app, "Args"))
-        json_push(command, json_object_get(argument));
-    json_set_text(result, "image", json_get_text(config, "Image"));
-    set_owned(result, "command", mask_arguments(masker, command));
-    json_set_text(result, "user",
-                  *json_get_text_or(config, "User", "") ? json_get_text(config, "User") : "root");
-    json_set_text(result, "working_dir",
-                  *json_get_text_or(config, "WorkingDir", "") ? json_get_text(config, "WorkingDir")
-                                                              : "/");
-    json_object *env = json_set_array(result, "env");
-    json_each (variable, json_get(config, "Env")) {
-        auto_free char *masked =
-            mask_variable(masker, json_as_text(variable) ? json_as_text(variable) : "");
-        json_push_text(env, masked);
-    }
-}
-
-static void describe_ports(json_object *result, json_object *app) {
-    json_object *live = json_get(json_get(app, "NetworkSettings"), "Ports"),
-                *ports = json_set_array(result, "ports");
-    json_each_member (member, json_first_member(live)
-                                  ? live
-                                  : json_get(json_get(app, "HostConfig"), "PortBindings")) {
-        char *protocol;
-        json_object *port = json_push_object(ports);
-        json_set_int(port, "port", strtol(json_member_key(member), &protocol, 10));
-        json_set_text(port, "protocol", protocol + (*protocol == '/'));
-        json_object *published = json_set_array(port, "published");
-        json_each (binding, json_member_value(member)) {
-            auto_free char *address = xformat("%s:%s", json_get_text_or(binding, "HostIp", ""),
-                                              json_get_text_or(binding, "HostPort", ""));
-            json_push_text(published, address);
-        }
-    }
-}
-
-static void describe_surroundings(json_object *result, json_object *app) {
-    json_object *networks = json_set_array(result, "networks"),
-                *mounts = json_set_array(result, "mounts");
-    json_each_member (member, json_get(json_get(app, "NetworkSettings"), "Networks")) {
-        json_object *network = json_push_object(networks);
-        json_set_text(network, "name", json_member_key(member));
-        json_set_text(network, "address", json_get_text(json_member_value(member), "IPAddress"));
-        json_set_shared(network, "aliases", json_get(json_member_value(member), "Aliases"));
-    }
-    json_each (mounted, json_get(app, "Mounts")) {
-        json_object *mount = json_push_object(mounts);
-        json_set_text(mount, "path", json_get_text(mounted, "Destination"));
-        json_set_text(mount, "type", json_get_text(mounted, "Type"));
-        json_set_text(mount, "source",
-                      json_get_text_or(mounted, "Name", json_get_text(mounted, "Source")));
-        json_set_bool(mount, "read_only", !json_get_bool(mounted, "RW"));
-    }
-    json_each_member (member, json_get(json_get(app, "HostConfig"), "Tmpfs")) {
-        json_object *mount = json_push_object(mounts);
-        json_set_text(mount, "path", json_member_key(member));
-        json_set_text(mount, "type", "tmpfs");
-    }
+static void on_surveyed(struct call *call, json_object *usage, const struct error *err) {
+    json_set_shared(call->result, "resources", json_get(usage, "resources"));
+    if (err)
+        call_note(call, "The resources are not shown: %s.", err->text);
+    call_succeed(call);
 }
 
 static void on_listeners(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
-    if (err) {
+    json_object *listeners = err ? NULL : report_listeners(reply->fields);
+    if (err)
         call_note(call, "The listeners are not shown: %s.", err->text);
-        call_succeed(call);
-        return;
-    }
-    json_object *listeners = report_listeners(reply->fields);
-    json_set(call->result, "listeners", listeners);
-    json_each (port, json_get(call->result, "ports")) {
-        auto_free char *hint =
-            json_length(json_get(port, "published"))
-                ? net_hints_for_published_port(listeners, json_get_int(port, "port"))
-                : NULL;
-        if (hint && text_is(json_get_text(port, "protocol"), "tcp"))
+    else
+        json_set(call->result, "listeners", listeners);
+    json_each (port, listeners ? json_get(call->result, "ports") : NULL) {
+        auto_free char *hint = net_hints_for_published_port(listeners, port);
+        if (hint)
             call_note(call, "%s", hint);
     }
-    call_succeed(call);
+    survey_start(call, ((struct inspection *)call->state)->app, SURVEY_RESOURCES, on_surveyed);
 }
 
 static void on_sandbox(void *owner, const struct error *err) {
@@ -150,20 +53,63 @@ static void on_sandbox(void *owner, const struct error *err) {
         call_ask(call, WIRE_LISTENERS, &none, LISTENER_SECONDS, on_listeners);
 }
 
-static void on_app(struct call *call, json_object *app) {
-    auto_masker masker = { 0 };
-    masker_learn(&masker, app);
-    json_set_text(call->result, "app", container_name(app));
-    describe_state(call->result, app, &masker);
-    describe_health(call->result, app, &masker);
-    describe_process(call->result, app, &masker);
-    describe_ports(call->result, app);
-    describe_surroundings(call->result, app);
-    if (state_is_up(container_state(app)))
+static void on_change(void *owner, json_object *change) {
+    json_object *changes = ((struct inspection *)((struct call *)owner)->state)->changes;
+    if (json_object_object_length(changes) < MAX_CHANGES_READ &&
+        text_starts(json_get_text(change, "Path"), "/"))
+        json_set_shared(changes, json_get_text(change, "Path"), json_get(change, "Kind"));
+}
+
+// The Engine also lists each folder above a change, and the mount points that it made itself.
+static json_object *find_noise(json_object *changes, json_object *mounts) {
+    json_object *noise = json_new_object();
+    json_each_member (member, changes) {
+        auto_free char *folder = path_clean(json_member_key(member), "..");
+        json_set_bool(noise, folder, true);
+    }
+    json_each (mount, mounts)
+        json_set_bool(noise, json_get_text_or(mount, "path", ""), true);
+    return noise;
+}
+
+static void set_changed_files(struct call *call, json_object *changes) {
+    static const char *const kinds[] = { "modified", "added", "deleted" };
+    auto_json *noise = find_noise(changes, json_get(call->result, "mounts"));
+    json_object *files = json_set_array(call->result, "changed_files");
+    json_each_member (member, changes) {
+        const char *path = json_member_key(member);
+        if (json_get(noise, path) || mounts_is_secret_path(path))
+            continue;
+        if (json_length(files) == MAX_CHANGES_SHOWN) {
+            call_note(call, "changed_files has only the first %d.", MAX_CHANGES_SHOWN);
+            return;
+        }
+        json_object *file = json_push_object(files);
+        json_set_text(file, "path", path);
+        json_set_text(file, "kind", kinds[(uint64_t)json_get_int(changes, path) % COUNT(kinds)]);
+    }
+}
+
+static void on_changes(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    const struct inspection *inspection = call->state;
+    if (err)
+        call_note(call, "The changed files are not shown: %s.", err->text);
+    else
+        set_changed_files(call, inspection->changes);
+    if (state_is_up(container_state(inspection->app)))
         call_prepare_sandbox(
             call, (struct prepare_request){ .timeout = LISTENER_SECONDS, .done = on_sandbox });
     else
         call_succeed(call);
+}
+
+static void on_app(struct call *call, json_object *app) {
+    struct inspection *inspection = call_new_state(call, sizeof *inspection, inspection_clear);
+    *inspection = (struct inspection){ json_object_get(app), json_new_object() };
+    describe_app(call->result, app);
+    docker_changes(call->services.site->docker, &call->step, call->app_id, on_change, on_changes,
+                   call);
 }
 
 static void inspect_run(struct call *call) {
@@ -176,12 +122,16 @@ const struct tool tool_inspect_app = {
     .description = "Shows how the app's container is set up and how it is doing: state, exit code, "
                    "whether it ran out of memory, restarts, health check output, command, "
                    "variables (secrets appear as ****), published ports, what is really listening, "
-                   "networks and mounts. It works when the app is down.",
+                   "networks, mounts, its compose file, use against each limit, and the files that "
+                   "differ from its image. It works when the app is down.",
     .result = "`app`, `state`, `exit_code`, `oom_killed`, `error`, `restarts`, `restart_policy`, "
               "`started_at`, `finished_at`, `memory_limit_bytes`, `health` (`status`, "
               "`failing_streak`, `command`, the last `checks`), `image`, `command`, `user`, "
-              "`working_dir`, `env`, `ports`, `networks`, `mounts`, and while it runs `listeners` "
-              "(`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`).",
+              "`working_dir`, `env`, `ports`, `networks`, `mounts`, `compose` (`project`, "
+              "`service`, `files`), and `changed_files` (`path`, `kind`) in the container's own "
+              "layer. While it runs, also `listeners` "
+              "(`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`), and with a "
+              "debugger [`resources`](diagnosing.md#resources).",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .uses = USES_ENGINE | USES_SANDBOX,

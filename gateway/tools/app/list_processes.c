@@ -1,11 +1,19 @@
+#include "base/timer.h"
 #include "gateway/filter/mask.h"
+#include "gateway/tools/app/survey.h"
+#include "gateway/tools/app/usage.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
 
 enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };
 
-static void processes_clear(void *state) {
-    masker_free(state);
+struct listing {
+    json_object *app;
+    double listed_at;
+};
+
+static void listing_clear(void *state) {
+    json_object_put(((struct listing *)state)->app);
 }
 
 static const char *column(json_object *row, size_t index) {
@@ -33,8 +41,58 @@ static void add_app_process(json_object *processes, json_object *row, const stru
 
 static void on_app_stopped(struct call *call, json_object *app) {
     struct error err;
-    session_explain_stopped_app(app, &err);
+    session_explain_stopped_app(app, ROLE_SANDBOX, &err);
     call_fail(call, &err);
+}
+
+// The Engine gives the host's PIDs, and the debugger the app's own. Neither can see the other's, so
+// a process is known by its parent and its age. Among twins, both kinds of PID rise in the same
+// order.
+static json_object *find_twin(json_object *process, json_object *parent, json_object *surveyed,
+                              double lag) {
+    json_each (twin, surveyed) {
+        double ahead =
+            json_get_number(twin, "age_ms") / 1000 - json_get_number(process, "age_seconds");
+        if (!json_get(twin, "is_taken") && ahead > -0.1 && ahead < 1.1 + lag &&
+            (!parent || json_get_int(twin, "parent") == json_get_int(parent, "app_pid")))
+            return twin;
+    }
+    return NULL;
+}
+
+static void add_surveyed(json_object *processes, json_object *surveyed, double lag) {
+    json_each (process, processes) {
+        json_object *parent = NULL;
+        json_each (other, processes)
+            if (json_get_int(other, "pid") == json_get_int(process, "ppid") &&
+                json_get(other, "app_pid"))
+                parent = other;
+        bool is_zombie = text_starts(json_get_text(process, "state"), "Z");
+        json_object *twin = is_zombie ? NULL : find_twin(process, parent, surveyed, lag);
+        if (!twin)
+            continue;
+        json_set_bool(twin, "is_taken", true);
+        json_set_shared(process, "app_pid", json_get(twin, "pid"));
+        json_set_shared(process, "open_files", json_get(twin, "open_files"));
+        json_set_shared(process, "threads", json_get(twin, "threads"));
+    }
+}
+
+static void on_surveyed(struct call *call, json_object *usage, const struct error *err) {
+    const struct listing *listing = call->state;
+    add_surveyed(json_get(call->result, "processes"), json_get(usage, "processes"),
+                 timer_now() - listing->listed_at);
+    json_object *cpu = json_get(json_get(usage, "resources"), "cpu");
+    if (usage_cpu_limit(listing->app) > 0)
+        call_note(call,
+                  "cpu_percent is of one CPU, over the process's life. The app as a whole may use "
+                  "%g%%%s.",
+                  100 * usage_cpu_limit(listing->app),
+                  json_get_int(cpu, "throttled_periods") ? ", and that limit has held it back"
+                                                         : "");
+    if (err)
+        call_note(call, "app_pid, open_files and threads are not shown: %s.", err->text);
+    call_succeed(call);
 }
 
 static void on_top(void *owner, const struct docker_reply *reply, const struct error *err) {
@@ -47,10 +105,13 @@ static void on_top(void *owner, const struct docker_reply *reply, const struct e
         return;
     json_object *rows = json_get(reply->json, "Processes"),
                 *processes = json_set_array(call->result, "processes");
+    const struct listing *listing = call->state;
+    auto_masker masker = { 0 };
+    masker_learn(&masker, listing->app);
     for (size_t i = 0; i < json_length(rows) && i < MAX_LISTED; i++)
-        add_app_process(processes, json_at(rows, i), call->state);
+        add_app_process(processes, json_at(rows, i), &masker);
     json_set_bool(call->result, "truncated", json_length(rows) > MAX_LISTED);
-    call_succeed(call);
+    survey_start(call, listing->app, SURVEY_PROCESSES, on_surveyed);
 }
 
 static void on_app(struct call *call, json_object *app) {
@@ -58,7 +119,8 @@ static void on_app(struct call *call, json_object *app) {
         on_app_stopped(call, app);
         return;
     }
-    masker_learn(call_new_state(call, sizeof(struct masker), processes_clear), app);
+    struct listing *listing = call_new_state(call, sizeof *listing, listing_clear);
+    *listing = (struct listing){ json_object_get(app), timer_now() };
     docker_top(call->services.site->docker, &call->step, call->app_id, on_top, call);
 }
 
@@ -108,11 +170,12 @@ const struct tool tool_list_processes = {
     .name = "sandbox_list_processes",
     .title = "List processes",
     .description = "Lists the app's processes, even if its image has no ps or shell; `ps` in the "
-                   "sandbox cannot see them. Their PIDs are the host's, and no command can signal "
-                   "them. Secrets in arguments appear as ****.",
+                   "sandbox cannot see them. `pid` is the host's; commands in the app or its "
+                   "debugger take `app_pid`. Secrets in arguments appear as ****.",
     .result =
         "`from`, `truncated` (past 500), and `processes`, each with `pid`, `ppid`, `uid`, `state`, "
-        "`rss_kb` and `command`; the app's also have `cpu_percent` and `age_seconds`.",
+        "`rss_kb` and `command`; the app's also have `cpu_percent` and `age_seconds`, and with a "
+        "debugger `app_pid`, `open_files` and `threads`.",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app, ARGUMENT("from", ARGUMENT_TEXT, "Whose processes. Default: app.",

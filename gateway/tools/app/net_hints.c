@@ -48,20 +48,47 @@ static char *say_nothing_listens(json_object *listeners, int64_t port) {
                    others.length ? others.data : "nothing");
 }
 
-char *net_hints_for_published_port(json_object *listeners, int64_t port) {
+char *net_hints_for_published_port(json_object *listeners, json_object *described) {
+    if (!json_length(json_get(described, "published")) || !is_tcp(described))
+        return NULL;
+    int64_t port = json_get_int(described, "port");
     struct port_use use = use_of(listeners, port);
     return !use.is_open            ? say_nothing_listens(listeners, port)
            : use.is_open_to_others ? NULL
                                    : say_loopback_only(port);
 }
 
-static char *explain_local_answer(struct port_use use, int64_t port) {
+bool net_hints_is_listening(json_object *listeners, int64_t port) {
+    return use_of(listeners, port).is_open;
+}
+
+static char *explain_answer(json_object *probe, json_object *listeners, bool is_local) {
+    int64_t port = json_get_int(probe, "port"), status = json_get_int(probe, "http_status");
+    struct port_use use = is_local ? use_of(listeners, port) : (struct port_use){ 0 };
     if (use.is_the_sandboxes)
         return xstrdup("A process in the sandbox answered, not the app.");
+    if (status >= 502 && status <= 504)
+        return xstrdup("The server answered, but what it depends on did not. Its logs usually name "
+                       "that address.");
+    if (status >= 500)
+        return xstrdup("The server answered with an error of its own. Its logs usually say why.");
     if (use.is_open && !use.is_open_to_others)
         return say_loopback_only(port);
-    return xstrdup("The app itself answered. A server started in the sandbox cannot have this port "
-                   "too; give it another.");
+    return is_local ? xstrdup("The app itself answered.") : NULL;
+}
+
+static char *explain_tls(json_object *certificate, enum wire_cause cause) {
+    const char *problem = json_get_text(certificate, "problem");
+    if (problem)
+        return xformat("The port is open, but %s, whoever trusts its issuer.", problem);
+    if (cause == CAUSE_UNTRUSTED)
+        return xstrdup("The port is open, but the toolbox does not trust the certificate's issuer. "
+                       "The app may, "
+                       "so pass the file with its authority as ca_file.");
+    return xstrdup(certificate ? "The port is open and has a certificate, but TLS failed; it may "
+                                 "want a client's certificate."
+                               : "The port is open, but TLS failed and no certificate was seen. It "
+                                 "may speak plain HTTP or another protocol.");
 }
 
 static char *explain_no_connection(json_object *probe, json_object *listeners,
@@ -93,20 +120,20 @@ char *net_hints_for_probe(json_object *probe, enum wire_cause cause, json_object
     const char *stage = json_get_text(probe, "failed_stage");
     const char *first = json_as_text(json_at(json_get(probe, "addresses"), 0));
     bool is_local = is_loopback(first) || text_is(first, "0.0.0.0");
-    int64_t port = json_get_int(probe, "port");
     if (text_is(stage, "dns"))
-        return xstrdup(
-            "The name does not resolve. Check its spelling, and that its container is running and "
-            "shares a network with the app; Docker's default bridge has no names.");
+        return xstrdup("The name does not resolve. A container's name resolves only while it runs, "
+                       "and only on a network "
+                       "that both are on; Docker's default bridge has no names. sandbox_diagnose "
+                       "tells which holds for the "
+                       "hosts in the app's variables. Otherwise, check its spelling.");
     if (text_is(stage, "tcp"))
         return explain_no_connection(probe, listeners, cause, is_local);
     if (cause == CAUSE_NOT_CHECKED)
         return xstrdup("The port is open. Nothing is known of its TLS.");
     if (text_is(stage, "tls"))
-        return xstrdup("The port is open, but TLS failed. Check the certificate's name, issuer and "
-                       "dates, or try http://.");
+        return explain_tls(json_get(probe, "certificate"), cause);
     if (stage)
         return xstrdup("The port is open, but gave no HTTP answer. It may be hung, or speak TLS or "
                        "another protocol.");
-    return is_local ? explain_local_answer(use_of(listeners, port), port) : NULL;
+    return explain_answer(probe, listeners, is_local);
 }

@@ -6,7 +6,9 @@
 #include "wire/protocol.h"
 
 // `listeners` is as report_listeners gives it.
-char *net_hints_for_published_port(json_object *listeners, int64_t port);
+// `described` is an item of sandbox_inspect_app's `ports`.
+char *net_hints_for_published_port(json_object *listeners, json_object *described);
+bool net_hints_is_listening(json_object *listeners, int64_t port);
 
 // `probe` is the result of sandbox_check_connectivity so far.
 char *net_hints_for_probe(json_object *probe, enum wire_cause cause, json_object *listeners);

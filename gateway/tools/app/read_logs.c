@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "docker/frames.h"
 #include "gateway/filter/mask.h"
+#include "gateway/tools/app/project_logs.h"
 #include "gateway/tools/inspect.h"
 
 enum {
@@ -136,23 +137,31 @@ static int parse_since(const char *typed, int64_t now, int64_t *since, struct er
     return 0;
 }
 
+static size_t most_bytes(json_object *arguments) {
+    return json_get(arguments, "max_bytes") ? (size_t)json_get_int(arguments, "max_bytes")
+                                            : DEFAULT_BYTES;
+}
+
+static int logs_check(json_object *arguments, struct error *err) {
+    int64_t since;
+    return json_get(arguments, "since")
+               ? parse_since(json_get_text(arguments, "since"), 0, &since, err)
+               : 0;
+}
+
 static void on_app(struct call *call, json_object *app) {
     json_object *arguments = call->arguments;
     struct docker *docker = call->services.site->docker;
     int64_t since = 0;
-    struct error err;
-    if (json_get(arguments, "since") &&
-        parse_since(json_get_text(arguments, "since"), docker_time(docker), &since, &err) < 0) {
-        call_fail(call, &err);
-        return;
-    }
+    struct error checked_before;
+    if (json_get(arguments, "since"))
+        parse_since(json_get_text(arguments, "since"), docker_time(docker), &since,
+                    &checked_before);
     struct log_reader *log_reader = call_new_state(call, sizeof *log_reader, log_reader_clear);
     masker_learn(&log_reader->masker, app);
     log_reader->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
     log_reader->tail = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL;
-    log_reader->most = json_get(arguments, "max_bytes")
-                           ? (size_t)json_get_int(arguments, "max_bytes")
-                           : DEFAULT_BYTES;
+    log_reader->most = most_bytes(arguments);
     docker_logs(docker, &call->step,
                 &(struct docker_logs_request){
                     .container = call->app_id,
@@ -167,7 +176,10 @@ static void on_app(struct call *call, json_object *app) {
 }
 
 static void logs_run(struct call *call) {
-    inspect_start(call, on_app);
+    if (call->app)
+        inspect_start(call, on_app);
+    else
+        project_logs_start(call, most_bytes(call->arguments));
 }
 
 const struct tool tool_read_logs = {
@@ -176,11 +188,12 @@ const struct tool tool_read_logs = {
     .description =
         "Returns the newest lines that the app wrote to stdout and stderr, oldest first, as "
         "`docker logs` does. It works when the app is down, and covers earlier runs of the same "
-        "container. Secrets from the app's variables and in URLs appear as ****.",
-    .result = "`logs`, `lines`, `truncated`.",
+        "container. With `project` it merges the last 1000 lines of each app, and groups repeats. "
+        "Secrets from the app's variables and in URLs appear as ****.",
+    .result = "`logs`, `lines`, `truncated`. With `project`, a line reads `APP | TEXT [N times]`.",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
-        &argument_app,
+        &argument_app, &argument_project,
         ARGUMENT("tail", ARGUMENT_INTEGER,
                  "How many lines, from the end. Default 100, at most 100000.", 1, SEARCHED_LINES),
         ARGUMENT("since", ARGUMENT_TEXT,
@@ -193,6 +206,7 @@ const struct tool tool_read_logs = {
         ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                  "Most to return; the oldest lines are dropped. Default 10240, at most 1048576.", 1,
                  WIRE_MAX_READ)),
-    .uses = USES_ENGINE,
+    .uses = USES_ENGINE | USES_APPS,
+    .check = logs_check,
     .run = logs_run,
 };

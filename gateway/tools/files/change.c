@@ -15,8 +15,7 @@ const struct argument argument_changed_path = {
 };
 const struct argument argument_changed_from = {
     "from", ARGUMENT_TEXT,
-    .help = "sandbox: take the path as the sandbox's own. app: refuse unless the app will see the "
-            "change.",
+    .help = "sandbox: the sandbox's own path. app: refuse unless the app will see it.",
     .choices = from_names
 };
 
@@ -38,11 +37,23 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     if (call_failed(call, err))
         return;
     auto_free char *path = wire_text(reply->fields, TAG_PATH);
-    bool is_visible = mounts_at_target(&call->session->blueprint->mounts, path);
+    const struct mounts *mounts = &call->session->blueprint->mounts;
+    bool is_debuggers = roles[call->session->role].joins_processes;
+    bool is_visible = is_debuggers ? call_is_in_app(call) : mounts_at_target(mounts, path) != NULL;
     json_set_text(call->result, "path", path);
     json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
     json_set_bool(call->result, "visible_to_app", is_visible);
-    if (!is_visible && !path_within(path, PATH_WORKING_DIRECTORY))
+    if (is_visible)
+        call_note(call,
+                  "Written, but not applied: most apps read a file again only after a signal or a "
+                  "restart%s.",
+                  call->caller->key->scope >= SCOPE_OPERATE ? ", which sandbox_control_app gives"
+                                                            : ", which needs an operate key");
+    if (is_debuggers && is_visible && !mounts_is_lasting(mounts, path))
+        call_note(call, "The file is on no volume or bind, so this change ends with the container "
+                        "(on a tmpfs, with "
+                        "its next stop). For a lasting fix, change the image or mount the file.");
+    if (!is_debuggers && !is_visible && !path_within(path, PATH_WORKING_DIRECTORY))
         call_note(call, "The file is only in the sandbox. The app sees just its own mounts, which "
                         "sandbox_status lists.");
     call_succeed(call);
@@ -81,7 +92,8 @@ static void on_resolved(struct call *call, const struct resolved *resolved,
         call_refuse(
             call, ERR_INVALID,
             "%s exists only in the app's image, not on a mount, so the app would never see the "
-            "change. Fix it where the image is built, or mount a file over it. " OR_THE_SANDBOX,
+            "change. Fix it where the image is built, or mount a file over it; until then, an "
+            "operate key can change it with in: \"app\". " OR_THE_SANDBOX,
             found->path);
     } else if (json_get(call->arguments, "from")) {
         call_refuse(call, ERR_INVALID,
@@ -94,6 +106,13 @@ static void on_resolved(struct call *call, const struct resolved *resolved,
     }
 }
 
+static void write_by_debugger(struct call *call, const char *typed) {
+    struct change *change = call->state;
+    auto_free char *path = resolve_in_debugger(call, typed);
+    wire_put_number(&change->fields, TAG_IN_APP, call_is_in_app(call));
+    write_to(call, path, NULL);
+}
+
 void file_change_start(struct call *call, struct wire_out *fields) {
     struct change *change = call_new_state(call, sizeof *change, change_clear);
     change->fields = *fields;
@@ -103,6 +122,8 @@ void file_change_start(struct call *call, struct wire_out *fields) {
     auto_free char *path = path_clean(PATH_WORKING_DIRECTORY, typed);
     if (place_names_folder(typed))
         call_refuse(call, ERR_INVALID, "%s names a folder; name a file", typed);
+    else if (roles[call->session->role].joins_processes)
+        write_by_debugger(call, typed);
     else if (from ? text_is(from, "sandbox")
                   : locate_is_in_sandbox(&call->session->blueprint->mounts, typed))
         write_to(call, path, NULL);

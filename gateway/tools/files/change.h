@@ -5,7 +5,9 @@
 
 extern const struct argument argument_changed_path, argument_changed_from;
 
-#define FILE_CHANGE_RESULT "`path` (in the sandbox, with links followed), `size`, `visible_to_app`."
+#define FILE_CHANGE_RESULT                                                                       \
+    "`path` (where it was written, with links followed), `size`, `visible_to_app` (it can read " \
+    "the change, but may not have)."
 
 // For a tool that needs the sandbox. Takes `fields`, which are those of WIRE_WRITE but for the
 // path, and ends the call.

@@ -5,7 +5,7 @@
 #include "files/place.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
-#include "gateway/tools/jobs/start.h"
+#include "gateway/tools/jobs/job_id.h"
 #include "wire/paths.h"
 
 static const struct argument argument_copied_path = {
@@ -48,7 +48,7 @@ static bool exclude_inner_mounts(struct call *call, const struct resolved *resol
 static void start_copy(struct call *call, enum wire_type type, struct wire_out *fields) {
     auto_free char *label =
         xformat("(cp %s %s)", type == WIRE_PACK ? "from" : "to", typed_path(call));
-    start_claim_job(call, fields);
+    job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, label);
     wire_put_number(fields, TAG_CLOSE_STDIN, type == WIRE_PACK);
     attached_job_start(call, type, fields);
@@ -125,10 +125,32 @@ static int copy_in_check(json_object *arguments, struct error *err) {
     return error_set(err, ERR_INVALID, "name must be a file's own name; put its folder in path");
 }
 
+// Writes the path if the call's place is the debugger or the app, and says whether it is.
+static bool write_debugger_path(const struct call *call, struct wire_out *fields) {
+    if (!roles[call->session->role].joins_processes)
+        return false;
+    auto_free char *path = resolve_in_debugger(call, typed_path(call));
+    wire_put_text(fields, TAG_PATH, path);
+    wire_put_number(fields, TAG_IN_APP, call_is_in_app(call));
+    return true;
+}
+
+static void unpack_by_debugger(struct call *call, struct wire_out *fields) {
+    auto_free char *typed = resolve_in_debugger(call, typed_path(call));
+    auto_free char *path = path_clean("/", typed);
+    if (call_is_in_app(call) && !mounts_is_lasting(&call->session->blueprint->mounts, path))
+        warn(call, path,
+             "is on none of the app's volumes or binds, so the copy ends with the container");
+    wire_put_text(fields, TAG_NAME, json_get_text(call->arguments, "name"));
+    start_copy(call, WIRE_UNPACK, fields);
+}
+
 static void copy_in_run(struct call *call) {
     auto_free char *own = path_clean(PATH_WORKING_DIRECTORY, typed_path(call));
     auto_wire fields = { 0 };
-    if (locate_is_in_sandbox(&call->session->blueprint->mounts, typed_path(call)))
+    if (write_debugger_path(call, &fields))
+        unpack_by_debugger(call, &fields);
+    else if (locate_is_in_sandbox(&call->session->blueprint->mounts, typed_path(call)))
         unpack_at_or_in(call, own, &fields);
     else
         resolve_start(call, typed_path(call), on_target_resolved);
@@ -158,7 +180,7 @@ static void on_source_resolved(struct call *call, const struct resolved *resolve
         auto_wire unsent = { 0 };
         auto_wire fields = { 0 };
         exclude_inner_mounts(call, resolved, &unsent);
-        resolve_write_path(source, &fields);
+        resolve_write_path(resolved, &fields);
         start_copy(call, WIRE_PACK, &fields);
     } else if (source->kind == KIND_ABSENT) {
         pack_in_sandbox(call, source->path);
@@ -169,7 +191,10 @@ static void on_source_resolved(struct call *call, const struct resolved *resolve
 
 static void copy_out_run(struct call *call) {
     auto_free char *own = path_clean(PATH_WORKING_DIRECTORY, typed_path(call));
-    if (locate_is_in_sandbox(&call->session->blueprint->mounts, typed_path(call)))
+    auto_wire fields = { 0 };
+    if (write_debugger_path(call, &fields))
+        start_copy(call, WIRE_PACK, &fields);
+    else if (locate_is_in_sandbox(&call->session->blueprint->mounts, typed_path(call)))
         pack_in_sandbox(call, own);
     else
         resolve_start(call, typed_path(call), on_source_resolved);
@@ -184,7 +209,7 @@ const struct tool tool_copy_in = {
                                     "What the copy is called if the path is a folder. Left out, a "
                                     "folder's content goes there.",
                                     .most = 255, .audited = AUDITED_AS_NAME),
-                           &argument_rescue),
+                           &argument_rescue, &argument_in, &argument_reason),
     .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,
     .features = FEATURE_BIT(FEATURE_COPY),
@@ -196,7 +221,8 @@ const struct tool tool_copy_out = {
     .name = "copy_out",
     .route = ROUTE_COPY_OUT,
     .scope = SCOPE_WRITE,
-    .arguments = ARGUMENTS(&argument_app, &argument_copied_path, &argument_rescue),
+    .arguments = ARGUMENTS(&argument_app, &argument_copied_path, &argument_rescue, &argument_in,
+                           &argument_reason),
     .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,
     .features = FEATURE_BIT(FEATURE_COPY),

@@ -25,7 +25,8 @@ const struct tool tool_edit_file = {
     .description =
         "Replaces one piece of text in a file of up to 8 MiB, on one of the app's mounts or in the "
         "sandbox. old_text must be there exactly once; otherwise nothing changes. The file keeps "
-        "its owner and mode. Files of the app's image cannot be changed. The app is not restarted.",
+        "its owner and mode. Files of the app's image need in: \"app\" and an operate key. The app "
+        "is not reloaded.",
     .result = FILE_CHANGE_RESULT,
     .scope = SCOPE_WRITE,
     .arguments =
@@ -35,7 +36,7 @@ const struct tool tool_edit_file = {
                            .most = API_MAX_BODY, .required = true),
                   ARGUMENT("new_text", ARGUMENT_BYTES, "What to put in its place; may be empty.",
                            .most = API_MAX_BODY, .required = true),
-                  &argument_changed_from, &argument_rescue),
+                  &argument_changed_from, &argument_rescue, &argument_in, &argument_reason),
     .check = edit_check,
     .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,

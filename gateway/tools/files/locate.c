@@ -25,6 +25,8 @@ struct descent {
     size_t length;           // of the part of the path that it is about
 };
 
+static const struct mount whole_root = { (char[]){ "/" }, (char[]){ "/" } };
+
 static const struct fact *find_fact(const struct facts *facts, const char *path, size_t length,
                                     bool is_from_runner) {
     for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++)
@@ -117,7 +119,8 @@ static bool refuse_mount(struct search *search, const struct mount *mount) {
 }
 
 static bool refuse_by_name(struct search *search, const struct mount *mount) {
-    if (mount && !mount->target)
+    // A debugger shows the names in a tmpfs, and itself refuses the rest.
+    if (mount && !mount->target && !(search->view->has_debugger && text_is(mount->type, "tmpfs")))
         return refuse_mount(search, mount);
     if (path_within_any(search->path, WORDS("/proc", "/sys", "/dev")))
         return refuse(search, ERR_FORBIDDEN,
@@ -183,9 +186,11 @@ static bool arrive(struct search *search, const struct mount *mount, const struc
 
 static bool take_leg(struct search *search) {
     const struct mount *mount = mounts_at_path(search->view->mounts, search->path);
-    bool is_runners = mount && search->view->has_runner;
+    bool is_runners = search->view->has_debugger || (mount && search->view->has_runner);
     if (refuse_by_name(search, mount) || (!is_runners && refuse_by_place(search)))
         return true;
+    if (search->view->has_debugger)
+        mount = &whole_root;
     struct descent descent = is_runners ? descend_by_runner(search->facts, mount, search->path)
                                         : descend_by_engine(search->facts, search->path);
     if (!descent.fact)

@@ -1,79 +1,49 @@
 #include <inttypes.h>
 
 #include "base/path.h"
-#include "base/utf8.h"
 #include "docker/archive.h"
+#include "gateway/tools/files/read_result.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
 
-enum { DEFAULT_BYTES = 10240, RUNNER_SECONDS = 10, FALLBACK_SECONDS = 5 };
+enum { RUNNER_SECONDS = 10, FALLBACK_SECONDS = 5 };
 
 struct file_read {
-    int64_t offset, most;
+    struct wire_out request; // that waits for its runner
+    link_done *on_reply;
+    int64_t offset;      // of a download
     struct error in_app; // why the app did not have it, if it was asked first
     bool is_on_shared_mount;
 };
 
-static void write_range(const struct file_read *reading, struct wire_out *fields) {
-    wire_put_number(fields, TAG_OFFSET, reading->offset);
-    wire_put_number(fields, TAG_MAX, reading->most);
+static void file_read_clear(void *state) {
+    wire_free(&((struct file_read *)state)->request);
 }
 
-static void set_content(struct call *call, const char *data, size_t length, int64_t offset,
-                        int64_t size) {
-    const char *asked = json_get_text(call->arguments, "encoding");
-    bool as_base64 = asked ? text_is(asked, "base64") : length && memchr(data, '\0', length);
-    auto_buf content = { 0 };
-    if (as_base64) {
-        crypto_add_base64(&content, data, length);
-    } else if (length) {
-        size_t orphans = offset ? utf8_orphaned_start(data, length) : 0;
-        size_t unfinished = offset + (int64_t)length < size
-                                ? utf8_unfinished_end(data + orphans, length - orphans)
-                                : 0;
-        length -= unfinished < length ? unfinished : 0;
-        buf_add(&content, data + orphans, length - orphans);
-        if (!utf8_is_valid(content.data, content.length))
-            call_note(call,
-                      "Bytes that are not UTF-8 were replaced; encoding \"base64\" is exact.");
-    }
-    json_set(call->result, "content", json_new_bytes(content.data, content.length));
-    json_set_text(call->result, "encoding", as_base64 ? "base64" : "utf-8");
-    json_set_int(call->result, "size", size);
-    json_set_int(call->result, "offset", offset);
-    json_set_int(call->result, "next_offset", offset + (int64_t)length);
-    json_set_bool(call->result, "truncated", offset + (int64_t)length < size);
-}
-
-static int by_name(const void *a, const void *b) {
-    return strcmp(json_get_text_or(*(json_object *const *)a, "name", ""),
-                  json_get_text_or(*(json_object *const *)b, "name", ""));
-}
-
-static void set_entries(struct call *call, json_object *entries, bool cut) {
-    json_object_array_sort(entries, by_name);
-    json_set_shared(call->result, "entries", entries);
-    json_set_bool(call->result, "truncated", cut);
-}
-
-static void answer_from_runner(struct call *call, struct wire_view reply) {
-    struct wire_view data = wire_get(reply, TAG_DATA);
-    auto_json *entries = json_new_array();
-    wire_each (item, reply, TAG_ITEM) {
-        if (json_length(entries) == ARCHIVE_MAX_ENTRIES)
-            break;
-        json_object *entry = json_push_object(entries);
-        report_text(entry, "name", item, TAG_PATH);
-        report_text(entry, "type", item, TAG_KIND);
-        json_set_int(entry, "size", wire_number(item, TAG_SIZE));
-    }
-    if (data.data)
-        set_content(call, data.data, data.length, wire_count(reply, TAG_OFFSET, INT64_MAX / 2),
-                    wire_number(reply, TAG_SIZE));
+static void on_runner_ready(void *owner, const struct error *err) {
+    struct call *call = owner;
+    struct file_read *reading = call->state;
+    if (err)
+        reading->on_reply(call, &(struct link_reply){ 0 }, err);
     else
-        set_entries(call, entries, wire_number(reply, TAG_MORE));
-    call_succeed(call);
+        call_ask(call, WIRE_READ, &reading->request, RUNNER_SECONDS, reading->on_reply);
+}
+
+// Takes the fields that name the file. A `timeout` of 0 is the usual wait for the runner.
+static void ask_runner(struct call *call, struct wire_out *fields, double timeout,
+                       link_done *done) {
+    struct file_read *reading = call->state;
+    wire_free(&reading->request);
+    reading->request = *fields;
+    reading->on_reply = done;
+    *fields = (struct wire_out){ 0 };
+    read_result_write_range(call, &reading->request);
+    call_prepare_sandbox(
+        call, (struct prepare_request){
+                  .features = features_needed(WIRE_READ, wire_written(&reading->request)),
+                  .timeout = timeout,
+                  .done = on_runner_ready });
 }
 
 static void on_sandbox_read(void *owner, const struct link_reply *reply, const struct error *err) {
@@ -84,23 +54,30 @@ static void on_sandbox_read(void *owner, const struct link_reply *reply, const s
         call_fail(call, reading->in_app.kind ? &reading->in_app : err);
         return;
     }
-    json_set_text(call->result, "from", "sandbox");
+    json_set_text(call->result, "from", roles[call->session->role].noun);
     report_text(call->result, "path", reply->fields, TAG_PATH);
-    answer_from_runner(call, reply->fields);
+    read_result_from_runner(call, reply->fields);
+    call_succeed(call);
 }
 
-static void on_sandbox(void *owner, const struct error *err) {
-    struct call *call = owner;
-    if (err) {
-        on_sandbox_read(call, NULL, err);
-        return;
-    }
+static void read_own_file(struct call *call, enum role role, double timeout) {
     const char *typed = json_get_text(call->arguments, "path");
     auto_free char *path = xformat("%s%s", *typed == '/' ? "" : PATH_WORKING_DIRECTORY "/", typed);
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_PATH, path);
-    write_range(call->state, &fields);
-    call_ask(call, WIRE_READ, &fields, RUNNER_SECONDS, on_sandbox_read);
+    call_use_session(call, role);
+    ask_runner(call, &fields, timeout, on_sandbox_read);
+}
+
+// A path that the app does not have, or withholds, may mean the sandbox's own file.
+static void fail_or_try_sandbox(struct call *call, bool app_is_up, const struct error *err) {
+    struct file_read *reading = call->state;
+    reading->in_app = *err;
+    if (json_get(call->arguments, "from") || call_is_in_app(call) || !app_is_up ||
+        (err->kind != ERR_NOT_FOUND && err->kind != ERR_FORBIDDEN))
+        call_fail(call, err);
+    else
+        read_own_file(call, ROLE_SANDBOX, FALLBACK_SECONDS);
 }
 
 static void on_rescue_looked_for(void *owner, const struct docker_reply *reply,
@@ -118,17 +95,10 @@ static void on_downloaded(void *owner, const struct archive_content *content,
     const struct file_read *reading = call->state;
     if (call_failed(call, err))
         return;
-    size_t start = (size_t)MIN(reading->offset, content->size);
-    if (content->entries) {
-        set_entries(call, content->entries, content->cut);
-        if (content->cut)
-            call_note(call,
-                      "The Engine lists a folder by sending all that is below it, and this one is "
-                      "too large. Entries are missing; name a file or a smaller folder.");
-    } else if (content->type == TAR_FILE && start <= content->bytes->length) {
-        set_content(call, buf_text(content->bytes) + start,
-                    MIN(content->bytes->length - start, (size_t)reading->most), (int64_t)start,
-                    content->size);
+    int64_t start = MIN(reading->offset, content->size);
+    if (content->entries ||
+        (content->type == TAR_FILE && (size_t)start <= content->bytes->length)) {
+        read_result_from_archive(call, content, start);
     } else {
         call_refuse(call, ERR_UNAVAILABLE, "the file changed, or came too slowly; try again");
         return;
@@ -146,8 +116,11 @@ static void download(struct call *call, const struct resolved *resolved) {
     const struct mount *movable = mounts_find_movable(resolved->mounts);
     struct file_read *reading = call->state;
     reading->is_on_shared_mount = found->mount && !resolved->app_is_up;
-    reading->offset = reading->offset < 0 ? MAX(found->size + reading->offset, 0)
-                                          : MIN(reading->offset, found->size);
+    int64_t offset = json_get_int(call->arguments, "offset");
+    reading->offset = offset < 0 ? MAX(found->size + offset, 0) : MIN(offset, found->size);
+    int64_t wanted = json_get(call->arguments, "contains")
+                         ? ARCHIVE_MAX_BYTES
+                         : reading->offset + read_result_most(call);
     if (movable)
         call_refuse(
             call, ERR_FORBIDDEN,
@@ -168,19 +141,32 @@ static void download(struct call *call, const struct resolved *resolved) {
                 : "");
     else
         archive_read(call->services.site->docker, &call->step, call->app_id, found->path,
-                     (size_t)(reading->offset + reading->most), on_downloaded, call);
+                     (size_t)wanted, on_downloaded, call);
 }
 
 static void on_mount_read(void *owner, const struct link_reply *reply, const struct error *err) {
     if (call_failed(owner, err))
         return;
-    if (wire_has(reply->fields, TAG_LINK))
+    if (wire_has(reply->fields, TAG_LINK)) {
         call_refuse(owner, ERR_UNAVAILABLE, "the path has just become a link; try again");
-    else
-        answer_from_runner(owner, reply->fields);
+        return;
+    }
+    read_result_from_runner(owner, reply->fields);
+    call_succeed(owner);
 }
 
-static void read_in_app(struct call *call, const struct resolved *resolved) {
+static void on_resolved(struct call *call, const struct resolved *resolved,
+                        const struct error *err) {
+    struct error absent;
+    if (!err && resolved->location->kind == KIND_ABSENT) {
+        error_format(&absent, ERR_NOT_FOUND, "%s does not exist; read its folder to see what does",
+                     resolved->location->path);
+        err = &absent;
+    }
+    if (err) {
+        fail_or_try_sandbox(call, resolved->app_is_up, err);
+        return;
+    }
     json_set_text(call->result, "from", "app");
     json_set_text(call->result, "path", resolved->location->path);
     if (!resolved->location->mount || !resolved->has_runner) {
@@ -188,47 +174,61 @@ static void read_in_app(struct call *call, const struct resolved *resolved) {
         return;
     }
     auto_wire fields = { 0 };
-    resolve_write_path(resolved->location, &fields);
-    write_range(call->state, &fields);
-    call_ask(call, WIRE_READ, &fields, RUNNER_SECONDS, on_mount_read);
+    resolve_write_path(resolved, &fields);
+    ask_runner(call, &fields, 0, on_mount_read);
 }
 
-static void on_resolved(struct call *call, const struct resolved *resolved,
-                        const struct error *err) {
-    struct file_read *reading = call->state;
-    if (!err && resolved->location->kind != KIND_ABSENT) {
-        read_in_app(call, resolved);
+static void on_read_anywhere(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    if (err) {
+        fail_or_try_sandbox(call, true, err);
         return;
     }
+    json_set_text(call->result, "from", "app");
+    report_text(call->result, "path", reply->fields, TAG_PATH);
+    on_mount_read(call, reply, NULL);
+}
+
+static void read_anywhere(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    auto_free char *path = resolve_in_debugger(call, json_get_text(call->arguments, "path"));
+    auto_wire fields = { 0 };
+    wire_put_number(&fields, TAG_IN_APP, true);
+    wire_put_text(&fields, TAG_PATH, path);
+    ask_runner(call, &fields, 0, on_read_anywhere);
+}
+
+static void on_debugger_tried(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (!err && call->caller->key->scope >= SCOPE_OPERATE) {
+        read_anywhere(call, NULL);
+        return;
+    }
+    auto_free char *path = err ? xstrdup(json_get_text(call->arguments, "path"))
+                               : resolve_in_debugger(call, json_get_text(call->arguments, "path"));
     if (err)
-        reading->in_app = *err;
-    else
-        error_format(&reading->in_app, ERR_NOT_FOUND,
-                     "%s does not exist; read its folder to see what does",
-                     resolved->location->path);
-    enum error_kind kind = reading->in_app.kind;
-    if (json_get(call->arguments, "from") || !resolved->app_is_up ||
-        (kind != ERR_NOT_FOUND && kind != ERR_FORBIDDEN)) {
-        call_fail(call, &reading->in_app);
-        return;
-    }
+        call_use_session(call, ROLE_SANDBOX);
+    resolve_start(call, path, on_resolved);
+}
+
+static void try_debugger(struct call *call) {
+    call_use_session(call, ROLE_DEBUGGER);
     call_prepare_sandbox(
-        call, (struct prepare_request){ .timeout = FALLBACK_SECONDS, .done = on_sandbox });
+        call, (struct prepare_request){ .is_optional = true, .done = on_debugger_tried });
 }
 
 static void read_run(struct call *call) {
-    json_object *arguments = call->arguments;
-    const char *path = json_get_text(arguments, "path");
-    struct file_read *reading = call_new_state(call, sizeof *reading, NULL);
-    reading->offset = json_get_int(arguments, "offset");
-    reading->most =
-        json_get(arguments, "max_bytes") ? json_get_int(arguments, "max_bytes") : DEFAULT_BYTES;
-
-    if (json_get(arguments, "from") ? text_is(json_get_text(arguments, "from"), "sandbox")
-                                    : *path != '/')
-        call_prepare_sandbox(call, (struct prepare_request){ .done = on_sandbox });
+    const char *from = json_get_text(call->arguments, "from");
+    call_new_state(call, sizeof(struct file_read), file_read_clear);
+    if (call_is_in_app(call))
+        call_prepare_sandbox(call, (struct prepare_request){ .done = read_anywhere });
+    else if (call_asked_role(call) != ROLE_SANDBOX ||
+             (from ? text_is(from, "sandbox") : *json_get_text(call->arguments, "path") != '/'))
+        read_own_file(call, call_asked_role(call), 0);
     else
-        resolve_start(call, path, on_resolved);
+        try_debugger(call);
 }
 
 const struct tool tool_read_file = {
@@ -237,11 +237,16 @@ const struct tool tool_read_file = {
     .description =
         "Reads a file, or lists a folder, as the app sees it: its volumes and also its image's own "
         "files, even when it is down or has no shell. A path that the app does not have is tried "
-        "in the sandbox, and so is a relative one, from /sandbox. For the end of a log, use a "
-        "negative offset. /proc, /sys, /dev, secrets and other withheld mounts cannot be read.",
-    .result = "`from`, `path` (with links followed), `truncated`, and for a file `content`, "
-              "`encoding`, `size`, `offset` and `next_offset`; for a folder `entries` (`name`, "
-              "`type`, `size`), at most 1000.",
+        "in the sandbox, and so is a relative one, from /sandbox. For the end of a log of any "
+        "size, use a "
+        "negative offset; to search it, contains. /proc, /sys and /dev cannot be read. Secrets, "
+        "other withheld mounts "
+        "and the content of a tmpfs need an operate key.",
+    .result = "`from`, `path` (with links followed), `size`, `offset`, `next_offset` and "
+              "`truncated`. For a file, "
+              "`content` and `encoding`. For a folder, up to 1000 `entries` (`name`, `type`, "
+              "`size`), sorted by name; "
+              "its size and offsets count entries.",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app,
@@ -250,8 +255,12 @@ const struct tool tool_read_file = {
                   ARGUMENT("from", ARGUMENT_TEXT, "Look only in the app, or only in the sandbox.",
                            .choices = from_names),
                   ARGUMENT("offset", ARGUMENT_INTEGER,
-                           "Byte to start at; a negative one counts from the end. Default 0.",
+                           "Byte, or entry of a folder, to start at; a negative one counts from "
+                           "the end. Default 0.",
                            -0x1p53, 0x1p53),
+                  ARGUMENT("contains", ARGUMENT_TEXT,
+                           .help = "Only the lines, or names, that have this text, in any case."),
+                  &argument_in,
                   ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                            "Most to return. Default 10240, at most 1048576.", 1, WIRE_MAX_READ),
                   ARGUMENT("encoding", ARGUMENT_TEXT,

@@ -2,7 +2,9 @@
 
 #include "base/timer.h"
 #include "docker/archive.h"
+#include "gateway/tools/confinement.h"
 #include "gateway/tools/inspect.h"
+#include "wire/paths.h"
 
 enum { RUNNER_SECONDS = 10 };
 
@@ -13,7 +15,7 @@ struct resolve {
     struct op *step;
     char *typed, *directory;
     struct blueprint *blueprint;
-    bool app_is_up, has_runner;
+    bool app_is_up, has_runner, has_debugger;
     struct facts facts;
     struct location location;
 };
@@ -34,12 +36,13 @@ static void resolve_end(struct resolve *resolve, const struct error *err) {
     resolve->done(resolve->call,
                   &(struct resolved){ err ? NULL : &resolve->location,
                                       err ? NULL : &resolve->blueprint->mounts, resolve->app_is_up,
-                                      resolve->has_runner },
+                                      resolve->has_runner, resolve->has_debugger },
                   err);
     op_free(&resolve->op);
 }
 
 static void resolve_next(void *owner);
+static void resolve_begin(struct resolve *resolve);
 
 static enum file_kind kind_of(const struct archive_stat *stat) {
     return !stat                         ? KIND_ABSENT
@@ -62,6 +65,15 @@ static void on_engine_answer(void *owner, const struct archive_stat *stat,
     resolve_next(resolve);
 }
 
+// A debugger refuses every mount that it cannot be sure of. The sandbox physically lacks those that
+// are withheld, so it can serve the others, and locate.c can then say why the rest are refused.
+static void start_over_in_sandbox(struct resolve *resolve) {
+    call_use_session(resolve->call, ROLE_SANDBOX);
+    facts_free(&resolve->facts);
+    blueprint_drop(TAKE(resolve->blueprint));
+    resolve_begin(resolve);
+}
+
 static void on_runner_answer(void *owner, const struct link_reply *reply, const struct error *err) {
     static const struct error nonsense = {
         ERR_UNAVAILABLE, "the sandbox gave an answer that makes no sense; call sandbox_reset"
@@ -70,6 +82,9 @@ static void on_runner_answer(void *owner, const struct link_reply *reply, const 
     if (err && err->kind == ERR_NOT_FOUND) {
         facts_add(&resolve->facts,
                   &(struct fact){ resolve->location.path, KIND_ABSENT, .is_from_runner = true });
+    } else if (err && err->kind != ERR_INVALID && resolve->has_debugger) {
+        start_over_in_sandbox(resolve);
+        return;
     } else if (err || !facts_add_reply(&resolve->facts, &resolve->location, reply->fields)) {
         resolve_end(resolve, err ? err : &nonsense);
         return;
@@ -77,16 +92,23 @@ static void on_runner_answer(void *owner, const struct link_reply *reply, const 
     resolve_next(resolve);
 }
 
-void resolve_write_path(const struct location *location, struct wire_out *fields) {
+void resolve_write_path(const struct resolved *resolved, struct wire_out *fields) {
+    const struct location *location = resolved->location;
     auto_free char *path = locate_in_sandbox(location->mount, location->path);
     wire_put_text(fields, TAG_ROOT, location->mount->target);
     wire_put_text(fields, TAG_PATH, path);
+    if (resolved->has_debugger) {
+        wire_put_number(fields, TAG_IN_APP, true);
+        confinement_write(resolved->mounts, fields);
+    }
 }
 
 static void on_runner_ready(void *owner, const struct error *err) {
     struct resolve *resolve = owner;
     struct session *session = resolve->call->session;
-    if (err) {
+    if (err && resolve->has_debugger) {
+        start_over_in_sandbox(resolve);
+    } else if (err) {
         resolve_end(resolve, err);
     } else if (resolve->blueprint != session->blueprint) {
         // The sandbox may have been made with other settings, and so have other mounts.
@@ -95,7 +117,9 @@ static void on_runner_ready(void *owner, const struct error *err) {
         resolve_next(resolve);
     } else {
         auto_wire fields = { 0 };
-        resolve_write_path(&resolve->location, &fields);
+        resolve_write_path(&(struct resolved){ &resolve->location, &resolve->blueprint->mounts,
+                                               .has_debugger = resolve->has_debugger },
+                           &fields);
         session_ask(session, &resolve->step, WIRE_READ, &fields, RUNNER_SECONDS, on_runner_answer,
                     resolve);
     }
@@ -106,7 +130,8 @@ static void resolve_next(void *owner) {
     struct call *call = resolve->call;
     struct location *location = &resolve->location;
     struct app_view view = { &resolve->blueprint->mounts, resolve->directory,
-                             resolve->blueprint->spec.secrets, resolve->has_runner };
+                             resolve->blueprint->spec.secrets, resolve->has_runner,
+                             resolve->has_debugger };
     location_free(location);
     locate(&view, &resolve->facts, resolve->typed, location);
     if (location->step == LOCATE_ASK_ENGINE)
@@ -149,20 +174,32 @@ static void on_observed(void *owner, const struct observation *observation,
                  on_gathered, resolve);
 }
 
+static void resolve_begin(struct resolve *resolve) {
+    struct call *call = resolve->call;
+    resolve->has_debugger = roles[call->session->role].joins_processes;
+    if (!resolve->has_debugger && (!session_is_ready(call->session) || *resolve->typed != '/')) {
+        observe_start(call->services.site, &resolve->step, call->app_id, ROLE_RESCUE, on_observed,
+                      resolve);
+        return;
+    }
+    resolve->app_is_up = resolve->has_runner = true;
+    resolve->blueprint = blueprint_keep(call->session->blueprint);
+    timer_start(&resolve->step, 0, resolve_next, resolve);
+}
+
 void resolve_start(struct call *call, const char *path, resolve_done *done) {
     struct resolve *resolve = xalloc(sizeof *resolve);
     *resolve = (struct resolve){
         .call = call, .done = done, .typed = xstrdup(path), .directory = xstrdup("/")
     };
     op_begin(&resolve->op, &call->step, resolve_free);
-    if (!call->session)
-        call_use_session(call, ROLE_SANDBOX);
-    if (!session_is_ready(call->session) || *path != '/') {
-        observe_start(call->services.site->docker, &resolve->step, call->app_id, ROLE_RESCUE,
-                      on_observed, resolve);
-        return;
-    }
-    resolve->app_is_up = resolve->has_runner = true;
-    resolve->blueprint = blueprint_keep(call->session->blueprint);
-    timer_start(&resolve->step, 0, resolve_next, resolve);
+    resolve_begin(resolve);
+}
+
+char *resolve_in_debugger(const struct call *call, const char *typed) {
+    const char *directory =
+        call_asked_role(call) == ROLE_DEBUGGER && !call_is_in_app(call)
+            ? PATH_WORKING_DIRECTORY
+            : json_get_text_or(json_get(call->session->blueprint->app, "Config"), "WorkingDir", "");
+    return *typed == '/' ? xstrdup(typed) : xformat("%s/%s", directory, typed);
 }

@@ -38,11 +38,12 @@ static void write_run(struct call *call) {
 const struct tool tool_write_file = {
     .name = "sandbox_write_file",
     .title = "Write a file",
-    .description = "Creates or replaces a file on one of the app's mounts, or in the sandbox, "
-                   "making folders as needed. An existing file keeps its owner and mode, and a new "
-                   "one takes its folder's owner, so a non-root app can still use it: prefer this "
-                   "to writing from a shell. A failed write leaves the old content. Files of the "
-                   "app's image cannot be changed. The app is not restarted.",
+    .description =
+        "Creates or replaces a file on one of the app's mounts, or in the sandbox, "
+        "making folders as needed. An existing file keeps its owner and mode, and a new "
+        "one takes its folder's owner, so a non-root app can still use it: prefer this "
+        "to writing from a shell. A failed write leaves the old content. Files of the "
+        "app's image or tmpfs need in: \"app\" and an operate key. The app is not reloaded.",
     .result = FILE_CHANGE_RESULT,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
@@ -54,7 +55,7 @@ const struct tool tool_write_file = {
         ARGUMENT("mode", ARGUMENT_TEXT,
                  .help =
                      "Octal permissions as a string, such as \"755\". Default: unchanged, or 644."),
-        &argument_changed_from, &argument_rescue),
+        &argument_changed_from, &argument_rescue, &argument_in, &argument_reason),
     .is_idempotent = true,
     .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,

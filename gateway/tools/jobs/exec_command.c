@@ -12,8 +12,7 @@ static void exec_run(struct call *call) {
                    : json_get(arguments, "wait_seconds")
                        ? json_get_number(arguments, "wait_seconds")
                        : JOB_WAIT_FOREVER,
-        .time_limit =
-            in_background ? json_get_number(arguments, "timeout_seconds") : start_time_limit(call),
+        .time_limit = start_time_limit(call, in_background),
     };
     auto_wire fields = { 0 };
     struct error err;
@@ -27,14 +26,20 @@ static void exec_run(struct call *call) {
 
 const struct tool tool_exec_command = {
     .name = "sandbox_exec_command",
-    .title = "Run a command beside the app",
+    .title = "Run a command",
     .description =
-        "Runs a shell command in the app's sandbox: a disposable toolbox container with the app's "
-        "localhost, DNS names and volumes, but not its image files, processes or variables. The "
-        "default toolbox has bash, curl, dig, nc, jq, git, node and python3, and you may install "
-        "more. Each call is a new shell in /sandbox; files last until the app's container is "
-        "removed. Changes under the app's volumes are live. Ports are shared with the app: start "
-        "your own servers on other ports, or the app will answer in their place. A non-zero exit "
+        "Runs a shell command in the app's sandbox: a toolbox container with the app's "
+        "localhost, DNS names and volumes, but not its image files, processes or variables. It has "
+        "bash, curl, dig, "
+        "nc, jq, git, rg, openssl, node and python3, and you may install more. Ports are shared "
+        "with the app. "
+        "An operate key has two more places. in: \"app\" is as docker exec, with the app's own "
+        "programs, user and "
+        "variables: for psql, or nginx -t. in: \"debugger\" has the toolbox among the app's "
+        "processes, for "
+        "strace or lsof -p $APP_PID; the app's files are under $APP_ROOT. A tracer slows or "
+        "freezes the app, so "
+        "a time limit always applies there. Each call is a new shell. A non-zero exit "
         "code is a normal result. If the result says running: true, continue with sandbox_job.",
     .result = "`job_id`, `running`, `exit_code` (128 + the signal's number if one killed it; null "
               "while it runs), `signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, "
@@ -42,7 +47,8 @@ const struct tool tool_exec_command = {
               "begin), and `has_children` if it left processes running.",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
-        &argument_app, &argument_command, &argument_cwd, &argument_env, &argument_user,
+        &argument_app, &argument_command, &argument_in, &argument_reason, &argument_cwd,
+        &argument_env, &argument_user,
         ARGUMENT(
             "stdin", ARGUMENT_BYTES,
             "Input for the command. Stdin is then closed, unless the job is in the background.",

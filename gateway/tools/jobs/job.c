@@ -1,5 +1,5 @@
 #include "api/routes.h"
-#include "gateway/tools/jobs/start.h"
+#include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/jobs/wait.h"
 #include "gateway/tools/report.h"
 
@@ -26,7 +26,7 @@ static void act_on_job(struct call *call, const char *action, const char *job_id
     auto_wire fields = { 0 };
     struct error err;
     if (!text_is_hex(job_id, JOB_ID_LENGTH)) {
-        start_explain_missing_job(call, job_id, &err);
+        job_id_explain_missing(call, job_id, &err);
         call_fail(call, &err);
         return;
     }
@@ -58,6 +58,10 @@ static int job_check(json_object *arguments, struct error *err) {
     return 0;
 }
 
+static bool job_points_to(json_object *arguments, const char *app_id, enum role *role) {
+    return job_id_find_role(json_get_text(arguments, "job_id"), app_id, role);
+}
+
 static void job_run(struct call *call) {
     const char *action = json_get_text(call->arguments, "action");
     auto_wire none = { 0 };
@@ -84,7 +88,7 @@ const struct tool tool_job = {
                  .choices = WORDS("list", "output", "input", "kill"), .required = true,
                  .audited = AUDITED_AS_NAME),
         ARGUMENT("job_id", ARGUMENT_TEXT,
-                 .help = "From sandbox_exec_command. Needed for all but list.",
+                 .help = "For all but list. It is enough to find the job, with no app or in.",
                  .audited = AUDITED_AS_NAME),
         ARGUMENT("stdout_offset", ARGUMENT_INTEGER,
                  "Byte to read stdout from. With neither offset, you get the head and the tail.", 0,
@@ -96,7 +100,9 @@ const struct tool tool_job = {
         ARGUMENT("stdin", ARGUMENT_BYTES, "For input: what to write.", .most = API_MAX_BODY),
         &argument_stdin_encoding,
         ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),
-        &argument_max_output, &argument_output_encoding, &argument_rescue),
+        &argument_max_output, &argument_output_encoding, &argument_rescue, &argument_in,
+        &argument_reason),
+    .points_to = job_points_to,
     .check = job_check,
     .uses = USES_SANDBOX,
     .needs_sandbox = true,

@@ -3,12 +3,11 @@
 #include <string.h>
 
 #include "gateway/filter/guard.h"
+#include "gateway/tools/jobs/in_app.h"
+#include "gateway/tools/jobs/job_id.h"
 #include "reconcile/app_user.h"
 
-// A job's ID is random, but for one part that names the sandbox's run and one that checks the rest.
-// So without any record, a job that was lost with its sandbox can be told from one that never was.
-enum { RUN_PART = 4, RANDOM_PART = 12, CHECK_PART = 4 };
-_Static_assert(RUN_PART + RANDOM_PART + CHECK_PART == JOB_ID_LENGTH, "the parts make an ID");
+enum { LONGEST_DEBUGGER_SHELL = 3600 };
 
 const struct argument argument_command = {
     "command",
@@ -18,15 +17,16 @@ const struct argument argument_command = {
     .required = true,
     .audited = AUDITED_AS_SUBJECT
 };
-const struct argument argument_cwd = { "cwd", ARGUMENT_TEXT,
-                                       .help = "Working directory. Default: /sandbox." };
+const struct argument argument_cwd = {
+    "cwd", ARGUMENT_TEXT, .help = "Working directory. Default: /sandbox, or in the app its own."
+};
 const struct argument argument_env = { "env", ARGUMENT_LIST,
                                        .help = "Extra variables, each as NAME=value.",
                                        .most = 128000 };
 const struct argument argument_user = {
     "user", ARGUMENT_TEXT,
-    .help = "root, app (the app's own user, so that it can use the files you make), or uid[:gid]. "
-            "Default: the sandbox's user, usually root."
+    .help = "root, app (the app's own user), or uid[:gid]; in the app also a name. Default: root, "
+            "or in the app its user."
 };
 const struct argument argument_max_memory = {
     "max_memory_mb", ARGUMENT_INTEGER,
@@ -53,7 +53,9 @@ int start_check(json_object *arguments, struct error *err) {
     }
     struct account account;
     const char *user = json_get_text(arguments, "user");
-    if (user && !asks_for_app_user(arguments) && account_parse(user, &account, err) < 0)
+    bool takes_names = text_is(json_get_text(arguments, argument_in.name), "app");
+    if (user && !takes_names && !asks_for_app_user(arguments) &&
+        account_parse(user, &account, err) < 0)
         return error_wrap(err, "user");
     return guard_check(json_get_text(arguments, "command"), err);
 }
@@ -71,7 +73,8 @@ static void on_app_user(void *owner, struct account account, bool is_guess,
 }
 
 bool start_awaits_user(struct call *call) {
-    if (!asks_for_app_user(call->arguments) || call->session->has_app_account)
+    if (!asks_for_app_user(call->arguments) || call->session->has_app_account ||
+        call_is_in_app(call))
         return false;
     app_user_start(call->services.site->docker, &call->step, call->app_id,
                    call->session->blueprint->app_user, on_app_user, call);
@@ -88,42 +91,16 @@ static struct account account_for(const struct call *call) {
     return account;
 }
 
-static struct digest check_of(const struct call *call, const char *job_id) {
-    auto_free char *text =
-        xformat("%s %d %.*s", call->app_id, call->session->role, RUN_PART + RANDOM_PART, job_id);
-    return crypto_sha256(text, strlen(text));
-}
-
-void start_claim_job(struct call *call, struct wire_out *fields) {
-    memcpy(call->job_id, call->session->run, RUN_PART);
-    crypto_random_hex(call->job_id + RUN_PART, RANDOM_PART + 1);
-    memcpy(call->job_id + RUN_PART + RANDOM_PART, check_of(call, call->job_id).hex, CHECK_PART);
-    call->owns_job = true;
-    wire_put_text(fields, TAG_OWNER, call->caller->key->name);
-}
-
-void start_explain_missing_job(const struct call *call, const char *job_id, struct error *err) {
-    bool was_ours = text_is_hex(job_id, JOB_ID_LENGTH) &&
-                    text_starts(check_of(call, job_id).hex, job_id + RUN_PART + RANDOM_PART);
-    if (was_ours && strncmp(job_id, call->session->run, RUN_PART) != 0)
-        error_format(err, ERR_SANDBOX_RESTARTED,
-                     "job %s was lost when its sandbox stopped, and is not run again. Check what "
-                     "it had done before you repeat it",
-                     job_id);
-    else if (was_ours)
-        error_format(err, ERR_NOT_FOUND,
-                     "job %s is no longer kept; a sandbox keeps its last 64 finished jobs", job_id);
-    else
-        error_format(err, ERR_NOT_FOUND,
-                     "this sandbox has no job '%.40s'. Check `app` and `rescue`; action \"list\" "
-                     "shows the jobs",
-                     job_id);
-}
-
-double start_time_limit(const struct call *call) {
-    return json_get(call->arguments, "timeout_seconds")
-               ? json_get_number(call->arguments, "timeout_seconds")
-               : call->session->blueprint->spec.timeout;
+double start_time_limit(const struct call *call, bool is_in_background) {
+    double usual = call->session->blueprint->spec.timeout;
+    double limit = json_get(call->arguments, "timeout_seconds")
+                       ? json_get_number(call->arguments, "timeout_seconds")
+                   : is_in_background ? 0
+                                      : usual;
+    // A tracer can hold the app frozen, so a command that may be one always ends.
+    if (limit > 0 || !roles[call->session->role].joins_processes || call_is_in_app(call))
+        return limit;
+    return is_in_background ? usual : LONGEST_DEBUGGER_SHELL;
 }
 
 static int write_user(const struct session *session, struct account account,
@@ -144,11 +121,14 @@ static int write_user(const struct session *session, struct account account,
 
 int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err) {
     json_object *arguments = call->arguments;
-    if (write_user(call->session, account_for(call), fields, err) < 0)
+    const char *user = asks_for_app_user(arguments) ? NULL : json_get_text(arguments, "user");
+    wire_put_text(fields, TAG_CWD, call_is_in_app(call) ? NULL : json_get_text(arguments, "cwd"));
+    if (call_is_in_app(call))
+        in_app_write(call->session->blueprint->app, user, json_get_text(arguments, "cwd"), fields);
+    else if (write_user(call->session, account_for(call), fields, err) < 0)
         return -1;
-    start_claim_job(call, fields);
+    job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, json_get_text(arguments, "command"));
-    wire_put_text(fields, TAG_CWD, json_get_text(arguments, "cwd"));
     json_each (variable, json_get(arguments, "env"))
         wire_put_text(fields, TAG_ENV, json_as_text(variable));
     wire_put_number(fields, TAG_TIMEOUT_MS, (int64_t)(time_limit * 1000));

@@ -13,14 +13,8 @@ int start_check(json_object *arguments, struct error *err);
 // is then run again, once the user is known.
 bool start_awaits_user(struct call *call);
 
-// Gives the call a job's ID, and writes whose job it is.
-void start_claim_job(struct call *call, struct wire_out *fields);
-
-// Does that, and writes the other fields of WIRE_START. A `time_limit` of 0 is none.
+// Gives the call a job's ID, and writes the fields of WIRE_START. A `time_limit` of 0 is none.
 int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err);
 
-// The `timeout_seconds` argument, or else the label.
-double start_time_limit(const struct call *call);
-
-// Explains why the runner does not know a job that a caller named.
-void start_explain_missing_job(const struct call *call, const char *job_id, struct error *err);
+// The `timeout_seconds` argument, or else the label; 0 for none.
+double start_time_limit(const struct call *call, bool is_in_background);

@@ -10,7 +10,7 @@ static void stream_run(struct call *call) {
     bool is_terminal = json_get_bool(arguments, "tty");
     auto_wire fields = { 0 };
     struct error err;
-    if (start_write(call, start_time_limit(call), &fields, &err) < 0) {
+    if (start_write(call, start_time_limit(call, false), &fields, &err) < 0) {
         call_fail(call, &err);
         return;
     }
@@ -31,7 +31,7 @@ const struct tool tool_stream = {
         ARGUMENT("rows", ARGUMENT_INTEGER, "Of the terminal.", 0, UINT16_MAX),
         ARGUMENT("columns", ARGUMENT_INTEGER, "Of the terminal.", 0, UINT16_MAX),
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER, "Time limit; 0 for none.", 0, 2592000),
-        &argument_max_memory, &argument_max_cpu, &argument_rescue),
+        &argument_max_memory, &argument_max_cpu, &argument_rescue, &argument_in, &argument_reason),
     .check = start_check,
     .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,

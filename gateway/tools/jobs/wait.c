@@ -2,7 +2,8 @@
 
 #include "base/timer.h"
 #include "base/units.h"
-#include "gateway/tools/jobs/start.h"
+#include "gateway/filter/mask.h"
+#include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/report.h"
 
 enum { DEFAULT_OUTPUT = 10240, MAX_RELINKS = 5 };
@@ -58,10 +59,11 @@ static void advise(struct call *call) {
         call_note(call, "Processes that the command started are still running; sandbox_job reads "
                         "their output and kills them.");
     if (json_get_bool(result, "oom_killed"))
-        call_note(call,
-                  "A process was killed because the sandbox ran out of its %s of memory "
-                  "(sandbox.memory).",
-                  units_format_size(call->session->blueprint->spec.memory).text);
+        call_note(
+            call,
+            "A process was killed because the %s ran out of its %s of memory (sandbox.memory).",
+            roles[call->session->role].noun,
+            units_format_size(call->session->blueprint->spec.memory).text);
     if (json_get_bool(result, "truncated") && wants_base64(call))
         call_note(call, "The output was cut; read on from these offsets with sandbox_job, or raise "
                         "max_output_bytes.");
@@ -130,10 +132,23 @@ static void job_wait_fail(struct call *call, const struct error *err) {
                     "the link to the sandbox was lost, and the sandbox has no record of the "
                     "command. It was not repeated");
     } else if (err->kind == ERR_NOT_FOUND) {
-        start_explain_missing_job(call, call->job_id, &missing);
+        job_id_explain_missing(call, call->job_id, &missing);
         call_fail(call, &missing);
     } else {
         call_fail(call, err);
+    }
+}
+
+// Only in a debugger, since that is where `env` or a configuration dump shows them.
+static void mask_output(struct call *call) {
+    auto_masker masker = { 0 };
+    masker_learn(&masker, call->session->blueprint->app);
+    for (const char *const *name = WORDS("stdout", "stderr"); *name; name++) {
+        json_object *output = json_get(call->result, *name);
+        auto_buf text = { 0 };
+        buf_add(&text, json_object_get_string(output), (size_t)json_object_get_string_len(output));
+        mask_known(&masker, &text);
+        json_set(call->result, *name, json_new_bytes(text.data, text.length));
     }
 }
 
@@ -147,6 +162,8 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
     } else {
         report_state(reply->fields, call->result);
         report_output(reply->fields, waiting->offsets, wants_base64(call), call->result);
+        if (call->session->blueprint->app && !wants_base64(call))
+            mask_output(call);
         advise(call);
         call_succeed(call);
     }

@@ -11,6 +11,7 @@ import urllib.parse
 from . import SANITIZED, environment, sidebox, status_field, until
 
 WRITE_KEY = "write-0123456789abcdef0123456789"
+OPERATE_KEY = "operate-0123456789abcdef01234567"
 READ_KEY = "read-0123456789abcdef01234567890"
 
 
@@ -182,6 +183,7 @@ class Gateway(Daemon, Client):
             "SIDEBOX_IMAGE": "busybox",
             "SIDEBOX_WRITE_KEY": WRITE_KEY,
             "SIDEBOX_READ_KEY": READ_KEY,
+            "SIDEBOX_OPERATE_KEY": OPERATE_KEY,
             **(env or {}),
         }
         Daemon.__init__(self, log, ["gateway", "--listen=127.0.0.1:0", *flags], env, **options)

@@ -1,0 +1,18 @@
+// Runs a read tool as a part of another call, with that call's key and services. It is not audited.
+#pragma once
+
+#include "gateway/call/call.h"
+
+// The result is lent, and NULL after an error.
+typedef void inner_done(void *owner, json_object *result, const struct error *err);
+
+struct inner_request {
+    const struct tool *tool;
+    json_object *app;       // its entry
+    json_object *arguments; // as arguments_read would give them
+    inner_done *done;
+    void *owner;
+};
+
+// The outer call outlives the operation.
+void inner_start(const struct call *outer, struct op **slot, const struct inner_request *request);

@@ -1,0 +1,94 @@
+#include "gateway/filter/repeats.h"
+
+#include <ctype.h>
+#include <regex.h>
+#include <string.h>
+
+#include "base/buf.h"
+#include "base/text.h"
+#include "base/timestamp.h"
+
+enum { LONGEST_SHAPE = 400 };
+
+// A 502 must not vanish among the 200s.
+static bool is_failure_status(const char *line, const char *word, size_t length) {
+    return length == 3 && strspn(word, TEXT_DIGITS) == 3 && (*word == '4' || *word == '5') &&
+           word > line && word[-1] == ' ' && (!word[3] || word[3] == ' ');
+}
+
+static bool has_digit(const char *word, size_t length) {
+    while (length && !isdigit((unsigned char)word[length - 1]))
+        length--;
+    return length;
+}
+
+static char *shape_of(const char *line) {
+    struct buf shape = { 0 };
+    for (const char *at = line; *at && shape.length < LONGEST_SHAPE;) {
+        size_t length = strspn(at, TEXT_ALNUM);
+        bool varies = has_digit(at, length) && !is_failure_status(line, at, length);
+        length = length ? length : 1;
+        buf_add(&shape, varies ? "#" : at, varies ? 1 : length);
+        at += length;
+    }
+    return buf_take(&shape);
+}
+
+static int by_time(const void *a, const void *b) {
+    int64_t first = json_get_int(*(json_object *const *)a, "time"),
+            second = json_get_int(*(json_object *const *)b, "time");
+    return (first > second) - (first < second);
+}
+
+void repeats_sort(json_object *groups) {
+    json_object_array_sort(groups, by_time);
+}
+
+json_object *repeats_group(const char *logs, bool (*keeps)(const char *line)) {
+    json_object *groups = json_new_array();
+    auto_json *by_shape = json_new_object();
+    auto_free char *copy = xstrdup(logs);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        int64_t time;
+        if (!timestamp_parse(strsep(&line, " "), &time) || !line || !*line ||
+            (keeps && !keeps(line)))
+            continue;
+        auto_free char *shape = shape_of(line);
+        json_object *group = json_get(by_shape, shape);
+        if (!group)
+            json_set_shared(by_shape, shape, group = json_push_object(groups));
+        json_set_text(group, "text", line);
+        json_set_int(group, "count", json_get_int(group, "count") + 1);
+        json_set_int(group, "time", time);
+    }
+    repeats_sort(groups);
+    return groups;
+}
+
+#define WORD(alternatives) "(^|[^[:alnum:]_/.-])(" alternatives ")([^[:alnum:]_=/-]|$)"
+
+static bool matches(regex_t *compiled, const char *pattern, int flags, const char *line) {
+    if (!compiled->re_nsub && regcomp(compiled, pattern, REG_EXTENDED | flags) != 0)
+        abort();
+    return regexec(compiled, line, 0, NULL, 0) == 0;
+}
+
+bool repeats_is_error(const char *line) {
+    static const char failure[] =
+        WORD("error|fatal|panic|emerg|alert|crit|critical|exception|denied|refused|failed|"
+             "cannot|could not|unable to|timed out|too many|no space left|out of "
+             "memory|segmentation fault");
+    // ValueError, ECONNREFUSED, and a server error in an access log.
+    static const char code[] =
+        "[a-z](Error|Exception)(:|$)|(^|[ "
+        ":(])E(CONN[A-Z]+|NOSPC|MFILE|ACCES|NOTFOUND|AI_AGAIN)|HTTP/[0-9.]+\" 5[0-9][0-9] ";
+    static const char harmless[] = WORD(
+        "warn|warning|notice|debug|(0|no) (errors?|failed)") "|\"(error|err)\": ?(null|false|\"\")";
+    static regex_t compiled[3];
+    auto_free char *start = xstrndup(line, strnlen(line, LONGEST_SHAPE));
+    // The lines of a stack trace are indented.
+    return !isspace((unsigned char)*line) &&
+           (matches(&compiled[0], failure, REG_ICASE, start) ||
+            matches(&compiled[1], code, 0, start)) &&
+           !matches(&compiled[2], harmless, REG_ICASE, start);
+}

@@ -1,0 +1,13 @@
+// Groups the lines of a log that differ only in numbers, such as times, IDs and addresses. Pure.
+#pragma once
+
+#include "base/json.h"
+
+// Takes lines that each begin with the Engine's timestamp. Gives an array of { text, count, time },
+// with each group's latest line and its time in nanoseconds, oldest first. `keeps` may be NULL.
+json_object *repeats_group(const char *logs, bool (*keeps)(const char *line));
+// Sorts such an array again.
+void repeats_sort(json_object *groups);
+
+// Whether a line reports a failure.
+bool repeats_is_error(const char *line);

@@ -1,0 +1,16 @@
+#include "gateway/tools/confinement.h"
+
+void confinement_write(const struct mounts *mounts, struct wire_out *fields) {
+    // With no READABLE at all, the request would not be confined.
+    wire_put_text(fields, TAG_READABLE, "");
+    for (const char *const *file = WORDS("/etc/hosts", "/etc/resolv.conf", "/etc/hostname"); *file;
+         file++)
+        if (!mounts_at_path(mounts, *file))
+            wire_put_text(fields, TAG_READABLE, *file);
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        bool is_listable = text_is(mount->type, "tmpfs") && !mounts_is_secret_path(mount->path);
+        if (mount->target || is_listable)
+            wire_put_text(fields, mount->target ? TAG_READABLE : TAG_LISTABLE, mount->path);
+    }
+}

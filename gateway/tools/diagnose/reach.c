@@ -1,0 +1,84 @@
+#include "gateway/tools/diagnose/reach.h"
+
+#include "gateway/tools/report.h"
+
+static const double RESOLVE_SECONDS = 1.5, CONNECT_SECONDS = 1;
+
+struct reach {
+    struct op op;
+    struct op *step;
+    struct session *session;
+    json_object *dependency, *neighbours;
+    op_done *done;
+    void *owner;
+};
+
+static void reach_free(struct op *op) {
+    struct reach *reach = CONTAINER_OF(op, struct reach, op);
+    op_cancel(&reach->step);
+    free(reach);
+}
+
+static void reach_end(struct reach *reach) {
+    op_end(&reach->op);
+    reach->done(reach->owner, NULL);
+    op_free(&reach->op);
+}
+
+static void probe(struct reach *reach, const char *host, bool connects, link_done *done) {
+    auto_wire fields = { 0 };
+    wire_put_text(&fields, TAG_HOST, host);
+    wire_put_number(&fields, TAG_PORT, json_get_int(reach->dependency, "port"));
+    wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(CONNECT_SECONDS * 1000));
+    wire_put_number(&fields, TAG_RESOLVE_ONLY, !connects);
+    session_ask(reach->session, &reach->step, WIRE_PROBE, &fields,
+                connects ? 2 * CONNECT_SECONDS : RESOLVE_SECONDS, done, reach);
+}
+
+static void on_connected(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct reach *reach = owner;
+    if (!err && wire_has(reply->fields, TAG_STAGE))
+        report_text(reach->dependency, "error", reply->fields, TAG_TEXT);
+    reach_end(reach);
+}
+
+static json_object *neighbour_at(json_object *neighbours, const char *address) {
+    json_each (neighbour, neighbours)
+        json_each_member (member, container_networks(neighbour))
+            if (*address && text_is(json_get_text(json_member_value(member), "IPAddress"), address))
+                return neighbour;
+    return NULL;
+}
+
+static void on_resolved(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct reach *reach = owner;
+    json_object *dependency = reach->dependency, *neighbour = NULL;
+    bool timed_out = err && reply->is_late && err->kind != ERR_DISCONNECTED;
+    json_set_bool(dependency, "unresolved", timed_out || wire_has(reply->fields, TAG_STAGE));
+    json_set_bool(dependency, "no_such_name",
+                  wire_number(reply->fields, TAG_CAUSE) == CAUSE_NO_SUCH_NAME);
+    wire_each (item, reply->fields, TAG_ADDRESS) {
+        auto_free char *address = wire_copy(item);
+        json_set_text(dependency, "address", address);
+        if ((neighbour = neighbour_at(reach->neighbours, address)))
+            break;
+    }
+    if (!neighbour || !json_get_int(dependency, "port")) {
+        reach_end(reach);
+        return;
+    }
+    json_set_text(dependency, "neighbour", container_name(neighbour));
+    probe(reach, json_get_text(dependency, "address"), true, on_connected);
+}
+
+void reach_start(struct session *session, struct op **slot, json_object *dependency,
+                 json_object *neighbours, op_done *done, void *owner) {
+    struct reach *reach = xalloc(sizeof *reach);
+    *reach = (struct reach){ .session = session,
+                             .dependency = dependency,
+                             .neighbours = neighbours,
+                             .done = done,
+                             .owner = owner };
+    op_begin(&reach->op, slot, reach_free);
+    probe(reach, json_get_text(dependency, "host"), false, on_resolved);
+}

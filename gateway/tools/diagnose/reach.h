@@ -1,0 +1,10 @@
+// Resolves a dependency's name from the app's network. If the address is that of an app which the
+// key reaches, it connects to it too. It never connects to anything else.
+#pragma once
+
+#include "gateway/sandbox/session.h"
+
+// Adds to the dependency (dependencies.h), and gives no error. The owner holds the session and
+// both objects meanwhile.
+void reach_start(struct session *session, struct op **slot, json_object *dependency,
+                 json_object *neighbours, op_done *done, void *owner);

@@ -1,0 +1,186 @@
+#include "gateway/tools/fan_out.h"
+
+#include "api/routes.h"
+#include "base/timer.h"
+#include "gateway/apps/peer_apps.h"
+
+enum { AT_ONCE = 8, PEER_SECONDS = 30 };
+
+struct fan_out {
+    struct op op;
+    struct call *call;
+    struct fan_out_request request;
+    json_object *entries; // of this host
+    size_t next, working;
+    struct list inquiries;
+    struct op *listing, *asking_peers;
+    json_object *own, *peers, *unreachable;
+};
+
+// One question that is out: about an app, or to a peer.
+struct inquiry {
+    struct node node;
+    struct fan_out *fan_out;
+    struct op *op;
+    json_object *entry; // lent from `entries`
+    char *address, *node_name;
+};
+
+static struct inquiry *inquiry_new(struct fan_out *fan_out) {
+    struct inquiry *inquiry = xalloc(sizeof *inquiry);
+    inquiry->fan_out = fan_out;
+    list_append(&fan_out->inquiries, &inquiry->node);
+    return inquiry;
+}
+
+static void inquiry_free(struct inquiry *inquiry) {
+    list_remove(&inquiry->node);
+    op_cancel(&inquiry->op);
+    free(inquiry->address);
+    free(inquiry->node_name);
+    free(inquiry);
+}
+
+static void fan_out_free(struct op *op) {
+    struct fan_out *fan_out = CONTAINER_OF(op, struct fan_out, op);
+    op_cancel(&fan_out->listing);
+    op_cancel(&fan_out->asking_peers);
+    list_each (struct inquiry, inquiry, &fan_out->inquiries)
+        inquiry_free(inquiry);
+    json_object_put(fan_out->entries);
+    json_object_put(fan_out->own);
+    json_object_put(fan_out->peers);
+    json_object_put(fan_out->unreachable);
+    free(fan_out);
+}
+
+static void fan_out_finish(struct fan_out *fan_out) {
+    struct call *call = fan_out->call;
+    struct error err;
+    if (call->app && !json_length(fan_out->own)) {
+        match_not_found(json_get_text(call->arguments, "app"), &err);
+        call_fail(call, &err);
+        return;
+    }
+    json_set_shared(call->result, "unreachable",
+                    json_length(fan_out->unreachable) ? fan_out->unreachable : NULL);
+    op_end(&fan_out->op);
+    fan_out->request.done(call, fan_out->own, fan_out->peers);
+    op_free(&fan_out->op);
+}
+
+static void advance(void *owner);
+
+static void on_own_result(void *owner, json_object *result, const struct error *err) {
+    struct inquiry *inquiry = owner;
+    struct fan_out *fan_out = inquiry->fan_out;
+    bool is_gone = err ? err->kind == ERR_APP_NOT_FOUND : !result;
+    if (!is_gone && !fan_out->request.goes_on_after_errors && call_failed(fan_out->call, err))
+        return;
+    if (!is_gone) {
+        json_object *item = json_push_object(fan_out->own);
+        json_set_shared(item, "entry", inquiry->entry);
+        json_set_shared(item, "result", result);
+        json_set_text(item, "error", err ? err->text : NULL);
+    }
+    inquiry_free(inquiry);
+    fan_out->working--;
+    advance(fan_out);
+}
+
+static void advance(void *owner) {
+    struct fan_out *fan_out = owner;
+    struct call *call = fan_out->call;
+    auto_free char *project =
+        call->app ? NULL : text_tidy(json_get_text_or(call->arguments, "project", ""));
+    while (fan_out->next < json_length(fan_out->entries) && fan_out->working < AT_ONCE) {
+        json_object *entry = json_at(fan_out->entries, fan_out->next++);
+        if (project &&
+            ((*project && !match_is_of_project(entry, project)) ||
+             (fan_out->request.skips_finished_tasks && json_get_bool(entry, "finished"))))
+            continue;
+        struct inquiry *inquiry = inquiry_new(fan_out);
+        inquiry->entry = entry;
+        fan_out->working++;
+        fan_out->request.start(call, entry, &inquiry->op, on_own_result, inquiry);
+    }
+    if (!fan_out->inquiries.count && !fan_out->listing && !fan_out->asking_peers)
+        fan_out_finish(fan_out);
+}
+
+static void on_peer_result(void *owner, json_object *result, const struct error *err) {
+    struct inquiry *inquiry = owner;
+    struct fan_out *fan_out = inquiry->fan_out;
+    if (!err)
+        json_push(fan_out->peers, json_object_get(result));
+    else if (err->kind != ERR_APP_NOT_FOUND)
+        peers_add_unreachable(fan_out->unreachable, inquiry->node_name, inquiry->address,
+                              err->text);
+    inquiry_free(inquiry);
+    advance(fan_out);
+}
+
+// The quick listing has shown who answers, so only those are given the time that the call takes.
+static void on_peers_listed(void *owner, const struct error *unused) {
+    struct fan_out *fan_out = owner;
+    const struct call *call = fan_out->call;
+    const struct caller *caller = call->caller;
+    auto_json *missing = peers_unreachable(call->services.peers, caller->key);
+    auto_free char *path = xformat(ROUTE_TOOLS "%s", call->tool->name);
+    json_each (item, missing)
+        json_push(fan_out->unreachable, json_object_get(item));
+    list_each (struct peer, peer, &call->services.peers->all) {
+        if (!peer_has_apps(peer, caller->key))
+            continue;
+        struct inquiry *inquiry = inquiry_new(fan_out);
+        inquiry->address = xstrdup(peer->address);
+        inquiry->node_name = xstrdup(peer_name(peer));
+        peer_ask(peer, &inquiry->op,
+                 &(struct peer_request){ caller->secret, path, call->arguments, PEER_SECONDS,
+                                         on_peer_result, inquiry });
+    }
+    advance(fan_out);
+}
+
+static void on_listed(void *owner, const struct error *err) {
+    struct fan_out *fan_out = owner;
+    struct call *call = fan_out->call;
+    const struct local_apps *local_apps = call->services.local_apps;
+    if (!err)
+        fan_out->entries = local_apps_entries_for(local_apps, call->caller->key);
+    else if (call->caller->sees_peers)
+        peers_add_unreachable(fan_out->unreachable, local_apps_node(local_apps), call->services.url,
+                              err->text);
+    else if (call_failed(call, err))
+        return;
+    advance(fan_out);
+}
+
+void fan_out_start(struct call *call, const struct fan_out_request *request) {
+    const struct caller *caller = call->caller;
+    struct fan_out *fan_out = xalloc(sizeof *fan_out);
+    *fan_out = (struct fan_out){ .call = call,
+                                 .request = *request,
+                                 .own = json_new_array(),
+                                 .peers = json_new_array(),
+                                 .unreachable = json_new_array() };
+    op_begin(&fan_out->op, &call->step, fan_out_free);
+    if (call->app) {
+        fan_out->entries = json_new_array();
+        json_push(fan_out->entries, json_object_get(call->app));
+        timer_start(&fan_out->listing, 0, advance, fan_out);
+        return;
+    }
+    local_apps_refresh(call->services.local_apps, &fan_out->listing, on_listed, fan_out);
+    if (caller->sees_peers)
+        peers_refresh(call->services.peers, &fan_out->asking_peers, caller->key, caller->secret,
+                      on_peers_listed, fan_out);
+}
+
+void fan_out_refuse_project(struct call *call) {
+    struct error err;
+    error_format(&err, ERR_APP_NOT_FOUND, "this key sees no app of a project '%.200s'",
+                 json_get_text(call->arguments, "project"));
+    err.advice = ADVICE_LIST_APPS;
+    call_fail(call, &err);
+}

@@ -1,0 +1,22 @@
+// Works on every app that a call covers: its one app, those of its `project`, or all that its key
+// sees. Peers that have any are sent the same call. Those that do not answer go in the result's
+// `unreachable`.
+#pragma once
+
+#include "gateway/call/inner.h"
+
+struct fan_out_request {
+    // Begins an operation for one of this host's apps. A NULL result leaves the app out.
+    void (*start)(struct call *call, json_object *entry, struct op **slot, inner_done *done,
+                  void *owner);
+    bool goes_on_after_errors; // or else the first one fails the call
+    // `own` has { entry, result } or { entry, error } for each app; `peers` has their whole
+    // results.
+    void (*done)(struct call *call, json_object *own, json_object *peers);
+    bool skips_finished_tasks; // unless the call names one
+};
+
+// Uses call->step, and needs USES_APPS.
+void fan_out_start(struct call *call, const struct fan_out_request *request);
+// Fails a call whose `project` turned out to have no app.
+void fan_out_refuse_project(struct call *call);

@@ -1,0 +1,12 @@
+// Whether keys may work inside an app, and whether it can have a debugger. Pure.
+#pragma once
+
+#include "reconcile/plan/mounts.h"
+#include "reconcile/plan/policy.h"
+
+// Each gives the reason for a refusal, with its remedy, or NULL. The caller frees it.
+// This one rules out both a debugger and control of the app...
+char *access_why_closed(const struct mount_facts *facts, const struct mounts *mounts,
+                        const struct policy *policy);
+// ...and this one only a debugger.
+char *access_why_no_debugger(json_object *app, const struct policy *policy);

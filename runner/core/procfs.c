@@ -1,0 +1,54 @@
+#include "runner/core/procfs.h"
+
+#include <dirent.h>
+#include <stdio.h>
+
+#include "files/descriptor.h"
+
+// The numbers of fields in a process's `stat`.
+enum { PARENT = 4, GROUP, SESSION, THREADS = 20, STARTED = 22 };
+
+size_t procfs_read(pid_t pid, const char *file, char *text, size_t size) {
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, file);
+    return descriptor_read_text(path, text, size);
+}
+
+int64_t procfs_number(const char *text, const char *key) {
+    const char *line = strstr(text, key);
+    return line ? strtoll(line + strlen(key), NULL, 10) : 0;
+}
+
+// The file reads "pid (name) S parent group session ...", and the name may hold anything.
+static bool read_process(pid_t pid, struct process *process) {
+    char text[512];
+    procfs_read(pid, "stat", text, sizeof text);
+    char *at = strrchr(text, ')');
+    if (!at || strlen(at) < 4)
+        return false;
+    char state = at[2];
+    int64_t fields[STARTED + 1];
+    at += 3;
+    for (int i = PARENT; i <= STARTED; i++)
+        fields[i] = strtoll(at, &at, 10);
+    *process = (struct process){
+        pid,   (pid_t)fields[PARENT], (pid_t)fields[GROUP], (pid_t)fields[SESSION],
+        state, fields[THREADS],       fields[STARTED]
+    };
+    return true;
+}
+
+struct process *procfs_list(struct wire_out *storage, size_t *count) {
+    DIR *proc = opendir("/proc");
+    for (const struct dirent *entry; proc && (entry = readdir(proc));) {
+        pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        struct process process;
+        if (pid > 0 && read_process(pid, &process))
+            wire_append(storage, &process, sizeof process);
+    }
+    if (proc)
+        closedir(proc);
+    *count = storage->length / sizeof(struct process);
+    wire_extend(storage, 0);
+    return (void *)storage->data;
+}

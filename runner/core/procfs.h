@@ -1,0 +1,19 @@
+// Processes, as /proc shows them. Nothing here forks, so it works when the pids are used up.
+#pragma once
+
+#include <sys/types.h>
+
+#include "wire/frame.h"
+
+struct process {
+    pid_t pid, parent, group, session;
+    char state;
+    int64_t threads, started_ticks;
+};
+
+// The processes live in `storage`.
+struct process *procfs_list(struct wire_out *storage, size_t *count);
+// Reads the start of one of a process's files. Returns the text's length, which is 0 if it is gone.
+size_t procfs_read(pid_t pid, const char *file, char *text, size_t size);
+// The decimal number that follows `key` in such a text, or 0.
+int64_t procfs_number(const char *text, const char *key);
