@@ -6,6 +6,8 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 
+enum { TIDY_AGAIN_SECONDS = 2 };
+
 static struct metric sandboxes = {
     .name = "sidebox_sandboxes",
     .help = "Opted-in apps, by the state of their sandbox.",
@@ -50,6 +52,7 @@ static void app_free(struct app *app) {
     queue_remove(&app->key);
     op_cancel(&app->pass);
     op_cancel(&app->tidying);
+    op_cancel(&app->next_tidying);
     free(app->name);
     free(app->reported);
     free(app);
@@ -127,13 +130,21 @@ static void apps_run(struct queue *queue, struct node *key) {
                                        .owner = app });
 }
 
+static void tidy_again(void *owner) {
+    apps_tidy(owner, ((struct app *)owner)->untidy_role);
+}
+
 static void on_tidied(void *owner, const struct pass_result *result) {
-    struct apps *apps = ((struct app *)owner)->apps;
+    struct app *app = owner;
+    struct apps *apps = app->apps;
+    if (result->err)
+        timer_start(&app->next_tidying, TIDY_AGAIN_SECONDS, tidy_again, app);
     if (apps_is_idle(apps))
         apps->idle(apps);
 }
 
 void apps_tidy(struct app *app, enum role role) {
+    app->untidy_role = role;
     pass_start(app->apps->site, &app->tidying,
                &(struct pass_request){ app->id, app->name, role, GOAL_TIDY, &app->tidy_history,
                                        app->apps->dry_run, .done = on_tidied, .owner = app });

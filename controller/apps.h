@@ -26,7 +26,8 @@ struct app {
     struct apps *apps;
     char id[ID_LENGTH + 1];
     char *name;
-    struct op *pass, *tidying;
+    struct op *pass, *tidying, *next_tidying;
+    enum role untidy_role;
     struct history history, tidy_history;
     struct listed listed;
     enum { APP_PENDING, APP_RUNNING, APP_STOPPED, APP_FAILING, APP_REFUSED } state;
@@ -46,7 +47,7 @@ struct app *apps_get(struct apps *apps, const char *id);
 // Warns, once for each container, of labels that look mistyped.
 void apps_check_labels(struct apps *apps, const char *id, const char *name, json_object *labels);
 
-// Runs a pass with GOAL_TIDY at once, outside the queue. If that fails, a listing tries again.
+// Runs a pass with GOAL_TIDY at once, outside the queue. It is repeated until it succeeds.
 void apps_tidy(struct app *app, enum role role);
 void apps_enqueue(struct app *app, enum queue_priority priority);
 bool apps_is_idle(const struct apps *apps);

@@ -4,7 +4,6 @@
 
 #include "base/units.h"
 #include "reconcile/plan/access.h"
-#include "reconcile/plan/capability.h"
 #include "wire/paths.h"
 
 enum { CPU_PERIOD = 100000 };
@@ -68,7 +67,8 @@ static void join_processes(json_object *host, json_object *app) {
     json_set_text(host, "PidMode", mode);
     json_set_shared(host, "UsernsMode", json_get(theirs, "UsernsMode"));
     json_push_text(json_get(host, "CapAdd"), "SYS_PTRACE");
-    capabilities_list_added(app, json_get(host, "CapAdd"));
+    json_each (added, json_get(theirs, "CapAdd"))
+        json_push(json_get(host, "CapAdd"), json_object_get(added));
 }
 
 static void set_host_config(json_object *host, const struct blueprint *blueprint,

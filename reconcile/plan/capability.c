@@ -99,10 +99,3 @@ const char *capabilities_find_dangerous(json_object *container) {
     uint64_t dangerous = read_set(container, "CapAdd") & ~(set_of(usual) | set_of(harmless));
     return dangerous ? names[__builtin_ctzll(dangerous)] : NULL;
 }
-
-void capabilities_list_added(json_object *container, json_object *list) {
-    uint64_t added = read_set(container, "CapAdd") & capabilities_of(container);
-    for (size_t bit = 0; names[bit]; bit++)
-        if (added >> bit & 1)
-            json_push_text(list, names[bit]);
-}

@@ -13,5 +13,3 @@ const char *capability_name(const char *typed, struct error *err);
 uint64_t capabilities_of(json_object *container);
 // Lends the name of one that the container was given and that can reach the host, or NULL.
 const char *capabilities_find_dangerous(json_object *container);
-// Adds the names of the container's added ones to an array.
-void capabilities_list_added(json_object *container, json_object *list);

@@ -7,10 +7,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe_state.h"
 #include "runner/tasks/probe_tls.h"
+#include "runner/tasks/resolve.h"
 
 enum { MAX_ADDRESSES = 8 };
 
@@ -110,25 +110,6 @@ static void read_request(struct wire_view request) {
              is_v6 ? "]" : "", is_usual ? "" : ":", is_usual ? "" : probe.port);
 }
 
-// Docker writes ndots:0, with which musl never tries the search domains. An app's glibc does.
-static int resolve(struct addrinfo **all) {
-    static const struct addrinfo stream = { .ai_socktype = SOCK_STREAM };
-    int result = getaddrinfo(probe.host, probe.port, &stream, all);
-    char settings[4096] = "\n", name[600], *rest = NULL;
-    descriptor_read_text("/etc/resolv.conf", settings + 1, sizeof settings - 1);
-    char *line = strstr(settings, "\nsearch");
-    if (result == 0 || !line)
-        return result;
-    line[1 + strcspn(line + 1, "\n")] = '\0';
-    strtok_r(line, " \t", &rest);
-    for (const char *domain; (domain = strtok_r(NULL, " \t\r", &rest));) {
-        snprintf(name, sizeof name, "%s.%s", probe.host, domain);
-        if (getaddrinfo(name, probe.port, &stream, all) == 0)
-            return 0;
-    }
-    return result;
-}
-
 int probe_run(struct wire_view request, struct wire_out *reply, struct problem *problem) {
     probe.reply = reply;
     listeners_list(request, reply, problem);
@@ -136,7 +117,7 @@ int probe_run(struct wire_view request, struct wire_out *reply, struct problem *
 
     int64_t began = loop_now_us();
     struct addrinfo *all;
-    int result = resolve(&all);
+    int result = resolve_host(probe.host, probe.port, &all);
     wire_put_number(reply, TAG_DNS_US, loop_now_us() - began);
     if (result != 0) {
         probe_fail_for("dns", result == EAI_NONAME ? CAUSE_NO_SUCH_NAME : CAUSE_OTHER,

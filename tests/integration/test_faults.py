@@ -210,6 +210,15 @@ def test_replayed_event_does_not_bring_a_removed_app_back(proxy, daemons, app):
     assert gateway.output("echo one") == "one\n"
 
 
+def test_proxy_that_drops_the_upgrade_is_named(proxy, daemons, app):
+    def without_upgrade(exchange):
+        exchange.head = exchange.head.replace("\r\nUpgrade: tcp", "")
+        exchange.forward()
+
+    said = daemons.gateway(host=proxy(without_upgrade).host).refusal("exec_command", command="true").message
+    assert "POST /exec/{id}/start was answered with 200" in said and "pass the Upgrade header" in said
+
+
 def test_podman_is_refused(proxy, daemons):
     def like_podman(exchange):
         head, body = exchange.ask()

@@ -121,7 +121,8 @@ def test_no_path_or_link_reads_what_is_withheld(engine, gateway, tmp_path, is_up
 
 
 @on_both_engines
-def test_large_files(engine, gateway, app):
+def test_large_files_with_no_debugger(engine, daemons, app):
+    gateway = daemons.gateway("--debugger=off")
     engine.shell(app, "truncate -s 5G /data/log /big; echo the end | tee -a /data/log /big")
     assert gateway.call("read_file", path="/data/log", offset=-8)["content"] == "the end\n"
     assert gateway.call("read_file", path="/big", max_bytes=1)["size"] == 5 * 2**30 + 8
@@ -147,7 +148,7 @@ def test_reads_hold_the_apps_lock_one_at_a_time_and_let_go(engine, proxy, daemon
         until(lambda: not exchange.client.recv(1, 2))
         lock.release()
 
-    gateway = daemons.gateway(host=proxy(trickle).host)
+    gateway = daemons.gateway("--debugger=off", host=proxy(trickle).host)
     calls = [gateway.begin("read_file", path="/slow") for _ in range(3)]
     assert [gateway.finish(call)["truncated"] for call in calls] == [True] * 3
     assert overlaps == [False] * 3

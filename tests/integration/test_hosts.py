@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from harness import make_certificate, sidebox, until
-from harness.daemons import READ_KEY, Daemons, Refused
+from harness.daemons import OPERATE_KEY, READ_KEY, Daemons, Refused
 from harness.engine import within_network_of
 from harness.proxy import Relay
 from harness.swarm import Swarm
@@ -58,8 +58,13 @@ def pair(engine, engines, tmp_path):
 def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     near, far = pair
     near.output("printf text >/data/file")
-    for tool, schema in schemas(near).items():
-        check_sample_call(near, tool, schema, app="web")
+    operator = near.using(OPERATE_KEY)
+    for tool, schema in schemas(operator).items():
+        check_sample_call(operator, tool, schema, app="web")
+    assert operator.cli("exec", "--in=app", "web", "cat", "/proc/1/comm").stdout == "httpd\n"
+    job = operator.exec("echo far", **{"in": "debugger"})["job_id"]
+    assert operator.call("job", action="output", job_id=job)["stdout"] == "far\n"
+    assert near.call("diagnose")["apps"][0].startswith("web: running")
     data = bytes(range(256)) * 100000
     assert near.cli("exec", "web", "cat", input=data).stdout == data
     (tmp_path / "copied").write_bytes(data)

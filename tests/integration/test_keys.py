@@ -75,13 +75,15 @@ def test_every_tool_against_every_key(daemons, app, keys):
         "revoked": keys.create("gone"),
         "read": keys.create("reader", "read"),
         "write": keys.create("writer", "write", "--apps=w?b,x"),
-        "other": keys.create("other", "write", "--apps=x*"),
+        "operate": keys.create("operator", "operate", "--apps=web"),
+        "other": keys.create("other", "operate", "--apps=x*"),
     }
     gateway = daemons.gateway("--keys-file", keys.path)
     keys.run("revoke", "gone")
     gateway.output("printf text >/data/file")
     readable = set(schemas(gateway.using(holders["read"])))
     assert readable == {
+        "diagnose",
         "status",
         "read_file",
         "list_processes",
@@ -89,18 +91,34 @@ def test_every_tool_against_every_key(daemons, app, keys):
         "inspect_app",
         "read_logs",
     }
-    for tool, schema in schemas(gateway).items():
-        expected = {
-            "write": "ok",
-            "read": "ok" if tool in readable else "forbidden",
-            "other": "app_not_found",
-        }
-        for holder, key in holders.items():
-            got = outcome(gateway.using(key), tool, {"app": "web", **sample_arguments(schema)})
-            assert got == expected.get(holder, "unauthorized"), (tool, holder)
+    operator = gateway.using(holders["operate"])
+    for place in "app", "debugger":
+        operator.call("write_file", path="/data/file", content="text", **{"in": place})
+    for tool, schema in schemas(operator).items():
+        for place in [None, *schema["properties"].get("in", {}).get("enum", [])]:
+            needs_operate = tool == "control_app" or place in ("app", "debugger")
+            expected = {
+                "operate": "invalid_argument" if (tool, place) == ("reset", "app") else "ok",
+                "write": "forbidden" if needs_operate else "ok",
+                "read": "ok" if tool in readable and not needs_operate else "forbidden",
+                "other": "app_not_found",
+            }
+            for holder, key in holders.items():
+                got = outcome(
+                    gateway.using(key), tool, {"app": "web", "in": place, **sample_arguments(schema)}
+                )
+                assert got == expected.get(holder, "unauthorized"), (tool, place, holder)
+    assert "control_app" not in schemas(gateway)
+    assert not any("in" in schema["properties"] for schema in schemas(gateway).values())
     for holder, key in holders.items():
-        done = gateway.using(key).cli("exec", "web", "true", check=False)
-        assert done.returncode == (0 if holder == "write" else 125)
+        for place, allowed in (
+            ("sandbox", ("write", "operate")),
+            ("app", ["operate"]),
+            ("debugger", ["operate"]),
+        ):
+            for words in ("exec", "web", "true"), ("cp", keys.path, "web:/tmp/copy"):
+                done = gateway.using(key).cli(words[0], "--in", place, *words[1:], check=False)
+                assert (done.returncode == 0) == (holder in allowed), (words, place, holder)
     assert gateway.using(holders["other"]).call("status")["apps"] == []
 
 
@@ -220,7 +238,7 @@ def test_keys_from_the_environment(daemons, tmp_path):
     assert "sidebox key create" in sidebox("gateway", "--listen=127.0.0.1:0", check=False).stderr
     (tmp_path / "key").write_text(f"\ufeff{WRITE_KEY}\r\n")
     gateway = daemons.gateway(env={"SIDEBOX_WRITE_KEY": None, "SIDEBOX_WRITE_KEY_FILE": tmp_path / "key"})
-    assert len(schemas(gateway)) == 11
+    assert len(schemas(gateway)) == 12
 
 
 def test_audit_log_and_what_no_log_holds(daemons, app, keys, tmp_path):

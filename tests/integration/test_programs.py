@@ -22,6 +22,7 @@ def test_long_simulation():
     [
         ("trust-timestamps", "dead namespace"),
         ("kill-the-app", "wrote to an app"),
+        ("ignore-a-pause", "a debugger stays paused"),
         ("drop-events-during-a-pass", "an app has no sandbox"),
     ],
 )

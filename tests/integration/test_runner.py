@@ -41,7 +41,7 @@ def frames(content):
 
 def test_released_numbers_stay():
     source = (ROOT / "wire/protocol.h").read_text()
-    declared = {name: int(number) for name, number in re.findall(r"^    (\w+) = (\d+),", source, re.M)}
+    declared = {name: int(number) for name, number in re.findall(r"^    (\w+) =\s+(\d+),", source, re.M)}
     tags = {name[4:].lower(): number for name, number in declared.items() if name.startswith("TAG_")}
     assert tags == TAGS
     assert {type.name: declared[f"WIRE_{type.name}"] for type in Type} == {type.name: type for type in Type}
@@ -50,7 +50,7 @@ def test_released_numbers_stay():
 def test_greeting_lists_the_features(link):
     type, _, body = link.hello
     assert type == Type.HELLO and Fields(body).number("protocol") == 1
-    assert Fields(body).all("feature") == [struct.pack("<q", feature) for feature in (1, 2)]
+    assert Fields(body).all("feature") == [struct.pack("<q", feature) for feature in range(1, 6)]
 
 
 def test_requests_of_the_first_release_get_its_replies(link, data):

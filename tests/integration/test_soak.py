@@ -86,7 +86,9 @@ def settle(engine, gateway):
         engine.docker("start", name)
         until(lambda: gateway.exec("timeout 5 wget -qO- localhost:8080", app=name)["stdout"] == name + "\n")
         until(lambda: gateway.processes(app=name) == [])
-    until(lambda: (len(engine.containers()), len(engine.volumes())) == (8, 4))
+    for name in *CHURNED, STEADY:
+        gateway.call("inspect_app", app=name)  # so that each has its sandbox and its debugger
+    until(lambda: (len(engine.containers()), len(engine.volumes())) == (12, 4))
     assert int(gateway.output("ls /proc/1/fd | wc -l", app=STEADY)) < 20
 
 

@@ -49,9 +49,10 @@ def test_upgrade_disturbs_nothing(engine, daemons, app, released, tmp_path):
 
 
 @pytest.mark.git
-def test_every_tool_works_with_an_old_runner(gateway, old_sandbox):
-    for tool, schema in schemas(gateway).items():
-        check_sample_call(gateway, tool, schema)
+def test_every_tool_works_with_an_old_runner(operator, old_sandbox):
+    assert operator.call("read_file", path="/sandbox", **{"from": "sandbox"})["entries"][0]["name"] == "note"
+    for tool, schema in schemas(operator).items():
+        check_sample_call(operator, tool, schema)
 
 
 @pytest.mark.git

@@ -18,8 +18,11 @@ __typeof__(payload_write) __wrap_payload_write;
 
 struct decision __wrap_decide(const struct observed *seen, const struct history *history) {
     struct history trusting = *history;
+    struct observed thawed = *seen;
     trusting.join_raced_app = false;
-    return __real_decide(seen, text_is(planted_bug, "trust-timestamps") ? &trusting : history);
+    thawed.sandbox = seen->sandbox == STATE_PAUSED ? STATE_RUNNING : seen->sandbox;
+    return __real_decide(text_is(planted_bug, "ignore-a-pause") ? &thawed : seen,
+                         text_is(planted_bug, "trust-timestamps") ? &trusting : history);
 }
 
 void __wrap_queue_add(struct queue *queue, struct queue_key *key, enum queue_priority priority) {

@@ -1,4 +1,4 @@
 #pragma once
 
-// "trust-timestamps", "drop-events-during-a-pass", "kill-the-app", or NULL.
+// "trust-timestamps", "drop-events-during-a-pass", "kill-the-app", "ignore-a-pause", or NULL.
 extern const char *planted_bug;

@@ -89,10 +89,17 @@ static void write_to(struct request *request, struct container *container, const
     } else if (container->state == STATE_REMOVING ||
                (text_is(action, "/kill") && !state_is_up(container->state))) {
         answer(request, ERR_CONFLICT);
+    } else if (container->is_debugger && state_is_up(container->state) &&
+               (text_is(action, "/kill") || *action == '?')) {
+        // Only after a stop has failed may it be removed by force.
+        world.violation =
+            text_is(action, "/kill") ? "it killed a debugger outright" : world.violation;
+        engine_remove(container);
+        answer(request, ERR_NONE);
     } else if (text_is(action, "/start")) {
         start(request, container);
     } else {
-        if (text_is(action, "/kill"))
+        if (text_is(action, "/kill") || text_starts(action, "/stop"))
             engine_halt(container, STATE_EXITED);
         else if (*action == '?')
             engine_remove(container);

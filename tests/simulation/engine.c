@@ -14,7 +14,9 @@ struct container *engine_add(const char *name, struct container *app) {
         return NULL;
     }
     struct container *container = &world.containers[world.count++];
-    *container = (struct container){ .state = STATE_CREATED, .app = app };
+    *container = (struct container){ .state = STATE_CREATED,
+                                     .app = app,
+                                     .is_debugger = text_ends(name, roles[ROLE_DEBUGGER].suffix) };
     snprintf(container->id, sizeof container->id, "%012zx%052d", world.count, 0);
     snprintf(container->name, sizeof container->name, "%s", name);
     client_announce(container, "create");
@@ -35,7 +37,9 @@ static bool is_stranded(const struct container *sandbox) {
 
 static void let_runner_notice(void *owner) {
     struct container *sandbox = owner;
-    if (state_is_up(sandbox->state) && sandbox->expects_address && is_stranded(sandbox)) {
+    // The kernel ends a debugger with the app's processes, unless it is frozen.
+    if (sandbox->state == STATE_RUNNING && (sandbox->expects_address || sandbox->is_debugger) &&
+        is_stranded(sandbox)) {
         sandbox->has_left = true;
         engine_halt(sandbox, STATE_EXITED);
     }
@@ -58,6 +62,8 @@ void engine_halt(struct container *container, enum state state) {
     container->state = state;
     container->finished = clock_time();
     client_announce(container, "die");
+    if (container->is_debugger)
+        engine_remove(container);
     for (struct container *one = world.containers; one < world.containers + world.count; one++)
         if (one->app == container)
             clock_after(dice_between(0.01, 0.15), let_runner_notice, one);

@@ -16,8 +16,8 @@ struct writer {
     struct site site;
     struct controller_options options;
     struct controller *controller; // NULL for a gateway, which runs a pass when it is called
-    struct op *passes[APPS];
-    struct history histories[APPS];
+    struct op *passes[APPS][ROLE_COUNT];
+    struct history histories[APPS][ROLE_COUNT];
 };
 
 static struct writer writers[2];
@@ -39,18 +39,22 @@ static void start_writer(struct writer *writer, bool is_controller) {
 static void kill_writer(struct writer *writer) {
     controller_free(writer->controller);
     for (size_t i = 0; i < APPS; i++) {
-        op_cancel(&writer->passes[i]);
-        writer->histories[i] = (struct history){ 0 };
+        for (enum role role = 0; role < ROLE_COUNT; role++) {
+            op_cancel(&writer->passes[i][role]);
+            writer->histories[i][role] = (struct history){ 0 };
+        }
     }
     images_free(writer->site.images);
 }
 
 static void call_gateway(size_t which) {
     struct writer *writer = &writers[1];
-    if (!writer->controller && !writer->passes[which])
-        pass_start(&writer->site, &writer->passes[which],
+    enum role role = dice_chance(0.5) ? ROLE_DEBUGGER : ROLE_SANDBOX;
+    if (!writer->controller && !writer->passes[which][role])
+        pass_start(&writer->site, &writer->passes[which][role],
                    &(struct pass_request){ .app_id = apps[which]->id,
-                                           .history = &writer->histories[which],
+                                           .role = role,
+                                           .history = &writer->histories[which][role],
                                            .defers = true,
                                            .goal = dice_chance(0.2) ? GOAL_REPLACE : GOAL_CONVERGE,
                                            .needs_blueprint = true,
@@ -72,7 +76,8 @@ static void new_app(size_t which) {
 static void act_on_app(size_t which) {
     struct container *app = apps[which],
                      *sandbox = engine_find(sandbox_name(app->id, ROLE_SANDBOX).text);
-    int action = (int)dice_between(0, 10);
+    struct container *debugger = engine_find(sandbox_name(app->id, ROLE_DEBUGGER).text);
+    int action = (int)dice_between(0, 13);
     if (app->state == STATE_ABSENT) {
         new_app(which);
     } else if (action < 4) { // a stop, or a restart by hand or by policy
@@ -90,6 +95,9 @@ static void act_on_app(size_t which) {
     } else if (action == 8 && sandbox) {
         engine_remove(sandbox);
         world.has_image = dice_chance(0.7);
+    } else if (action >= 11 && debugger && debugger->state == STATE_RUNNING) {
+        debugger->state = STATE_PAUSED;
+        client_announce(debugger, "pause");
     } else {
         call_gateway(which);
     }
@@ -112,6 +120,10 @@ static const char *find_fault(void) {
          one++) {
         const struct container *sandbox =
             one->app ? NULL : engine_find(sandbox_name(one->id, ROLE_SANDBOX).text);
+        if (one->is_debugger && one->state == STATE_PAUSED)
+            return "a debugger stays paused";
+        if (one->is_debugger && one->state != STATE_ABSENT && one->app->state == STATE_ABSENT)
+            return "a removed app's debugger is left";
         bool is_running = sandbox && state_is_up(sandbox->state);
         if (!one->app && state_is_up(one->state) != is_running)
             return is_running ? "a sandbox runs beside no app" : "an app has no sandbox";
@@ -132,8 +144,9 @@ static void set_up(long seed) {
     world.request_faults = !world.stamps_late && dice_chance(0.5) ? 0.05 : 0;
     for (size_t i = 0; i < COUNT(writers); i++) {
         static char image[] = "image";
-        writers[i].policy =
-            (struct policy){ .image = image, .memory = 64 << (20 + i), .cpus = 1, .pids = 100 };
+        writers[i].policy = (struct policy){
+            .image = image, .memory = 64 << (20 + i), .cpus = 1, .pids = 100, .has_debugger = true
+        };
         writers[i].options = (struct controller_options){ world.event_faults > 0 ? 100 : 3600,
                                                           dice_chance(0.5) ? 1 : 8 };
         start_writer(&writers[i], i == 0 || dice_chance(0.5));

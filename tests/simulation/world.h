@@ -23,7 +23,7 @@ struct container {
     bool has_address;      // of an app
     struct container *app; // of a sandbox; NULL for an app
     int64_t joined;        // the start of the app whose namespace a sandbox is in
-    bool has_runner, expects_address, is_starting, has_left;
+    bool is_debugger, has_runner, expects_address, is_starting, has_left;
 };
 
 extern struct world {

@@ -58,6 +58,12 @@ static const struct {
     { "rescue outlasts a restart",
       STEP_NONE,
       { BOTH_UP, .role = ROLE_RESCUE, .app_started = AT(50) } },
+    { "a paused sandbox is left alone",
+      STEP_NONE,
+      { .app = STATE_RUNNING, .sandbox = STATE_PAUSED } },
+    { "a paused debugger is not",
+      STEP_KILL,
+      { .role = ROLE_DEBUGGER, .app = STATE_RUNNING, .sandbox = STATE_PAUSED } },
     { "rescue goes with the app", STEP_REMOVE, { .role = ROLE_RESCUE, .sandbox = STATE_RUNNING } },
 };
 

@@ -33,8 +33,8 @@ static void write_mounts(const struct survey *survey, struct wire_out *fields) {
     const struct mounts *mounts = &survey->call->session->blueprint->mounts;
     wire_put_text(fields, TAG_DISK, "/");
     wire_put_text(fields, TAG_DISK, mounts_at_path(mounts, "/dev/shm") ? NULL : "/dev/shm");
-    for (const struct mount *mount = mounts->items; mount < mounts->items + mounts->count;
-         mount++) {
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
         wire_put_text(fields, TAG_DISK, mount->path);
         // What the app itself can write to a volume is its data, and changes all the time.
         if (survey->depth == SURVEY_CHANGES && mount->target &&

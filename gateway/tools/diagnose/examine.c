@@ -129,10 +129,11 @@ static void on_listeners(void *owner, const struct link_reply *reply, const stru
 static void ask_network(void *owner, const struct error *err) {
     struct call *call = owner;
     struct examination *examination = call->state;
-    if (!err && call->session->blueprint->spec.no_network)
-        err = &(struct error){ ERR_FORBIDDEN, "the sandbox is not in the app's network" };
-    if (err) {
-        on_listeners(call, NULL, err);
+    if (err || call->session->blueprint->spec.no_network) {
+        on_listeners(
+            call, NULL,
+            err ? err
+                : &(struct error){ ERR_FORBIDDEN, "the sandbox is not in the app's network" });
         return;
     }
     struct op **slot = examination->reaches;

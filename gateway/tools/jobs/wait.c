@@ -47,6 +47,14 @@ static bool wants_base64(const struct call *call) {
     return text_is(json_get_text(call->arguments, "encoding"), "base64");
 }
 
+static bool lists_mounts(const char *command) {
+    auto_free char *words = xstrndup(command, strnlen(command, 4096));
+    for (char *rest = words, *word; (word = strsep(&rest, " \t\n;|&("));)
+        if (text_is_one_of(word, WORDS("df", "mount", "findmnt")))
+            return true;
+    return false;
+}
+
 static void advise(struct call *call) {
     json_object *result = call->result;
     if (json_get_bool(result, "timed_out"))
@@ -64,6 +72,9 @@ static void advise(struct call *call) {
             "A process was killed because the %s ran out of its %s of memory (sandbox.memory).",
             roles[call->session->role].noun,
             units_format_size(call->session->blueprint->spec.memory).text);
+    if (call_is_in_app(call) && lists_mounts(json_get_text_or(call->arguments, "command", "")))
+        call_note(call, "A command in the app is shown no list of mounts. Give df a path, read "
+                        "/proc/1/mounts, or see `resources` in sandbox_inspect_app.");
     if (json_get_bool(result, "truncated") && wants_base64(call))
         call_note(call, "The output was cut; read on from these offsets with sandbox_job, or raise "
                         "max_output_bytes.");

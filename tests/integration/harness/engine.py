@@ -28,6 +28,10 @@ def sandbox_name(app_id):
     return "sidebox-" + app_id[:12]
 
 
+def debugger_name(app_id):
+    return sandbox_name(app_id) + "-debug"
+
+
 def started_at(container):
     seconds, _, fraction = container["State"]["StartedAt"].rstrip("Z").partition(".")
     return seconds, fraction.ljust(9, "0")

@@ -24,12 +24,16 @@ def schemas(client):
 
 def sample_arguments(schema):
     """A new required argument fails here until it has a sample."""
+    if "check" in schema["properties"]:
+        return {"action": "start", "check": SAMPLES["target"]}
     return {name: SAMPLES[name] for name in schema.get("required", [])}
 
 
 # Part of what each tool answers to those, for an app `web` whose /data/file holds "text".
 SAMPLE_RESULTS = {
     "status": lambda result: result["apps"][0]["state"] == "running",
+    "diagnose": lambda result: result["apps"][0].startswith("web: running"),
+    "control_app": lambda result: result["ready"] is True,
     "inspect_app": lambda result: (result["app"], result["state"]) == ("web", "running"),
     "read_logs": lambda result: (result["logs"], result["lines"]) == ("", 0),
     "read_file": lambda result: result["content"] == "text",
