@@ -1,5 +1,5 @@
 # docker compose up -d --build
-# docker compose exec gateway sidebox key create agent --scope write
+# docker compose exec gateway sidebox key create agent --scope operate
 #
 # Settings come from the environment, or from a file .env beside this one: see docs/settings.md.
 name: sidebox

@@ -5,12 +5,15 @@ import tempfile
 
 import commands
 import files
+import inside
 import lifecycle
 import nodes
 
 PARTS = {
     "latency": commands.latency,
     "user": commands.as_app_user,
+    "inside": inside.command,
+    "diagnosis": inside.diagnosis,
     "throughput": commands.throughput,
     "streaming": commands.streaming,
     "copying": files.copying,

@@ -1,4 +1,4 @@
-# A web app with a sandbox, a second service without one, and a volume. `make demo` runs it.
+# A web app with a sandbox, a second service without one, and a volume.
 services:
   web:
     image: ${BUSYBOX:-busybox}

@@ -21,7 +21,8 @@ def test_readme_as_written():
         # The other blocks build, run the demo (below), and run these tests.
         script = "".join(block for block in blocks if not re.search(r"^(sudo )?make", block, re.M))
         done = engine.inside("bash", "-ec", script, cwd=ROOT, env=environment(**engine.env, **SETTINGS))
-        assert '"exit_code":0' in done.stdout and "root:x:0:0" in done.stdout
+        hostname = engine.inspect("web")["Config"]["Hostname"]
+        assert re.search(f"root:x:0:0.*web: loopback_only.*running and ready\n{hostname}", done.stdout, re.S)
         assert "claude mcp add --transport http sidebox http://127.0.0.1:7420/mcp" in done.stderr
         gateway = engine.inspect("sidebox-gateway-1")
         assert gateway["State"]["Health"]["Status"] == "healthy" and gateway["HostConfig"]["ReadonlyRootfs"]
@@ -45,14 +46,15 @@ def test_demo(engine, app, whose):
         "make", "demo", cwd=ROOT, env=environment(**({} if whose == "private" else engine.env))
     ).stdout
     assert ("a private one" in shown) == (whose == "private") and everything() == before
-    for part in (
+    story = (
         "sandbox created",
-        "app restarted",
-        "sandbox stopped",
+        "api-1: exited\n",
+        "web-1: loopback_only",
+        "and ready",
         "hello from web",
-        r"kept\nhello from api",
-    ):
-        assert part in shown
+        "No findings",
+    )
+    assert re.search(".*".join(story), shown, re.S), shown
 
 
 @pytest.mark.parametrize("how", ["apart", "privileged", "in the app's project"])

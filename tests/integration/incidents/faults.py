@@ -232,26 +232,24 @@ class CacheTooLarge:
 
 
 class RunawayProcess:
-    names = [("worker", "cpu_throttled", "0.5 CPUs")]
+    names = [("worker", "cpu_throttled", "0.1 CPUs")]
 
     def cause(shop):
-        shop.shell("worker", "exec yes >/dev/null", "-d")
-        until(
-            lambda: int(
-                shop.shell(
-                    "worker",
-                    "cat /sys/fs/cgroup/cpu*/cpu.stat /sys/fs/cgroup/cpu.stat | "
-                    "awk '/nr_throttled/ { print $2; exit }'",
-                )
+        def is_mostly_throttled():
+            words = shop.shell("worker", "cd /sys/fs/cgroup; cat cpu.stat || cat cpu/cpu.stat").split()
+            periods, throttled = (
+                int(words[words.index(name) + 1]) for name in ("nr_periods", "nr_throttled")
             )
-            > 60,
-            120,
-        )
+            return throttled > max(60, periods / 2)
+
+        shop.docker("update --cpus=0.1", "worker")
+        shop.shell("worker", "exec yes >/dev/null", "-d")
+        until(is_mostly_throttled, 120)
 
     def fix(agent):
         listed = agent.call("list_processes", app="worker")
-        assert "may use 50%, and that limit has held it back" in listed["note"]
-        busiest = max(listed["processes"], key=lambda process: process["cpu_percent"])
+        assert "may use 10%, and that limit has held it back" in listed["note"]
+        [busiest] = (process for process in listed["processes"] if process["command"] == "yes")
         agent.run("worker", f"kill {busiest['app_pid']}")
 
 

@@ -86,9 +86,9 @@ SERVICES = {
         "environment": ["DATABASE_URL=postgres://shop@db/postgres", "REDIS_URL=redis://cache"],
         "ports": ["127.0.0.1:8000:8000"],
         "volumes": ["uploads:/uploads"],
-        "tmpfs": ["/tmp", "/scratch:size=1m,nr_inodes=100"],
+        "tmpfs": ["/tmp", "/scratch:size=1m,nr_inodes=100,mode=1777"],
     },
-    "db": {"command": POSTGRES, "user": "postgres", "expose": [5432]},
+    "db": {"command": POSTGRES, "user": "postgres", "expose": [5432], "tmpfs": ["/run/postgresql:mode=1777"]},
     "cache": {"command": "redis-server /conf/redis.conf", "user": "redis", "expose": [6379]},
     "worker": {
         "command": "node /conf/server.js",
