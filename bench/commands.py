@@ -89,7 +89,7 @@ def streaming(folder: pathlib.Path) -> None:
 def floods(folder: pathlib.Path) -> None:
     """What use of the sandbox costs the app's stop."""
     with host(folder) as (engine, daemons):
-        gateway = start_gateway(daemons)
+        gateway = start_gateway(daemons, "--debugger=off")
         app = engine.app(command="[ -e /big ] || truncate -s 5G /big; exec sleep 1000")
 
         def stop(tool: str = "", count: int = 0, **arguments: object) -> float:

@@ -95,7 +95,9 @@ static int fetch(struct download *download, struct error *err) {
         return 0;
     bool may_be_readable = err->advice == ADVICE_READ_INSTEAD || err->kind == ERR_FORBIDDEN ||
                            err->kind == ERR_APP_NOT_RUNNING || err->kind == ERR_UNAVAILABLE;
-    return !has_started && may_be_readable && *download->copy->remote == '/'
+    const char *place = download->copy->config->in;
+    return !has_started && may_be_readable && (!place || text_is_any_case(place, "sandbox")) &&
+                   *download->copy->remote == '/'
                ? read_instead(download, err)
                : -1;
 }

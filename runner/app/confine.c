@@ -38,7 +38,8 @@ static void read_mounts(struct wire_out *mounts) {
         mount.parent = strtol(at, &at, 10);
         for (int skipped = 0; at && skipped < 2; skipped++)
             at = strchr(at + 1, ' ');
-        unescape(mount.point, at ? at + 1 : "");
+        if (at)
+            unescape(mount.point, at + 1);
         wire_append(mounts, &mount, sizeof mount);
     }
     free(line);

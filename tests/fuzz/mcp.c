@@ -5,7 +5,7 @@
 
 static void serve(const struct buf *body, const struct mcp_headers *headers) {
     struct mcp_message message;
-    mcp_message_read(&message, body, headers, SCOPE_WRITE);
+    mcp_message_read(&message, body, headers, SCOPE_OPERATE);
     if (message.kind == MCP_CALL) {
         auto_buf ignored = { 0 };
         struct error err;

@@ -103,6 +103,15 @@ def test_what_would_harm_the_app_or_means_nothing_is_refused(engine, operator, s
     assert operator.call("control_app", action="restart", check="localhost:8080")["ready"]
 
 
+def test_swarm_task_takes_only_a_signal(operator, server):
+    server("--label=com.docker.swarm.service.name=shop_web")
+    assert (
+        "`docker service update --force shop_web`"
+        in operator.refusal("control_app", action="restart").message
+    )
+    assert operator.call("control_app", action="signal", signal="HUP", check="localhost:8080")["ready"]
+
+
 def test_network_is_joined_only_where_the_key_already_is(engine, daemons, tmp_path):
     def service(network, *labels):
         return {

@@ -116,7 +116,11 @@ def test_every_tool_against_every_key(daemons, app, keys):
             ("app", ["operate"]),
             ("debugger", ["operate"]),
         ):
-            for words in ("exec", "web", "true"), ("cp", keys.path, "web:/tmp/copy"):
+            copies = [
+                ("cp", keys.path, "web:/tmp/copy"),
+                ("cp", "web:/tmp/copy", keys.path.with_name("back")),
+            ]
+            for words in ("exec", "web", "true"), *copies[: 1 + (place != "sandbox")]:
                 done = gateway.using(key).cli(words[0], "--in", place, *words[1:], check=False)
                 assert (done.returncode == 0) == (holder in allowed), (words, place, holder)
     assert gateway.using(holders["other"]).call("status")["apps"] == []
