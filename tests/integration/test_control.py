@@ -8,7 +8,8 @@ from harness.daemons import OPERATE_KEY
 from harness.engine import started_at
 
 SERVER = """
-trap 'echo reloaded' HUP; trap 'exit 9' USR1; echo started; [ ! -e /data/broken ] || { echo bad file; exit 3; }
+trap 'echo reloaded' HUP; trap 'exit 9' USR1; echo started
+[ ! -e /data/broken ] || { echo bad file; exit 3; }
 httpd -p 8080 -h /etc; while :; do sleep 1000 & wait; done
 """
 

@@ -71,6 +71,7 @@ FILES = {
 POSTGRES = (
     "/usr/lib/postgresql/15/bin/postgres -c config_file=/etc/postgresql/15/main/postgresql.conf"
     " -c hba_file=/conf/pg_hba.conf -c listen_addresses=* -c ssl=off -c jit=off -c max_connections=10"
+    " -c unix_socket_directories=/tmp -c external_pid_file=/tmp/pid"
 )
 SERVICES = {
     "proxy": {
@@ -86,9 +87,9 @@ SERVICES = {
         "environment": ["DATABASE_URL=postgres://shop@db/postgres", "REDIS_URL=redis://cache"],
         "ports": ["127.0.0.1:8000:8000"],
         "volumes": ["uploads:/uploads"],
-        "tmpfs": ["/tmp", "/scratch:size=1m,nr_inodes=100,mode=1777"],
+        "tmpfs": ["/tmp", "/scratch:size=1m,nr_inodes=100,uid=33"],
     },
-    "db": {"command": POSTGRES, "user": "postgres", "expose": [5432], "tmpfs": ["/run/postgresql:mode=1777"]},
+    "db": {"command": POSTGRES, "user": "postgres", "expose": [5432], "environment": ["PGHOST=/tmp"]},
     "cache": {"command": "redis-server /conf/redis.conf", "user": "redis", "expose": [6379]},
     "worker": {
         "command": "node /conf/server.js",
