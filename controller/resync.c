@@ -63,7 +63,7 @@ static bool needs_pass(const struct app *app, bool thorough) {
                              .sandbox = listed->sandbox,
                              .app_is_over = listed->is_finished_task || !is_wanted };
     if (!listed->by_listing)
-        return true; // the pass finds it gone, and it is forgotten
+        return app->key.state == KEY_IDLE; // only a pass that is owed no other can forget it
     if (observed_app_is_gone(&seen))
         return listed->sandbox != STATE_ABSENT || listed->has_on_demand;
     if (thorough)
