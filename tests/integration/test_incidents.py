@@ -9,6 +9,8 @@ from harness.daemons import OPERATE_KEY
 from incidents import faults
 from incidents.shop import IMAGE, PASSWORD, SERVICES, Shop
 
+pytestmark = pytest.mark.xdist_group("servers")  # so that only one Engine imports their large image
+
 IN_EVERY_RUN = faults.StaleAddress, faults.ExpiredCertificate, faults.ProcessesUsedUp, faults.TwoAtOnce
 HEALTHY = {
     "the shop": SERVICES,

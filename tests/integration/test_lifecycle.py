@@ -129,8 +129,9 @@ def test_sandbox_with_no_network_follows_too(engine, watcher):
 
 @on_both_engines
 @pytest.mark.slow
-def test_down_leaves_nothing_twenty_times(engine, controller, gateway):
-    for attempt in range(20):
+@pytest.mark.parametrize("attempts", [4, pytest.param(20, marks=pytest.mark.soak)])
+def test_down_leaves_nothing(engine, controller, gateway, attempts):
+    for attempt in range(attempts):
         engine.compose(EXAMPLE, "up", "-d", "web")
         gateway.exec(
             "i=0; while :; do : >/srv/$((i += 1)); usleep 1000; done" if attempt % 2 else "true",

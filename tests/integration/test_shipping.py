@@ -96,7 +96,7 @@ def test_compose_file(engine, tmp_path, how):
 
 
 @pytest.mark.git
-@pytest.mark.slow
+@pytest.mark.soak
 def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_path):
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"
     run("git", "clone", "-q", f"file://{ROOT}", clone)
