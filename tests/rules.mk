@@ -12,6 +12,9 @@ SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tes
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
+# The analyzer's budget for each function. Its usual one, which `make soak` uses, would take a third
+# of the time of `make test`.
+ANALYZER_NODES ?= 12000
 
 test:
 	@tests/run
@@ -41,7 +44,8 @@ tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
 $(BUILD)/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $@.d $<
-	clang-tidy --quiet $< -- $(LANGUAGE) -Werror >$@ 2>&1 || { cat $@; exit 1; }
+	clang-tidy --quiet $< -- $(LANGUAGE) -Werror \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) >$@ 2>&1 || { cat $@; exit 1; }
 
 sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' $(SANITIZED) all test-programs
@@ -81,6 +85,7 @@ fuzz:
 soak:
 	@scripts/need build demo engine test
 	$(MAKE) -s -j$(JOBS) all sanitized $(BUILD)/tests/simulate
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/analyzed ANALYZER_NODES=225000 tidy
 	$(PYTHON) -m pytest -m soak -v
 
 $(BUILD)/bench/%: $(BUILD)/bench/%.o $(LIBRARY)
