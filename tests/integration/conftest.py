@@ -16,11 +16,8 @@ def pytest_sessionstart():
 
 
 def pytest_collection_modifyitems(items):
-    """Workers take the tests in runs, so the slow ones are spread over the first half."""
-    slow = [item for item in items if item.get_closest_marker("slow")]
-    items[:] = [item for item in items if item not in slow]
-    for place, item in enumerate(slow):
-        items.insert(place * len(items) // (2 * len(slow)), item)
+    """The slow tests go first, so that no worker is left with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
 @pytest.fixture(scope="session")
