@@ -94,6 +94,22 @@ def test_settled_controller_only_lists(engine, proxy, daemons):
     assert [line["msg"] for line in controller.lines()] == ["serving metrics", "controller started"]
 
 
+def test_removed_app_is_forgotten_when_listings_outrun_its_pass(engine, proxy, daemons):
+    def answer_inspects_after_a_listing(exchange):
+        if exchange.path.endswith("/json") and exchange.path != "/containers/json":
+            listings = watch.count("/containers/json")
+            until(lambda: watch.count("/containers/json") > listings + 1)
+        exchange.forward()
+
+    watch = proxy(answer_inspects_after_a_listing)
+    daemons.controller("--resync=20ms", host=watch.host)
+    app = engine.app()
+    engine.converge(app)
+    engine.docker("rm", "-f", app)
+    engine.converge(app)
+    until(lambda: all(item.path == "/containers/json" for item in watch.seen[-10:]), 10)
+
+
 def test_labels_as_people_type_them(engine, controller):
     spellings = [
         "sandbox.enabled= Yes ",
