@@ -13,8 +13,8 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstri
 	-Wno-missing-field-initializers $(WERROR)
 LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -pthread
 
-FOLDERS = wire files base net api docker reconcile controller gateway cli
-RUNNER_FOLDERS = wire files runner
+FOLDERS = budget wire files base net api docker reconcile controller gateway cli
+RUNNER_FOLDERS = budget wire files runner
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o
