@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runner/app/app.h"
+#include "runner/jobs/disks.h"
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
@@ -15,9 +16,10 @@
 #include "runner/network.h"
 #include "runner/requests.h"
 #include "runner/tasks/tasks.h"
+#include "runner/watch.h"
 #include "wire/paths.h"
 
-enum { LONGEST_END_MS = 1500 };
+enum { LONGEST_END_MS = 1500, AFTER_VISIT_MS = 50 };
 
 static int signals = -1;
 static bool is_stopping;
@@ -76,21 +78,27 @@ static int serve(int64_t idle_ms) {
         return 1;
     }
     network_open();
+    watch_open();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    while (!is_stopping && !network_is_lost() && !app_has_ended()) {
+    while (!is_stopping && !network_is_lost() && !app_has_ended() && !watch_has_fired()) {
+        disks_turn();
         jobs_turn();
         waits_turn();
         tasks_turn();
         links_turn();
         network_turn();
         app_turn();
-        if (idle_ms > 0 && has_idled(idle_ms))
+        watch_turn();
+        if (idle_ms > 0 && has_idled(watch_has_visited() ? AFTER_VISIT_MS : idle_ms))
             break;
         loop_watch(&signals, POLLIN, on_signal, NULL);
         loop_wait();
     }
+    // The kernel closes our end of each stdin before it kills the jobs, so they could see an end.
     if (app_pid())
         reap_all();
+    else
+        kill(-1, SIGKILL);
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "runner/tasks/probe.h"
 #include "runner/tasks/survey.h"
 #include "runner/tasks/tasks.h"
+#include "runner/watch.h"
 #include "wire/features.h"
 
 static int64_t last_ms;
@@ -26,9 +27,11 @@ static int serve_job(struct sender sender, const struct wire_frame *frame,
     return 0;
 }
 
-static int serve_signal(struct sender sender, struct wire_view request, struct problem *problem) {
+// For work that cannot block.
+static int serve_at_once(struct sender sender, task_work *work, struct wire_view request,
+                         struct problem *problem) {
     auto_wire reply = { 0 };
-    if (app_signal(request, &reply, problem) < 0)
+    if (work(request, &reply, problem) < 0)
         return -1;
     wire_put_frame(&sender.outbox->bytes, sender.number, WIRE_REPLY, wire_written(&reply));
     return 0;
@@ -53,21 +56,29 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
         return 0;
     case WIRE_FORGET:
         waits_forget(sender);
+        tasks_forget(sender);
         return 0;
     case WIRE_READ:
-        return task_start(sender, files_read, frame->fields, problem);
+        return task_start(sender, files_read, frame, problem);
     case WIRE_WRITE:
-        return task_start(sender, files_write, frame->fields, problem);
+        return task_start(sender, files_write, frame, problem);
     case WIRE_PROBE:
-        return task_start(sender, probe_run, frame->fields, problem);
+        return task_start(sender, probe_run, frame, problem);
     case WIRE_LISTENERS:
-        return task_start(sender, listeners_list, frame->fields, problem);
+        return task_start(sender, listeners_list, frame, problem);
     case WIRE_PROCESSES:
-        return task_start(sender, proctree_list, frame->fields, problem);
+        return task_start(sender, proctree_list, frame, problem);
     case WIRE_SIGNAL:
-        return serve_signal(sender, frame->fields, problem);
+        return serve_at_once(sender, app_signal, frame->fields, problem);
+    case WIRE_WATCH:
+        return serve_at_once(sender, watch_invite, frame->fields, problem);
+    case WIRE_VISIT:
+        return serve_at_once(sender, watch_visit, frame->fields, problem);
+    case WIRE_LEAVE:
+        watch_leave();
+        return 0;
     case WIRE_SURVEY:
-        return task_start(sender, survey_run, frame->fields, problem);
+        return task_start(sender, survey_run, frame, problem);
     default:
         return refuse_unknown(problem);
     }
@@ -82,7 +93,7 @@ void requests_handle(struct sender sender, const struct wire_frame *frame) {
 
 void requests_drop_link(struct backlog *outbox) {
     waits_forget((struct sender){ outbox, 0 });
-    tasks_drop_link(outbox);
+    tasks_forget((struct sender){ outbox, 0 });
     jobs_drop_link(outbox);
 }
 

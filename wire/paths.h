@@ -9,4 +9,6 @@
 #define PATH_EXPECTS_ADDRESS PATH_HOME "/expects-address"
 // The number of the app's first process in a debugger, and 0 anywhere else.
 #define PATH_APP_PID PATH_HOME "/app-pid"
+// In a rescue container: a file of the app's container, which the Engine deletes with it.
+#define PATH_APP_MARK PATH_HOME "-app"
 #define PATH_WORKING_DIRECTORY "/sandbox"

@@ -25,6 +25,8 @@ enum wire_feature {
     FEATURE_DEBUGGER = 3,
     FEATURE_SEARCH = 4, // CONTAINS
     FEATURE_PROBE_OPTIONS = 5,
+    FEATURE_TASK_OWNER = 6,
+    FEATURE_WATCH = 7,
 };
 
 // The comments name the fields of the reply. features.c lists those of each request.
@@ -36,6 +38,7 @@ enum wire_type {
     WIRE_START = 5,  // starts a job that runs a command; then as WIRE_JOB
     WIRE_JOB = 6,    // acts on a job, waits, and reports: JOB, and RUNNING to STDERR
     WIRE_JOBS = 7,   // an ITEM for each job
+    // With no MAX, a read gives INODE, REPLACED and CREATED_US in place of content.
     WIRE_READ = 8, // PATH, KIND, and LINK, or SIZE, OFFSET, NEXT and DATA or an ITEM for each entry
     WIRE_WRITE = 9,      // PATH, SIZE
     WIRE_PROBE = 10,     // STAGE to CERTIFICATE, and the items of WIRE_LISTENERS
@@ -48,6 +51,11 @@ enum wire_type {
     WIRE_SIGNAL = 15, // sends SIGNAL to the app: HANDLED
     WIRE_SURVEY =
         16, // DURATION_MS of its sample, and any number of CGROUP, PROCESS, DISK and CHANGED
+
+    // These let a sandbox end its jobs while the app's network still works (runner/watch.h).
+    WIRE_WATCH = 17, // WATCHING, or else the NAME and DATA that a visitor needs
+    WIRE_VISIT = 18, // takes those two; only a visitor serves it
+    WIRE_LEAVE = 19, // no reply: the app is about to stop, so the runner exits if a job is alive
 
     // The frames of a bundle (files/bundle.h).
     WIRE_ENTRY = 32,
@@ -63,6 +71,7 @@ enum wire_tag {
     TAG_TIMEOUT_MS = 5,
     TAG_FEATURE = 6,
     TAG_ADVICE = 7,
+    TAG_WATCHING = 8,
 
     TAG_JOB = 16,
     TAG_COMMAND = 17,
@@ -112,6 +121,8 @@ enum wire_tag {
     TAG_READABLE = 60,
     TAG_LISTABLE = 61, // a mount of which it reaches only folders
 
+    TAG_DISK_FULL = 62, // the job was killed before it filled a disk
+
     TAG_PATH = 64,
     TAG_ROOT = 65, // the start of PATH, below which no link is followed
     TAG_LINK = 66,
@@ -123,9 +134,10 @@ enum wire_tag {
     TAG_KIND = 72, // "file", "directory", "link" or "other"; in a bundle, also "fifo"
     TAG_MORE = 73, // a listing was cut
     TAG_NAME = 74,
-    TAG_EXCLUDE = 75, // one for each path that a copy must leave alone
-    TAG_MTIME = 76,   // in seconds since 1970
-    TAG_INODE = 77,   // the same for entries that are names of one file
+    TAG_EXCLUDE = 75,    // one for each path that a copy must leave alone
+    TAG_MTIME = 76,      // in seconds since 1970
+    TAG_INODE = 77,      // the same for entries that are names of one file
+    TAG_CREATED_US = 78, // since 1970
 
     TAG_HOST = 80,
     TAG_PORT = 81,

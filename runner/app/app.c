@@ -22,6 +22,10 @@ static int exit_notice = -1;
 static bool has_ended;
 static int64_t signalled_us;
 
+int app_open_exit_notice(void) {
+    return (int)syscall(PIDFD_OPEN, pid, 0);
+}
+
 void app_open(void) {
     char text[16];
     descriptor_read_text(PATH_APP_PID, text, sizeof text);
@@ -32,7 +36,7 @@ void app_open(void) {
     setenv("APP_ROOT", root, true);
     // The kernel ends us with a namespace's first process, but not with one among the host's.
     if (pid != 1)
-        exit_notice = (int)syscall(PIDFD_OPEN, pid, 0);
+        exit_notice = app_open_exit_notice();
 }
 
 pid_t app_pid(void) {

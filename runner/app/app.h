@@ -9,6 +9,9 @@
 void app_open(void);
 // Its first process, or 0.
 pid_t app_pid(void);
+// Gives a pidfd for that process, or -1 and errno.
+int app_open_exit_notice(void);
+
 // Call the first in each turn of the loop.
 void app_turn(void);
 bool app_has_ended(void);

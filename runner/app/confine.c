@@ -48,10 +48,7 @@ static void read_mounts(struct wire_out *mounts) {
 }
 
 static long mount_of(int fd) {
-    char name[32], text[256];
-    snprintf(name, sizeof name, "fdinfo/%d", fd);
-    procfs_read(getpid(), name, text, sizeof text);
-    return (long)procfs_number(text, "\nmnt_id:");
+    return procfs_mount_of(getpid(), fd, NULL);
 }
 
 int confine_enter(struct confinement *confinement, struct wire_view request,

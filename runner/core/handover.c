@@ -1,6 +1,7 @@
 #include "runner/core/handover.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 union control {
     struct cmsghdr header;
@@ -28,12 +29,18 @@ bool handover_send(int socket, const int *fds, size_t count, struct wire_view da
 long handover_receive(int socket, int *fds, size_t count, void *data, size_t room) {
     union control control = { .room = "" };
     struct iovec content = { data, room };
-    struct msghdr message = message_of(&content, &control, count);
+    struct msghdr message = message_of(&content, &control, HANDOVER_MAX);
     ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
-    if (got <= 0 || message.msg_flags & (MSG_TRUNC | MSG_CTRUNC) ||
-        control.header.cmsg_type != SCM_RIGHTS ||
-        control.header.cmsg_len != CMSG_LEN(count * sizeof(int)))
+    if (got < 0 || control.header.cmsg_type != SCM_RIGHTS)
         return -1;
-    memcpy(fds, CMSG_DATA(&control.header), count * sizeof(int));
-    return got;
+    int received[sizeof control / sizeof(int)];
+    size_t bytes = control.header.cmsg_len - CMSG_LEN(0);
+    memcpy(received, CMSG_DATA(&control.header), bytes);
+    if (got && !(message.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) && bytes == count * sizeof(int)) {
+        memcpy(fds, received, bytes);
+        return got;
+    }
+    for (size_t i = 0; i < bytes / sizeof(int); i++)
+        close(received[i]);
+    return -1;
 }

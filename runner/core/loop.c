@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 // Above what the limits on jobs, links and tasks allow.
-enum { MAX_DESCRIPTORS = 1024, KEPT_WHEN_EMPTY = 64 * 1024, SHRINK_EVERY_MS = 1000 };
+enum { MAX_DESCRIPTORS = 2048, KEPT_WHEN_EMPTY = 64 * 1024, SHRINK_EVERY_MS = 1000 };
 
 static struct pollfd polled[MAX_DESCRIPTORS];
 static struct {

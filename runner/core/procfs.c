@@ -2,6 +2,9 @@
 
 #include <dirent.h>
 #include <stdio.h>
+#include <sys/fsuid.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "files/descriptor.h"
 
@@ -51,4 +54,30 @@ struct process *procfs_list(struct wire_out *storage, size_t *count) {
     *count = storage->length / sizeof(struct process);
     wire_extend(storage, 0);
     return (void *)storage->data;
+}
+
+bool procfs_pose_as(pid_t pid) {
+    char path[32];
+    struct stat status;
+    snprintf(path, sizeof path, "/proc/%d", pid);
+    if (stat(path, &status) < 0 || (status.st_uid == geteuid() && status.st_gid == getegid()))
+        return false;
+    setfsgid(status.st_gid);
+    setfsuid(status.st_uid);
+    return true;
+}
+
+void procfs_stop_posing(void) {
+    setfsuid(geteuid());
+    setfsgid(getegid());
+}
+
+long procfs_mount_of(pid_t pid, int fd, int *flags) {
+    char name[32], text[256];
+    snprintf(name, sizeof name, "fdinfo/%d", fd);
+    procfs_read(pid, name, text, sizeof text);
+    const char *octal = strstr(text, "\nflags:");
+    if (flags)
+        *flags = octal ? (int)strtol(octal + strlen("\nflags:"), NULL, 8) : 0;
+    return (long)procfs_number(text, "\nmnt_id:");
 }

@@ -17,3 +17,11 @@ struct process *procfs_list(struct wire_out *storage, size_t *count);
 size_t procfs_read(pid_t pid, const char *file, char *text, size_t size);
 // The decimal number that follows `key` in such a text, or 0.
 int64_t procfs_number(const char *text, const char *key);
+
+// Without SYS_PTRACE, root can look into another user's process only while it poses as that user
+// towards the file system. The first returns whether it does, and the second then undoes it.
+bool procfs_pose_as(pid_t pid);
+void procfs_stop_posing(void);
+
+// The ID of the mount that one of a process's descriptors is on, or 0. `flags` may be NULL.
+long procfs_mount_of(pid_t pid, int fd, int *flags);

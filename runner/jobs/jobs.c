@@ -2,9 +2,11 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "budget/budget.h"
 #include "runner/app/app.h"
 #include "runner/jobs/copy.h"
 #include "runner/jobs/keeper.h"
@@ -12,12 +14,13 @@
 #include "runner/jobs/proctree.h"
 
 enum {
-    MAX_ALIVE = 128,
+
     MAX_ALIVE_PER_KEY = 64,
     MAX_FINISHED = 64,
     MAX_FINISHED_BYTES = 16 << 20,
     KEPT_COMMAND = 200,
     KILL_AGAIN_MS = 20,
+    LASTING_MS = 250,
 };
 
 static struct job *jobs;
@@ -29,7 +32,7 @@ int jobs_open(void) {
     // What is kept counts against the sandbox's memory, most of which must be left to the jobs.
     size_t share = (size_t)(oom_memory_limit() / 8);
     finished_budget = share < MAX_FINISHED_BYTES ? share : MAX_FINISHED_BYTES;
-    output_set_budget(2 * share);
+    output_set_share(share);
     return pipe2(news, O_CLOEXEC) < 0 ? -1 : fcntl(news[0], F_SETFL, O_NONBLOCK);
 }
 
@@ -37,11 +40,14 @@ struct job *jobs_newest(void) {
     return jobs;
 }
 
+bool job_is_alive(const struct job *job) {
+    return job->keeper && (!job->exited || job->has_children);
+}
+
 static size_t count_alive(const char *owner) {
     size_t count = 0;
     for (const struct job *job = jobs; job; job = job->next)
-        count += job->keeper && (!job->exited || job->has_children) &&
-                 (!owner || strcmp(job->owner, owner) == 0);
+        count += job_is_alive(job) && (!owner || strcmp(job->owner, owner) == 0);
     return count;
 }
 
@@ -67,10 +73,12 @@ static char *copy_start(struct wire_view request, enum wire_tag tag) {
 static int check_limits(const struct job *job, struct wire_view request, struct problem *problem) {
     if (wire_get(request, TAG_COMMAND).length > WIRE_MAX_COMMAND)
         return problem_set(problem, PROBLEM_TOO_LARGE, "the command is over 1 MiB; use stdin");
-    if (count_alive(NULL) < MAX_ALIVE && count_alive(job->owner) < MAX_ALIVE_PER_KEY)
+    size_t own = count_alive(job->owner);
+    if (budget_fits(MAX_ALIVE_PER_KEY, own + 1, count_alive(NULL) - own))
         return 0;
     problem_format(problem, PROBLEM_TOO_MANY,
-                   "a sandbox runs at most %d jobs at once, and %d for one key", MAX_ALIVE,
+                   "this key has its share of jobs in this sandbox: %d for one key, or fewer when "
+                   "many run jobs",
                    MAX_ALIVE_PER_KEY);
     problem->advice = WIRE_ADVICE_END_JOBS;
     return -1;
@@ -79,6 +87,7 @@ static int check_limits(const struct job *job, struct wire_view request, struct 
 static int launch(struct job *job, const struct wire_frame *request, struct problem *problem) {
     int theirs[3];
     int result = stdio_open(&job->stdio, request->fields, theirs, problem);
+    job->stdio.out[0].output.owner = job->stdio.out[1].output.owner = job->owner;
     if (result == 0)
         result = check_limits(job, request->fields, problem);
     if (result == 0 && (job->keeper = keeper_start(request, theirs, news[1])) < 0)
@@ -139,16 +148,31 @@ static void begin_killing(struct job *job) {
     kill(job->keeper, SIGCONT);
 }
 
+void job_stop_for_disk(struct job *job) {
+    job->disk_full = true;
+    if (job->is_copy && !job->failure && (job->failure = malloc(sizeof *job->failure)))
+        problem_format(job->failure, PROBLEM_TOO_LARGE,
+                       "the copy was stopped before it filled the disk; make room first");
+    if (!job->is_copy)
+        proctree_signal(job->keeper, SIGKILL);
+    begin_killing(job);
+}
+
+// A job must never take the loss of its writer for the end of its input, and commit half of it.
 static void detach(struct job *job) {
     job->attached = NULL;
+    if (job->exited)
+        stdio_close_input(&job->stdio);
+    else if (stdio_awaits_input(&job->stdio))
+        begin_killing(job);
     stdio_detach(&job->stdio);
 }
 
 int job_act(struct job *job, struct wire_view request, struct problem *problem) {
-    if (wire_number(request, TAG_DETACH))
-        detach(job);
     if (wire_number(request, TAG_KILL))
         begin_killing(job);
+    if (wire_number(request, TAG_DETACH))
+        detach(job);
     return stdio_act(&job->stdio, request, problem);
 }
 
@@ -227,6 +251,23 @@ bool job_is_finished(const struct job *job) {
     return job->exited && stdio_is_drained(&job->stdio) && !(job->killing && job->keeper);
 }
 
+// Each further lasting job of a key gets less of the CPU, so that together they weigh about as
+// much as three jobs, however many they are.
+static void share_cpu(struct job *job) {
+    if (job->is_lasting || !job->shell)
+        return;
+    if (loop_now_ms() < job->started_ms + LASTING_MS) {
+        loop_wake_at(job->started_ms + LASTING_MS);
+        return;
+    }
+    int others = 0;
+    for (const struct job *other = jobs; other; other = other->next)
+        others += other->is_lasting && job_is_alive(other) && strcmp(other->owner, job->owner) == 0;
+    if (others)
+        setpriority(PRIO_PGRP, (id_t)job->shell, 2 * others);
+    job->is_lasting = true;
+}
+
 static void keep_time(struct job *job) {
     int64_t now = loop_now_ms();
     // A tracer that the shell left behind could hold the app frozen.
@@ -243,24 +284,52 @@ static void keep_time(struct job *job) {
     loop_wake_at(job->killing ? job->kill_ms : is_limited ? job->deadline_ms : LOOP_NEVER);
 }
 
-// Keeps the jobs that finished last, whenever they started.
-static void forget_old_jobs(void) {
-    for (;;) {
-        size_t count = 0, bytes = 0;
-        struct job **oldest = NULL;
-        for (struct job **at = &jobs, *job; (job = *at); at = &job->next) {
-            if (job->keeper || job->waiters || job->attached)
-                continue;
-            count++;
-            bytes +=
-                output_memory(&job->stdio.out[0].output) + output_memory(&job->stdio.out[1].output);
-            if (!oldest || job->ended_ms <= (*oldest)->ended_ms)
-                oldest = at;
+static bool is_only_kept(const struct job *job) {
+    return !job->keeper && !job->waiters && !job->attached;
+}
+
+struct kept {
+    size_t count, bytes;
+};
+
+// With a NULL owner, of all keys.
+static struct kept kept_for(const char *owner) {
+    struct kept kept = { 0 };
+    for (const struct job *job = jobs; job; job = job->next) {
+        if (!is_only_kept(job) || (owner && strcmp(job->owner, owner) != 0))
+            continue;
+        kept.count++;
+        kept.bytes +=
+            output_memory(&job->stdio.out[0].output) + output_memory(&job->stdio.out[1].output);
+    }
+    return kept;
+}
+
+// The job that finished first, of the key that keeps the most.
+static struct job **find_least_wanted(bool by_bytes) {
+    struct job **found = NULL;
+    const char *measured = NULL;
+    size_t most = 0, held = 0;
+    for (struct job **at = &jobs, *job; (job = *at); at = &job->next) {
+        if (!is_only_kept(job))
+            continue;
+        if (!measured || strcmp(measured, job->owner) != 0) {
+            struct kept kept = kept_for(measured = job->owner);
+            held = by_bytes ? kept.bytes : kept.count;
         }
-        if (count <= 1 || (count <= MAX_FINISHED && bytes <= finished_budget))
-            return;
-        struct job *job = *oldest;
-        *oldest = job->next;
+        if (!found || held > most || (held == most && job->ended_ms <= (*found)->ended_ms)) {
+            found = at;
+            most = held;
+        }
+    }
+    return found;
+}
+
+static void forget_old_jobs(void) {
+    for (struct kept all; (all = kept_for(NULL)).count > 1 &&
+                          (all.count > MAX_FINISHED || all.bytes > finished_budget);) {
+        struct job **at = find_least_wanted(all.bytes > finished_budget), *job = *at;
+        *at = job->next;
         job_free(job);
     }
 }
@@ -270,8 +339,10 @@ void jobs_turn(void) {
     keepers_turn();
     loop_watch(&news[0], POLLIN, on_news, NULL);
     for (struct job *job = jobs; job; job = job->next) {
-        if (job->keeper)
+        if (job->keeper) {
             keep_time(job);
+            share_cpu(job);
+        }
         stdio_turn(&job->stdio);
     }
 }

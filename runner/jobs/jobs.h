@@ -16,10 +16,14 @@ struct job {
 
     pid_t keeper; // 0 once nothing of the job is left
     pid_t shell;  // 0 until it has started
-    bool exited, has_children, timed_out, oom_killed, killing;
+    bool exited, has_children, timed_out, oom_killed, disk_full, killing, is_lasting;
     int status;
     struct problem *failure; // why it could not start, or why a copy failed
     int64_t started_ms, ended_ms, deadline_ms, kill_ms, oom_count_at_start;
+    struct disk_use { // for disks.c
+        bool is_known;
+        int64_t written, charged;
+    } disk_use;
 };
 
 int jobs_open(void);
@@ -39,3 +43,8 @@ int job_act(struct job *job, struct wire_view request, struct problem *problem);
 
 // The shell has exited, its output is in, and if it was being killed nothing is left of it.
 bool job_is_finished(const struct job *job);
+
+bool job_is_alive(const struct job *job);
+
+// Kills it with no grace, since it is filling a disk.
+void job_stop_for_disk(struct job *job);

@@ -6,10 +6,10 @@
 // Most commands say little, and get a small block from the heap.
 enum { SMALL = 2048, FULL = OUTPUT_HEAD + OUTPUT_RING, COMPACT_DIVISOR = 16 };
 
-static size_t budget = SIZE_MAX, reserved;
+static struct budget budget = { SIZE_MAX / BUDGET_SHARES };
 
-void output_set_budget(size_t bytes) {
-    budget = bytes;
+void output_set_share(size_t bytes) {
+    budget.share = bytes;
 }
 
 static uint64_t lesser(uint64_t a, uint64_t b) {
@@ -37,14 +37,17 @@ static size_t position(const struct output *output, uint64_t offset) {
     return offset < head ? offset : head + (offset - head) % output_ring(output);
 }
 
+static const char *owner_of(const struct output *output) {
+    return output->owner ? output->owner : "";
+}
+
 static void reserve(struct output *output, size_t bytes) {
-    reserved = reserved - output->reserved + bytes;
-    output->reserved = bytes;
+    budget_charge(&budget, owner_of(output), &output->reserved, bytes);
 }
 
 // Pages cost nothing until they are written, and are left out of the fork that starts each job.
 static void enlarge(struct output *output) {
-    output->is_compact = reserved + FULL > budget;
+    output->is_compact = !budget_has_room(&budget, owner_of(output), FULL);
     reserve(output, size_of(output));
     char *large =
         mmap(NULL, size_of(output), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

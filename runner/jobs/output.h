@@ -1,7 +1,8 @@
 // What one stream of a job has written: its first 128 KiB and its latest 896 KiB, by offset.
-// Once all streams together have used up their budget, a new one keeps a sixteenth of that.
+// Once the streams of a key have used up its share, a new one keeps a sixteenth of that.
 #pragma once
 
+#include "budget/budget.h"
 #include "wire/frame.h"
 
 enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
@@ -10,11 +11,12 @@ enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 struct output {
     char *bytes;
     uint64_t total;
-    size_t reserved; // its part of the budget
+    const char *owner; // the key; it outlives the output, and may be NULL
+    struct claim reserved;
     bool is_compact;
 };
 
-void output_set_budget(size_t bytes);
+void output_set_share(size_t bytes);
 
 // How many of the latest bytes it is sure to keep.
 size_t output_ring(const struct output *output);

@@ -23,13 +23,23 @@ static size_t gather(struct process *all, size_t count, size_t found, pid_t pare
     return found;
 }
 
+static size_t gather_below(struct process *all, size_t count, pid_t ancestor,
+                           pid_t spared_session) {
+    size_t found = gather(all, count, 0, ancestor, spared_session);
+    for (size_t i = 0; i < found; i++)
+        found = gather(all, count, found, all[i].pid, -1);
+    return found;
+}
+
+size_t proctree_descendants(struct process *all, size_t count, pid_t ancestor) {
+    return gather_below(all, count, ancestor, -1);
+}
+
 static void signal_below(pid_t ancestor, pid_t spared_session, int signal) {
     auto_wire storage = { 0 };
     size_t count;
     struct process *all = procfs_list(&storage, &count);
-    size_t found = gather(all, count, 0, ancestor, spared_session);
-    for (size_t i = 0; i < found; i++)
-        found = gather(all, count, found, all[i].pid, -1);
+    size_t found = gather_below(all, count, ancestor, spared_session);
     for (size_t i = 0; i < found; i++) {
         // A group is killed in one step, which a fork bomb cannot outrun.
         if (signal == SIGKILL && all[i].group > 1 && all[i].group != getpgrp())

@@ -3,7 +3,11 @@
 
 #include <sys/types.h>
 
+#include "runner/core/procfs.h"
 #include "wire/problem.h"
+
+// Moves a process's descendants to the front of a listing, and returns how many there are.
+size_t proctree_descendants(struct process *all, size_t count, pid_t ancestor);
 
 // Neither needs a fork, so they work when the pids are used up.
 void proctree_signal(pid_t ancestor, int signal); // every descendant, but not itself

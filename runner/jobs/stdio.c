@@ -147,10 +147,14 @@ bool stdio_is_drained(const struct stdio *stdio) {
     return !stdio->out[0].owed && !stdio->out[1].owed;
 }
 
+bool stdio_awaits_input(const struct stdio *stdio) {
+    return stdio->is_terminal || (stdio->in >= 0 && !stdio->closing_input);
+}
+
 void stdio_detach(struct stdio *stdio) {
     stdio->out[0].lossless = stdio->out[1].lossless = false;
-    stdio_close_input(stdio);
     if (stdio->is_terminal) {
+        stdio_close_input(stdio);
         descriptor_close(&stdio->out[0].fd);
         stdio->out[0].owed = 0;
     }

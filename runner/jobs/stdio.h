@@ -36,7 +36,10 @@ void stdio_note_taken(struct outflow *outflow, uint64_t up_to);
 void stdio_note_exit(struct stdio *stdio);
 bool stdio_is_drained(const struct stdio *stdio);
 
-// The lossless reader is gone: output may be dropped again, stdin ends, and a terminal hangs up.
+// Whether stdin is open, and its writer has not said that all has come.
+bool stdio_awaits_input(const struct stdio *stdio);
+
+// The lossless reader is gone: output may be dropped again, and a terminal hangs up.
 void stdio_detach(struct stdio *stdio);
 
 void stdio_close_input(struct stdio *stdio);

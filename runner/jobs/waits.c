@@ -2,7 +2,8 @@
 
 #include <sys/wait.h>
 
-enum { MAX_WAITS = 1024 };
+// Gateways give each key its share of calls, and so of waits. This is for several full gateways.
+enum { MAX_WAITS = 8192 };
 
 struct wait {
     struct wait *next;
@@ -101,6 +102,8 @@ static void put_state(const struct job *job, struct wire_out *out) {
     wire_put_number(out, TAG_SIGNAL, signal);
     wire_put_number(out, TAG_OOM_KILLED, job->oom_killed);
     wire_put_number(out, TAG_HAS_CHILDREN, job->has_children);
+    if (job->disk_full)
+        wire_put_number(out, TAG_DISK_FULL, true);
 }
 
 // Each stream may have half, and also what the other leaves.

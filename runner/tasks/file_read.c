@@ -1,7 +1,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "files/place.h"
@@ -102,6 +104,29 @@ static int read_link(const struct place *place, struct wire_out *reply, struct p
     return 0;
 }
 
+// musl has no statx. Gives 0 if the file system does not know.
+static int64_t created_us(int fd) {
+    enum { BIRTH_TIME = 0x800 };
+    struct {
+        uint32_t mask, before[19];
+        int64_t seconds;
+        uint32_t nanoseconds, after[41];
+    } status = { 0 };
+    _Static_assert(sizeof status == 256, "the kernel's struct statx");
+    syscall(SYS_statx, fd, "", AT_EMPTY_PATH, BIRTH_TIME, &status);
+    return status.mask & BIRTH_TIME ? status.seconds * 1000000 + status.nanoseconds / 1000 : 0;
+}
+
+static int identify(const struct place *place, struct wire_out *reply) {
+    char inode[40];
+    snprintf(inode, sizeof inode, "%jx-%jx", (uintmax_t)place->status.st_dev,
+             (uintmax_t)place->status.st_ino);
+    wire_put_text(reply, TAG_INODE, inode);
+    wire_put_number(reply, TAG_REPLACED, !place->status.st_nlink);
+    wire_put_number(reply, TAG_CREATED_US, created_us(place->file));
+    return 0;
+}
+
 static int read_place(const struct place *place, struct wire_view request, struct wire_out *reply,
                       struct problem *problem) {
     if (!place_is(place, S_IFREG) && !place_is(place, S_IFDIR))
@@ -109,7 +134,7 @@ static int read_place(const struct place *place, struct wire_view request, struc
                            "%.250s is neither a regular file nor a directory", place->path);
     // With no MAX, the gateway only asks where the path leads.
     if (!wire_has(request, TAG_MAX))
-        return 0;
+        return identify(place, reply);
     if (place_is(place, S_IFDIR))
         return list_folder(place, request, reply) < 0
                    ? problem_from_errno(problem, "read", place->path)

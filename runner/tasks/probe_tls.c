@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "files/descriptor.h"
@@ -44,6 +45,7 @@ static int run(void (*become)(const char *address, struct wire_view authorities)
     if (program < 0)
         return -1;
     if (program == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL); // the task is killed if its caller leaves
         if (dup2(ends[1], STDOUT_FILENO) >= 0 && dup2(ends[1], STDERR_FILENO) >= 0)
             become(address, authorities);
         _exit(127);

@@ -5,7 +5,9 @@
 #include <signal.h>
 #include <unistd.h>
 
-enum { MAX_TASKS = 64, REPLY_FD = 3, READ_AT_ONCE = 64 * 1024, LONGEST_MS = 120000 };
+#include "budget/budget.h"
+
+enum { MAX_TASKS_PER_KEY = 64, REPLY_FD = 3, READ_AT_ONCE = 64 * 1024, LONGEST_MS = 120000 };
 
 struct task {
     struct task *next;
@@ -14,10 +16,12 @@ struct task {
     int fd;
     int64_t deadline_ms;
     struct wire_out reply;
+    struct claim claim;
+    bool is_write;
 };
 
 static struct task *tasks;
-static size_t task_count;
+static struct budget budget = { MAX_TASKS_PER_KEY };
 
 static _Noreturn void task_run(task_work *work, struct wire_view request, uint32_t number, int fd) {
     dup3(fd, REPLY_FD, O_CLOEXEC);
@@ -34,35 +38,54 @@ static _Noreturn void task_run(task_work *work, struct wire_view request, uint32
     _exit(write(REPLY_FD, reply.data, reply.length) < 0);
 }
 
-int task_start(struct sender sender, task_work *work, struct wire_view request,
-               struct problem *problem) {
-    if (task_count >= MAX_TASKS)
-        return problem_set(problem, PROBLEM_TOO_MANY,
-                           "%d reads, writes and probes are under way in this sandbox; try again",
-                           MAX_TASKS);
+static int fork_task(struct task *task, task_work *work, struct wire_view request,
+                     struct problem *problem) {
     int ends[2] = { -1, -1 };
-    pid_t pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
-    if (pid == 0)
-        task_run(work, request, sender.number, ends[1]);
-    if (pid < 0) {
-        problem_explain_errno(problem, "start", "a helper process");
-        descriptor_close(&ends[0]);
-        descriptor_close(&ends[1]);
-        return -1;
-    }
-    close(ends[1]);
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
+    task->pid = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (task->pid == 0)
+        task_run(work, request, task->sender.number, ends[1]);
+    task->fd = ends[0];
+    descriptor_close(&ends[1]);
+    if (task->pid < 0)
+        return problem_from_errno(problem, "start", "a helper process");
+    return fcntl(task->fd, F_SETFL, O_NONBLOCK);
+}
+
+static int claim_place(struct task *task, struct wire_view request, struct problem *problem) {
+    char *owner = wire_text(request, TAG_OWNER);
+    bool has_room = budget_claim(&budget, owner, &task->claim, 1);
+    free(owner);
+    return has_room ? 0
+                    : problem_set(problem, PROBLEM_TOO_MANY,
+                                  "this key has its share of reads, writes and probes under way in "
+                                  "this sandbox, at most %d; wait for some to end",
+                                  MAX_TASKS_PER_KEY);
+}
+
+static void task_free(struct task *task) {
+    descriptor_close(&task->fd);
+    wire_free(&task->reply);
+    claim_release(&task->claim);
+    free(task);
+}
+
+int task_start(struct sender sender, task_work *work, const struct wire_frame *request,
+               struct problem *problem) {
     struct task *task = malloc(sizeof *task);
     if (!task)
         abort();
     *task = (struct task){ .next = tasks,
                            .sender = sender,
-                           .pid = pid,
-                           .fd = ends[0],
-                           .deadline_ms =
-                               loop_now_ms() + wire_count(request, TAG_TIMEOUT_MS, LONGEST_MS) };
+                           .fd = -1,
+                           .is_write = request->type == WIRE_WRITE,
+                           .deadline_ms = loop_now_ms() +
+                                          wire_count(request->fields, TAG_TIMEOUT_MS, LONGEST_MS) };
+    if (claim_place(task, request->fields, problem) < 0 ||
+        fork_task(task, work, request->fields, problem) < 0) {
+        task_free(task);
+        return -1;
+    }
     tasks = task;
-    task_count++;
     return 0;
 }
 
@@ -88,10 +111,7 @@ static void task_finish(struct task *task) {
         wire_put_frame(&task->sender.outbox->bytes, task->sender.number, frame.type, frame.fields);
     else if (task->sender.outbox)
         reply_send_problem(&problem, task->sender);
-    descriptor_close(&task->fd);
-    wire_free(&task->reply);
-    free(task);
-    task_count--;
+    task_free(task);
 }
 
 void tasks_turn(void) {
@@ -113,9 +133,16 @@ void tasks_note_reaped(pid_t pid) {
             task->pid = 0;
 }
 
-// The task itself goes on: a write that was begun should be finished.
-void tasks_drop_link(const struct backlog *outbox) {
-    for (struct task *task = tasks; task; task = task->next)
-        if (task->sender.outbox == outbox)
-            task->sender.outbox = NULL;
+void tasks_forget(struct sender sender) {
+    for (struct task *task = tasks; task; task = task->next) {
+        if (task->sender.outbox != sender.outbox ||
+            (sender.number && task->sender.number != sender.number))
+            continue;
+        task->sender.outbox = NULL;
+        if (task->is_write)
+            continue;
+        task->deadline_ms = 0;
+        claim_release(&task->claim);
+        loop_wake_at(0);
+    }
 }

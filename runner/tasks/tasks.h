@@ -10,9 +10,10 @@
 typedef int task_work(struct wire_view request, struct wire_out *reply, struct problem *problem);
 
 // The child is killed after the request's TIMEOUT_MS.
-int task_start(struct sender sender, task_work *work, struct wire_view request,
+int task_start(struct sender sender, task_work *work, const struct wire_frame *request,
                struct problem *problem);
 
 void tasks_turn(void);
 void tasks_note_reaped(pid_t pid);
-void tasks_drop_link(const struct backlog *outbox);
+// Ends a task that nobody waits for, or with number 0 all of the link's. A write is finished.
+void tasks_forget(struct sender sender);

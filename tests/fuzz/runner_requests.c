@@ -38,12 +38,12 @@ void proctree_kill_orphans(void) {
 void proctree_signal(pid_t ancestor, int signal) {
 }
 
-int task_start(struct sender sender, task_work *work, struct wire_view request,
+int task_start(struct sender sender, task_work *work, const struct wire_frame *request,
                struct problem *problem) {
     return problem_set(problem, PROBLEM_FAILED, "no task runs here");
 }
 
-void tasks_drop_link(const struct backlog *outbox) {
+void tasks_forget(struct sender sender) {
 }
 
 static int no_work(struct wire_view request, struct wire_out *reply, struct problem *problem) {
