@@ -118,7 +118,10 @@ char *text_url_escape(const char *text) {
 }
 
 void text_add_shell_word(struct buf *out, const char *word) {
-    if (text_is_made_of(word, TEXT_ALNUM "_-+./:,@")) {
+    bool is_reserved = text_is_one_of(word, WORDS("case", "coproc", "do", "done", "elif", "else",
+                                                  "esac", "fi", "for", "function", "if", "in",
+                                                  "select", "then", "time", "until", "while"));
+    if (text_is_made_of(word, TEXT_ALNUM "_-+./:,@") && !is_reserved) {
         buf_add_text(out, word);
         return;
     }

@@ -5,9 +5,9 @@
 #include "base/units.h"
 #include "reconcile/plan/account.h"
 #include "reconcile/plan/capability.h"
+#include "reconcile/plan/near_miss.h"
 
 #define PREFIX "sandbox."
-#define LOCKED_USER "65534:65534"
 
 const char *const volumes_names[] = { "rw", "ro", "none", NULL };
 
@@ -80,7 +80,7 @@ static bool if_no_network(const struct spec *spec) {
 }
 
 static bool if_locked_user(const struct spec *spec) {
-    return text_is(spec->user, LOCKED_USER);
+    return text_is(spec->user, LABELS_LOCKED_USER);
 }
 
 static bool if_no_secrets(const struct spec *spec) {
@@ -129,7 +129,7 @@ const struct label labels_table[] = {
     { "network", "`app`", "`app` or `none`", parse_network, AT(no_network), if_no_network, no_allow,
       "none" },
     { "user", "`root`", "`uid[:gid]`, or `app` for the app's own user. The gid defaults to the uid",
-      parse_user, AT(user), if_locked_user, no_allow, LOCKED_USER },
+      parse_user, AT(user), if_locked_user, no_allow, LABELS_LOCKED_USER },
     { "timeout", "`5m`", "Default time limit of a command", settings_duration, AT(timeout),
       any_value, no_allow },
     { "env.NAME", "", "A variable for commands. The app's own variables are not copied", NULL, 0,
@@ -189,24 +189,37 @@ static bool is_one_off(json_object *labels) {
     return text_is_any_case(json_get_text(labels, "com.docker.compose.oneoff"), "true");
 }
 
+static const struct label *find_label(const char *name) {
+    for (const struct label *label = labels_table; label->name; label++)
+        if (text_is(name, label->name))
+            return label;
+    return NULL;
+}
+
+// Lends the narrowing label that an unknown one was probably meant as, or NULL.
+static const char *find_near_miss(const struct lh_entry *member, const struct entry *entry) {
+    if (entry->name && (find_label(entry->name) || text_starts(entry->name, "env.")))
+        return NULL;
+    const char *given = json_as_text(json_member_value(member));
+    auto_free char *key = entry->name ? xformat(PREFIX "%s", entry->name)
+                                      : text_lower(text_tidy(json_member_key(member)));
+    auto_free char *value = text_tidy(entry->name ? entry->value : given ? given : "");
+    return near_miss_of(key, value);
+}
+
 bool labels_opt_in(json_object *labels, bool by_default) {
     bool found = by_default;
     json_each_member (member, labels) {
         auto_entry entry = entry_of(member);
         struct error ignored;
+        if (by_default && text_is(find_near_miss(member, &entry), "enabled"))
+            return false;
         // With two spellings of the key, both must say yes.
         if (text_is(entry.name, "enabled") &&
             (units_parse_switch(entry.value, &found, &ignored) < 0 || !found))
             return false;
     }
     return found && !is_one_off(labels);
-}
-
-static const struct label *find_label(const char *name) {
-    for (const struct label *label = labels_table; label->name; label++)
-        if (text_is(name, label->name))
-            return label;
-    return NULL;
 }
 
 static int add_variable(const struct entry *entry, struct spec *spec, struct error *err) {
@@ -290,6 +303,12 @@ int labels_parse(json_object *labels, const struct policy *policy, struct spec *
     auto_json *given = json_new_object();
     json_each_member (member, labels) {
         auto_entry entry = entry_of(member);
+        const char *meant = find_near_miss(member, &entry);
+        if (meant && !text_is(meant, "enabled"))
+            return error_set(err, ERR_INVALID,
+                             "label %.80s is not known, and may be meant to narrow the sandbox; "
+                             "did you mean " PREFIX "%s? Correct or remove it",
+                             json_member_key(member), meant);
         if (entry.name && apply(&entry, spec, given, err) < 0)
             return error_wrap(err, "label " PREFIX "%.80s", entry.typed);
     }

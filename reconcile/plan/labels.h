@@ -5,6 +5,8 @@
 #include "base/json.h"
 #include "reconcile/plan/policy.h"
 
+#define LABELS_LOCKED_USER "65534:65534"
+
 enum volumes { VOLUMES_RW, VOLUMES_RO, VOLUMES_NONE };
 extern const char *const volumes_names[];
 
