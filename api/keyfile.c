@@ -40,6 +40,10 @@ bool key_reaches(const struct key *key, const char *container_name) {
     return !key->apps.count || strings_match(&key->apps, container_name);
 }
 
+bool key_reaches_all(const struct key *key) {
+    return !key->apps.count || strings_have(&key->apps, "*");
+}
+
 bool key_has_expired(const struct key *key, int64_t now) {
     return key->expires && now >= key->expires;
 }
@@ -146,7 +150,8 @@ char *keys_create(json_object *document, const struct key *like) {
     json_object *entry = json_push_object(json_get(document, "keys"));
     json_set_text(entry, "name", like->name);
     json_set_text(entry, "scope", scope_names[like->scope]);
-    json_set_words(entry, "apps", (const char *const *)like->apps.items);
+    json_set_words(entry, "apps",
+                   like->apps.count ? (const char *const *)like->apps.items : WORDS("*"));
     json_set_text(entry, "sha256", crypto_sha256(secret, strlen(secret)).hex);
     json_set_text(entry, "created", timestamp_format(like->created, false).text);
     json_set(entry, "expires", NULL);

@@ -36,6 +36,7 @@ void keys_free(struct keys *keys);
 struct key *key_keep(struct key *key);
 void key_drop(struct key *key);
 bool key_reaches(const struct key *key, const char *container_name);
+bool key_reaches_all(const struct key *key);
 bool key_has_expired(const struct key *key, int64_t now);
 int key_check_name(const char *name, struct error *err);
 

@@ -228,3 +228,21 @@ int json_parse(const char *data, size_t length, size_t max_values, json_object *
     *value = TAKE(parsed);
     return 0;
 }
+
+size_t json_weigh(const char *data, size_t length) {
+    enum { OBJECT_BYTES = 1000, VALUE_BYTES = 150 };
+    size_t weight = length, values = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < length && values < JSON_MAX_VALUES; i++) {
+        char c = data[i];
+        if (c == '"') {
+            in_string = !in_string;
+        } else if (in_string) {
+            i += c == '\\';
+        } else if (c == ',' || c == '[' || c == '{') {
+            values++;
+            weight += c == '{' ? OBJECT_BYTES : c == '[' ? 3 * VALUE_BYTES : VALUE_BYTES;
+        }
+    }
+    return weight;
+}

@@ -84,3 +84,6 @@ enum { JSON_MAX_DEPTH = 32, JSON_MAX_VALUES = 20000 };
 // Fails with ERR_TOO_LARGE past a limit, and with ERR_INVALID otherwise.
 int json_parse(const char *data, size_t length, size_t max_values, json_object **value,
                struct error *err);
+
+// About how much memory the text takes once it is parsed, if it has no more than JSON_MAX_VALUES.
+size_t json_weigh(const char *data, size_t length);

@@ -5,10 +5,14 @@
 #include "base/json.h"
 
 struct json_stream {
-    json_tokener *tokener;
-    size_t value_bytes;
-    bool in_array;
+    struct buf text;    // of the object so far
+    size_t whole_bytes; // of those, as far as its members are complete
+    size_t depth;
+    bool in_array, in_string, is_escaped, is_cut;
 };
+
+// An object of over 4 MiB loses its later members, and gets this one.
+#define JSON_STREAM_CUT "sidebox.cut"
 
 // Takes bytes from the front of `input` until an object is complete.
 // Returns 1 and a reference in *value, 0 when it needs more, or -1.

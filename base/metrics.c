@@ -72,16 +72,19 @@ static void write_histogram(struct buf *out, const struct metric *metric,
     write_sample(out, metric, series, "_count", NULL, (double)series->count);
 }
 
-void metrics_write(struct buf *out) {
+void metric_write(const struct metric *metric, struct buf *out) {
     static const char *const type_names[] = { "counter", "gauge", "histogram" };
-    list_each (struct metric, metric, &metrics) {
-        buf_format(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
-                   type_names[metric->type]);
-        list_each (struct series, series, &metric->series) {
-            if (metric->type == METRIC_HISTOGRAM)
-                write_histogram(out, metric, series);
-            else
-                write_sample(out, metric, series, "", NULL, series->value);
-        }
+    buf_format(out, "# HELP %s %s\n# TYPE %s %s\n", metric->name, metric->help, metric->name,
+               type_names[metric->type]);
+    list_each (struct series, series, &metric->series) {
+        if (metric->type == METRIC_HISTOGRAM)
+            write_histogram(out, metric, series);
+        else
+            write_sample(out, metric, series, "", NULL, series->value);
     }
+}
+
+void metrics_write(struct buf *out) {
+    list_each (struct metric, metric, &metrics)
+        metric_write(metric, out);
 }

@@ -20,6 +20,7 @@ void metric_add(struct metric *metric, const char *first, const char *second, do
 void metric_set(struct metric *metric, const char *first, double value);
 void metric_observe(struct metric *metric, const char *first, double seconds);
 
+void metric_write(const struct metric *metric, struct buf *out);
 void metrics_write(struct buf *out);
 
 #define METRICS_CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"

@@ -1,37 +1,46 @@
 #include "base/turns.h"
 
+#include "base/text.h"
 #include "base/timer.h"
 
 struct turn {
     struct op op;
     struct node node;
+    struct turns *turns;
+    char *line;
     struct op *start;
+    bool has_come;
     void (*begin)(void *owner);
     void *owner;
 };
 
-static void give_to_first(const struct list *queue) {
-    struct turn *first = queue->first ? list_first(queue, struct turn) : NULL;
-    if (first)
-        timer_start(&first->start, 0, first->begin, first->owner);
+static void admit(const struct turns *turns, const char *line) {
+    size_t places = MAX(turns->width, 1);
+    list_each (struct turn, turn, &turns->queue) {
+        if (!text_is(turn->line, line))
+            continue;
+        if (!turn->has_come)
+            timer_start(&turn->start, 0, turn->begin, turn->owner);
+        turn->has_come = true;
+        if (!--places)
+            return;
+    }
 }
 
 static void turn_free(struct op *op) {
     struct turn *turn = CONTAINER_OF(op, struct turn, op);
-    const struct list *queue = turn->node.list;
-    bool was_first = queue->first == &turn->node;
     list_remove(&turn->node);
     op_cancel(&turn->start);
+    admit(turn->turns, turn->line);
+    free(turn->line);
     free(turn);
-    if (was_first)
-        give_to_first(queue);
 }
 
-void turns_wait(struct turns *turns, struct op **slot, void (*begin)(void *owner), void *owner) {
+void turns_wait(struct turns *turns, const char *line, struct op **slot, void (*begin)(void *owner),
+                void *owner) {
     struct turn *turn = xalloc(sizeof *turn);
-    *turn = (struct turn){ .begin = begin, .owner = owner };
+    *turn = (struct turn){ .turns = turns, .line = xstrdup(line), .begin = begin, .owner = owner };
     op_begin(&turn->op, slot, turn_free);
     list_append(&turns->queue, &turn->node);
-    if (turns->queue.count == 1)
-        give_to_first(&turns->queue);
+    admit(turns, line);
 }

@@ -8,6 +8,7 @@ import files
 import inside
 import lifecycle
 import nodes
+import shares
 
 PARTS = {
     "latency": commands.latency,
@@ -20,6 +21,7 @@ PARTS = {
     "reaction": lifecycle.reaction,
     "scale": lifecycle.scale,
     "floods": commands.floods,
+    "shares": shares.greedy_key,
     "forwarding": nodes.forwarding,
     "fan-out": nodes.fan_out,
 }

@@ -40,18 +40,39 @@ int interrupt_signal(void) {
     return received;
 }
 
-int interrupt_write(int fd, const char *data, size_t length) {
+static void on_alarm(int number) {
+}
+
+static int write_some(int fd, const char **data, size_t *length) {
+    ssize_t wrote = write(fd, *data, *length);
+    if (wrote >= 0) {
+        *data += wrote;
+        *length -= (size_t)wrote;
+    } else if (errno == EAGAIN) {
+        poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
+    } else if (errno != EINTR) {
+        return -1;
+    }
+    return 0;
+}
+
+int interrupt_write_patiently(int fd, const char *data, size_t length, void (*stalled)(void *owner),
+                              void *owner) {
+    enum { STALL_SECONDS = 10 };
+    sigaction(SIGALRM, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
     while (length && !received) {
-        ssize_t wrote = write(fd, data, length);
-        if (wrote >= 0) {
-            data += wrote;
-            length -= (size_t)wrote;
-        } else if (errno == EAGAIN) {
-            poll(&(struct pollfd){ fd, POLLOUT, 0 }, 1, -1);
-        } else if (errno != EINTR) {
+        alarm(STALL_SECONDS);
+        int result = write_some(fd, &data, &length);
+        alarm(0);
+        if (result < 0)
             return -1;
-        }
+        if (length && stalled)
+            stalled(owner);
     }
     errno = EINTR;
     return length ? -1 : 0;
+}
+
+int interrupt_write(int fd, const char *data, size_t length) {
+    return interrupt_write_patiently(fd, data, length, NULL, NULL);
 }

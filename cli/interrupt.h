@@ -15,3 +15,7 @@ int interrupt_signal(void);
 // Writes all of the data, however long the reader takes: that wait is the back-pressure.
 // Returns -1 and sets errno on failure, to EINTR after an interrupt.
 int interrupt_write(int fd, const char *data, size_t length);
+
+// The same, but it calls `stalled` every few seconds for as long as it has to wait.
+int interrupt_write_patiently(int fd, const char *data, size_t length, void (*stalled)(void *owner),
+                              void *owner);

@@ -24,7 +24,11 @@ static void write_labels(struct buf *page) {
         "A bad or disallowed value means that the app gets no sandbox: one warning names the app, "
         "the\n"
         "label and the remedy, and `sidebox status` shows it. An unknown key gets one \"did you "
-        "mean\".\n\n"
+        "mean\".\n"
+        "But one that is nearly a label that narrows (`volumes`, `network`, `user`, `profile`, "
+        "`runtime` or `operate`)\ncounts as a bad value: `sandbox.volume=ro` or "
+        "`sidebox.profile=locked` gives no "
+        "sandbox.\n\n"
         "A container inherits its image's labels, so an image can opt itself in and pick its "
         "limits.\n"
         "Only [`--allow`](settings.md) can widen a sandbox. `compose run` one-offs are skipped.\n");

@@ -67,6 +67,13 @@ void apps_check_labels(struct apps *apps, const char *id, const char *name, json
     }
 }
 
+void apps_note_unreadable(struct apps *apps, const char *id, const char *name) {
+    struct app *app = apps_get(apps, id);
+    if (!app->typos_reported)
+        log_warn("container left out", "app", name, "error", CONTAINER_UNREADABLE);
+    app->typos_reported = app->listed.by_listing = true;
+}
+
 static void report(struct app *app, const struct pass_result *result) {
     metric_add(&failures, NULL, NULL, 1);
     app->state = result->outcome == PASS_REFUSED ? APP_REFUSED : APP_FAILING;
@@ -74,7 +81,8 @@ static void report(struct app *app, const struct pass_result *result) {
     if (text_is(app->reported, result->err->text) || docker_last_error(app->apps->site->docker))
         return;
     xreplace(&app->reported, xstrdup(result->err->text));
-    log_warn("no sandbox", "app", app->name, "error", app->reported);
+    log_warn(result->is_unobserved ? "cannot inspect" : "no sandbox", "app", app->name, "error",
+             app->reported);
 }
 
 static void note_settled(struct app *app, const struct observed *seen) {

@@ -47,6 +47,9 @@ struct app *apps_get(struct apps *apps, const char *id);
 // Warns, once for each container, of labels that look mistyped.
 void apps_check_labels(struct apps *apps, const char *id, const char *name, json_object *labels);
 
+// Likewise of a container that a listing could not describe.
+void apps_note_unreadable(struct apps *apps, const char *id, const char *name);
+
 // Runs a pass with GOAL_TIDY at once, outside the queue. It is repeated until it succeeds.
 void apps_tidy(struct app *app, enum role role);
 void apps_enqueue(struct app *app, enum queue_priority priority);

@@ -115,7 +115,7 @@ static void note_sandbox_event(struct app *app, enum role role, const struct doc
 
 static void on_event(void *owner, const struct docker_event *event) {
     struct apps *apps = &((struct controller *)owner)->apps;
-    if (text_is(event->action, "create"))
+    if (text_is_one_of(event->action, WORDS("create", "kill")))
         return;
     if (text_is_one_of(event->action, WORDS("destroy", "rename")))
         note_freed_name(apps, event->old_name ? event->old_name : event->name);

@@ -43,6 +43,10 @@ static void on_container(void *owner, json_object *container) {
     }
     if (!text_is_hex(id, ID_LENGTH))
         return;
+    if (container_is_unreadable(container)) {
+        apps_note_unreadable(apps, id, name);
+        return;
+    }
     apps_check_labels(apps, id, name, labels);
     bool opted_in = container_is_app(apps->site->policy, name, labels);
     struct app *app = opted_in ? apps_get(apps, id) : apps_find(apps, id);

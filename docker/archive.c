@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "base/turns.h"
 
 static const double DOWNLOAD_SECONDS = 0.8;
 
@@ -15,8 +16,7 @@ static const double DOWNLOAD_SECONDS = 0.8;
 
 struct download {
     struct op op;
-    struct node node;
-    struct op *request, *deadline;
+    struct op *askers_turn, *turn, *request, *deadline;
     struct docker_request waiting_request;
     struct docker *docker;
     char *container, *route;
@@ -30,29 +30,26 @@ struct download {
     bool begun;
 };
 
-// In the order of their starts. Only the first for each container has been sent.
-static struct list downloads;
+// Only an asker's first request waits for the container, so no asker can fill that line.
+static struct turns askers, containers;
 
-static struct download *first_for(const char *container) {
-    list_each (struct download, download, &downloads)
-        if (text_is(download->container, container))
-            return download;
-    return NULL;
+static void send_request(void *owner) {
+    struct download *download = owner;
+    docker_call(download->docker, &download->request, &download->waiting_request);
 }
 
-static void send_request(struct download *download) {
-    docker_call(download->docker, &download->request, &download->waiting_request);
+static void wait_for_container(void *owner) {
+    struct download *download = owner;
+    turns_wait(&containers, download->container, &download->turn, send_request, download);
 }
 
 static void download_free(struct op *op) {
     struct download *download = CONTAINER_OF(op, struct download, op);
-    bool had_turn = first_for(download->container) == download;
+
     op_cancel(&download->request);
     op_cancel(&download->deadline);
-    list_remove(&download->node);
-    struct download *next = had_turn ? first_for(download->container) : NULL;
-    if (next)
-        send_request(next);
+    op_cancel(&download->turn);
+    op_cancel(&download->askers_turn);
     free(download->container);
     free(download->route);
     tar_reader_free(&download->reader);
@@ -62,7 +59,7 @@ static void download_free(struct op *op) {
     free(download);
 }
 
-static struct download *download_start(struct docker *docker, struct op **slot,
+static struct download *download_start(struct docker *docker, struct op **slot, const char *asker,
                                        const char *container, const char *path,
                                        struct docker_request request) {
     struct download *download = xalloc(sizeof *download);
@@ -74,9 +71,8 @@ static struct download *download_start(struct docker *docker, struct op **slot,
     request.timeout = 10;
     download->waiting_request = request;
     download->container = xstrdup(container);
-    list_append(&downloads, &download->node);
-    if (first_for(container) == download)
-        send_request(download);
+    auto_free char *line = xformat("%s %s", container, asker);
+    turns_wait(&askers, line, &download->askers_turn, wait_for_container, download);
     return download;
 }
 
@@ -121,10 +117,10 @@ static void on_head(void *owner, const struct docker_reply *reply, const struct 
         on_stat(download, reply, err);
 }
 
-void archive_stat(struct docker *docker, struct op **slot, const char *container, const char *path,
-                  archive_stat_done *done, void *owner) {
+void archive_stat(struct docker *docker, struct op **slot, const char *asker, const char *container,
+                  const char *path, archive_stat_done *done, void *owner) {
     struct download *download =
-        download_start(docker, slot, container, path,
+        download_start(docker, slot, asker, container, path,
                        (struct docker_request){ .method = "HEAD", .done = on_head });
     download->stat_done = done;
     download->owner = owner;
@@ -203,10 +199,10 @@ static void on_ended(void *owner, const struct docker_reply *reply, const struct
     download_finish(download, download->reader.left > 0, err);
 }
 
-void archive_read(struct docker *docker, struct op **slot, const char *container, const char *path,
-                  size_t wanted, archive_read_done *done, void *owner) {
+void archive_read(struct docker *docker, struct op **slot, const char *asker, const char *container,
+                  const char *path, size_t wanted, archive_read_done *done, void *owner) {
     struct download *download = download_start(
-        docker, slot, container, path,
+        docker, slot, asker, container, path,
         (struct docker_request){ .opened = on_opened, .received = on_received, .done = on_ended });
     download->read_done = done;
     download->owner = owner;

@@ -30,9 +30,10 @@ typedef void archive_stat_done(void *owner, const struct archive_stat *stat,
 typedef void archive_read_done(void *owner, const struct archive_content *content,
                                const struct error *err);
 
-void archive_stat(struct docker *docker, struct op **slot, const char *container, const char *path,
-                  archive_stat_done *done, void *owner);
+// Requests of different `asker`s, such as keys, take turns.
+void archive_stat(struct docker *docker, struct op **slot, const char *asker, const char *container,
+                  const char *path, archive_stat_done *done, void *owner);
 
 // Stops once it has `wanted` bytes of a file.
-void archive_read(struct docker *docker, struct op **slot, const char *container, const char *path,
-                  size_t wanted, archive_read_done *done, void *owner);
+void archive_read(struct docker *docker, struct op **slot, const char *asker, const char *container,
+                  const char *path, size_t wanted, archive_read_done *done, void *owner);

@@ -5,7 +5,7 @@
 #include "docker/client.h"
 
 // All containers, unfiltered, since the Engine's filter would miss a label in another case.
-// With `each`, they come one at a time; without it, as the reply's array. A timeout of 0 is 30 s.
+// They come one at a time; see container_is_unreadable. A timeout of 0 is 30 s.
 void docker_list(struct docker *docker, struct op **slot, double timeout,
                  void (*each)(void *owner, json_object *container), docker_done *done, void *owner);
 

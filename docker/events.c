@@ -9,7 +9,7 @@
 
 #define FILTERS                  \
     "{\"type\":[\"container\"]," \
-    "\"event\":[\"create\",\"start\",\"die\",\"stop\",\"pause\",\"rename\",\"destroy\"]}"
+    "\"event\":[\"create\",\"start\",\"kill\",\"die\",\"stop\",\"pause\",\"rename\",\"destroy\"]}"
 
 static const double FIRST_DELAY = 0.1, LONGEST_DELAY = 3, LASTING_STREAM = 1.5;
 
@@ -50,6 +50,8 @@ static void on_value(void *owner, json_object *value) {
         .name = json_get_text(attributes, "name"),
         .old_name = json_get_text(attributes, "oldName"),
         .labels = attributes,
+        .signal = (int)strtol(json_get_text_or(attributes, "signal", ""), NULL, 10),
+        .time = json_get_int(value, "timeNano"),
         .may_be_replayed = json_get_int(value, "timeNano") < events->live_from,
     };
     if (event.action && event.name && text_is_hex(event.id, 64))

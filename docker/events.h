@@ -5,10 +5,12 @@
 #include "docker/client.h"
 
 struct docker_event {
-    const char *action; // create, start, die, stop, pause, rename or destroy
+    const char *action; // create, start, kill, die, stop, pause, rename or destroy
     const char *id, *name;
     const char *old_name; // of a rename, or NULL
     json_object *labels;  // mixed with the event's own attributes
+    int signal;           // of a kill
+    int64_t time;         // on the Engine's clock
     bool may_be_replayed; // it may be from before the subscription, and so be long out of date
 };
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/json_stream.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 
@@ -77,4 +78,8 @@ int64_t container_time(json_object *inspected, const char *field) {
     int64_t time = 0;
     timestamp_parse(json_get_text(json_get(inspected, "State"), field), &time);
     return time;
+}
+
+bool container_is_unreadable(json_object *listed) {
+    return json_get_bool(listed, JSON_STREAM_CUT);
 }

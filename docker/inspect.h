@@ -35,3 +35,9 @@ bool container_is_finished_task(json_object *container);
 // `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
 int64_t container_time(json_object *inspected, const char *field);
 int container_exit_code(json_object *inspected);
+
+// Whether a listed container's description was too large to read. Nothing is then known of its
+// labels, so it must be left out.
+bool container_is_unreadable(json_object *listed);
+#define CONTAINER_UNREADABLE \
+    "its description, usually its labels, is over 4 MiB, so sidebox leaves it out"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "gateway/sandbox/watch.h"
 #include "gateway/server/routes.h"
 #include "gateway/server/stream_socket.h"
 
@@ -25,6 +26,17 @@ static void on_paused(struct local_apps *local_apps, const char *app_id, enum ro
     sessions_tidy(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions, app_id, role);
 }
 
+static void on_signalled(struct local_apps *local_apps, const char *app_id, int signal,
+                         int64_t time) {
+    watch_note_signal(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions, app_id,
+                      signal, time);
+}
+
+static void on_revoked(struct keyring *keyring, const struct key *key) {
+    http_server_drop_key(CONTAINER_OF(keyring, struct gateway, keyring)->server.http,
+                         key->digest.hex);
+}
+
 static int check_origins(const struct strings *origins, struct error *err) {
     for (size_t i = 0; i < origins->count; i++)
         if (!strstr(origins->items[i], "://") &&
@@ -41,7 +53,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     struct gateway *gateway = xalloc(sizeof *gateway);
     *gateway = (struct gateway){
         .audit.secrets = &gateway->keyring.secrets,
-        .local_apps = { site, options->node, on_app_changed, on_paused },
+        .local_apps = { site, options->node, on_app_changed, on_paused, on_signalled },
         .sessions.site = site,
         .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers },
                         &gateway->keyring,
@@ -59,6 +71,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
         return NULL;
     }
     gateway->dispatcher.services.url = gateway_url(gateway);
+    gateway->keyring.revoked = on_revoked;
     local_apps_open(&gateway->local_apps);
     return gateway;
 }

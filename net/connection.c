@@ -1,8 +1,10 @@
 #include "net/connection.h"
 
 #include <microhttpd.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
+#include "base/text.h"
 #include "base/timer.h"
 
 static void on_due(void *all) {
@@ -29,10 +31,32 @@ void connections_wake(struct connections *all) {
     all->has_work = true;
 }
 
+void connection_close(struct connection *connection) {
+    shutdown(connection->fd, SHUT_RDWR);
+    claim_release(&connection->place);
+    list_remove(&connection->node);
+}
+
+bool connection_assign(struct connection *connection, const char *key) {
+    struct connections *all = connection->all;
+    list_remove(&connection->node);
+    claim_release(&connection->place);
+    list_each (struct connection, other, &all->open) {
+        if (budget_has_room(&all->places, key, 1))
+            break;
+        if (!other->request && text_is(other->key, key))
+            connection_close(other);
+    }
+    bool has_room = budget_has_room(&all->places, key, 1);
+    snprintf(connection->key, sizeof connection->key, "%s", key);
+    budget_charge(&all->places, key, &connection->place, 1);
+    list_append(&all->open, &connection->node);
+    return has_room;
+}
+
 // The library's own timeout measures silence, which a client that trickles bytes never shows.
 static void on_too_slow(void *owner) {
-    const struct connection *connection = owner;
-    shutdown(connection->fd, SHUT_RDWR);
+    connection_close(owner);
 }
 
 void connection_allow(struct connection *connection, double seconds) {

@@ -6,8 +6,8 @@
 #include "base/text.h"
 #include "net/request_internal.h"
 
-// A small body is always taken, so that one caller's uploads cannot lock the others out.
-enum { MAX_BODY_BYTES_IN_ALL = 128 << 20, MAX_ANSWER_BYTES_IN_ALL = 64 << 20, SMALL = 64 * 1024 };
+// The limit on connections bounds what is this small.
+enum { SMALL = 64 * 1024 };
 
 const char *http_method(const struct http_request *request) {
     return request->method;
@@ -31,8 +31,25 @@ const char *http_peer(struct http_request *request) {
     return request->peer;
 }
 
-bool http_is_crowded(const struct http_request *request) {
-    return request->all->count > HTTP_MAX_CONNECTIONS;
+int http_assign(struct http_request *request, const char *key, struct error *err) {
+    if (connection_assign(request->connection, key))
+        return 0;
+    http_add_header(request, "Connection", "close");
+    return error_set(err, ERR_TOO_MANY,
+                     "this key has its share of connections, at most %d, and all are busy; close "
+                     "some and try again",
+                     HTTP_CONNECTIONS_PER_KEY);
+}
+
+int request_claim(struct http_request *request, struct claim *claim, size_t bytes,
+                  struct error *err) {
+    if (budget_claim(&request->all->bodies, request->connection->key, claim,
+                     bytes > SMALL ? bytes : 0))
+        return 0;
+    return error_set(err, ERR_TOO_MANY,
+                     "this key has its share of large requests under way, at most %d MiB; try "
+                     "again when some have ended",
+                     HTTP_BODY_BYTES_PER_KEY >> 20);
 }
 
 static void suspend(struct http_request *request) {
@@ -75,20 +92,21 @@ static void answer(struct http_request *request, unsigned status, struct MHD_Res
     resume(request);
 }
 
-// A call that has run cannot be refused, so past the limit the oldest unread answers are dropped.
+// A call that has run cannot be refused, so past its share the key's oldest unread answers go.
 static void charge_answer(struct http_request *request, size_t length) {
     struct connections *all = request->all;
+    const char *key = request->connection->key;
     if (length <= SMALL)
         return;
     list_each (struct http_request, older, &all->requests) {
-        if (older->answer_charged && all->answer_bytes + length > MAX_ANSWER_BYTES_IN_ALL) {
-            shutdown(older->connection->fd, SHUT_RDWR);
-            all->answer_bytes -= older->answer_charged;
-            older->answer_charged = 0;
+        if (older->answer_claim.amount && text_is(older->connection->key, key) &&
+            !budget_has_room(&all->answers, key, length)) {
+            connection_close(older->connection);
+            claim_release(&older->answer_claim);
         }
     }
-    request->answer_charged += length;
-    all->answer_bytes += length;
+    budget_charge(&all->answers, key, &request->answer_claim,
+                  request->answer_claim.amount + length);
 }
 
 void http_respond(struct http_request *request, int status, const char *type, const char *text) {
@@ -161,6 +179,8 @@ static void hand_socket_over(struct http_request *request) {
         MHD_get_connection_info(request->library, MHD_CONNECTION_INFO_GNUTLS_SESSION);
     connection_allow(request->connection, 0);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    // A stream's client may stop reading for as long as it likes.
+    setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ 0 }, sizeof(int));
     TAKE(request->handed_over)
     (request->owner,
      &(struct upgraded_socket){ fd, tls ? tls->tls_session : NULL, request_release, request });
@@ -179,23 +199,25 @@ static bool check_size(struct http_request *request, size_t more) {
         error_format(&request->body_error, ERR_TOO_LARGE,
                      "the request's body is over %zu MiB; send less at a time",
                      request->body_limit >> 20);
-    else if (request->body.length + more > SMALL &&
-             request->all->body_bytes + more > MAX_BODY_BYTES_IN_ALL)
-        error_format(&request->body_error, ERR_TOO_MANY,
-                     "too many large requests are under way; try again");
+    else if (request->body.length + more > request->body_claim.amount)
+        request_claim(request, &request->body_claim, request->body.length + more,
+                      &request->body_error);
     return !request->body_error.kind;
 }
 
 // Nothing can be answered in mid-upload, so the rest of a body that is too large is dropped.
 static void take_upload(struct http_request *request, const char *data, size_t length) {
-    if (!request->body_done || request->body_error.kind || !check_size(request, length))
-        return;
-    buf_add(&request->body, data, length);
-    request->body_charged += length;
-    request->all->body_bytes += length;
+    if (request->body_done && !request->body_error.kind && check_size(request, length))
+        buf_add(&request->body, data, length);
+    else
+        buf_free(&request->body);
 }
 
+// The claim lasts as long as the request, whose handler keeps what it has parsed.
 static void hand_body_over(struct http_request *request) {
+    if (!request->body_error.kind)
+        request_claim(request, &request->body_claim,
+                      json_weigh(request->body.data, request->body.length), &request->body_error);
     TAKE(request->body_done)
     (request->owner, &request->body, request->body_error.kind ? &request->body_error : NULL);
     buf_free(&request->body);
@@ -212,6 +234,7 @@ static enum MHD_Result begin(struct http_request *request) {
     const char *declared = http_header(request, "Content-Length");
     size_t length = declared ? strtoull(declared, NULL, 10) : 0;
     list_append(&all->requests, &request->node);
+    request->connection->request = request;
     connection_allow(request->connection, HTTP_BODY_SECONDS);
     all->handle(all->owner, request);
     if (request->body_done && !check_size(request, length))
@@ -266,8 +289,9 @@ void request_complete(void *all, struct MHD_Connection *library, void **state,
     if (request->response)
         MHD_destroy_response(request->response);
     connection_allow(request->connection, HTTP_IDLE_SECONDS);
-    request->all->body_bytes -= request->body_charged;
-    request->all->answer_bytes -= request->answer_charged;
+    request->connection->request = NULL;
+    claim_release(&request->body_claim);
+    claim_release(&request->answer_claim);
     list_remove(&request->node);
     buf_free(&request->body);
     buf_free(&request->headers);

@@ -5,7 +5,11 @@
 #include "base/json.h"
 
 enum {
-    HTTP_MAX_CONNECTIONS = 1024,
+    // The shares of one key (budget/budget.h). Connections that have shown no key count as one
+    // more.
+    HTTP_CONNECTIONS_PER_KEY = 512,
+    HTTP_BODY_BYTES_PER_KEY = 32 << 20,
+    HTTP_ANSWER_BYTES_PER_KEY = 32 << 20,
     HTTP_HEAD_SECONDS = 10, // for a request's line and headers
     HTTP_BODY_SECONDS = 60,
     HTTP_IDLE_SECONDS = 75, // between requests, and for a client that stops reading
@@ -18,10 +22,10 @@ const char *http_path(const struct http_request *request); // with its escapes l
 const char *http_header(const struct http_request *request, const char *name);
 const char *http_peer(struct http_request *request);
 
-// Whether the server has more connections than it should.
-bool http_is_crowded(const struct http_request *request);
+// Counts the request and its connection against a key's shares. Call it before asking for the body.
+int http_assign(struct http_request *request, const char *key, struct error *err);
 
-// `err` is ERR_TOO_LARGE, or ERR_TOO_MANY when all bodies together are over 128 MiB.
+// `err` is ERR_TOO_LARGE, or ERR_TOO_MANY when the key has its share of large bodies.
 // The handler may respond later, and the body is lent only for this call.
 typedef void http_body_done(void *owner, const struct buf *body, const struct error *err);
 

@@ -18,7 +18,8 @@ struct http_request {
     char peer[64];
 
     struct buf body;
-    size_t body_limit, body_charged, answer_charged;
+    size_t body_limit;
+    struct claim body_claim, answer_claim;
     struct error body_error;
     http_body_done *body_done;
     void (*handed_over)(void *owner, const struct upgraded_socket *socket);
@@ -46,3 +47,7 @@ void request_hand_over(struct http_request *request,
                        void (*ready)(void *owner, const struct upgraded_socket *socket),
                        void (*hang_up)(void *owner), void *owner);
 void request_release(void *request); // closes such a connection
+
+// Makes `claim` that many bytes of the key's share of bodies. A small amount is always granted.
+int request_claim(struct http_request *request, struct claim *claim, size_t bytes,
+                  struct error *err);

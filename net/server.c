@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/tcp.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -14,8 +15,9 @@
 #include "net/server.h"
 #include "net/url.h"
 
-// Connections past the limit are still accepted for a while, so that they can be told why.
-enum { SPARE_CONNECTIONS = 256, MAX_PEM = 1 << 20 };
+// Connections past a share are still accepted, so that they can be told why, or take an idle one's
+// place.
+enum { MAX_CONNECTIONS = BUDGET_SHARES * HTTP_CONNECTIONS_PER_KEY + 256, MAX_PEM = 1 << 20 };
 
 struct http_server {
     struct http_options options;
@@ -46,12 +48,14 @@ static void on_connection(void *owner, struct MHD_Connection *library, void **st
         connection->fd =
             MHD_get_connection_info(library, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
         connection_allow(connection, HTTP_HEAD_SECONDS);
-        server->all.count++;
+        connection->all = &server->all;
+        connection_assign(connection, "");
     } else if (connection) {
         if (connection->has_unread_body)
             linger_start(&server->lingering, connection->fd);
         connection_allow(connection, 0);
-        server->all.count--;
+        claim_release(&connection->place);
+        list_remove(&connection->node);
         free(connection);
     }
 }
@@ -92,6 +96,15 @@ static void note_address(struct http_server *server, int fd) {
     server->url = xformat("%s://%s", server->options.tls_cert ? "https" : "http", authority);
 }
 
+// Connections inherit this. A client that vanishes says nothing, and its call would go on.
+static void notice_lost_clients(int listener) {
+    enum { PROBE_EVERY = 10, MILLISECONDS = (HTTP_IDLE_SECONDS - PROBE_EVERY) * 1000 };
+    setsockopt(listener, SOL_SOCKET, SO_KEEPALIVE, &(int){ 1 }, sizeof(int));
+    setsockopt(listener, IPPROTO_TCP, TCP_KEEPIDLE, &(int){ 3 * PROBE_EVERY }, sizeof(int));
+    setsockopt(listener, IPPROTO_TCP, TCP_KEEPINTVL, &(int){ PROBE_EVERY }, sizeof(int));
+    setsockopt(listener, IPPROTO_TCP, TCP_USER_TIMEOUT, &(int){ MILLISECONDS }, sizeof(int));
+}
+
 static int open_listener(struct http_server *server, struct error *err) {
     struct addrinfo *address = resolve(server->options.listen, err);
     if (!address)
@@ -105,6 +118,7 @@ static int open_listener(struct http_server *server, struct error *err) {
         descriptor_close(&fd);
         fd = -1;
     } else {
+        notice_lost_clients(fd);
         note_address(server, fd);
     }
     freeaddrinfo(address);
@@ -134,7 +148,7 @@ static int start_daemon(struct http_server *server, struct error *err) {
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (options->tls_cert ? MHD_USE_TLS : 0),
         0, NULL, NULL, request_advance, &server->all,
         MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)(HTTP_MAX_CONNECTIONS + SPARE_CONNECTIONS),
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_SECONDS,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_NOTIFY_COMPLETED, request_complete, &server->all,
@@ -154,7 +168,11 @@ static int start_daemon(struct http_server *server, struct error *err) {
 struct http_server *http_server_start(const struct http_options *options, struct error *err) {
     struct http_server *server = xalloc(sizeof *server);
     *server = (struct http_server){ .options = *options,
-                                    .all = { .handle = options->handle, .owner = options->owner } };
+                                    .all = { .handle = options->handle,
+                                             .owner = options->owner,
+                                             .places = { HTTP_CONNECTIONS_PER_KEY },
+                                             .bodies = { HTTP_BODY_BYTES_PER_KEY },
+                                             .answers = { HTTP_ANSWER_BYTES_PER_KEY } } };
     if (start_daemon(server, err) < 0) {
         free(server->url);
         free(server);
@@ -197,4 +215,13 @@ const char *http_server_url(const struct http_server *server) {
 
 bool http_server_is_loopback(const struct http_server *server) {
     return server->is_loopback;
+}
+
+void http_server_drop_key(struct http_server *server, const char *key) {
+    list_each (struct connection, connection, &server->all.open) {
+        const struct http_request *request = connection->request;
+        if (text_is(connection->key, key) &&
+            (!request || request->body_done || request->answer_claim.amount))
+            connection_close(connection);
+    }
 }

@@ -22,3 +22,6 @@ void http_server_stop(struct http_server *server);
 
 const char *http_server_url(const struct http_server *server);
 bool http_server_is_loopback(const struct http_server *server);
+
+// Closes those of a key's connections that no call is using: idle, uploading or not reading.
+void http_server_drop_key(struct http_server *server, const char *key);

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <ev.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <string.h>
 
 #include "base/timer.h"
@@ -123,6 +125,15 @@ void upgraded_send(struct op *op, const void *data, size_t length) {
 
 size_t upgraded_backlog(struct op *op) {
     return upgraded_of(op)->output.length;
+}
+
+bool upgraded_is_unacknowledged(struct op *op, double seconds) {
+    struct tcp_info tcp;
+    // Probes of a closed window come ever more rarely, so one that is open may just have left.
+    return getsockopt(upgraded_of(op)->reader.fd, IPPROTO_TCP, TCP_INFO, &tcp,
+                      &(socklen_t){ sizeof tcp }) == 0 &&
+           tcp.tcpi_last_ack_recv >= seconds * 1000 &&
+           (tcp.tcpi_retransmits > 1 || tcp.tcpi_probes > 1);
 }
 
 // TLS may hold decrypted bytes while the socket looks idle.

@@ -41,3 +41,6 @@ void upgraded_adopt(struct op **slot, const struct upgraded_socket *socket,
 void upgraded_send(struct op *op, const void *data, size_t length);
 size_t upgraded_backlog(struct op *op);
 void upgraded_pause(struct op *op, bool paused); // stops reading, for back-pressure
+
+// Whether the other side's kernel has acknowledged nothing for this long, though it was asked to.
+bool upgraded_is_unacknowledged(struct op *op, double seconds);

@@ -11,8 +11,14 @@
 
 // Pings keep proxies from cutting a quiet terminal. While we do not read, they are also the only
 // way to learn that the other side has gone.
-static const double PING_EVERY = 20, PING_EVERY_WHEN_PAUSED = 0.5;
-enum { MAX_BACKLOG = 16 << 20 };
+static const double PING_EVERY = 10, PING_EVERY_WHEN_PAUSED = 0.5, LONGEST_SILENCE = 60;
+enum { MAX_BACKLOG = 2 * WEBSOCKET_MAX_MESSAGE };
+
+// Past the first message, the limit on streams bounds what is this small.
+enum { USUAL_MESSAGE = 257 * 1024 };
+
+#define OVER_SHARE \
+    "this key has its share of large messages under way; send at most 256 KiB at a time"
 
 struct websocket {
     struct op op;
@@ -20,14 +26,20 @@ struct websocket {
     struct op *connection, *ping;
     wslay_event_context_ptr frames;
     struct http_request *upgrading; // until the library hands the socket over
+    struct http_request *request;   // a server's
+    struct claim arriving, kept;
+    size_t message_bytes;
+    double silence;
     struct buf *input, output;
-    bool paused;
+    bool paused, has_had_message, is_over_share, is_closing;
 };
 
 static void websocket_free(struct op *op) {
     struct websocket *websocket = CONTAINER_OF(op, struct websocket, op);
     op_cancel(&websocket->connection);
     op_cancel(&websocket->ping);
+    claim_release(&websocket->arriving);
+    claim_release(&websocket->kept);
     if (websocket->upgrading)
         request_release(websocket->upgrading);
 
@@ -55,7 +67,8 @@ static void websocket_end(void *owner) {
 static ssize_t give_input(wslay_event_context_ptr frames, uint8_t *out, size_t room, int flags,
                           void *owner) {
     struct websocket *websocket = owner;
-    size_t length = websocket->op.slot ? MIN(room, websocket->input->length) : 0;
+    size_t length =
+        websocket->op.slot && !websocket->is_over_share ? MIN(room, websocket->input->length) : 0;
     if (!length) {
         wslay_event_set_error(frames, WSLAY_ERR_WOULDBLOCK);
         return -1;
@@ -84,12 +97,29 @@ static int make_mask(wslay_event_context_ptr frames, uint8_t *mask, size_t lengt
     return 0;
 }
 
+static void on_frame(wslay_event_context_ptr frames,
+                     const struct wslay_event_on_frame_recv_start_arg *frame, void *owner) {
+    enum { BYTES_FOR_A_FRAME = 64 }; // wslay keeps each one apart
+    struct websocket *websocket = owner;
+    struct error unsent;
+    if (!websocket->request || wslay_is_ctrl_frame(frame->opcode))
+        return;
+    websocket->message_bytes += frame->payload_length + BYTES_FOR_A_FRAME;
+    if (!websocket->has_had_message || websocket->message_bytes > USUAL_MESSAGE)
+        websocket->is_over_share |= request_claim(websocket->request, &websocket->arriving,
+                                                  websocket->message_bytes, &unsent) < 0;
+}
+
 static void on_message(wslay_event_context_ptr frames,
                        const struct wslay_event_on_msg_recv_arg *message, void *owner) {
     struct websocket *websocket = owner;
-    if (websocket->op.slot && !wslay_is_ctrl_frame(message->opcode))
-        websocket->hooks.message(websocket->hooks.owner, message->opcode == WSLAY_TEXT_FRAME,
-                                 (const char *)message->msg, message->msg_length);
+    if (!websocket->op.slot || websocket->is_over_share || wslay_is_ctrl_frame(message->opcode))
+        return;
+    claim_release(&websocket->arriving);
+    websocket->message_bytes = 0;
+    websocket->has_had_message = true;
+    websocket->hooks.message(websocket->hooks.owner, message->opcode == WSLAY_TEXT_FRAME,
+                             (const char *)message->msg, message->msg_length);
 }
 
 static void flush(struct websocket *websocket) {
@@ -106,13 +136,17 @@ static void queue(struct websocket *websocket, uint8_t opcode, const void *data,
 static void on_received(void *owner, struct buf *input) {
     struct websocket *websocket = owner;
     websocket->input = input;
+    websocket->silence = 0;
     op_hold(&websocket->op);
     bool failed = wslay_event_recv(websocket->frames) != 0;
     if (!op_release(&websocket->op))
         return;
+    if (websocket->is_over_share)
+        wslay_event_queue_close(websocket->frames, WSLAY_CODE_POLICY_VIOLATION,
+                                (const uint8_t *)OVER_SHARE, strlen(OVER_SHARE));
     flush(websocket);
     // The backlog grows this far only with pongs for a peer that pings and never reads.
-    if (failed || !wslay_event_want_read(websocket->frames) ||
+    if (failed || websocket->is_over_share || !wslay_event_want_read(websocket->frames) ||
         upgraded_backlog(websocket->connection) > MAX_BACKLOG)
         websocket_end(websocket);
 }
@@ -124,8 +158,23 @@ static void plan_ping(struct websocket *websocket) {
                 websocket);
 }
 
+// While either side holds the other up, no pong can come, and only TCP knows who is there.
+static bool is_lost(struct websocket *websocket) {
+    if (websocket->paused || websocket->is_closing || upgraded_backlog(websocket->connection)) {
+        websocket->silence = 0;
+        return upgraded_is_unacknowledged(websocket->connection, LONGEST_SILENCE);
+    }
+    // Counted in pings, since our own loop may have been kept from reading.
+    websocket->silence += PING_EVERY;
+    return websocket->silence > LONGEST_SILENCE;
+}
+
 static void ping(void *owner) {
     struct websocket *websocket = owner;
+    if (is_lost(websocket)) {
+        websocket_end(websocket);
+        return;
+    }
     if (!upgraded_backlog(websocket->connection))
         queue(websocket, WSLAY_PING, NULL, 0);
     plan_ping(websocket);
@@ -152,6 +201,7 @@ static struct websocket *websocket_new(struct op **slot, const struct websocket_
         .recv_callback = give_input,
         .send_callback = take_output,
         .genmask_callback = make_mask,
+        .on_frame_recv_start_callback = on_frame,
         .on_msg_recv_callback = on_message,
     };
     struct websocket *websocket = xalloc(sizeof *websocket);
@@ -187,7 +237,7 @@ int websocket_accept(struct op **slot, struct http_request *request,
                "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
                "Sec-WebSocket-Accept: %s\r\n\r\n",
                proof.data);
-    websocket->upgrading = request;
+    websocket->upgrading = websocket->request = request;
     request_hand_over(request, on_handed_over, websocket_end, websocket);
     return 0;
 }
@@ -235,7 +285,18 @@ void websocket_pause(struct op *op, bool paused) {
 
 void websocket_close(struct op *op) {
     struct websocket *websocket = websocket_of(op);
+    websocket->is_closing = true;
     wslay_event_queue_close(websocket->frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
     flush(websocket);
     websocket_pause(op, false);
+}
+
+void websocket_keep_alive(struct op *op) {
+    if (!websocket_backlog(op))
+        queue(websocket_of(op), WSLAY_PONG, NULL, 0);
+}
+
+int websocket_claim(struct op *op, size_t bytes, struct error *err) {
+    struct websocket *websocket = websocket_of(op);
+    return request_claim(websocket->request, &websocket->kept, bytes, err);
 }

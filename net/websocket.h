@@ -1,5 +1,5 @@
 // WebSocket connections, as a server or as a client. wslay does the frames.
-// Cancelling the operation drops the connection.
+// Cancelling the operation drops the connection. So does a minute with no answer to pings.
 #pragma once
 
 #include "net/request.h"
@@ -33,3 +33,10 @@ void websocket_pause(struct op *op, bool paused);
 
 // Says goodbye behind what was sent. `closed` runs when the other side has answered.
 void websocket_close(struct op *op);
+
+// For an owner that keeps the loop waiting: shows the other side that we are still here.
+void websocket_keep_alive(struct op *op);
+
+// A server's messages count against the key's share of bodies as they arrive, and past it the
+// connection is closed. This counts memory that the owner keeps for as long as the connection.
+int websocket_claim(struct op *op, size_t bytes, struct error *err);

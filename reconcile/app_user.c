@@ -63,7 +63,7 @@ static void on_stat(void *owner, const struct archive_stat *stat, const struct e
     if (err)
         on_read(lookup, NULL, err);
     else
-        archive_read(lookup->docker, &lookup->step, lookup->app_id,
+        archive_read(lookup->docker, &lookup->step, "", lookup->app_id,
                      stat->type == TAR_LINK ? stat->link_target : files[lookup->file], 1 << 20,
                      on_read, lookup);
 }
@@ -75,8 +75,8 @@ static void read_next(void *owner) {
     bool needs_passwd =
         *lookup->user && (!*group || !text_is_made_of(lookup->user, TEXT_DIGITS ":"));
     if (lookup->file < (size_t)needs_passwd + needs_group)
-        archive_stat(lookup->docker, &lookup->step, lookup->app_id, files[lookup->file], on_stat,
-                     lookup);
+        archive_stat(lookup->docker, &lookup->step, "", lookup->app_id, files[lookup->file],
+                     on_stat, lookup);
     else
         user_lookup_finish(lookup, NULL);
 }

@@ -54,9 +54,14 @@ static void succeed(struct gathering *gathering) {
         .role = gathering->role,
     };
     struct blueprint *blueprint = blueprint_new(&gathering->spec, &facts, site->policy);
-    if (roles[gathering->role].joins_processes && blueprint->why_no_debugger) {
+    const struct role_traits *role = &roles[gathering->role];
+    const char *why_not = role->only_visits
+                              ? (blueprint->allows_visitor ? NULL : "it may have none")
+                          : role->joins_processes ? blueprint->why_no_debugger
+                                                  : NULL;
+    if (why_not) {
         struct error err;
-        error_format(&err, ERR_FORBIDDEN, "%s", blueprint->why_no_debugger);
+        error_format(&err, ERR_FORBIDDEN, "%s", why_not);
         gathering_fail(gathering, true, &err);
     } else {
         op_end(&gathering->op);

@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "docker/containers.h"
 #include "docker/registry_auth.h"
 #include "docker/tar.h"
 #include "reconcile/plan/embedded.h"
@@ -182,4 +183,50 @@ void images_build_toolbox(struct images *images, struct op **slot, bool afresh, 
     join_or_start(images, slot, name,
                   (struct docker_request){ .path = path.data, .tar = &context, .header = login },
                   done, owner);
+}
+
+struct ensure {
+    struct op op;
+    struct op *step;
+    struct images *images;
+    char *name;
+    bool is_toolbox;
+    op_done *done;
+    void *owner;
+};
+
+static void ensure_free(struct op *op) {
+    struct ensure *ensure = CONTAINER_OF(op, struct ensure, op);
+    op_cancel(&ensure->step);
+    free(ensure->name);
+    free(ensure);
+}
+
+static void ensure_end(void *owner, const struct error *err) {
+    struct ensure *ensure = owner;
+    op_end(&ensure->op);
+    ensure->done(ensure->owner, err);
+    op_free(&ensure->op);
+}
+
+static void on_inspected(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct ensure *ensure = owner;
+    if (!err || err->kind != ERR_NOT_FOUND)
+        ensure_end(ensure, err);
+    else if (ensure->is_toolbox)
+        images_build_toolbox(ensure->images, &ensure->step, false, ensure_end, ensure);
+    else
+        images_pull(ensure->images, &ensure->step, ensure->name, ensure_end, ensure);
+}
+
+void images_ensure(struct images *images, struct op **slot, const char *name, bool is_toolbox,
+                   op_done *done, void *owner) {
+    struct ensure *ensure = xalloc(sizeof *ensure);
+    *ensure = (struct ensure){ .images = images,
+                               .name = xstrdup(name),
+                               .is_toolbox = is_toolbox,
+                               .done = done,
+                               .owner = owner };
+    op_begin(&ensure->op, slot, ensure_free);
+    docker_inspect_image(images->docker, &ensure->step, name, on_inspected, ensure);
 }

@@ -15,3 +15,7 @@ void images_pull(struct images *images, struct op **slot, const char *name, op_d
                  void *owner);
 void images_build_toolbox(struct images *images, struct op **slot, bool afresh, op_done *done,
                           void *owner);
+
+// Pulls the image, or with `is_toolbox` builds it, unless the Engine has it.
+void images_ensure(struct images *images, struct op **slot, const char *name, bool is_toolbox,
+                   op_done *done, void *owner);

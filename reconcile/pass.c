@@ -37,7 +37,7 @@ struct pass {
     char *app_name;
     struct op *step;
     struct observation observation;
-    bool has_observation, started, check_join;
+    bool has_observation, is_unobserved, has_image, started, check_join;
     struct blueprint *blueprint;
     struct decision decision;
     double step_began, defer_until;
@@ -56,10 +56,10 @@ static void pass_free(struct op *op) {
 
 static void pass_finish(struct pass *pass, enum pass_outcome outcome, const struct error *err) {
     op_end(&pass->op);
-    pass->request.done(pass->request.owner,
-                       &(struct pass_result){ outcome, err,
-                                              pass->has_observation ? &pass->observation : NULL,
-                                              pass->blueprint, pass->started });
+    pass->request.done(
+        pass->request.owner,
+        &(struct pass_result){ outcome, err, pass->has_observation ? &pass->observation : NULL,
+                               pass->blueprint, pass->is_unobserved, pass->started });
     op_free(&pass->op);
 }
 
@@ -80,18 +80,19 @@ static void wait_for_other_writer(struct pass *pass, const struct error *if_too_
 }
 
 static void on_image(void *owner, const struct error *err) {
+    struct pass *pass = owner;
+    pass->has_image = !err;
     if (err)
-        pass_finish(owner, err->kind == ERR_DISCONNECTED ? PASS_STALLED : PASS_FAILED, err);
+        pass_finish(pass, err->kind == ERR_DISCONNECTED ? PASS_STALLED : PASS_FAILED, err);
+    else if (pass->decision.step == STEP_REPLACE)
+        observe_again(pass);
     else
-        pass_finish(owner, PASS_UNFINISHED, NULL);
+        pass_finish(pass, PASS_UNFINISHED, NULL);
 }
 
 static void wait_for_image(struct pass *pass) {
-    struct images *images = pass->site->images;
-    if (pass->blueprint->is_toolbox)
-        images_build_toolbox(images, &pass->step, false, on_image, pass);
-    else
-        images_pull(images, &pass->step, pass->blueprint->spec.image, on_image, pass);
+    images_ensure(pass->site->images, &pass->step, pass->blueprint->spec.image,
+                  pass->blueprint->is_toolbox, on_image, pass);
     if (pass->request.parked)
         pass->request.parked(pass->request.owner);
 }
@@ -171,6 +172,8 @@ static void write_step(struct pass *pass) {
         pass_finish(pass, PASS_SETTLED, NULL);
     } else if (pass->writes >= MAX_WRITES) {
         pass_finish(pass, PASS_UNFINISHED, NULL);
+    } else if (step == STEP_REPLACE && pass->request.goal == GOAL_CONVERGE && !pass->has_image) {
+        wait_for_image(pass); // or its files would go, and no other could be made
     } else if (step == STEP_CREATE) {
         step_create(pass->site, &pass->step, pass->blueprint, pass->observation.app, on_written,
                     pass);
@@ -273,7 +276,10 @@ static void apply_goal(struct pass *pass) {
             pass->decision.step = STEP_NONE;
         return;
     }
-    if (!observed_wants_sandbox(seen) || seen->name_is_taken || seen->sandbox == STATE_REMOVING)
+    // What fills the disk may be in the sandbox, and be why the app is down.
+    bool may_act = pass->request.goal == GOAL_REPLACE ? !observed_app_is_gone(seen)
+                                                      : observed_wants_sandbox(seen);
+    if (!may_act || seen->name_is_taken || seen->sandbox == STATE_REMOVING)
         return;
     if (pass->request.goal == GOAL_REPLACE && seen->sandbox != STATE_ABSENT)
         pass->decision = (struct decision){ STEP_REPLACE, "reset asked for" };
@@ -296,6 +302,7 @@ static void on_observed(void *owner, const struct observation *observation,
     struct pass *pass = owner;
     struct history *history = pass->request.history;
     if (err) {
+        pass->is_unobserved = true;
         pass_finish(pass, PASS_STALLED, err);
         return;
     }

@@ -9,7 +9,7 @@ enum pass_goal {
     GOAL_CONVERGE,
     GOAL_RESTART, // first kill the sandbox, if the app may have one
     GOAL_RENEW,   // the same, for a runner that works but is too old
-    GOAL_REPLACE, // first remove it, likewise
+    GOAL_REPLACE, // first remove it, even if the app is down; the caller has seen to its image
     GOAL_TIDY,    // only kill or remove what must go, and start nothing
 };
 
@@ -26,7 +26,8 @@ struct pass_result {
     const struct error *err;               // unless it is settled or unfinished
     const struct observation *observation; // the last one; NULL if none succeeded
     struct blueprint *blueprint;           // may be NULL
-    bool started;                          // whether it started the sandbox
+    bool is_unobserved; // an inspect failed, so the error says nothing about the sandbox
+    bool started;       // whether it started the sandbox
 };
 
 struct pass_request {

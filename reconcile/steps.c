@@ -80,7 +80,7 @@ static void create(struct write *write) {
         const struct mount *mount = &mounts->items[write->next_mount++];
         auto_free char *cover = text_is(mount->type, "bind") ? mounts_cover(mounts, mount) : NULL;
         if (cover) {
-            archive_stat(write->docker, &write->request, app_id, mount->path, on_covered_mount,
+            archive_stat(write->docker, &write->request, "", app_id, mount->path, on_covered_mount,
                          write);
             return;
         }

@@ -114,6 +114,9 @@ static void note_exit(struct attached *attached, json_object *result) {
     if (timed_out)
         error_format(attached->err, ERR_UNAVAILABLE,
                      "the command reached its time limit and was killed; raise it with --timeout");
+    else if (json_get_bool(result, "disk_full"))
+        error_format(attached->err, ERR_UNAVAILABLE,
+                     "the command was killed before it filled the disk; remove what it wrote");
     else if (json_get_bool(result, "oom_killed"))
         error_format(attached->err, ERR_UNAVAILABLE,
                      "a process was killed because the sandbox ran out of memory; see the label "
@@ -138,13 +141,18 @@ static void take_control(struct attached *attached, const char *data, size_t len
     }
 }
 
+static void keep_alive(void *owner) {
+    websocket_keep_alive(((struct attached *)owner)->socket);
+}
+
 static void take_output(struct attached *attached, bool is_stdout, const char *data,
                         size_t length) {
     const struct attachment *attachment = attached->attachment;
     if (is_stdout && attachment->output) {
         if (attachment->output(attachment->owner, data, length, attached->err) < 0)
             attach_end(attached, EXIT_OURS);
-    } else if (interrupt_write(is_stdout ? STDOUT_FILENO : STDERR_FILENO, data, length) < 0 &&
+    } else if (interrupt_write_patiently(is_stdout ? STDOUT_FILENO : STDERR_FILENO, data, length,
+                                         keep_alive, attached) < 0 &&
                errno != EINTR) {
         bool reader_left = errno == EPIPE;
         if (!reader_left)

@@ -44,6 +44,7 @@ static void print_table(json_object *result) {
         table_add_row(
             &table, WORDS(field(node, "node"), "?", "?", "?", "unreachable", field(node, "error")));
     table_print(&table);
+    client_print_lines("", json_get_text(result, "note"));
 }
 
 int run_status(const struct config *config, char *const *words, struct error *err) {

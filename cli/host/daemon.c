@@ -58,9 +58,16 @@ static void allow_many_files(void) {
     }
 }
 
+#define NARROWING "DEBUGGER", "ALLOWED_HOSTS", "TLS_CERT", "TLS_KEY", "AUDIT_LOG"
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value && *value;
+}
+
 // Only near misses, since other variables begin like ours: a link to a container named sidebox
 // makes some.
-static void warn_of_mistyped_variables(void) {
+static int check_variables(struct error *err) {
     auto_strings known = { 0 };
     for (const struct setting *setting = config_table; setting->flag; setting++) {
         auto_free char *name = settings_variable(setting);
@@ -75,9 +82,16 @@ static void warn_of_mistyped_variables(void) {
                                ? text_nearest(typed, (const char *const *)known.items)
                                : NULL;
         auto_free char *advice = near ? xformat("did you mean SIDEBOX_%s?", near) : NULL;
+        auto_free char *meant = near ? xformat("SIDEBOX_%s", near) : NULL;
+        if (text_is_one_of(near, WORDS(NARROWING)) && !is_set(meant) && is_set(name))
+            return error_set(err, ERR_INVALID,
+                             "the variable %.80s is not known, and may be meant to protect this "
+                             "host; %s Correct or remove it",
+                             name, advice);
         if (advice)
             log_warn("variable not understood", "variable", name, "error", advice);
     }
+    return 0;
 }
 
 int daemon_open(struct daemon *daemon, const struct config *config, struct error *err) {
@@ -88,10 +102,10 @@ int daemon_open(struct daemon *daemon, const struct config *config, struct error
         ev_signal_start(EV_DEFAULT, &daemon->signals[i]);
     }
     allow_many_files();
-    warn_of_mistyped_variables();
+
     srand48(time(NULL) + getpid());
     timer_start(&daemon->trim, TRIM_EVERY, trim, daemon);
-    if (engine_open(&daemon->site, config, err) < 0)
+    if (check_variables(err) < 0 || engine_open(&daemon->site, config, err) < 0)
         return -1;
     docker_set_timeout(daemon->site.docker, config->engine_timeout, daemon_end, daemon);
     // --once may run beside a controller, whose variables it inherits.

@@ -124,8 +124,10 @@ static void check_containers(struct doctor *doctor) {
         auto_free char *typos = labels_find_typos(container_labels(container));
         if (typos)
             say(doctor, FAILURE, "%s: %s", name, typos);
-        if (container_is_app(doctor->site.policy, name, container_labels(container)) &&
-            !container_is_finished_task(container)) {
+        if (container_is_unreadable(container)) {
+            say(doctor, WARNING, "%s: " CONTAINER_UNREADABLE, name);
+        } else if (container_is_app(doctor->site.policy, name, container_labels(container)) &&
+                   !container_is_finished_task(container)) {
             check_app(doctor, container_id(container), name);
             apps++;
         }

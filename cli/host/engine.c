@@ -49,9 +49,19 @@ json_object *engine_query(const struct site *site, docker_query *query, const ch
     return await_json(&outcome, err);
 }
 
+static void on_container(void *owner, json_object *container) {
+    json_push(((struct outcome *)owner)->json, json_object_get(container));
+}
+
+static void on_listed(void *owner, const struct docker_reply *reply, const struct error *err) {
+    if (err)
+        json_drop(&((struct outcome *)owner)->json);
+    engine_note_outcome(owner, err);
+}
+
 json_object *engine_list_containers(const struct site *site, struct error *err) {
-    struct outcome outcome = { 0 };
-    docker_list(site->docker, &outcome.op, 0, NULL, on_reply, &outcome);
+    struct outcome outcome = { .json = json_new_array() };
+    docker_list(site->docker, &outcome.op, 0, on_container, on_listed, &outcome);
     return await_json(&outcome, err);
 }
 

@@ -32,8 +32,10 @@ json_object *local_apps_entries_for(const struct local_apps *local_apps, const s
 static void on_container(void *owner, json_object *container) {
     struct local_apps *local_apps = owner;
     const char *id = container_id(container), *name = container_name(container);
-    if (text_is_hex(id, ID_LENGTH) &&
-        container_is_app(local_apps->site->policy, name, container_labels(container)))
+    if (container_is_unreadable(container))
+        json_push_text(local_apps->listed_unreadable, name);
+    else if (text_is_hex(id, ID_LENGTH) &&
+             container_is_app(local_apps->site->policy, name, container_labels(container)))
         json_set(local_apps->listed, id,
                  match_entry(id, name, container_labels(container),
                              container_state(container) == STATE_EXITED,
@@ -46,6 +48,8 @@ static void adopt_listing(struct local_apps *local_apps) {
         json_object_object_del(local_apps->listed, id);
         json_set_shared(local_apps->listed, id, json_get(local_apps->entries, id));
     }
+    json_object_put(local_apps->unreadable);
+    local_apps->unreadable = TAKE(local_apps->listed_unreadable);
     auto_json *before = local_apps->entries;
     local_apps->entries = TAKE(local_apps->listed);
     json_each_member (member, before)
@@ -60,6 +64,7 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
     if (!err)
         adopt_listing(local_apps);
     json_drop(&local_apps->listed);
+    json_drop(&local_apps->listed_unreadable);
     json_drop(&local_apps->touched);
     local_apps->is_listed = !err && !local_apps->has_unlisted_events;
     timer_start(&local_apps->timer,
@@ -75,6 +80,7 @@ static void list(void *owner) {
     local_apps->wants_next = local_apps->has_unlisted_events = false;
     list_move_all(&local_apps->waiting_for_next, &local_apps->waiting);
     local_apps->listed = json_new_object();
+    local_apps->listed_unreadable = json_new_array();
     local_apps->touched = json_new_object();
     docker_list(local_apps->site->docker, &local_apps->listing, 10, on_container, on_listed,
                 local_apps);
@@ -94,6 +100,10 @@ void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done
 
 static void on_event(void *owner, const struct docker_event *event) {
     struct local_apps *local_apps = owner;
+    if (text_is(event->action, "kill")) {
+        local_apps->signalled(local_apps, event->id, event->signal, event->time);
+        return;
+    }
     enum role role;
     const char *served = sandbox_app_id(event->name, event->labels, &role);
     if (served && text_is(event->action, "die"))
@@ -162,6 +172,8 @@ void local_apps_close(struct local_apps *local_apps) {
     op_cancel(&local_apps->timer);
     json_object_put(local_apps->entries);
     json_object_put(local_apps->listed);
+    json_object_put(local_apps->unreadable);
+    json_object_put(local_apps->listed_unreadable);
     json_object_put(local_apps->touched);
     free(local_apps->last_error);
 }

@@ -13,9 +13,12 @@ struct local_apps {
     void (*changed)(struct local_apps *local_apps, const char *app_id, bool is_gone);
     // A container among an app's processes has been paused.
     void (*paused)(struct local_apps *local_apps, const char *app_id, enum role role);
+    // The Engine has sent an app a signal, at this time on its clock.
+    void (*signalled)(struct local_apps *local_apps, const char *app_id, int signal, int64_t time);
 
-    json_object *entries; // by ID; see match.h
-    json_object *listed;  // what the listing under way has found
+    json_object *entries;                        // by ID; see match.h
+    json_object *unreadable, *listed_unreadable; // the names of containers that are left out
+    json_object *listed;                         // what the listing under way has found
     json_object *touched; // IDs that events have spoken of since it began, which they know better
     struct list waiting, waiting_for_next;
     struct op *events, *listing, *timer;
@@ -23,7 +26,7 @@ struct local_apps {
     char *last_error;
 };
 
-// The first four fields are the caller's to set.
+// The first five fields are the caller's to set.
 void local_apps_open(struct local_apps *local_apps);
 void local_apps_close(struct local_apps *local_apps);
 

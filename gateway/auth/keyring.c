@@ -40,6 +40,40 @@ static bool has_changed(struct keyring *keyring) {
     return !same;
 }
 
+static struct key *find_in(const struct keys *keys, const struct digest *digest) {
+    for (size_t i = 0; i < keys->count; i++)
+        if (crypto_same_digest(&keys->items[i]->digest, digest))
+            return keys->items[i];
+    return NULL;
+}
+
+// Lends how a key has gained, or NULL.
+static const char *find_widening(const struct key *before, const struct key *now) {
+    if (!key_reaches_all(before) && key_reaches_all(now))
+        return now->apps.count
+                   ? "it now reaches every app"
+                   : "it now reaches every app, which is what an empty list of apps means";
+    for (size_t i = 0; !key_reaches_all(before) && i < now->apps.count; i++)
+        if (!strings_have(&before->apps, now->apps.items[i]))
+            return "it has a new pattern of apps";
+    if (now->scope > before->scope)
+        return "it has a higher scope";
+    return before->expires && (!now->expires || now->expires > before->expires) ? "it expires later"
+                                                                                : NULL;
+}
+
+static void note_changes(struct keyring *keyring, const struct keys *loaded) {
+    for (size_t i = 0; i < keyring->from_file.count; i++) {
+        const struct key *before = keyring->from_file.items[i],
+                         *now = find_in(loaded, &before->digest);
+        const char *widening = now ? find_widening(before, now) : NULL;
+        if (widening)
+            log_warn("a key was widened", "key", now->name, "reason", widening);
+        if (!now && keyring->revoked)
+            keyring->revoked(keyring, before);
+    }
+}
+
 // A file that is gone holds no keys. One that is empty may be in the middle of being saved.
 static int load(struct keyring *keyring, struct error *err) {
     auto_buf text = { 0 };
@@ -53,6 +87,7 @@ static int load(struct keyring *keyring, struct error *err) {
                keys_parse(&text, &keys, NULL, err) < 0) {
         return error_wrap(err, "%s", keyring->path);
     }
+    note_changes(keyring, &keys);
     keys_free(&keyring->from_file);
     keyring->from_file = keys;
     keys = (struct keys){ 0 };
@@ -98,13 +133,6 @@ void keyring_close(struct keyring *keyring) {
     keys_free(&keyring->fixed);
     keys_free(&keyring->from_file);
     strings_free(&keyring->secrets);
-}
-
-static struct key *find_in(const struct keys *keys, const struct digest *digest) {
-    for (size_t i = 0; i < keys->count; i++)
-        if (crypto_same_digest(&keys->items[i]->digest, digest))
-            return keys->items[i];
-    return NULL;
 }
 
 static struct key *find(struct keyring *keyring, const struct digest *digest) {

@@ -12,6 +12,9 @@ struct keyring {
     struct stat file_read; // the file as it was when last read
     bool is_unread;
     struct strings secrets; // of the fixed keys, so that they can be kept out of the audit log
+
+    // Optional, and set after keyring_open: a key has gone from the file.
+    void (*revoked)(struct keyring *keyring, const struct key *key);
 };
 
 // Fails if there is neither a key nor a file to wait for. Close it either way.

@@ -82,7 +82,8 @@ void call_prepare_sandbox(struct call *call, struct prepare_request request) {
 
 void call_ask(struct call *call, enum wire_type type, struct wire_out *fields, double seconds,
               link_done *done) {
-    session_ask(call->session, &call->step, type, fields, seconds, done, call);
+    session_ask(call->session, call->caller->key->name, &call->step, type, fields, seconds, done,
+                call);
 }
 
 static void on_sandbox_ready(void *owner, const struct error *err) {

@@ -7,7 +7,8 @@
 #include "gateway/dispatch/forward.h"
 #include "gateway/dispatch/record.h"
 
-static const double KEY_CHECK_EVERY = 0.5;
+static const double KEY_CHECK_EVERY = 0.5, LONGEST_ABSENCE = 2;
+enum { MAX_CALLS_PER_KEY = 256 };
 
 static struct metric latency = {
     .name = "sidebox_tool_seconds",
@@ -23,6 +24,8 @@ struct dispatch {
     struct dispatch_request request;
     struct call call;
     struct call_record record;
+    struct claim place;
+    double app_seen_at;
     struct buf ignored; // the names of unknown arguments
     bool has_looked_afresh, is_recorded, is_forwarded;
 };
@@ -40,6 +43,7 @@ static void dispatch_close(struct dispatch *dispatch, const char *outcome, bool 
     struct call *call = &dispatch->call;
     call_clear(call);
     list_remove(&dispatch->node);
+    claim_release(&dispatch->place);
     // The node that has the app keeps the record, if the call got there.
     if (!dispatch->is_forwarded || may_be_unrecorded)
         record_end(dispatch->dispatcher->audit, &dispatch->record, call, outcome);
@@ -87,11 +91,29 @@ static int check_key(const struct dispatch *dispatch, struct error *err) {
     return tool_check_scope(call_scope(call), key->scope, err);
 }
 
+// An app can be renamed out of a key's patterns, or out of --include. In the second case it is no
+// longer listed, as after its removal, of which the call itself soon gives a better account.
+static int check_app(struct dispatch *dispatch, struct error *err) {
+    const struct call *call = &dispatch->call;
+    const struct dispatcher *dispatcher = dispatch->dispatcher;
+    if (!call->app || dispatch->is_forwarded)
+        return 0;
+    const char *name =
+        json_get_text(json_get(dispatcher->services.local_apps->entries, call->app_id), "app");
+    const struct key *key = keyring_current(dispatcher->keyring, call->caller->key);
+    if (name)
+        dispatch->app_seen_at = timer_now();
+    if (name ? key && key_reaches(key, name)
+             : timer_now() - dispatch->app_seen_at < LONGEST_ABSENCE)
+        return 0;
+    return match_not_found(json_get_text(call->app, "app"), err);
+}
+
 static void check_every_key(void *owner) {
     struct dispatcher *dispatcher = owner;
     struct error err;
     list_each (struct dispatch, dispatch, &dispatcher->calls)
-        if (check_key(dispatch, &err) < 0)
+        if (check_key(dispatch, &err) < 0 || check_app(dispatch, &err) < 0)
             dispatch_answer(dispatch, &err);
     if (dispatcher->calls.count)
         timer_start(&dispatcher->key_check, KEY_CHECK_EVERY, check_every_key, dispatcher);
@@ -139,6 +161,7 @@ static void on_app_found(void *owner, json_object *entry, const struct error *er
         return;
     call->app = json_object_get(entry);
     call->app_id = json_get_text(entry, "id");
+    dispatch->app_seen_at = timer_now();
     dispatch->is_forwarded = json_get(entry, "peer");
     if (dispatch->is_forwarded)
         forward_call(call, dispatch->dispatcher->services.peers);
@@ -185,18 +208,22 @@ static void on_call_ended(struct call *call, const struct error *err) {
     find_app(dispatch);
 }
 
-static int check_room(const struct dispatch *dispatch, struct error *err) {
-    const struct list *calls = &dispatch->dispatcher->calls;
-    size_t of_key = 0;
-    list_each (struct dispatch, other, calls)
-        of_key +=
-            text_is(other->call.caller->key->digest.hex, dispatch->call.caller->key->digest.hex);
-    if (of_key <= DISPATCH_MAX_CALLS_PER_KEY && calls->count <= DISPATCH_MAX_CALLS)
+int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *place,
+                     struct error *err) {
+    dispatcher->budget.share = MAX_CALLS_PER_KEY;
+    if (budget_claim(&dispatcher->budget, key->digest.hex, place, 1))
         return 0;
     return error_set(
         err, ERR_TOO_MANY,
-        "at most %d calls can be open at once, and %d for one key; wait for some to end",
-        DISPATCH_MAX_CALLS, DISPATCH_MAX_CALLS_PER_KEY);
+        "this key has its share of open calls and streams, at most %d; wait for some to end",
+        MAX_CALLS_PER_KEY);
+}
+
+static int check_room(struct dispatch *dispatch, struct error *err) {
+    const struct call *call = &dispatch->call;
+    return call->stream
+               ? 0
+               : dispatcher_claim(dispatch->dispatcher, call->caller->key, &dispatch->place, err);
 }
 
 static int read_arguments(struct dispatch *dispatch, struct error *err) {
@@ -251,6 +278,8 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
                   .result = json_new_object(), .ended = on_call_ended },
         .record.given = json_object_get(request->arguments),
     };
+    if (request->default_wait)
+        dispatch->call.answer_by = dispatch->call.began + request->default_wait;
     op_begin(&dispatch->op, slot, dispatch_cancel);
     crypto_random_hex(dispatch->record.id, sizeof dispatch->record.id);
     list_append(&dispatcher->calls, &dispatch->node);
@@ -262,11 +291,16 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
 void dispatcher_close(struct dispatcher *dispatcher) {
     list_each (struct dispatch, dispatch, &dispatcher->calls) {
         struct call *call = &dispatch->call;
-        if (call->owns_job)
+        if (call->owns_job && call->stream && call->stream->awaits_input)
+            dispatch_answer(dispatch,
+                            &(struct error){ ERR_UNAVAILABLE,
+                                             "the gateway is shutting down. The job was killed, so "
+                                             "that it would not act on half of its input" });
+        else if (call->owns_job)
             call_refuse(call, ERR_UNAVAILABLE,
-                        "the gateway is shutting down. Job %s goes on%s; read it with sandbox_job "
+                        "the gateway is shutting down. Job %s goes on; read it with sandbox_job "
                         "when the gateway is back",
-                        call->job_id, call->stream ? ", with its input cut off" : "");
+                        call->job_id);
         else if (dispatch->is_forwarded && call->tool->scope != SCOPE_READ)
             call_refuse(call, ERR_UNAVAILABLE,
                         "the gateway is shutting down, which cancels this call on its node. Check "

@@ -6,8 +6,6 @@
 #include "gateway/auth/keyring.h"
 #include "gateway/call/call.h"
 
-enum { DISPATCH_MAX_CALLS = 512, DISPATCH_MAX_CALLS_PER_KEY = 256 };
-
 // Holds a call that has passed its checks, before anything of it has run. `start` begins an
 // operation; when that ends, the call is refused with its error, or goes on if its key still may.
 struct hold {
@@ -24,6 +22,7 @@ struct dispatcher {
     struct hold hold; // optional
 
     struct list calls;
+    struct budget budget;
     struct op *key_check;
 };
 
@@ -37,9 +36,14 @@ struct dispatch_request {
     void *owner;
 };
 
+// Takes a place among a key's open calls. A stream has its own before its call starts.
+int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *place,
+                     struct error *err);
+
 // Cancelling the operation is the client's hang-up: it kills the job that the call started.
 void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
                     const struct dispatch_request *request);
 
-// Answers the open calls with an error, and leaves their jobs running.
+// Answers the open calls with an error, and leaves their jobs running, unless they still
+// need input.
 void dispatcher_close(struct dispatcher *dispatcher);

@@ -40,13 +40,14 @@ static void on_answer(void *owner, json_object *result, const struct error *err)
         call_succeed(call);
 }
 
-static void relay(struct op *from, struct op *to, bool is_text, const char *data, size_t length) {
+static void relay(const struct call *call, struct op *from, struct op *to, bool is_text,
+                  const char *data, size_t length) {
     websocket_send(to, is_text, data, length);
-    websocket_pause(from, websocket_backlog(to) >= STREAM_FULL);
+    websocket_pause(from, websocket_backlog(to) >= stream_io_window(call->stream));
 }
 
 static void on_client_message(struct call *call, bool is_text, const char *data, size_t length) {
-    relay(call->stream->socket, call->step, is_text, data, length);
+    relay(call, call->stream->socket, call->step, is_text, data, length);
 }
 
 static void on_client_drained(struct call *call) {
@@ -76,7 +77,7 @@ static void on_peer_message(void *owner, bool is_text, const char *data, size_t 
         io->call = call;
         io->message = on_client_message;
         io->drained = on_client_drained;
-        relay(call->step, io->socket, is_text, data, length);
+        relay(call, call->step, io->socket, is_text, data, length);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/timer.h"
+#include "wire/features.h"
 
 enum { STRIKES_BEFORE_RESTART = 4, MAX_OWED_BYTES = 16384 };
 static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, ANSWER_GRACE = 5, PAUSE = 0.05,
@@ -24,6 +25,8 @@ static void session_free(void *owner) {
     op_cancel(&session->work);
     op_cancel(&session->tidying);
     op_cancel(&session->control);
+    op_cancel(&session->watching);
+    op_cancel(&session->watch_over);
     op_cancel(&session->idle);
     blueprint_drop(session->blueprint);
     wire_free(&session->owed_kills);
@@ -57,9 +60,18 @@ struct session *session_use(struct sessions *sessions, const char *app_id, enum 
     return session;
 }
 
+// A link is kept while it is the only way to end jobs before their app stops.
+static void on_idle(void *owner) {
+    struct session *session = owner;
+    if (session->watch_tried_at > 0 && !session->is_watched && link_is_ready(session->link))
+        timer_start(&session->idle, IDLE_SECONDS, on_idle, session);
+    else
+        session_free(session);
+}
+
 void session_release(struct session *session) {
     if (session && !--session->users)
-        timer_start(&session->idle, IDLE_SECONDS, session_free, session);
+        timer_start(&session->idle, IDLE_SECONDS, on_idle, session);
 }
 
 bool session_is_ready(const struct session *session) {
@@ -167,7 +179,11 @@ static void link_to(struct session *session, json_object *container, struct blue
     }
     drop_link(session);
     enter(session, SESSION_LINKING);
-    session->has_app_account &= text_starts(run.hex, session->run);
+    if (!text_starts(run.hex, session->run) || !*session->run) {
+        session->has_app_account = session->is_watched = false;
+        session->watch_tried_at = 0;
+        session->started = container_time(container, "StartedAt");
+    }
     memcpy(session->run, run.hex, sizeof session->run - 1);
     link_open(&transport_exec, session->sessions->site->docker, &session->link,
               container_id(container),
@@ -272,9 +288,11 @@ static void check_liveness(void *owner) {
                      LIVENESS_SECONDS, on_liveness_checked, session);
 }
 
-void session_ask(struct session *session, struct op **slot, enum wire_type type,
+void session_ask(struct session *session, const char *key, struct op **slot, enum wire_type type,
                  struct wire_out *fields, double seconds, link_done *done, void *owner) {
     wire_put_number(fields, TAG_TIMEOUT_MS, (int64_t)(seconds * 1000));
+    if (link_has_features(session->link, FEATURE_BIT(FEATURE_TASK_OWNER)))
+        wire_put_text(fields, TAG_OWNER, key);
     link_request(session->link, slot, type, fields, seconds + ANSWER_GRACE, done, owner);
 }
 
@@ -288,6 +306,8 @@ void session_kill_job(struct session *session, const char *job_id) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_JOB, job_id);
     wire_put_number(&fields, TAG_KILL, true);
+    // Given both at once, a runner of the first release would close stdin before it kills.
+    link_tell(session->link, WIRE_JOB, &fields);
     wire_put_number(&fields, TAG_DETACH, true);
     link_tell(session->link, WIRE_JOB, &fields);
 }
@@ -318,6 +338,8 @@ void sessions_tidy(struct sessions *sessions, const char *app_id, enum role role
 }
 
 void sessions_close(struct sessions *sessions) {
+    list_each (struct session, session, &sessions->all)
+        op_cancel(&session->watching); // it holds another session
     list_each (struct session, session, &sessions->all)
         session_free(session);
 }

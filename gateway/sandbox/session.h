@@ -32,6 +32,7 @@ struct session {
     struct op *link;
     struct blueprint *blueprint;
     struct account account; // whom the runner runs as
+    int64_t started;        // on the Engine's clock
     char run[9];            // differs for every start of a sandbox
 
     // Kept here for the tools, until the sandbox starts again.
@@ -51,6 +52,12 @@ struct session {
     double failed_at;
     char *refusal; // by the app's labels or the settings, which do not change; or NULL
     bool awaits_image;
+
+    // For watch.c. The first two are about the sandbox's present run.
+    bool is_watched;
+    double watch_tried_at;
+    struct op *watching, *watch_over;
+    struct list watch_waiters;
 
     // A request that controls the app. It is kept here so that it goes on if its caller leaves.
     struct op *control;
@@ -72,7 +79,8 @@ void session_prepare(struct session *session, struct op **slot, enum pass_goal g
                      void *owner);
 
 // Sends the runner a request that a helper process serves, and adds its time limit to the fields.
-void session_ask(struct session *session, struct op **slot, enum wire_type type,
+// It counts against the share of the key with this name.
+void session_ask(struct session *session, const char *key, struct op **slot, enum wire_type type,
                  struct wire_out *fields, double seconds, link_done *done, void *owner);
 
 // Kills a job, now or as soon as there is a link again.

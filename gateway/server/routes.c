@@ -4,6 +4,7 @@
 
 #include "api/errors.h"
 #include "api/routes.h"
+#include "base/metrics.h"
 #include "gateway/server/mcp.h"
 #include "gateway/server/rest.h"
 #include "gateway/server/stream_socket.h"
@@ -14,8 +15,9 @@
 #define HOW_TO_SEND_A_KEY "Send a key in the header `Authorization: Bearer KEY`; there is no OAuth"
 
 static void serve_metrics(const struct visit *visit) {
-    server_update_metrics(visit->server);
-    health_respond_with_metrics(visit->request);
+    auto_buf text = { 0 };
+    server_write_metrics(visit->server, visit->caller->key, &text);
+    http_respond(visit->request, 200, METRICS_CONTENT_TYPE, buf_text(&text));
 }
 
 static const struct route {
@@ -133,17 +135,12 @@ static void refuse_method(struct http_request *request, const struct route *rout
 
 static int admit(struct server *server, struct caller *caller, struct http_request *request,
                  const struct route *route, struct error *err) {
-    if (http_is_crowded(request)) {
-        http_add_header(request, "Connection", "close");
-        return error_set(err, ERR_TOO_MANY,
-                         "the gateway has over %d connections; close some and try again",
-                         HTTP_MAX_CONNECTIONS);
-    }
     if (check_browser_headers(server, request, err) < 0)
         return -1;
     if (serve_preflight(request, route))
         return 0;
-    if (authenticate(server->dispatcher->keyring, caller, request, err) < 0)
+    if (authenticate(server->dispatcher->keyring, caller, request, err) < 0 ||
+        http_assign(request, caller->key->digest.hex, err) < 0)
         return -1;
     if (text_is(http_method(request), route->method))
         route->serve(&(struct visit){ server, caller, request, route->tool });

@@ -35,15 +35,37 @@ const char *server_last_error(const struct server *server) {
                                             : NULL;
 }
 
-void server_update_metrics(const struct server *server) {
+// With a NULL key, for the whole host.
+static void set_gauges(const struct server *server, const struct key *key) {
     const struct services *services = &server->dispatcher->services;
-    double by_role[ROLE_COUNT] = { 0 };
-    list_each (struct session, session, &services->sessions->all)
-        by_role[session->role] += link_is_ready(session->link);
-    double linked = by_role[ROLE_SANDBOX];
+    json_object *entries = services->local_apps->entries;
+    double by_role[ROLE_COUNT] = { 0 }, reached = 0;
+    json_each_member (member, entries)
+        reached += !key || key_reaches(key, json_get_text(json_member_value(member), "app"));
+    list_each (struct session, session, &services->sessions->all) {
+        const char *name = json_get_text(json_get(entries, session->app_id), "app");
+        by_role[session->role] +=
+            link_is_ready(session->link) && (!key || (name && key_reaches(key, name)));
+    }
+    const struct budget *calls = &server->dispatcher->budget;
     metric_set(&debuggers, NULL, by_role[ROLE_DEBUGGER]);
-    metric_set(&apps, "linked", linked);
-    metric_set(&apps, "unlinked",
-               MAX(json_object_object_length(services->local_apps->entries) - linked, 0));
-    metric_set(&open_calls, NULL, (double)server->dispatcher->calls.count);
+    metric_set(&apps, "linked", by_role[ROLE_SANDBOX]);
+    metric_set(&apps, "unlinked", MAX(reached - by_role[ROLE_SANDBOX], 0));
+    metric_set(&open_calls, NULL,
+               (double)(key ? budget_held_by(calls, key->digest.hex) : calls->used));
+}
+
+void server_update_metrics(const struct server *server) {
+    set_gauges(server, NULL);
+}
+
+void server_write_metrics(const struct server *server, const struct key *key, struct buf *out) {
+    set_gauges(server, key_reaches_all(key) ? NULL : key);
+    if (key_reaches_all(key)) {
+        metrics_write(out);
+        return;
+    }
+    metric_write(&apps, out);
+    metric_write(&debuggers, out);
+    metric_write(&open_calls, out);
 }

@@ -30,3 +30,7 @@ void server_audit_refusal(const struct server *server, const struct caller *call
 const char *server_last_error(const struct server *server);
 
 void server_update_metrics(const struct server *server);
+
+// A key that reaches only some apps gets only the gauges, counted over those apps and its own
+// calls.
+void server_write_metrics(const struct server *server, const struct key *key, struct buf *out);

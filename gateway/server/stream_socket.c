@@ -21,6 +21,7 @@ static void stream_socket_free(void *owner) {
     op_cancel(&client->dispatch);
     op_cancel(&client->io.socket);
     op_cancel(&client->deadline);
+    claim_release(&client->io.place);
     caller_free(&client->caller);
     free(client);
 }
@@ -41,7 +42,8 @@ static void start_call(struct stream_socket *client, const char *data, size_t le
     auto_json *arguments = NULL;
     struct error err;
     op_cancel(&client->deadline);
-    if (json_parse(data, length, JSON_MAX_VALUES, &arguments, &err) < 0) {
+    if (websocket_claim(client->io.socket, json_weigh(data, length), &err) < 0 ||
+        json_parse(data, length, JSON_MAX_VALUES, &arguments, &err) < 0) {
         error_prefix(&err, "the first message");
         server_audit_refusal(client->server, &client->caller, client->tool->name, &err);
         on_call_done(client, NULL, &err);
@@ -95,6 +97,8 @@ void stream_socket_serve(const struct visit *visit) {
     struct websocket_hooks hooks = { on_opened, on_message, on_drained, on_closed, client };
     struct error err;
     if (tool_check_scope(client->tool->scope, visit->caller->key->scope, &err) < 0 ||
+        dispatcher_claim(client->server->dispatcher, visit->caller->key, &client->io.place, &err) <
+            0 ||
         websocket_accept(&client->io.socket, visit->request, &hooks, &err) < 0) {
         server_audit_refusal(client->server, &client->caller, client->tool->name, &err);
         errors_respond(visit->request, &err);

@@ -2,9 +2,13 @@
 
 #include "api/routes.h"
 #include "base/timer.h"
+#include "base/turns.h"
 #include "gateway/apps/peer_apps.h"
 
 enum { AT_ONCE = 8, PEER_SECONDS = 30 };
+
+// The apps that all of a key's calls work on at once.
+static struct turns inquiries_of_keys = { .width = 4 * (size_t)AT_ONCE };
 
 struct fan_out {
     struct op op;
@@ -21,7 +25,7 @@ struct fan_out {
 struct inquiry {
     struct node node;
     struct fan_out *fan_out;
-    struct op *op;
+    struct op *turn, *op;
     json_object *entry; // lent from `entries`
     char *address, *node_name;
 };
@@ -36,6 +40,7 @@ static struct inquiry *inquiry_new(struct fan_out *fan_out) {
 static void inquiry_free(struct inquiry *inquiry) {
     list_remove(&inquiry->node);
     op_cancel(&inquiry->op);
+    op_cancel(&inquiry->turn);
     free(inquiry->address);
     free(inquiry->node_name);
     free(inquiry);
@@ -88,6 +93,12 @@ static void on_own_result(void *owner, json_object *result, const struct error *
     advance(fan_out);
 }
 
+static void on_turn(void *owner) {
+    struct inquiry *inquiry = owner;
+    const struct fan_out *fan_out = inquiry->fan_out;
+    fan_out->request.start(fan_out->call, inquiry->entry, &inquiry->op, on_own_result, inquiry);
+}
+
 static void advance(void *owner) {
     struct fan_out *fan_out = owner;
     struct call *call = fan_out->call;
@@ -102,7 +113,8 @@ static void advance(void *owner) {
         struct inquiry *inquiry = inquiry_new(fan_out);
         inquiry->entry = entry;
         fan_out->working++;
-        fan_out->request.start(call, entry, &inquiry->op, on_own_result, inquiry);
+        turns_wait(&inquiries_of_keys, call->caller->key->digest.hex, &inquiry->turn, on_turn,
+                   inquiry);
     }
     if (!fan_out->inquiries.count && !fan_out->listing && !fan_out->asking_peers)
         fan_out_finish(fan_out);

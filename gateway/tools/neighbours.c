@@ -22,7 +22,8 @@ static void on_container(void *owner, json_object *container) {
     struct neighbours *neighbours = owner;
     const struct call *call = neighbours->call;
     const char *name = container_name(container);
-    if (container_is_app(call->services.site->policy, name, container_labels(container)) &&
+    if (!container_is_unreadable(container) &&
+        container_is_app(call->services.site->policy, name, container_labels(container)) &&
         key_reaches(call->caller->key, name) && !container_is_finished_task(container))
         json_push(neighbours->apps, json_object_get(container));
 }

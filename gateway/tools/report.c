@@ -1,9 +1,9 @@
 #include "gateway/tools/report.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 #include "base/crypto.h"
+#include "base/signals.h"
 #include "base/utf8.h"
 
 enum { MAX_LISTENERS = 200 };
@@ -15,23 +15,11 @@ void report_text(json_object *result, const char *key, struct wire_view fields, 
         json_set(result, key, json_new_bytes(value.data, value.length));
 }
 
-const char *report_signal_name(int64_t number) {
-    static const char *const names[] = {
-        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
-        [SIGTRAP] = "TRAP", [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",
-        [SIGKILL] = "KILL", [SIGUSR1] = "USR1", [SIGSEGV] = "SEGV", [SIGUSR2] = "USR2",
-        [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM", [SIGXCPU] = "XCPU",
-        [SIGXFSZ] = "XFSZ", [SIGSYS] = "SYS",   [SIGCONT] = "CONT", [SIGSTOP] = "STOP",
-        [SIGTSTP] = "TSTP", [SIGTTIN] = "TTIN", [SIGTTOU] = "TTOU", [SIGWINCH] = "WINCH",
-    };
-    return number > 0 && number < (int64_t)COUNT(names) ? names[number] : NULL;
-}
-
 static void set_signal(json_object *result, int64_t number) {
     if (!number)
         json_set(result, "signal", NULL);
-    else if (report_signal_name(number))
-        json_set_format(result, "signal", "SIG%s", report_signal_name(number));
+    else if (signal_name(number))
+        json_set_format(result, "signal", "SIG%s", signal_name(number));
     else
         json_set_format(result, "signal", "SIG%d", (int)number);
 }
@@ -49,6 +37,8 @@ void report_state(struct wire_view report, json_object *result) {
     json_set_int(result, "duration_ms", wire_count(report, TAG_DURATION_MS, LARGEST));
     if (wire_number(report, TAG_HAS_CHILDREN))
         json_set_bool(result, "has_children", true);
+    if (wire_number(report, TAG_DISK_FULL))
+        json_set_bool(result, "disk_full", true);
 }
 
 struct piece {

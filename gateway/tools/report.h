@@ -4,7 +4,8 @@
 #include "base/json.h"
 #include "wire/frame.h"
 
-// job_id, running, exit_code, signal, timed_out, oom_killed, duration_ms, has_children.
+// job_id, running, exit_code, signal, timed_out, oom_killed, duration_ms, has_children,
+// disk_full.
 void report_state(struct wire_view report, json_object *result);
 
 // stdout, stderr, truncated, and the offsets to go on from. `asked` is where reading began.
@@ -16,6 +17,3 @@ json_object *report_listeners(struct wire_view reply);
 
 // Sets a text field from a reply, unless it is absent.
 void report_text(json_object *result, const char *key, struct wire_view fields, enum wire_tag tag);
-
-// Lends a name such as HUP, or NULL.
-const char *report_signal_name(int64_t number);

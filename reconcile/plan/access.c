@@ -84,3 +84,10 @@ char *access_why_no_debugger(json_object *app, const struct policy *policy) {
                        runtime);
     return NULL;
 }
+
+bool access_allows_visitor(json_object *app, const struct spec *spec, const struct policy *policy) {
+    auto_free char *why_not = access_why_no_debugger(app, policy);
+    // With SYS_PTRACE or SYS_ADMIN, a job could take the runner's pidfd and reach into the app.
+    return !why_not && !spec->no_network && !spec->capabilities.count &&
+           !text_is(json_get_text(json_get(app, "HostConfig"), "PidMode"), "host");
+}

@@ -10,3 +10,6 @@ char *access_why_closed(const struct mount_facts *facts, const struct mounts *mo
                         const struct policy *policy);
 // ...and this one only a debugger.
 char *access_why_no_debugger(json_object *app, const struct policy *policy);
+
+// A visitor gives no key anything, so labels that close the app do not rule it out.
+bool access_allows_visitor(json_object *app, const struct spec *spec, const struct policy *policy);

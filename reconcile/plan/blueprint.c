@@ -2,11 +2,12 @@
 
 #include <string.h>
 
+#include "base/signals.h"
 #include "base/units.h"
 #include "reconcile/plan/access.h"
 #include "wire/paths.h"
 
-enum { CPU_PERIOD = 100000 };
+enum { CPU_PERIOD = 100000, VISITOR_IDLE_SECONDS = 10 };
 
 static json_object *add_mount(json_object *list, const char *type, const char *source,
                               const char *target, bool read_only) {
@@ -58,7 +59,6 @@ static void add_mounts(json_object *list, const struct mounts *mounts) {
     }
 }
 
-// It has the app's added capabilities, so that it can pass them on to a command in the app.
 static void join_processes(json_object *host, json_object *app) {
     json_object *theirs = json_get(app, "HostConfig");
     bool is_among_hosts = text_is(json_get_text(theirs, "PidMode"), "host");
@@ -66,8 +66,12 @@ static void join_processes(json_object *host, json_object *app) {
         is_among_hosts ? xstrdup("host") : xformat("container:%s", container_id(app));
     json_set_text(host, "PidMode", mode);
     json_set_shared(host, "UsernsMode", json_get(theirs, "UsernsMode"));
+}
+
+// It has the app's added capabilities, so that it can pass them on to a command in the app.
+static void add_debugging_capabilities(json_object *host, json_object *app) {
     json_push_text(json_get(host, "CapAdd"), "SYS_PTRACE");
-    json_each (added, json_get(theirs, "CapAdd"))
+    json_each (added, json_get(json_get(app, "HostConfig"), "CapAdd"))
         json_push(json_get(host, "CapAdd"), json_object_get(added));
 }
 
@@ -78,6 +82,8 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     bool joins_processes = roles[blueprint->role].joins_processes;
     const struct mounts *planned = joins_processes ? &(struct mounts){ 0 } : &blueprint->mounts;
     add_mounts(mounts, planned);
+    if (!roles[blueprint->role].joins_app && *json_get_text_or(app, "HostnamePath", ""))
+        add_mount(mounts, "bind", json_get_text(app, "HostnamePath"), PATH_APP_MARK, true);
     if (spec->no_network) {
         json_set_text(host, "NetworkMode", "none");
     } else {
@@ -98,6 +104,8 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     json_set_words(host, "CapAdd", (const char *const *)spec->capabilities.items);
     if (joins_processes)
         join_processes(host, app);
+    if (joins_processes && !roles[blueprint->role].only_visits)
+        add_debugging_capabilities(host, app);
     if (spec->locked) {
         json_set_words(host, "CapDrop", WORDS("ALL"));
         json_set_words(host, "SecurityOpt", WORDS("no-new-privileges"));
@@ -145,6 +153,13 @@ json_object *blueprint_request(const struct blueprint *blueprint, json_object *a
     return body;
 }
 
+static void strip_for_visit(struct blueprint *blueprint) {
+    blueprint->idle_limit = VISITOR_IDLE_SECONDS;
+    blueprint->spec.locked = true;
+    xreplace(&blueprint->spec.user, xstrdup(LABELS_LOCKED_USER));
+    strings_free(&blueprint->spec.env);
+}
+
 struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *facts,
                                 const struct policy *policy) {
     bool joins_processes = roles[facts->role].joins_processes;
@@ -154,6 +169,10 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .spec = *spec,
         .role = facts->role,
         .is_toolbox = !spec->image,
+        .allows_visitor = access_allows_visitor(facts->app, spec, policy),
+        .stop_signal =
+            signal_parse(json_get_text_or(json_get(facts->app, "Config"), "StopSignal", "TERM")),
+        .app_started = container_time(facts->app, "StartedAt"),
         .is_included = !labels_opt_in(container_labels(facts->app), false),
         .idle_limit = joins_processes ? policy->debugger_idle : policy->rescue_idle,
         .app = joins_processes ? json_object_get(facts->app) : NULL,
@@ -167,6 +186,8 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
     if (blueprint->is_toolbox)
         blueprint->spec.image = policy_toolbox_name(policy);
     blueprint->spec.no_network |= !roles[facts->role].joins_app;
+    if (roles[facts->role].only_visits)
+        strip_for_visit(blueprint);
 
     auto_json *body = outline(blueprint, facts->app);
     const char *text = json_line(body);

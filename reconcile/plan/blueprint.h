@@ -10,7 +10,9 @@ struct blueprint {
     struct spec spec; // its image is never NULL here
     struct mounts mounts;
     enum role role;
-    bool is_toolbox, is_included;
+    bool is_toolbox, is_included, allows_visitor;
+    int stop_signal; // the app's
+    int64_t app_started;
     double idle_limit;
     char hash[17];
     char *app_user;                     // the app's `User`, unresolved

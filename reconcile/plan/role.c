@@ -7,4 +7,6 @@ const struct role_traits roles[ROLE_COUNT] = {
     [ROLE_DEBUGGER] = { "-debug", "debugger", "debugger asked for", .joins_app = true,
                         .joins_processes = true, .is_on_demand = true,
                         .gets_mounted_volumes = true },
+    [ROLE_VISITOR] = { "-visit", "visitor", "a job lasts", .joins_app = true,
+                       .joins_processes = true, .is_on_demand = true, .only_visits = true },
 };

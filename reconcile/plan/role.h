@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 // The numbers are part of every job's ID, so a new role goes at the end.
-enum role { ROLE_SANDBOX, ROLE_RESCUE, ROLE_DEBUGGER, ROLE_COUNT };
+enum role { ROLE_SANDBOX, ROLE_RESCUE, ROLE_DEBUGGER, ROLE_VISITOR, ROLE_COUNT };
 
 enum { ROLE_LONGEST_SUFFIX = 15 };
 
@@ -21,6 +21,8 @@ struct role_traits {
     bool is_on_demand;
     // It gets volumes that the Engine mounts only while the app runs, such as NFS or a tmpfs.
     bool gets_mounted_volumes;
+    // It runs no job, has no privilege, and leaves once it has served one request (runner/watch.h).
+    bool only_visits;
 };
 
 extern const struct role_traits roles[ROLE_COUNT];

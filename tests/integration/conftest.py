@@ -7,6 +7,7 @@ import pytest
 from harness import script
 from harness.daemons import OPERATE_KEY, Daemons
 from harness.engine import Engine
+from harness.keys import KeysFile
 from harness.proxy import Exchange, Proxy
 
 
@@ -83,3 +84,8 @@ def operator(gateway):
 def app(engine):
     """The one app of most tests, with a volume."""
     return engine.app("-v", "data:/data", name="web")
+
+
+@pytest.fixture
+def keys(tmp_path):
+    return KeysFile(tmp_path / "keys.json")

@@ -198,3 +198,11 @@ def test_clean_removes_only_sandboxes(engine, gateway, app):
     assert sandbox_name(app) in sidebox("clean", env=engine.env).stdout.split()
     until(lambda: sorted(item["Names"][0] for item in engine.containers()) == ["/lookalike", "/web"])
     assert gateway.output("cat /data/file") == "kept\n"
+
+
+def test_program_may_be_named_like_a_reserved_word(gateway, app):
+    gateway.output(
+        "for name in if for done; do printf '#!/bin/sh\\necho ran' >/bin/$name; done; chmod +x /bin/*"
+    )
+    for name in "if", "for", "done":
+        assert gateway.cli("exec", "web", name, "x").stdout == "ran\n"

@@ -222,3 +222,38 @@ def test_metrics(engine, controller, gateway, app):
 def test_hangup_signal_does_not_end_the_controller(engine, controller):
     controller.process.send_signal(signal.SIGHUP)
     engine.converge(engine.app())
+
+
+def test_near_miss_of_a_narrowing_label_gives_no_sandbox(engine, controller, gateway):
+    labels = "sandbox.volume=ro", "sandbox.profil=locked", "sidebox.profile=locked"
+    for label in labels:
+        app = engine.app("--label", label)
+        [status] = gateway.call("status", app=app)["apps"]
+        assert status["state"] == "error" and label.partition("=")[0] in status["reason"]
+        assert "did you mean" in gateway.refusal("exec_command", app=app, command="true").message
+    until(lambda: len(controller.lines(msg="no sandbox")) == len(labels))
+    assert engine.sandboxes() == []
+
+
+def test_container_with_huge_labels_is_left_out_and_named(engine, daemons, app):
+    body = {"Image": "busybox", "Cmd": ["true"], "Labels": {"notes": "x" * (5 << 20)}}
+    assert engine.api("POST", "/containers/create?name=huge", body)[0] == 201
+    controller, gateway = daemons.controller(), daemons.gateway()
+    engine.converge(app)
+    status = gateway.call("status")
+    assert [item["app"] for item in status["apps"]] == ["web"] and "huge" in status["note"]
+    assert gateway.output("echo hi") == "hi\n"
+    assert controller.awaits(msg="container left out")["app"] == "huge"
+    assert "huge" in sidebox("doctor", "--image=busybox", env=engine.env, check=False).stdout
+
+
+def test_failed_inspect_is_not_logged_as_a_missing_sandbox(engine, proxy, daemons, app):
+    def fail_inspects(exchange):
+        if exchange.path == f"/containers/{app}/json":
+            exchange.reply(500, '{"message":"busy"}')
+        else:
+            exchange.forward()
+
+    controller = daemons.controller(host=proxy(fail_inspects).host)
+    assert "busy" in controller.awaits(msg="cannot inspect")["error"]
+    assert controller.lines(msg="no sandbox") == []

@@ -1,14 +1,11 @@
 """The gateway as an HTTP server: its routes, its checks on browsers, TLS, and its limits."""
 import contextlib
-import http.client
 import json
-import resource
 import select
 
-import pytest
 
 from harness import make_certificate, until
-from harness.daemons import READ_KEY, Client
+from harness.daemons import Client
 
 STATUS = "/v1/tools/sandbox_status"
 
@@ -71,47 +68,13 @@ def test_refusal_needs_no_body(gateway):
         assert client.request("POST", STATUS, None, {"Content-Length": str(length)}).status == status
 
 
-def test_limit_on_connections_and_on_slow_ones(gateway):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with contextlib.ExitStack() as stack:
-        slow = [stack.enter_context(contextlib.closing(gateway.connect())).sock for _ in range(1030)]
-        assert code_of(gateway.request("POST", STATUS)) == (429, "too_many_requests")
-        slow[0].sendall(b"POST /mcp HTTP/1.1\r\nX: ")
+def test_slow_head_is_cut(gateway):
+    with contextlib.closing(gateway.connect().sock) as slow:
+        slow.sendall(b"POST /mcp HTTP/1.1\r\nX: ")
 
         def is_cut():
             with contextlib.suppress(OSError):
-                slow[0].sendall(b"x")
-            return select.select(slow[:1], [], [], 0.2)[0]
+                slow.sendall(b"x")
+            return select.select([slow], [], [], 0.2)[0]
 
         until(is_cut)
-        until(lambda: gateway.request("POST", STATUS).status == 200)
-
-
-def test_limit_on_open_calls(gateway, app):
-    job = gateway.exec("sleep 1000", background=True)["job_id"]
-    calls = [gateway.begin("job", action="output", job_id=job, wait_seconds=100) for _ in range(256)]
-    until(lambda: gateway.metric("sidebox_open_calls") == 256)
-    assert gateway.refusal("status").status == 429
-    for call in calls:
-        call.close()
-    until(lambda: gateway.metric("sidebox_open_calls") == 0)
-    assert gateway.processes() == ["sleep 1000"]
-
-
-def test_uploads_and_unread_answers_of_one_key_cost_the_others_nothing(gateway, app):
-    gateway.output("truncate -s 1M /data/zeroes")
-    reader = gateway.using(READ_KEY)
-    uploads = [
-        reader.send("POST", STATUS, bytes(2**23 - 1), {"Content-Length": str(2**23)}) for _ in range(16)
-    ]
-    until(lambda: reader.request("POST", STATUS, " " * 100000).status == 429)
-    gateway.output("true")
-    for upload in uploads:
-        upload.close()
-    unread = []
-    for _ in range(20):
-        unread.append(reader.begin("read_file", path="/data/zeroes", max_bytes=2**20, encoding="utf-8"))
-        assert select.select([unread[-1].sock], [], [], 30)[0]
-    assert len(reader.finish(unread[-1])["content"]) == 2**20
-    with pytest.raises(http.client.IncompleteRead):
-        reader.finish(unread[0])

@@ -9,23 +9,8 @@ import pytest
 from harness import run, sidebox, until
 from harness.daemons import READ_KEY, WRITE_KEY, Refused
 from harness.engine import sandbox_name
+from harness.keys import KeysFile
 from harness.tools import sample_arguments, schemas
-
-
-class KeysFile:
-    def __init__(self, path):
-        self.path = path
-
-    def run(self, *arguments, **options):
-        return sidebox("key", *arguments, env={"SIDEBOX_KEYS_FILE": self.path}, **options)
-
-    def create(self, name, scope="write", *flags):
-        return self.run("create", name, "--scope", scope, *flags).stdout.removesuffix("\n")
-
-
-@pytest.fixture
-def keys(tmp_path):
-    return KeysFile(tmp_path / "keys.json")
 
 
 @pytest.fixture
@@ -197,6 +182,46 @@ def test_revocation_ends_open_calls(daemons, app, keys):
         client.finish(call)
     assert b"revoked" in stream.communicate(timeout=30)[1]
     until(lambda: gateway.processes() == [])
+
+
+def test_app_that_is_renamed_out_of_reach_ends_open_calls(engine, daemons, app, keys):
+    gateway = daemons.gateway("--keys-file", keys.path)
+    client = gateway.using(keys.create("agent", "write", "--apps=web"))
+    stream = client.spawn_cli("exec", "web", "sleep", "1002", stderr=subprocess.PIPE)
+    until(gateway.processes)
+    engine.docker("rename", "web", "moved")
+    assert b"there is no app" in stream.communicate(timeout=30)[1]
+    until(lambda: gateway.processes() == [])
+
+
+def test_key_that_is_widened_by_hand_is_warned_of(daemons, keys):
+    narrow = keys.create("narrow", "read", "--apps=web")
+    keys.create("wide", "read")
+    gateway = daemons.gateway("--keys-file", keys.path)
+    stored = json.loads(keys.path.read_text())
+    assert stored["keys"][1]["apps"] == ["*"]
+    for change, reason in ({"apps": []}, "empty list"), ({"scope": "write"}, "higher scope"):
+        stored["keys"][0] |= change
+        keys.path.write_text(json.dumps(stored))
+        gateway.using(narrow).call("status")
+        assert reason in gateway.awaits(level="warn", msg="a key was widened", key="narrow")["reason"]
+    assert len(gateway.lines(level="warn")) == 2
+
+
+def test_metrics_count_only_what_a_key_reaches(engine, daemons, app, keys):
+    engine.app(name="hidden")
+    gateway = daemons.gateway("--keys-file", keys.path)
+    narrow = gateway.using(keys.create("narrow", "read", "--apps=web"))
+    gateway.output("true", app="hidden")
+    assert (gateway.metric("sidebox_apps"), narrow.metric("sidebox_apps")) == (2, 1)
+    assert narrow.metric("sidebox_") == narrow.metric('sidebox_apps{state="unlinked"}') == 1
+
+
+def test_mistyped_setting_that_narrows_stops_the_gateway():
+    for variable in "SIDEBOX_DEBUGER", "SIDEBOX_ALLOWED_HOST", "SIDEBOX_AUDITLOG":
+        env = {"SIDEBOX_WRITE_KEY": WRITE_KEY, variable: "off"}
+        done = sidebox("gateway", "--listen=127.0.0.1:0", env=env, check=False, timeout=20)
+        assert done.returncode == 1 and variable in done.stderr
 
 
 def test_key_commands(keys):

@@ -2,6 +2,7 @@
 
 #include "base/timer.h"
 #include "base/timestamp.h"
+#include "base/turns.h"
 #include "base/units.h"
 #include "base/utf8.h"
 #include "docker/frames.h"
@@ -17,7 +18,12 @@ enum {
     LONGEST_SECONDS = 10
 };
 
+// Each reader keeps the loop and the Engine busy, and holds up to 1 MiB.
+static struct turns readers = { .width = 8 };
+
 struct log_reader {
+    struct op *turn;
+    int64_t since;
     struct masker masker;
     bool is_terminal; // then the Engine sends no frames
     struct docker_frames frames;
@@ -30,6 +36,7 @@ struct log_reader {
 
 static void log_reader_clear(void *state) {
     struct log_reader *log_reader = state;
+    op_cancel(&log_reader->turn);
     masker_free(&log_reader->masker);
     buf_free(&log_reader->partial);
     buf_free(&log_reader->kept);
@@ -149,30 +156,40 @@ static int logs_check(json_object *arguments, struct error *err) {
                : 0;
 }
 
+static void on_turn(void *owner) {
+    struct call *call = owner;
+    const struct log_reader *log_reader = call->state;
+    docker_logs(
+        call->services.site->docker, &call->step,
+        &(struct docker_logs_request){
+            .container = call->app_id,
+            .tail = json_get(call->arguments, "contains") ? SEARCHED_LINES : log_reader->tail,
+            .since = log_reader->since,
+            .timestamps = json_get_bool(call->arguments, "timestamps"),
+            .received = on_received,
+            .done = on_ended,
+            .owner = call,
+        });
+    timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
+}
+
+static void on_no_turn(void *owner) {
+    call_refuse(owner, ERR_TOO_MANY, "this key has too many reads of logs under way; try again");
+}
+
 static void on_app(struct call *call, json_object *app) {
     json_object *arguments = call->arguments;
-    struct docker *docker = call->services.site->docker;
-    int64_t since = 0;
+    struct log_reader *log_reader = call_new_state(call, sizeof *log_reader, log_reader_clear);
     struct error checked_before;
     if (json_get(arguments, "since"))
-        parse_since(json_get_text(arguments, "since"), docker_time(docker), &since,
-                    &checked_before);
-    struct log_reader *log_reader = call_new_state(call, sizeof *log_reader, log_reader_clear);
+        parse_since(json_get_text(arguments, "since"), docker_time(call->services.site->docker),
+                    &log_reader->since, &checked_before);
     masker_learn(&log_reader->masker, app);
     log_reader->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
     log_reader->tail = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL;
     log_reader->most = most_bytes(arguments);
-    docker_logs(docker, &call->step,
-                &(struct docker_logs_request){
-                    .container = call->app_id,
-                    .tail = json_get(arguments, "contains") ? SEARCHED_LINES : log_reader->tail,
-                    .since = since,
-                    .timestamps = json_get_bool(arguments, "timestamps"),
-                    .received = on_received,
-                    .done = on_ended,
-                    .owner = call,
-                });
-    timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
+    turns_wait(&readers, call->caller->key->digest.hex, &log_reader->turn, on_turn, call);
+    timer_start(&call->timer, 3 * LONGEST_SECONDS, on_no_turn, call);
 }
 
 static void logs_run(struct call *call) {

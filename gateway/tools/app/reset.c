@@ -1,12 +1,20 @@
+#include "base/timer.h"
 #include "gateway/call/call.h"
+#include "gateway/tools/inspect.h"
+#include "reconcile/gather.h"
+#include "reconcile/images.h"
 
 static void on_fresh(void *owner, const struct error *err) {
     struct call *call = owner;
-    if (call_failed(call, err))
+    bool is_down = err && err->kind == ERR_APP_NOT_RUNNING && call->session->role == ROLE_SANDBOX;
+    if (!is_down && call_failed(call, err))
         return;
+    if (is_down)
+        call_note(call,
+                  "The old sandbox and its files are gone. The fresh one starts with the app.");
     json_set_text(call->result, "app", json_get_text(call->app, "app"));
     json_set_text(call->result, "sandbox", sandbox_name(call->app_id, call->session->role).text);
-    json_set_text(call->result, "state", "running");
+    json_set_text(call->result, "state", is_down ? "stopped" : "running");
     call_succeed(call);
 }
 
@@ -19,8 +27,41 @@ static int reset_check(json_object *arguments, struct error *err) {
         "only a sandbox or a debugger can be replaced; sandbox_control_app restarts the app");
 }
 
+static void on_image(void *owner, const struct error *err) {
+    struct call *call = owner;
+    op_cancel(&call->timer);
+    if (err)
+        call_refuse(call, ERR_UNAVAILABLE, "the %s was kept, since no other could be made: %s",
+                    roles[call_asked_role(call)].noun, err->text);
+    else
+        call_prepare_sandbox(call, (struct prepare_request){ GOAL_REPLACE, .done = on_fresh });
+}
+
+static void on_image_late(void *owner) {
+    on_image(owner,
+             &(struct error){ ERR_UNAVAILABLE,
+                              "its image is still being pulled or built. Try again in a minute" });
+}
+
+// The image comes first, while the old sandbox goes on serving.
+static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
+                        const struct error *err) {
+    struct call *call = owner;
+    if (err) {
+        on_image(call, refused ? NULL : err); // the pass words a refusal, and removes nothing
+        return;
+    }
+    images_ensure(call->services.site->images, &call->step, blueprint->spec.image,
+                  blueprint->is_toolbox, on_image, call);
+    timer_start(&call->timer, PREPARE_USUAL_SECONDS, on_image_late, call);
+}
+
+static void on_app(struct call *call, json_object *app) {
+    gather_start(call->services.site, &call->step, app, call_asked_role(call), on_gathered, call);
+}
+
 static void reset_run(struct call *call) {
-    call_prepare_sandbox(call, (struct prepare_request){ GOAL_REPLACE, .done = on_fresh });
+    inspect_start(call, on_app);
 }
 
 const struct tool tool_reset = {
@@ -29,12 +70,13 @@ const struct tool tool_reset = {
     .description =
         "Replaces the app's sandbox with a fresh one, made with the current settings. Every job in "
         "it is killed, and its files and installed packages are lost, other people's too. The app "
-        "and its volumes are not touched. Use it when the sandbox is broken, full or outdated.",
-    .result = "`app`, `sandbox`, `state`.",
+        "and its volumes are not touched. Use it when the sandbox is broken, full or outdated. It "
+        "also frees a stopped app's.",
+    .result = "`app`, `sandbox`, `state` (`running`, or `stopped` while the app is down).",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_rescue, &argument_in, &argument_reason),
     .is_idempotent = true,
-    .uses = USES_SANDBOX,
+    .uses = USES_ENGINE | USES_SANDBOX,
     .check = reset_check,
     .run = reset_run,
 };

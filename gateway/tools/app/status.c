@@ -32,6 +32,9 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
             json_push(apps, json_object_get(app));
         before = app;
     }
+    json_each (name, call->app ? NULL : call->services.local_apps->unreadable)
+        if (key_reaches(call->caller->key, json_as_text(name)))
+            call_note(call, "Container %s: " CONTAINER_UNREADABLE ".", json_as_text(name));
     struct error renamed;
     match_not_found(json_get_text(call->arguments, "app"), &renamed);
     if (!call_failed(call, call->app && !json_length(apps) ? &renamed : NULL))

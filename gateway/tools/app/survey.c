@@ -56,8 +56,8 @@ static void on_debugger(void *owner, const struct error *err) {
         wire_put_number(&fields, TAG_WAIT_MS, SAMPLE_MS);
         write_mounts(survey, &fields);
     }
-    session_ask(survey->call->session, &survey->step, WIRE_SURVEY, &fields, SURVEY_SECONDS,
-                on_surveyed, survey);
+    session_ask(survey->call->session, survey->call->caller->key->name, &survey->step, WIRE_SURVEY,
+                &fields, SURVEY_SECONDS, on_surveyed, survey);
 }
 
 void survey_start(struct call *call, json_object *app, enum survey_depth depth, survey_done *done) {

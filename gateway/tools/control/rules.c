@@ -2,20 +2,14 @@
 
 #include <signal.h>
 
+#include "base/signals.h"
 #include "base/units.h"
 #include "docker/inspect.h"
 #include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 
 int rules_signal(json_object *arguments) {
-    auto_free char *typed = text_upper(text_tidy(json_get_text_or(arguments, "signal", "")));
-    const char *name = typed + (*typed == '-');
-    name += text_starts(name, "SIG") ? strlen("SIG") : 0;
-    for (int number = 1; number <= SIGRTMAX; number++)
-        if (text_is(name, report_signal_name(number)) ||
-            text_is(name, units_format_count(number).text))
-            return number;
-    return 0;
+    return signal_parse(json_get_text_or(arguments, "signal", ""));
 }
 
 static int check_signal(json_object *arguments, struct error *err) {

@@ -141,12 +141,11 @@ static void ask_network(void *owner, const struct error *err) {
         if (json_get_bool(dependency, "is_local"))
             continue;
         examination->open_questions++;
-        reach_start(call->session, slot++, dependency, examination->seen.neighbours, on_answered,
-                    call);
+        reach_start(call, slot++, dependency, examination->seen.neighbours, on_answered, call);
     }
     auto_wire none = { 0 };
-    session_ask(call->session, &examination->listeners, WIRE_LISTENERS, &none, RUNNER_SECONDS,
-                on_listeners, call);
+    session_ask(call->session, call->caller->key->name, &examination->listeners, WIRE_LISTENERS,
+                &none, RUNNER_SECONDS, on_listeners, call);
 }
 
 // Without a debugger, the sandbox still has the app's network.

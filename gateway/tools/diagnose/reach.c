@@ -7,7 +7,7 @@ static const double RESOLVE_SECONDS = 1.5, CONNECT_SECONDS = 1;
 struct reach {
     struct op op;
     struct op *step;
-    struct session *session;
+    const struct call *call;
     json_object *dependency, *neighbours;
     op_done *done;
     void *owner;
@@ -31,8 +31,8 @@ static void probe(struct reach *reach, const char *host, bool connects, link_don
     wire_put_number(&fields, TAG_PORT, json_get_int(reach->dependency, "port"));
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(CONNECT_SECONDS * 1000));
     wire_put_number(&fields, TAG_RESOLVE_ONLY, !connects);
-    session_ask(reach->session, &reach->step, WIRE_PROBE, &fields,
-                connects ? 2 * CONNECT_SECONDS : RESOLVE_SECONDS, done, reach);
+    session_ask(reach->call->session, reach->call->caller->key->name, &reach->step, WIRE_PROBE,
+                &fields, connects ? 2 * CONNECT_SECONDS : RESOLVE_SECONDS, done, reach);
 }
 
 static void on_connected(void *owner, const struct link_reply *reply, const struct error *err) {
@@ -71,10 +71,10 @@ static void on_resolved(void *owner, const struct link_reply *reply, const struc
     probe(reach, json_get_text(dependency, "address"), true, on_connected);
 }
 
-void reach_start(struct session *session, struct op **slot, json_object *dependency,
+void reach_start(const struct call *call, struct op **slot, json_object *dependency,
                  json_object *neighbours, op_done *done, void *owner) {
     struct reach *reach = xalloc(sizeof *reach);
-    *reach = (struct reach){ .session = session,
+    *reach = (struct reach){ .call = call,
                              .dependency = dependency,
                              .neighbours = neighbours,
                              .done = done,

@@ -2,9 +2,9 @@
 // key reaches, it connects to it too. It never connects to anything else.
 #pragma once
 
-#include "gateway/sandbox/session.h"
+#include "gateway/call/call.h"
 
-// Adds to the dependency (dependencies.h), and gives no error. The owner holds the session and
-// both objects meanwhile.
-void reach_start(struct session *session, struct op **slot, json_object *dependency,
+// Adds to the dependency (dependencies.h), and gives no error. The owner holds the call's session
+// and both objects meanwhile.
+void reach_start(const struct call *call, struct op **slot, json_object *dependency,
                  json_object *neighbours, op_done *done, void *owner);

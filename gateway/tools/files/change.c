@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "files/place.h"
+#include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
@@ -32,18 +33,15 @@ static void change_clear(void *state) {
     wire_free(&change->fields);
 }
 
-static void on_written(void *owner, const struct link_reply *reply, const struct error *err) {
-    struct call *call = owner;
-    if (call_failed(call, err))
-        return;
-    auto_free char *path = wire_text(reply->fields, TAG_PATH);
+static void on_compared(struct call *call, enum bind_state state) {
+    const char *path = json_get_text(call->result, "path");
     const struct mounts *mounts = &call->session->blueprint->mounts;
     bool is_debuggers = roles[call->session->role].joins_processes;
     bool is_visible = is_debuggers ? call_is_in_app(call) : mounts_at_target(mounts, path) != NULL;
-    json_set_text(call->result, "path", path);
-    json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
-    json_set_bool(call->result, "visible_to_app", is_visible);
-    if (is_visible)
+    json_set_bool(call->result, "visible_to_app", is_visible && binds_is_apps_view(call, state));
+    if (is_visible && state != BIND_CURRENT)
+        call_note(call, "%s %s.", path, binds_remark(call, state));
+    else if (is_visible)
         call_note(call,
                   "Written, but not applied: most apps read a file again only after a signal or a "
                   "restart%s.",
@@ -59,6 +57,16 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     call_succeed(call);
 }
 
+static void on_written(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    auto_free char *path = wire_text(reply->fields, TAG_PATH);
+    json_set_text(call->result, "path", path);
+    json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
+    binds_compare(call, path, on_compared);
+}
+
 static void send_write(void *owner) {
     struct call *call = owner;
     struct change *change = call->state;
@@ -71,7 +79,7 @@ static void write_to(struct call *call, const char *path, const struct mount *mo
     struct change *change = call->state;
     wire_put_text(&change->fields, TAG_PATH, path);
     if (!link_has_features(call->session->link, FEATURE_BIT(FEATURE_SAFE_WRITE))) {
-        turns_wait(&call->session->writes, &change->turn, send_write, call);
+        turns_wait(&call->session->writes, "", &change->turn, send_write, call);
         return;
     }
     wire_put_text(&change->fields, TAG_ROOT, mount ? mount->target : NULL);

@@ -3,6 +3,7 @@
 #include "api/routes.h"
 #include "base/path.h"
 #include "files/place.h"
+#include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/job_id.h"
@@ -145,7 +146,9 @@ static void unpack_by_debugger(struct call *call, struct wire_out *fields) {
     start_copy(call, WIRE_UNPACK, fields);
 }
 
-static void copy_in_run(struct call *call) {
+static void on_compared(struct call *call, enum bind_state state) {
+    if (state != BIND_CURRENT)
+        warn(call, typed_path(call), binds_remark(call, state));
     auto_free char *own = path_clean(PATH_WORKING_DIRECTORY, typed_path(call));
     auto_wire fields = { 0 };
     if (write_debugger_path(call, &fields))
@@ -154,6 +157,11 @@ static void copy_in_run(struct call *call) {
         unpack_at_or_in(call, own, &fields);
     else
         resolve_start(call, typed_path(call), on_target_resolved);
+}
+
+static void copy_in_run(struct call *call) {
+    auto_free char *path = path_clean(PATH_WORKING_DIRECTORY, typed_path(call));
+    binds_compare(call, path, on_compared);
 }
 
 static void pack_in_sandbox(struct call *call, const char *path) {

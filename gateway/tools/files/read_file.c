@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "docker/archive.h"
+#include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/read_result.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
@@ -140,8 +141,14 @@ static void download(struct call *call, const struct resolved *resolved) {
                 ? " With the app down, use sandbox_exec_command with rescue: true for the rest"
                 : "");
     else
-        archive_read(call->services.site->docker, &call->step, call->app_id, found->path,
-                     (size_t)wanted, on_downloaded, call);
+        archive_read(call->services.site->docker, &call->step, call->caller->key->name,
+                     call->app_id, found->path, (size_t)wanted, on_downloaded, call);
+}
+
+static void on_compared(struct call *call, enum bind_state state) {
+    if (state != BIND_CURRENT)
+        call_note(call, "%s %s.", json_get_text(call->result, "path"), binds_remark(call, state));
+    call_succeed(call);
 }
 
 static void on_mount_read(void *owner, const struct link_reply *reply, const struct error *err) {
@@ -151,8 +158,9 @@ static void on_mount_read(void *owner, const struct link_reply *reply, const str
         call_refuse(owner, ERR_UNAVAILABLE, "the path has just become a link; try again");
         return;
     }
-    read_result_from_runner(owner, reply->fields);
-    call_succeed(owner);
+    struct call *call = owner;
+    read_result_from_runner(call, reply->fields);
+    binds_compare(call, json_get_text_or(call->result, "path", "/"), on_compared);
 }
 
 static void on_resolved(struct call *call, const struct resolved *resolved,

@@ -120,8 +120,8 @@ static void on_runner_ready(void *owner, const struct error *err) {
         resolve_write_path(&(struct resolved){ &resolve->location, &resolve->blueprint->mounts,
                                                .has_debugger = resolve->has_debugger },
                            &fields);
-        session_ask(session, &resolve->step, WIRE_READ, &fields, RUNNER_SECONDS, on_runner_answer,
-                    resolve);
+        session_ask(session, resolve->call->caller->key->name, &resolve->step, WIRE_READ, &fields,
+                    RUNNER_SECONDS, on_runner_answer, resolve);
     }
 }
 
@@ -135,8 +135,8 @@ static void resolve_next(void *owner) {
     location_free(location);
     locate(&view, &resolve->facts, resolve->typed, location);
     if (location->step == LOCATE_ASK_ENGINE)
-        archive_stat(call->services.site->docker, &resolve->step, call->app_id, location->path,
-                     on_engine_answer, resolve);
+        archive_stat(call->services.site->docker, &resolve->step, call->caller->key->name,
+                     call->app_id, location->path, on_engine_answer, resolve);
     else if (location->step == LOCATE_ASK_RUNNER)
         prepare_start(call->session, &resolve->step,
                       &(struct prepare_request){ .done = on_runner_ready, .owner = resolve });

@@ -1,11 +1,11 @@
 #include "gateway/tools/jobs/attached_job.h"
 
 #include "api/stream.h"
+#include "gateway/sandbox/watch.h"
 #include "gateway/tools/report.h"
 
 // With several pieces asked for, the runner and the Engine work while one is being passed on.
-enum { PIECE = 256 * 1024, PIECES_UNDER_WAY = 3 };
-enum { WAIT_MS = 30000, MAX_INPUT_UNDER_WAY = 1 << 20 };
+enum { PIECES_UNDER_WAY = 3, WAIT_MS = 30000 };
 
 struct flow {
     int64_t offsets[2], ends[2];
@@ -25,9 +25,15 @@ static void flow_clear(void *state) {
 
 static void pull(struct call *call, struct op **slot, enum wire_type type, struct wire_out *fields);
 static void feed(struct call *call);
+static void attached_job_fail(struct call *call, const struct link_reply *reply,
+                              const struct error *err);
 
 static void on_fed(void *owner, const struct link_reply *reply, const struct error *err) {
-    feed(owner); // an error is a job that has closed its stdin, which is its right
+    // A job may close its stdin. After any other failure its input would have a hole.
+    if (err && (err->kind == ERR_DISCONNECTED || err->kind == ERR_TOO_MANY))
+        attached_job_fail(owner, reply, err);
+    else
+        feed(owner);
 }
 
 static void feed(struct call *call) {
@@ -41,9 +47,10 @@ static void feed(struct call *call) {
         wire_put_number(&fields, TAG_WAIT_MS, INT64_MAX);
         link_request(call->session->link, &flow->feeding, WIRE_JOB, &fields, 0, on_fed, call);
         buf_truncate(&flow->input, 0);
+        call->stream->awaits_input &= !flow->closes_input;
         flow->closes_input = false;
     }
-    websocket_pause(call->stream->socket, flow->input.length >= MAX_INPUT_UNDER_WAY);
+    websocket_pause(call->stream->socket, flow->input.length >= 2 * stream_io_window(call->stream));
 }
 
 void attached_job_write_size(struct wire_out *fields, json_object *from) {
@@ -86,7 +93,8 @@ static void pull_if_room(struct call *call) {
     struct flow *flow = call->state;
     for (size_t i = 0; i < COUNT(flow->pulls); i++) {
         auto_wire fields = { 0 };
-        if (!flow->pulls[i] && websocket_backlog(call->stream->socket) < STREAM_FULL)
+        if (!flow->pulls[i] &&
+            websocket_backlog(call->stream->socket) < stream_io_window(call->stream))
             pull(call, &flow->pulls[i], WIRE_JOB, &fields);
     }
 }
@@ -140,6 +148,8 @@ static void attached_job_finish(struct call *call, struct wire_view report) {
     wire_put_number(&fields, TAG_DETACH, true);
     link_tell(call->session->link, WIRE_JOB, &fields);
     report_state(report, call->result);
+    if (wire_number(report, TAG_HAS_CHILDREN))
+        watch_begin(call->session);
     call_succeed(call);
 }
 
@@ -183,12 +193,15 @@ static void pull(struct call *call, struct op **slot, enum wire_type type,
     wire_put_text(fields, TAG_JOB, call->job_id);
     wire_put_number(fields, TAG_UNTIL, UNTIL_OUTPUT);
     wire_put_number(fields, TAG_WAIT_MS, type == WIRE_JOB ? WAIT_MS : 0);
-    wire_put_number(fields, TAG_MAX, PIECE);
+    wire_put_number(fields, TAG_MAX, (int64_t)stream_io_window(call->stream) / 2);
     link_request(call->session->link, slot, type, fields, WAIT_MS / 1000.0 + 10, on_output, call);
 }
 
 void attached_job_start(struct call *call, enum wire_type type, struct wire_out *fields) {
     wire_put_number(fields, TAG_LOSSLESS, true);
+    call->stream->awaits_input = !wire_number(wire_written(fields), TAG_CLOSE_STDIN);
     call_new_state(call, sizeof(struct flow), flow_clear);
+    if (type == WIRE_START)
+        watch_when_lasting(call->session, &call->timer);
     pull(call, &call->step, type, fields);
 }

@@ -44,7 +44,8 @@ const struct tool tool_exec_command = {
     .result = "`job_id`, `running`, `exit_code` (128 + the signal's number if one killed it; null "
               "while it runs), `signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, "
               "`stderr`, `truncated`, `stdout_offset` and `stderr_offset` (where new output will "
-              "begin), and `has_children` if it left processes running.",
+              "begin), `has_children` if it left processes running, and `disk_full` if it was "
+              "[killed to save the disk](limits.md#the-disk).",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_command, &argument_in, &argument_reason, &argument_cwd,

@@ -12,7 +12,8 @@ static struct digest check_of(const char *job_id, const char *app_id, enum role 
 
 bool job_id_find_role(const char *job_id, const char *app_id, enum role *role) {
     for (*role = 0; text_is_hex(job_id, JOB_ID_LENGTH) && *role < ROLE_COUNT; ++*role)
-        if (text_starts(check_of(job_id, app_id, *role).hex, job_id + RUN_PART + RANDOM_PART))
+        if (!roles[*role].only_visits &&
+            text_starts(check_of(job_id, app_id, *role).hex, job_id + RUN_PART + RANDOM_PART))
             return true;
     return false;
 }

@@ -3,6 +3,7 @@
 #include "base/timer.h"
 #include "base/units.h"
 #include "gateway/filter/mask.h"
+#include "gateway/sandbox/watch.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/report.h"
 
@@ -10,6 +11,8 @@ enum { DEFAULT_OUTPUT = 10240, MAX_RELINKS = 5 };
 
 // How long after the runner should have answered we answer ourselves.
 static const double GRACE = 5;
+// What is left for a job when its sandbox has taken up the whole wait.
+static const double SHORTEST_WAIT = 1;
 
 const struct argument argument_max_output = {
     "max_output_bytes", ARGUMENT_INTEGER,
@@ -66,6 +69,9 @@ static void advise(struct call *call) {
     else if (json_get_bool(result, "has_children"))
         call_note(call, "Processes that the command started are still running; sandbox_job reads "
                         "their output and kills them.");
+    if (json_get_bool(result, "disk_full"))
+        call_note(call, "The job was killed before it filled a disk that the host and its apps "
+                        "need. What it wrote is still there: remove that, or write less.");
     if (json_get_bool(result, "oom_killed"))
         call_note(
             call,
@@ -163,6 +169,18 @@ static void mask_output(struct call *call) {
     }
 }
 
+static void on_watched(void *owner, const struct error *unused) {
+    call_succeed(owner);
+}
+
+// Whoever leaves a job behind can count on its ending with the app, from this answer on.
+static void succeed_once_watched(struct call *call) {
+    if (json_get_bool(call->result, "running") || json_get_bool(call->result, "has_children"))
+        watch_await(call->session, &call->step, on_watched, call);
+    else
+        call_succeed(call);
+}
+
 static void on_report(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     const struct waiting *waiting = call->state;
@@ -176,7 +194,7 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
         if (call->session->blueprint->app && !wants_base64(call))
             mask_output(call);
         advise(call);
-        call_succeed(call);
+        succeed_once_watched(call);
     }
 }
 
@@ -206,12 +224,15 @@ void job_wait_start(struct call *call, enum wire_type type, struct wire_out *act
     double now = timer_now();
     *waiting = (struct waiting){
         .until = wait.until,
-        .wait_ends = now + wait.seconds,
+        .wait_ends = MAX((wait.until == UNTIL_END ? call->began : now) + wait.seconds,
+                         now + MIN(wait.seconds, SHORTEST_WAIT)),
         .limit_ends = now + (wait.time_limit > 0 ? wait.time_limit : 2 * JOB_WAIT_FOREVER),
         .offsets = { json_get_int(call->arguments, "stdout_offset"),
                      json_get_int(call->arguments, "stderr_offset") },
         .is_start = type == WIRE_START,
     };
     memcpy(waiting->run, call->session->run, sizeof waiting->run);
+    if (waiting->is_start)
+        watch_when_lasting(call->session, &call->timer);
     send_request(call, type, actions);
 }

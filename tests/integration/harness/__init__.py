@@ -16,14 +16,14 @@ on_both_engines = pytest.mark.parametrize(
 )
 
 
-def until(condition, seconds=30, what=None):
+def until(condition, seconds=30, what=None, pause=0.02):
     """Polls until `condition` gives something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         code = getattr(condition, "__code__", None)
         where = what or (f"{code.co_filename}:{code.co_firstlineno}" if code else condition)
         assert time.monotonic() < deadline, f"waited {seconds} s for {where}"
-        time.sleep(0.02)
+        time.sleep(pause)
     return result
 
 
