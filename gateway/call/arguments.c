@@ -41,6 +41,15 @@ const struct argument argument_rescue = {
     .audited = AUDITED_AS_NAME,
 };
 
+const struct argument argument_raw = {
+    "raw",
+    ARGUMENT_SWITCH,
+    .help = "Keep colours, and every frame of a progress bar.",
+};
+
+const struct argument *const arguments_lesser[] = { ARGUMENT("append", ARGUMENT_SWITCH),
+                                                    ARGUMENT("dry_run", ARGUMENT_SWITCH), NULL };
+
 static int check_text(const struct argument *argument, json_object *value, struct error *err) {
     double longest = argument->most > 0 ? argument->most : 4096;
     if (!json_is_string(value))
@@ -104,8 +113,7 @@ static int take(const struct argument *argument, json_object *given, json_object
     if (argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER)
         return take_number(argument, given, checked, err);
     if (argument->type == ARGUMENT_SWITCH && !json_object_is_type(value, json_type_boolean))
-        return error_set(err, ERR_INVALID, "%s must be true or false, without quotes",
-                         argument->name);
+        return error_set(err, ERR_INVALID, "%s must be true or false", argument->name);
     if (argument->type != ARGUMENT_SWITCH &&
         (argument->type == ARGUMENT_LIST ? check_list : check_text)(argument, value, err) < 0)
         return -1;
@@ -153,12 +161,12 @@ static bool is_declared(const struct argument *const *declared, const char *name
 
 int arguments_check_ignorable(const struct argument *const *declared, json_object *given,
                               struct error *err) {
-    for (const char *const *name = WORDS("append", "dry_run"); *name; name++)
-        if (json_get_bool(given, *name) && !is_declared(declared, *name))
+    for (const struct argument *const *lesser = arguments_lesser; *lesser; lesser++)
+        if (json_get_bool(given, (*lesser)->name) && !is_declared(declared, (*lesser)->name))
             return error_set(
                 err, ERR_INVALID,
                 "there is no argument %s, so nothing was done. A command can append, with >>",
-                *name);
+                (*lesser)->name);
     return 0;
 }
 

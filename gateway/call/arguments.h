@@ -10,7 +10,7 @@ enum argument_type {
     ARGUMENT_INTEGER,
     ARGUMENT_NUMBER,
     ARGUMENT_SWITCH,
-    ARGUMENT_LIST, // of text
+    ARGUMENT_LIST, // of text, each NAME=value
 };
 
 struct argument {
@@ -20,11 +20,15 @@ struct argument {
     double least, most;         // of a number; `most` is also the longest text, 4096 bytes if 0
     const char *const *choices; // ends with NULL
     bool required;
+    bool is_octal;           // text that a number cannot stand for: is 644 octal, or is 420?
     enum scope scope;        // a key with less is not shown it
     bool takes_default_wait; // left out, it is as long as the caller's protocol can wait
     enum { AUDITED_NOT, AUDITED_AS_NAME, AUDITED_AS_SUBJECT } audited;
     char *(*redact)(const char *text); // optional: gives an owned copy that the audit may keep
 };
+
+// The largest whole number that JavaScript can tell from the next.
+#define ARGUMENT_LARGEST (0x1p53 - 1)
 
 // A list of them ends with NULL.
 #define ARGUMENTS(...) ((const struct argument *const[]){ __VA_ARGS__, NULL })
@@ -32,8 +36,10 @@ struct argument {
 
 // Those that several tools share.
 extern const struct argument argument_app, argument_project, argument_rescue, argument_in,
-    argument_reason;
+    argument_reason, argument_raw;
 extern const char *const encoding_names[], *const from_names[];
+// Switches that ask for less than a change, and that no tool need declare. Ends with NULL.
+extern const struct argument *const arguments_lesser[];
 
 // Gives the declared arguments, checked, with choices in their one spelling. Others are left out,
 // since some clients add their own, and are named in `ignored`.

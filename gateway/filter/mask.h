@@ -1,5 +1,5 @@
 // Hides passwords, tokens and keys, and keeps hosts, ports, users and database names, where the
-// mistakes usually are. It goes by names and shapes, so it is a courtesy and not a guarantee.
+// mistakes usually are. It goes by names and values, so it is a courtesy and not a guarantee.
 // Pure; the caller frees every string that is returned.
 #pragma once
 
@@ -24,8 +24,11 @@ char *mask_text(const char *text);                              // by names and 
 char *mask_variable(const struct masker *masker, const char *name_and_value);
 char *mask_command(const struct masker *masker, const char *command);
 
-// For prose, where "token: expired" is no secret: only known secrets, URLs and token shapes.
+// For prose, where "token: expired" is no secret.
 char *mask_log(const struct masker *masker, const char *text);
+// For each line of a log in turn: hides it in place if it is within a private key. `lines_left`
+// begins at 0.
+void mask_key_body(int *lines_left, char *line);
 
 // An array of arguments as one masked command line.
 char *mask_arguments(const struct masker *masker, json_object *arguments);

@@ -1,5 +1,8 @@
 #include "gateway/filter/mask.h"
+#include "gateway/tools/app/log_tail.h"
 #include "tests/unit/unit.h"
+#include <stdio.h>
+#include <string.h>
 
 // The second of a pair is NULL if nothing is hidden.
 static const char *const variables[][2] = {
@@ -57,4 +60,87 @@ TEST(known_secrets_are_hidden_in_prose_unless_they_are_also_a_host) {
     auto_free char *masked =
         mask_log(&masker, "token: expired, was Zx81-q the-second-line; host postgres");
     assert_string_equal(masked, "token: expired, was **** ****; host postgres");
+}
+
+// Masks one case of masking.tsv as its kind is masked.
+static char *mask_case(const char *kind, const char *text) {
+    if (!text_is(kind, "log"))
+        return text_is(kind, "env") ? mask_variable(&(struct masker){ 0 }, text) : mask_text(text);
+    struct log_tail tail = { .most_lines = 100, .most_bytes = 10000 };
+    for (const char *at = text; *at; at++) {
+        bool is_line_end = text_starts(at, "\\n") && strstr(text, "-----BEGIN");
+        buf_add_char(&tail.pending, (char)(is_line_end ? '\n' : *at));
+        at += is_line_end;
+    }
+    log_tail_take(&tail);
+    log_tail_finish(&tail);
+    char *masked = xstrndup(tail.kept.data, tail.kept.length - 1);
+    log_tail_free(&tail);
+    return masked;
+}
+
+// A secret counts as missed if any six characters of it show where they did not otherwise.
+static bool shows_part(const char *masked, const char *secret, const char *rest) {
+    size_t length = MIN(strlen(secret), 6);
+    for (const char *at = secret; strlen(at) >= length; at++) {
+        auto_free char *part = xstrndup(at, length);
+        if (strstr(masked, part) && !strstr(rest, part))
+            return true;
+    }
+    return false;
+}
+
+static bool is_wrong(const char *kind, const char *marked) {
+    auto_buf text = { 0 };
+    auto_buf rest = { 0 };
+    auto_strings secrets = { 0 };
+    for (const char *open; (open = strstr(marked, "«")); marked = strstr(open, "»") + 2) {
+        auto_free char *secret = xstrndup(open + 2, (size_t)(strstr(open, "»") - open - 2));
+        buf_format(&text, "%.*s%s", (int)(open - marked), marked, secret);
+        buf_format(&rest, "%.*s ", (int)(open - marked), marked);
+        strings_add(&secrets, secret);
+    }
+    buf_add_text(&text, marked);
+    buf_add_text(&rest, marked);
+    auto_free char *masked = mask_case(kind, text.data);
+    bool has_mask = strstr(masked, MASK) && !text_is(masked, text.data);
+    for (size_t i = 0; i < secrets.count; i++)
+        if (shows_part(masked, secrets.items[i], rest.data))
+            return true;
+    return has_mask != (secrets.count > 0);
+}
+
+// docs/security.md gives these counts.
+TEST(masking_table) {
+    FILE *table = fopen("tests/unit/masking.tsv", "r");
+    assert_non_null(table);
+    int cases[2] = { 0 }, wrong[2] = { 0 };
+    for (char line[4096]; fgets(line, sizeof line, table);) {
+        char *text = line, *kind = strsep(&text, "\t");
+        if (*kind == '#' || !text)
+            continue;
+        text[strcspn(text, "\n")] = '\0';
+        bool has_secret = strstr(text, "«");
+        cases[has_secret]++;
+        if (is_wrong(kind, text)) {
+            wrong[has_secret]++;
+            print_message("%s: %s\n", has_secret ? "missed" : "false hit", text);
+        }
+    }
+    fclose(table);
+    assert_int_equal(cases[true], 130);
+    assert_int_equal(cases[false], 130);
+    assert_int_equal(wrong[true], 3);
+    assert_int_equal(wrong[false], 0);
+}
+
+TEST(a_secret_that_is_an_ordinary_word_is_hidden_only_as_a_value) {
+    auto_json *app = unit_json("{'Config':{'Env':['API_KEY=invalid','AUTH_LOG_LEVEL=ERROR','AUTH_"
+                               "TIMEOUT=5000','BYPASS_HOSTS=localhost']}}");
+    auto_masker masker = { 0 };
+    masker_learn(&masker, app);
+    auto_free char *masked = mask_log(
+        &masker, "ERROR invalid certificate at localhost:5000; k=invalid, got \"invalid\"");
+    assert_string_equal(masked,
+                        "ERROR invalid certificate at localhost:5000; k=****, got \"****\"");
 }

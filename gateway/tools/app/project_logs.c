@@ -84,7 +84,7 @@ static void start_one(struct call *call, json_object *entry, struct op **slot, i
                       void *owner) {
     auto_json *arguments = json_new_object();
     json_set_int(arguments, "tail", USUAL_TAIL);
-    for (const char *const *name = WORDS("tail", "since", "contains"); *name; name++)
+    for (const char *const *name = WORDS("tail", "since", "contains", "raw"); *name; name++)
         json_set_shared(arguments, *name, json_get(call->arguments, *name));
     json_set_bool(arguments, "timestamps", true);
     json_set_int(arguments, "max_bytes", READ_OF_EACH);

@@ -4,9 +4,10 @@
 #include "base/timestamp.h"
 #include "base/turns.h"
 #include "base/units.h"
-#include "base/utf8.h"
+
 #include "docker/frames.h"
-#include "gateway/filter/mask.h"
+
+#include "gateway/tools/app/log_tail.h"
 #include "gateway/tools/app/project_logs.h"
 #include "gateway/tools/inspect.h"
 
@@ -14,97 +15,46 @@ enum {
     DEFAULT_TAIL = 100,
     DEFAULT_BYTES = 10240,
     SEARCHED_LINES = 100000,
-    LONGEST_LINE = 16384,
+
     LONGEST_SECONDS = 10
 };
 
-// Each reader keeps the loop and the Engine busy, and holds up to 1 MiB.
+// Each reader keeps the loop and the Engine busy, and holds up to 2 MiB.
 static struct turns readers = { .width = 8 };
 
 struct log_reader {
     struct op *turn;
     int64_t since;
-    struct masker masker;
     bool is_terminal; // then the Engine sends no frames
     struct docker_frames frames;
-    struct buf partial; // the start of a line
-    struct buf kept;    // the newest lines that match
-    int64_t kept_lines, tail;
-    size_t most;
-    bool skips_rest_of_line, truncated;
+    struct log_tail tail;
 };
 
 static void log_reader_clear(void *state) {
     struct log_reader *log_reader = state;
     op_cancel(&log_reader->turn);
-    masker_free(&log_reader->masker);
-    buf_free(&log_reader->partial);
-    buf_free(&log_reader->kept);
-}
-
-static void drop_oldest(struct log_reader *log_reader) {
-    struct buf *kept = &log_reader->kept;
-    while (log_reader->kept_lines > log_reader->tail ||
-           (kept->length > log_reader->most && log_reader->kept_lines > 1)) {
-        log_reader->truncated |= log_reader->kept_lines <= log_reader->tail;
-        buf_consume(kept, strcspn(kept->data, "\n") + 1);
-        log_reader->kept_lines--;
-    }
-}
-
-// The search runs on the masked line; otherwise it could be used to guess a secret.
-static void take_line(struct call *call, char *line, size_t length) {
-    struct log_reader *log_reader = call->state;
-    const char *wanted = json_get_text(call->arguments, "contains");
-    for (char *nul = line; (nul = memchr(nul, '\0', length - (size_t)(nul - line)));)
-        *nul = ' ';
-    auto_free char *text = xstrndup(line, length - (length && line[length - 1] == '\r'));
-    if (wanted && !strcasestr(text, wanted))
-        return;
-    auto_free char *masked = mask_log(&log_reader->masker, text);
-    if (wanted && !strcasestr(masked, wanted))
-        return;
-    buf_format(&log_reader->kept, "%s\n", masked);
-    log_reader->kept_lines++;
-    drop_oldest(log_reader);
+    log_tail_free(&log_reader->tail);
 }
 
 static void on_received(void *owner, struct buf *body) {
-    struct call *call = owner;
-    struct log_reader *log_reader = call->state;
-    struct buf *partial = &log_reader->partial;
+    struct log_reader *log_reader = ((struct call *)owner)->state;
+    struct buf *pending = &log_reader->tail.pending;
     if (log_reader->is_terminal) {
-        buf_add(partial, body->data, body->length);
+        buf_add(pending, body->data, body->length);
         buf_consume(body, body->length);
     } else {
-        docker_frames_split(&log_reader->frames, body, partial, partial);
+        docker_frames_split(&log_reader->frames, body, pending, pending);
     }
-    while (partial->length) {
-        const char *end = memchr(partial->data, '\n', partial->length);
-        size_t length = end ? (size_t)(end - partial->data) : partial->length;
-        if (!end && length <= LONGEST_LINE)
-            return;
-        if (!log_reader->skips_rest_of_line)
-            take_line(call, partial->data, MIN(length, LONGEST_LINE));
-        log_reader->truncated |= length > LONGEST_LINE;
-        log_reader->skips_rest_of_line = !end;
-        buf_consume(partial, length + 1);
-    }
+    log_tail_take(&log_reader->tail);
 }
 
 static void logs_finish(struct call *call) {
-    struct log_reader *log_reader = call->state;
-    struct buf *kept = &log_reader->kept;
-    if (log_reader->partial.length && !log_reader->skips_rest_of_line)
-        take_line(call, log_reader->partial.data, log_reader->partial.length);
-    if (kept->length > log_reader->most) {
-        log_reader->truncated = true;
-        buf_truncate(kept, log_reader->most - utf8_unfinished_end(kept->data, log_reader->most));
-    }
-    json_set(call->result, "logs", json_new_bytes(kept->data, kept->length));
-    json_set_int(call->result, "lines", log_reader->kept_lines);
-    json_set_bool(call->result, "truncated", log_reader->truncated);
-    if (log_reader->truncated)
+    struct log_tail *tail = &((struct log_reader *)call->state)->tail;
+    log_tail_finish(tail);
+    json_set(call->result, "logs", json_new_bytes(tail->kept.data, tail->kept.length));
+    json_set_int(call->result, "lines", tail->kept_lines);
+    json_set_bool(call->result, "truncated", tail->truncated);
+    if (tail->truncated)
         call_note(call,
                   "Not all fitted; raise max_bytes, or narrow the search with contains or since.");
     call_succeed(call);
@@ -112,7 +62,7 @@ static void logs_finish(struct call *call) {
 
 static void on_too_long(void *owner) {
     struct call *call = owner;
-    ((struct log_reader *)call->state)->truncated = true;
+    ((struct log_reader *)call->state)->tail.truncated = true;
     call_note(call, "Reading stopped after %d s, so the newest lines are missing.",
               LONGEST_SECONDS);
     logs_finish(call);
@@ -159,17 +109,18 @@ static int logs_check(json_object *arguments, struct error *err) {
 static void on_turn(void *owner) {
     struct call *call = owner;
     const struct log_reader *log_reader = call->state;
-    docker_logs(
-        call->services.site->docker, &call->step,
-        &(struct docker_logs_request){
-            .container = call->app_id,
-            .tail = json_get(call->arguments, "contains") ? SEARCHED_LINES : log_reader->tail,
-            .since = log_reader->since,
-            .timestamps = json_get_bool(call->arguments, "timestamps"),
-            .received = on_received,
-            .done = on_ended,
-            .owner = call,
-        });
+    docker_logs(call->services.site->docker, &call->step,
+                &(struct docker_logs_request){
+                    .container = call->app_id,
+                    .tail = log_reader->tail.wanted
+                                ? SEARCHED_LINES
+                                : log_reader->tail.most_lines + LOG_TAIL_SPARE_LINES,
+                    .since = log_reader->since,
+                    .timestamps = log_reader->tail.has_timestamps,
+                    .received = on_received,
+                    .done = on_ended,
+                    .owner = call,
+                });
     timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
 }
 
@@ -184,10 +135,16 @@ static void on_app(struct call *call, json_object *app) {
     if (json_get(arguments, "since"))
         parse_since(json_get_text(arguments, "since"), docker_time(call->services.site->docker),
                     &log_reader->since, &checked_before);
-    masker_learn(&log_reader->masker, app);
+
     log_reader->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
-    log_reader->tail = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL;
-    log_reader->most = most_bytes(arguments);
+    log_reader->tail = (struct log_tail){
+        .wanted = json_get_text(arguments, "contains"),
+        .is_raw = json_get_bool(arguments, argument_raw.name),
+        .has_timestamps = json_get_bool(arguments, "timestamps"),
+        .most_lines = json_get(arguments, "tail") ? json_get_int(arguments, "tail") : DEFAULT_TAIL,
+        .most_bytes = most_bytes(arguments),
+    };
+    masker_learn(&log_reader->tail.masker, app);
     turns_wait(&readers, call->caller->key->digest.hex, &log_reader->turn, on_turn, call);
     timer_start(&call->timer, 3 * LONGEST_SECONDS, on_no_turn, call);
 }
@@ -206,7 +163,7 @@ const struct tool tool_read_logs = {
         "Returns the newest lines that the app wrote to stdout and stderr, oldest first, as "
         "`docker logs` does. It works when the app is down, and covers earlier runs of the same "
         "container. With `project` it merges the last 1000 lines of each app, and groups repeats. "
-        "Secrets from the app's variables and in URLs appear as ****.",
+        "Secrets appear as ****.",
     .result = "`logs`, `lines`, `truncated`. With `project`, a line reads `APP | TEXT [N times]`.",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
@@ -220,9 +177,11 @@ const struct tool tool_read_logs = {
                  .help =
                      "Only lines with this text, in any case. The last 100000 lines are searched."),
         ARGUMENT("timestamps", ARGUMENT_SWITCH, .help = "Begin each line with its time."),
+        &argument_raw,
         ARGUMENT("max_bytes", ARGUMENT_INTEGER,
-                 "Most to return; the oldest lines are dropped. Default 10240, at most 1048576.", 1,
-                 WIRE_MAX_READ)),
+                 "Most to return; long lines are shortened, then the oldest dropped. Default "
+                 "10240, at most 1048576.",
+                 1, WIRE_MAX_READ)),
     .uses = USES_ENGINE | USES_APPS,
     .check = logs_check,
     .run = logs_run,

@@ -1,0 +1,35 @@
+// Keeps the newest lines of a log that match and fit, with their secrets masked. Pure.
+#pragma once
+
+#include <stdint.h>
+
+#include "gateway/filter/mask.h"
+
+// The Engine stores a long line in pieces of 16 KiB, and counts each as a line. This many more
+// than are wanted also reach back to the start of a private key.
+enum { LOG_TAIL_LONGEST_LINE = 1 << 20, LOG_TAIL_SPARE_LINES = 64 };
+
+struct log_tail {
+    // Set by the owner.
+    struct masker masker;
+    const char *wanted; // lent; NULL matches every line
+    bool is_raw, has_timestamps;
+    int64_t most_lines;
+    size_t most_bytes;
+
+    struct buf pending; // for the owner to add to
+    struct buf kept;
+    int64_t kept_lines;
+    bool truncated;
+
+    bool skips_rest_of_line;
+    int64_t long_lines;                 // of those kept
+    int64_t seen_lines, last_shortened; // the count of matches, and the number of one of them
+    int key_lines_left;
+};
+
+// Takes the whole lines that are pending.
+void log_tail_take(struct log_tail *tail);
+// Takes the rest.
+void log_tail_finish(struct log_tail *tail);
+void log_tail_free(struct log_tail *tail);
