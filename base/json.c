@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/utf8.h"
 
 bool json_is_object(json_object *value) {
@@ -169,13 +170,30 @@ void json_push_text(json_object *array, const char *text) {
     json_push(array, json_new_bytes(text, strlen(text)));
 }
 
+// json-c escapes only what JSON requires. The value keeps the copy, as it keeps json-c's own text.
+static const char *write_safely(json_object *value, int flags) {
+    const char *text =
+        json_object_to_json_string_ext(value, flags | JSON_C_TO_STRING_NOSLASHESCAPE);
+    struct buf safe = { 0 };
+    uint32_t code;
+    size_t length;
+    for (const char *at; (at = text_find_steering(text, &code, &length)); text = at + length) {
+        buf_add(&safe, text, (size_t)(at - text));
+        buf_format(&safe, "\\u%04x", code);
+    }
+    if (!safe.length)
+        return text;
+    buf_add_text(&safe, text);
+    json_object_set_userdata(value, buf_take(&safe), json_object_free_userdata);
+    return json_object_get_userdata(value);
+}
+
 const char *json_line(json_object *value) {
-    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_NOSLASHESCAPE);
+    return write_safely(value, 0);
 }
 
 const char *json_pretty(json_object *value) {
-    return json_object_to_json_string_ext(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
-                                                     JSON_C_TO_STRING_NOSLASHESCAPE);
+    return write_safely(value, JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
 }
 
 // A megabyte of empty objects costs json-c 250 MB, so values are counted before it runs. The

@@ -75,6 +75,7 @@ void json_push(json_object *array, json_object *value);
 void json_push_text(json_object *array, const char *text);
 
 // Both lend text that lasts until the value changes or is written again. The first is one line.
+// Characters that could steer a terminal are escaped.
 const char *json_line(json_object *value);
 const char *json_pretty(json_object *value);
 

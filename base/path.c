@@ -33,6 +33,10 @@ bool path_within_any(const char *path, const char *const *directories) {
     return false;
 }
 
+bool path_is_from_home(const char *path) {
+    return text_is(path, "~") || text_starts(path, "~/");
+}
+
 const char *path_below(const char *path, const char *directory) {
     const char *rest = path + strlen(directory);
     return rest + (*rest == '/');

@@ -10,6 +10,9 @@ char *path_clean(const char *directory, const char *path);
 bool path_within(const char *path, const char *directory);
 bool path_within_any(const char *path, const char *const *directories);
 
+// Whether it is "~" or begins with "~/". False for NULL.
+bool path_is_from_home(const char *path);
+
 // Lends what follows `directory` in a path that is within it, with no leading slash.
 const char *path_below(const char *path, const char *directory);
 

@@ -4,6 +4,7 @@
 #include <curl/curl.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <unistr.h>
 
 #define SPACES " \t\r\n"
 
@@ -171,12 +172,23 @@ void strings_free(struct strings *list) {
     *list = (struct strings){ 0 };
 }
 
-char *text_make_printable(char *text) {
-    for (unsigned char *at = (unsigned char *)text; *at; at++) {
-        if (at[0] == 0xC2 && at[1] >= 0x80 && at[1] <= 0x9F) // the C1 controls
-            at[0] = at[1] = ' ';
-        else if (*at < ' ' || *at == 0x7F)
-            *at = ' ';
+const char *text_find_steering(const char *text, uint32_t *code, size_t *length) {
+    for (; (text = strpbrk(text, "\x7F\xC2\xE2")); text++) {
+        *length = (size_t)u8_mbtouc(code, (const uint8_t *)text, strnlen(text, 3));
+        if ((*code >= 0x7F && *code <= 0x9F) || (*code >= 0x202A && *code <= 0x202E) ||
+            (*code >= 0x2066 && *code <= 0x2069))
+            return text;
     }
+    return NULL;
+}
+
+char *text_make_printable(char *text) {
+    uint32_t code;
+    size_t length;
+    for (const char *at = text; (at = text_find_steering(at, &code, &length));)
+        memset(text + (at - text), ' ', length);
+    for (char *at = text; *at; at++)
+        if ((unsigned char)*at < ' ')
+            *at = ' ';
     return text;
 }

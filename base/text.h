@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #include "base/buf.h"
 
@@ -29,6 +30,9 @@ char *text_upper(char *text);
 
 // Likewise. Replaces control characters with spaces, so that the text cannot drive a terminal.
 char *text_make_printable(char *text);
+// Finds the next character past the ASCII controls that could drive one: DEL, a C1 control, or one
+// that turns the direction of writing round. Gives its place, code point and length; or NULL.
+const char *text_find_steering(const char *text, uint32_t *code, size_t *length);
 
 // Lends the word that `text` is most likely a typo of, or NULL if none is near.
 const char *text_nearest(const char *text, const char *const *words);
