@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "docker/archive.h"
+#include "docker/inspect.h"
 
 static const char *const files[] = { "/etc/passwd", "/etc/group" };
 
@@ -10,10 +11,10 @@ struct user_lookup {
     struct op op;
     struct docker *docker;
     struct op *step;
-    char *app_id, *user;
+    json_object *app;
     struct buf contents[COUNT(files)];
     size_t file;
-    bool is_guess;
+    struct error unread; // why a file could not be read
     app_user_done *done;
     void *owner;
 };
@@ -21,21 +22,21 @@ struct user_lookup {
 static void user_lookup_free(struct op *op) {
     struct user_lookup *lookup = CONTAINER_OF(op, struct user_lookup, op);
     op_cancel(&lookup->step);
-    free(lookup->app_id);
-    free(lookup->user);
+
     buf_free(&lookup->contents[0]);
     buf_free(&lookup->contents[1]);
     free(lookup);
 }
 
-static void user_lookup_finish(struct user_lookup *lookup, const struct error *err) {
-    struct account account = { 0 };
+static void user_lookup_finish(struct user_lookup *lookup) {
+    struct app_user user;
     struct error unresolved;
-    if (!err && account_resolve(lookup->user, buf_text(&lookup->contents[0]),
-                                buf_text(&lookup->contents[1]), &account, &unresolved) < 0)
-        err = &unresolved;
+    const struct error *err = NULL;
+    if (account_resolve(lookup->app, buf_text(&lookup->contents[0]), buf_text(&lookup->contents[1]),
+                        &user, &unresolved) < 0)
+        err = lookup->unread.kind ? &lookup->unread : &unresolved;
     op_end(&lookup->op);
-    lookup->done(lookup->owner, account, lookup->is_guess, err);
+    lookup->done(lookup->owner, &user, err);
     op_free(&lookup->op);
 }
 
@@ -43,15 +44,9 @@ static void read_next(void *owner);
 
 static void on_read(void *owner, const struct archive_content *content, const struct error *err) {
     struct user_lookup *lookup = owner;
-    // Some Engines can read no file of some apps. For a number, only the default group is lost.
-    bool can_do_without =
-        err && (err->kind == ERR_NOT_FOUND ||
-                (err->kind == ERR_UNAVAILABLE && text_is_made_of(lookup->user, TEXT_DIGITS)));
-    if (err && !can_do_without) {
-        user_lookup_finish(lookup, err);
-        return;
-    }
-    lookup->is_guess |= err && err->kind != ERR_NOT_FOUND;
+    // Some Engines can read no file of some apps. For a number, only its groups are lost.
+    if (err && err->kind != ERR_NOT_FOUND)
+        lookup->unread = *err;
     if (content)
         buf_add_text(&lookup->contents[lookup->file], buf_text(content->bytes));
     lookup->file++;
@@ -63,32 +58,24 @@ static void on_stat(void *owner, const struct archive_stat *stat, const struct e
     if (err)
         on_read(lookup, NULL, err);
     else
-        archive_read(lookup->docker, &lookup->step, "", lookup->app_id,
+        archive_read(lookup->docker, &lookup->step, "", container_id(lookup->app),
                      stat->type == TAR_LINK ? stat->link_target : files[lookup->file], 1 << 20,
                      on_read, lookup);
 }
 
 static void read_next(void *owner) {
     struct user_lookup *lookup = owner;
-    const char *group = account_group_of(lookup->user);
-    bool needs_group = *group && !text_is_made_of(group, TEXT_DIGITS);
-    bool needs_passwd =
-        *lookup->user && (!*group || !text_is_made_of(lookup->user, TEXT_DIGITS ":"));
-    if (lookup->file < (size_t)needs_passwd + needs_group)
-        archive_stat(lookup->docker, &lookup->step, "", lookup->app_id, files[lookup->file],
-                     on_stat, lookup);
+    if (lookup->file < COUNT(files) && account_needs_files(lookup->app))
+        archive_stat(lookup->docker, &lookup->step, "", container_id(lookup->app),
+                     files[lookup->file], on_stat, lookup);
     else
-        user_lookup_finish(lookup, NULL);
+        user_lookup_finish(lookup);
 }
 
-void app_user_start(struct docker *docker, struct op **slot, const char *app_id, const char *user,
-                    app_user_done *done, void *owner) {
+void app_user_start(struct docker *docker, struct op **slot, json_object *app, app_user_done *done,
+                    void *owner) {
     struct user_lookup *lookup = xalloc(sizeof *lookup);
-    *lookup = (struct user_lookup){ .docker = docker,
-                                    .app_id = xstrdup(app_id),
-                                    .user = xstrdup(user),
-                                    .done = done,
-                                    .owner = owner };
+    *lookup = (struct user_lookup){ .docker = docker, .app = app, .done = done, .owner = owner };
     op_begin(&lookup->op, slot, user_lookup_free);
     timer_start(&lookup->step, 0, read_next, lookup);
 }

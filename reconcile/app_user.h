@@ -1,13 +1,12 @@
-// Finds the numbers of the user that an app runs as.
+// Finds the user that an app runs as, through the Engine alone.
 #pragma once
 
 #include "docker/client.h"
 #include "reconcile/plan/account.h"
 
-// With `is_guess`, a file could not be read, so the group may be wrong.
-typedef void app_user_done(void *owner, struct account account, bool is_guess,
-                           const struct error *err);
+// The user is lent.
+typedef void app_user_done(void *owner, const struct app_user *user, const struct error *err);
 
-// `user` is the app's `User`. Its passwd and group files are read if that holds a name.
-void app_user_start(struct docker *docker, struct op **slot, const char *app_id, const char *user,
-                    app_user_done *done, void *owner);
+// `app` is inspected, and outlives the operation.
+void app_user_start(struct docker *docker, struct op **slot, json_object *app, app_user_done *done,
+                    void *owner);

@@ -13,7 +13,7 @@ struct write {
     json_object *container; // the app of a create, and otherwise the sandbox
     json_object *image;
     struct blueprint *blueprint;
-    struct account account;
+    struct app_user user;
     size_t next_mount;
     op_done *done;
     void *owner;
@@ -86,14 +86,14 @@ static void create(struct write *write) {
         }
     }
     auto_json *body =
-        blueprint_request(write->blueprint, write->container, write->image, write->account);
+        blueprint_request(write->blueprint, write->container, write->image, &write->user);
     docker_create(write->docker, &write->request, sandbox_name(app_id, write->blueprint->role).text,
                   body, on_created, write);
 }
 
-static void create_as(void *owner, struct account account, bool is_guess, const struct error *err) {
+static void create_as(void *owner, const struct app_user *user, const struct error *err) {
     struct write *write = owner;
-    write->account = account;
+    write->user = *user;
     if (err)
         on_created(write, NULL, err);
     else
@@ -102,16 +102,15 @@ static void create_as(void *owner, struct account account, bool is_guess, const 
 
 static void on_image(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct write *write = owner;
-    struct account account;
+    struct app_user numbered = { 0 };
     struct error not_numbers;
     write->image = json_object_get(reply->json);
     if (err)
         write_finish(write, reply, err);
-    else if (account_parse(write->blueprint->spec.user, &account, &not_numbers) == 0)
-        create_as(write, account, false, NULL);
+    else if (account_parse(write->blueprint->spec.user, &numbered.account, &not_numbers) == 0)
+        create_as(write, &numbered, NULL);
     else
-        app_user_start(write->docker, &write->request, container_id(write->container),
-                       write->blueprint->app_user, create_as, write);
+        app_user_start(write->docker, &write->request, write->container, create_as, write);
 }
 
 void step_create(const struct site *site, struct op **slot, struct blueprint *blueprint,

@@ -28,6 +28,7 @@ struct call {
 
     struct session *session; // set by call_use_session, and by call_prepare_sandbox
     double answer_by;        // when its protocol can wait no longer, or 0
+    bool is_for_model;       // see dispatch_request
     char job_id[JOB_ID_LENGTH + 1];
     bool owns_job; // it is killed if the caller leaves
 

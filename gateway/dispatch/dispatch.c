@@ -4,6 +4,7 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "gateway/apps/lookup.h"
+#include "gateway/call/coerce.h"
 #include "gateway/dispatch/forward.h"
 #include "gateway/dispatch/record.h"
 
@@ -226,6 +227,19 @@ static int check_room(struct dispatch *dispatch, struct error *err) {
                : dispatcher_claim(dispatch->dispatcher, call->caller->key, &dispatch->place, err);
 }
 
+// They become arguments, so that a peer gets them too.
+static void add_protocol_defaults(struct call *call, const struct dispatch_request *request) {
+    for (const struct argument *const *at = call->tool->arguments, *argument; (argument = *at);
+         at++) {
+        if (json_get(call->arguments, argument->name))
+            continue;
+        if (argument->takes_default_wait && request->default_wait)
+            json_set_int(call->arguments, argument->name, request->default_wait);
+        else if (argument == &argument_raw && request->is_for_model)
+            json_set_bool(call->arguments, argument->name, false);
+    }
+}
+
 static int read_arguments(struct dispatch *dispatch, struct error *err) {
     struct call *call = &dispatch->call;
     const struct argument *const *declared = call->tool->arguments;
@@ -234,9 +248,7 @@ static int read_arguments(struct dispatch *dispatch, struct error *err) {
         !(call->arguments = arguments_read(declared, given, &dispatch->ignored, err)) ||
         arguments_check_place(call->arguments, err) < 0)
         return -1;
-    for (; *declared && dispatch->request.default_wait; declared++)
-        if ((*declared)->takes_default_wait && !json_get(call->arguments, (*declared)->name))
-            json_set_int(call->arguments, (*declared)->name, dispatch->request.default_wait);
+    add_protocol_defaults(call, &dispatch->request);
     return 0;
 }
 
@@ -275,8 +287,9 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
         .request = *request,
         .call = { request->tool, request->caller, request->stream,
                   services_for(request->tool, &dispatcher->services), timer_now(),
-                  .result = json_new_object(), .ended = on_call_ended },
-        .record.given = json_object_get(request->arguments),
+                  .result = json_new_object(), .is_for_model = request->is_for_model,
+                  .ended = on_call_ended },
+        .record.given = coerce_arguments(request->tool->arguments, request->arguments),
     };
     if (request->default_wait)
         dispatch->call.answer_by = dispatch->call.began + request->default_wait;

@@ -31,6 +31,7 @@ struct dispatch_request {
     const struct tool *tool;
     json_object *arguments;   // as given; may be NULL
     int default_wait;         // the seconds that the caller's protocol can wait; 0 for no limit
+    bool is_for_model;        // which pays for each byte of the result, and has no terminal
     struct stream_io *stream; // if the tool streams
     void (*done)(void *owner, json_object *result, const struct error *err);
     void *owner;

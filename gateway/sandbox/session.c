@@ -169,6 +169,8 @@ static void link_to(struct session *session, json_object *container, struct blue
     if (!roles[session->role].joins_processes)
         mounts_confirm(&blueprint->mounts, container);
     session->account = account_of_sandbox(container);
+    const char *home = account_find_home(container);
+    snprintf(session->home, sizeof session->home, "%s", home ? home : "/root");
 
     auto_free char *start =
         xformat("%s %" PRId64, container_id(container), container_time(container, "StartedAt"));
@@ -180,7 +182,7 @@ static void link_to(struct session *session, json_object *container, struct blue
     drop_link(session);
     enter(session, SESSION_LINKING);
     if (!text_starts(run.hex, session->run) || !*session->run) {
-        session->has_app_account = session->is_watched = false;
+        session->has_app_user = session->is_watched = false;
         session->watch_tried_at = 0;
         session->started = container_time(container, "StartedAt");
     }

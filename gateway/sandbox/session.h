@@ -32,12 +32,13 @@ struct session {
     struct op *link;
     struct blueprint *blueprint;
     struct account account; // whom the runner runs as
+    char home[256];         // of that user
     int64_t started;        // on the Engine's clock
     char run[9];            // differs for every start of a sandbox
 
     // Kept here for the tools, until the sandbox starts again.
-    struct account app_account;
-    bool has_app_account;
+    struct app_user app_user;
+    bool has_app_user;
 
     bool has_changed; // an event has come since the last pass began
     struct op *work, *tidying, *liveness_check, *idle;

@@ -82,6 +82,7 @@ static void start_call(struct mcp_exchange *exchange) {
                                                .tool = exchange->message.tool,
                                                .arguments = exchange->message.arguments,
                                                .default_wait = DEFAULT_WAIT_SECONDS,
+                                               .is_for_model = true,
                                                .done = on_call_done,
                                                .owner = exchange });
 }

@@ -27,7 +27,8 @@ static json_object *input_schema(const struct tool *tool, enum scope scope) {
         if (argument->type == ARGUMENT_LIST)
             json_set_text(json_set_object(property, "items"), "type", "string");
         if (argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER) {
-            json_set_number(property, "minimum", argument->least);
+            // Where 0 is too little, it asks for the default.
+            json_set_number(property, "minimum", MIN(argument->least, 0));
             json_set_number(property, "maximum", argument->most);
         }
         if (argument->required)

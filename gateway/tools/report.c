@@ -41,64 +41,6 @@ void report_state(struct wire_view report, json_object *result) {
         json_set_bool(result, "disk_full", true);
 }
 
-struct piece {
-    const char *name;
-    struct wire_view head, tail;
-    int64_t total, start;
-};
-
-// Writes the text and returns the offset after it. No character is split.
-static int64_t write_text(struct buf *out, struct piece piece, int64_t asked, bool may_grow) {
-    if (piece.start > asked) {
-        size_t orphans = utf8_orphaned_start(piece.head.data, piece.head.length);
-        buf_format(out, "[... %" PRId64 " bytes are no longer kept ...]\n", piece.start - asked);
-        piece.head = (struct wire_view){ orphans ? piece.head.data + orphans : piece.head.data,
-                                         piece.head.length - orphans };
-        piece.start += (int64_t)orphans;
-    }
-    if (may_grow || piece.start + (int64_t)piece.head.length < piece.total)
-        piece.head.length -= utf8_unfinished_end(piece.head.data, piece.head.length);
-    buf_add(out, piece.head.data, piece.head.length);
-    int64_t next = piece.start + (int64_t)piece.head.length;
-    if (!piece.tail.data)
-        return next;
-
-    size_t orphans = utf8_orphaned_start(piece.tail.data, piece.tail.length);
-    size_t unfinished =
-        may_grow ? utf8_unfinished_end(piece.tail.data + orphans, piece.tail.length - orphans) : 0;
-    buf_format(out,
-               "\n[... %" PRId64
-               " bytes cut; read on with sandbox_job, action \"output\", %s_offset %" PRId64
-               " ...]\n",
-               piece.total - next - (int64_t)(piece.tail.length - orphans), piece.name, next);
-    buf_add(out, piece.tail.data + orphans, piece.tail.length - orphans - unfinished);
-    return piece.total - (int64_t)unfinished;
-}
-
-void report_output(struct wire_view report, const int64_t asked[2], bool as_base64,
-                   json_object *result) {
-    bool may_grow = wire_number(report, TAG_RUNNING) || wire_number(report, TAG_HAS_CHILDREN),
-         truncated = false;
-    for (int i = 0; i < 2; i++) {
-        struct wire_view stream = wire_get(report, i ? TAG_STDERR : TAG_STDOUT);
-        struct piece piece = { i ? "stderr" : "stdout", wire_get(stream, TAG_DATA),
-                               wire_get(stream, TAG_TAIL), wire_count(stream, TAG_SIZE, LARGEST),
-                               wire_count(stream, TAG_OFFSET, LARGEST) };
-        int64_t next = piece.start + (int64_t)piece.head.length;
-        truncated |= piece.start > asked[i] || next < piece.total;
-        auto_buf text = { 0 };
-        if (as_base64)
-            crypto_add_base64(&text, piece.head.data, piece.head.length);
-        else
-            next = write_text(&text, piece, asked[i], may_grow);
-        json_set(result, piece.name, json_new_bytes(text.data, text.length));
-        json_set_int(result, i ? "stderr_offset" : "stdout_offset", next);
-    }
-    json_set_bool(result, "truncated", truncated);
-    if (as_base64)
-        json_set_text(result, "encoding", "base64");
-}
-
 json_object *report_listeners(struct wire_view reply) {
     json_object *listeners = json_new_array();
     wire_each (item, reply, TAG_ITEM) {

@@ -8,10 +8,6 @@
 // disk_full.
 void report_state(struct wire_view report, json_object *result);
 
-// stdout, stderr, truncated, and the offsets to go on from. `asked` is where reading began.
-void report_output(struct wire_view report, const int64_t asked[2], bool as_base64,
-                   json_object *result);
-
 // An array of { protocol, address, port, owner } from the items of a reply. Gives a reference.
 json_object *report_listeners(struct wire_view reply);
 

@@ -1,5 +1,6 @@
 #include "reconcile/plan/account.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -15,7 +16,7 @@ static bool read_id(const char *text, uint32_t *id) {
     return true;
 }
 
-const char *account_group_of(const char *user) {
+static const char *group_of(const char *user) {
     const char *colon = strchr(user, ':');
     return colon ? colon + 1 : "";
 }
@@ -23,7 +24,7 @@ const char *account_group_of(const char *user) {
 int account_parse(const char *text, struct account *account, struct error *err) {
     auto_free char *uid = xstrndup(text, strcspn(text, ":"));
     if (read_id(uid, &account->uid) &&
-        read_id(strchr(text, ':') ? account_group_of(text) : uid, &account->gid))
+        read_id(strchr(text, ':') ? group_of(text) : uid, &account->gid))
         return 0;
     return error_set(err, ERR_INVALID,
                      "'%.80s' is not a user; write root, app, or numbers such as 1000:1000", text);
@@ -40,33 +41,99 @@ struct account account_of_sandbox(json_object *sandbox) {
     return account;
 }
 
-// Finds the line "name:password:id:second:..." whose name or id is `wanted`.
-static bool look_up(const char *file, const char *wanted, uint32_t *id, uint32_t *second) {
-    auto_free char *copy = xstrdup(file);
-    for (char *lines = copy, *line; (line = strsep(&lines, "\r\n"));) {
-        const char *fields[4];
-        for (size_t i = 0; i < COUNT(fields); i++)
-            fields[i] = line ? strsep(&line, ":") : "";
-        if ((text_is(fields[0], wanted) || text_is(fields[2], wanted)) && read_id(fields[2], id) &&
-            (!second || read_id(fields[3], second)))
-            return true;
-    }
-    return false;
+// The fields of a line of /etc/passwd or /etc/group.
+enum { NAME = 0, ID = 2, GID = 3, MEMBERS = 3, HOME = 5, FIELDS };
+
+// Cuts up the next line of `*rest`. Returns false at the end.
+static bool next_entry(char **rest, char *fields[FIELDS]) {
+    char *line = strsep(rest, "\r\n");
+    if (!line)
+        return false;
+    for (size_t i = 0; i < FIELDS; i++)
+        fields[i] = line ? strsep(&line, ":") : strchr(fields[i - 1], '\0');
+    return true;
 }
 
-int account_resolve(const char *user, const char *passwd, const char *group,
-                    struct account *account, struct error *err) {
-    auto_free char *name = xstrndup(user, strcspn(user, ":"));
-    const char *group_name = account_group_of(user);
-    *account = (struct account){ 0 };
-    if ((!*name || look_up(passwd, name, &account->uid, &account->gid) ||
-         read_id(name, &account->uid)) &&
-        (!*group_name || look_up(group, group_name, &account->gid, NULL) ||
-         read_id(group_name, &account->gid)))
-        return 0;
-    return error_set(
-        err, ERR_INVALID,
-        "the app's user '%.80s' is not in its /etc/passwd and /etc/group; give the user "
-        "as numbers instead",
-        user);
+static bool is_entry_of(char *const fields[FIELDS], const char *wanted, uint32_t *id) {
+    return (text_is(fields[NAME], wanted) || text_is(fields[ID], wanted)) &&
+           read_id(fields[ID], id);
+}
+
+static bool find_group(const char *file, const char *wanted, uint32_t *gid) {
+    auto_free char *copy = xstrdup(file);
+    for (char *rest = copy, *fields[FIELDS]; next_entry(&rest, fields);)
+        if (is_entry_of(fields, wanted, gid))
+            return true;
+    return read_id(wanted, gid);
+}
+
+static void add_group(struct app_user *user, uint32_t gid) {
+    if (user->group_count < COUNT(user->groups))
+        user->groups[user->group_count++] = gid;
+}
+
+static void add_memberships(struct app_user *user, const char *name, const char *file) {
+    auto_free char *copy = xstrdup(file);
+    auto_free char *member = xformat(",%s,", name);
+    for (char *rest = copy, *fields[FIELDS]; next_entry(&rest, fields);) {
+        auto_free char *members = xformat(",%s,", fields[MEMBERS]);
+        uint32_t gid;
+        if (strstr(members, member) && read_id(fields[ID], &gid))
+            add_group(user, gid);
+    }
+}
+
+static bool find_user(const char *passwd, const char *group, const char *wanted,
+                      struct app_user *user) {
+    auto_free char *copy = xstrdup(passwd);
+    for (char *rest = copy, *fields[FIELDS]; next_entry(&rest, fields);) {
+        if (is_entry_of(fields, wanted, &user->account.uid) &&
+            read_id(fields[GID], &user->account.gid)) {
+            snprintf(user->home, sizeof user->home, "%s", fields[HOME]);
+            add_memberships(user, fields[NAME], group);
+            return true;
+        }
+    }
+    return read_id(wanted, &user->account.uid);
+}
+
+static const char *user_of(json_object *app) {
+    return json_get_text_or(json_get(app, "Config"), "User", "");
+}
+
+bool account_needs_files(json_object *app) {
+    json_each (added, json_get(json_get(app, "HostConfig"), "GroupAdd"))
+        if (!text_is_made_of(json_as_text(added), TEXT_DIGITS))
+            return true;
+    const char *user = user_of(app);
+    return *user && !(text_is_made_of(user, TEXT_DIGITS ":") && *group_of(user));
+}
+
+int account_resolve(json_object *app, const char *passwd, const char *group, struct app_user *user,
+                    struct error *err) {
+    const char *typed = user_of(app), *group_name = group_of(typed);
+    auto_free char *name = xstrndup(typed, strcspn(typed, ":"));
+    *user = (struct app_user){ .home = "/" };
+    // Naming a group leaves out those that the user is a member of.
+    if (!find_user(passwd, *group_name ? "" : group, *name ? name : "0", user) ||
+        (*group_name && !find_group(group, group_name, &user->account.gid)))
+        return error_set(err, ERR_INVALID,
+                         "the app's user '%.80s' is not in its /etc/passwd and /etc/group; give "
+                         "the user as numbers instead",
+                         typed);
+    uint32_t gid;
+    json_each (added, json_get(json_get(app, "HostConfig"), "GroupAdd"))
+        if (json_as_text(added) && find_group(group, json_as_text(added), &gid))
+            add_group(user, gid);
+    if (account_find_home(app))
+        snprintf(user->home, sizeof user->home, "%s", account_find_home(app));
+    return 0;
+}
+
+const char *account_find_home(json_object *container) {
+    const char *home = NULL;
+    json_each (variable, json_get(json_get(container, "Config"), "Env"))
+        if (text_starts(json_as_text(variable), "HOME=/"))
+            home = json_as_text(variable) + strlen("HOME=");
+    return home;
 }

@@ -136,10 +136,13 @@ static json_object *outline(const struct blueprint *blueprint, json_object *app)
 }
 
 json_object *blueprint_request(const struct blueprint *blueprint, json_object *app,
-                               json_object *image, struct account account) {
+                               json_object *image, const struct app_user *user) {
     json_object *body = outline(blueprint, app);
-    auto_free char *user = account_format(account);
-    json_set_text(body, "User", user);
+    auto_free char *account = account_format(user->account);
+    json_set_text(body, "User", account);
+    json_object *groups = json_set_array(json_get(body, "HostConfig"), "GroupAdd");
+    for (size_t i = 0; i < user->group_count; i++)
+        json_push_text(groups, units_format_count(user->groups[i]).text);
     json_object *labels = json_set_object(body, "Labels");
     // An image that compose built names its project, and `compose up` would remove the sandbox.
     json_each_member (member, container_labels(image))
@@ -176,7 +179,6 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .is_included = !labels_opt_in(container_labels(facts->app), false),
         .idle_limit = joins_processes ? policy->debugger_idle : policy->rescue_idle,
         .app = joins_processes ? json_object_get(facts->app) : NULL,
-        .app_user = xstrdup(json_get_text_or(json_get(facts->app, "Config"), "User", "")),
     };
     mounts_plan(&blueprint->mounts, facts);
     blueprint->why_closed = access_why_closed(facts, &blueprint->mounts, policy);
@@ -206,7 +208,7 @@ void blueprint_drop(struct blueprint *blueprint) {
         return;
     spec_free(&blueprint->spec);
     mounts_free(&blueprint->mounts);
-    free(blueprint->app_user);
+
     free(blueprint->why_closed);
     free(blueprint->why_no_debugger);
     json_object_put(blueprint->app);

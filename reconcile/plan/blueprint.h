@@ -15,7 +15,6 @@ struct blueprint {
     int64_t app_started;
     double idle_limit;
     char hash[17];
-    char *app_user;                     // the app's `User`, unresolved
     char *why_closed, *why_no_debugger; // see access.h; the second includes the first
     json_object *app;                   // inspected; kept only for a debugger
 };
@@ -29,4 +28,4 @@ void blueprint_drop(struct blueprint *blueprint); // both accept NULL
 
 // The body of the create request. `image` is inspected: the sandbox would inherit its labels.
 json_object *blueprint_request(const struct blueprint *blueprint, json_object *app,
-                               json_object *image, struct account account);
+                               json_object *image, const struct app_user *user);

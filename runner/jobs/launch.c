@@ -67,6 +67,19 @@ static const char *find_shell(void) {
     return NULL;
 }
 
+static void expand_home(struct launch *launch) {
+    char *typed = launch->directory;
+    if (strcmp(typed, "~") != 0 && strncmp(typed, "~/", 2) != 0)
+        return;
+    const char *home = "/";
+    for (size_t i = 0; i < launch->variables.count; i++)
+        if (strncmp(launch->variables.items[i], "HOME=", 5) == 0)
+            home = launch->variables.items[i] + 5;
+    if (asprintf(&launch->directory, "%s%s", home, typed + 1) < 0)
+        abort();
+    free(typed);
+}
+
 void launch_prepare(struct launch *launch, struct wire_view request, const char *home) {
     *launch = (struct launch){ find_shell(), wire_text(request, TAG_CWD) };
     if (!launch->program)
@@ -76,6 +89,8 @@ void launch_prepare(struct launch *launch, struct wire_view request, const char 
     if (!wire_number(request, TAG_IN_APP)) {
         // With no SHELL, bash looks its user up, which takes a fifth of a short command's time.
         set_named(&launch->variables, "SHELL", launch->program);
+        // Python holds back what it prints to a pipe, and a time limit would then lose it.
+        set_named(&launch->variables, "PYTHONUNBUFFERED", "1");
         for (char **inherited = environ; *inherited; inherited++)
             set_variable(&launch->variables, strdup(*inherited));
     }
@@ -83,6 +98,7 @@ void launch_prepare(struct launch *launch, struct wire_view request, const char 
         set_named(&launch->variables, "HOME", home);
     wire_each (variable, request, TAG_ENV)
         set_variable(&launch->variables, wire_copy(variable));
+    expand_home(launch);
 }
 
 void launch_free(struct launch *launch) {

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <pwd.h>
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -37,7 +39,16 @@ static int change_user(struct wire_view request) {
     if (!wire_has(request, TAG_UID) || (uid == getuid() && gid == getgid()))
         return 0;
     give_stdio(request, (uid_t)uid);
-    return syscall(SYS_setgroups, 0, NULL) || syscall(SYS_setgid, gid) || syscall(SYS_setuid, uid)
+    gid_t groups[USER_MAX_GROUPS];
+    size_t count = 0;
+    wire_each (group, request, TAG_GROUP) {
+        char number[16] = "";
+        memcpy(number, group.data, group.length < sizeof number ? group.length : 0);
+        if (count < USER_MAX_GROUPS)
+            groups[count++] = (gid_t)strtoul(number, NULL, 10);
+    }
+    return syscall(SYS_setgroups, count, groups) || syscall(SYS_setgid, gid) ||
+                   syscall(SYS_setuid, uid)
                ? -1
                : 0;
 }

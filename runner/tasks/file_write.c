@@ -27,6 +27,51 @@ static int read_whole(const struct place *place, struct wire_out *file, struct p
     return 0;
 }
 
+// Adds the text with each line ending in `line_end`, or unchanged if that is NULL.
+static void add_lines(struct wire_out *out, struct wire_view text, const char *line_end) {
+    wire_extend(out, 0);
+    const char *at = text.data, *end = at + text.length;
+    for (const char *newline;
+         line_end && at < end && (newline = memchr(at, '\n', (size_t)(end - at)));
+         at = newline + 1) {
+        wire_append(out, at, (size_t)(newline - at) - (newline > at && newline[-1] == '\r'));
+        wire_append(out, line_end, strlen(line_end));
+    }
+    wire_append(out, at, (size_t)(end - at));
+}
+
+// That of the line that holds `place`, or else of the one before; NULL if the text has none.
+static const char *line_end_at(struct wire_view text, const char *place) {
+    size_t before = (size_t)(place - text.data);
+    const char *newline = memchr(place, '\n', text.length - before);
+    newline = newline ? newline : memrchr(text.data, '\n', before);
+    return !newline ? NULL : newline > text.data && newline[-1] == '\r' ? "\r\n" : "\n";
+}
+
+static bool differ_only_in_line_ends(struct wire_view one, struct wire_view other) {
+    auto_wire a = { 0 };
+    auto_wire b = { 0 };
+    add_lines(&a, one, "\n");
+    add_lines(&b, other, "\n");
+    return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
+}
+
+// A model cannot see line ends, so either kind will do. `found` becomes the form that matched.
+static const char *find_lines(struct wire_view text, struct wire_view wanted,
+                              struct wire_out *found) {
+    static const char *const line_ends[] = { NULL, "\r\n", "\n" };
+    const char *match = NULL;
+    for (size_t i = 0; !match && wanted.length && i < sizeof line_ends / sizeof *line_ends; i++) {
+        found->length = 0;
+        add_lines(found, wanted, line_ends[i]);
+        match = find(text, text.data, wire_written(found));
+        // Half of a CRLF is no line end.
+        if (match && match > text.data && match[-1] == '\r' && *match == '\n')
+            match = NULL;
+    }
+    return match;
+}
+
 // Gives the whole file, with the request's OLD_DATA replaced by its DATA.
 static int edit(const struct place *place, struct wire_view request, struct wire_out *edited,
                 struct problem *problem) {
@@ -35,14 +80,14 @@ static int edit(const struct place *place, struct wire_view request, struct wire
         return -1;
     struct wire_view text = wire_written(&file), old = wire_get(request, TAG_OLD_DATA),
                      new = wire_get(request, TAG_DATA);
-    const char *match = old.length ? find(text, text.data, old) : NULL;
+    auto_wire found = { 0 };
+    const char *match = find_lines(text, old, &found);
     if (!match)
         return problem_set(problem, PROBLEM_INVALID,
                            "old_text is not in %.250s, which was left unchanged. Read the file and "
-                           "copy the text exactly%s",
-                           place->path,
-                           memchr(text.data, '\r', text.length) ? "; its lines end in \\r\\n" : "");
-    if (find(text, match + 1, old))
+                           "copy the text exactly",
+                           place->path);
+    if (find(text, match + 1, wire_written(&found)))
         return problem_set(problem, PROBLEM_INVALID,
                            "old_text is in %.250s more than once, so it was left unchanged. "
                            "Include more of the lines around it",
@@ -50,8 +95,9 @@ static int edit(const struct place *place, struct wire_view request, struct wire
     size_t before = (size_t)(match - text.data);
     wire_extend(edited, 0);
     wire_append(edited, text.data, before);
-    wire_append(edited, new.data, new.length);
-    wire_append(edited, match + old.length, text.length - before - old.length);
+    // The file keeps its line ends, unless to change them is the whole edit.
+    add_lines(edited, new, differ_only_in_line_ends(old, new) ? NULL : line_end_at(text, match));
+    wire_append(edited, match + found.length, text.length - before - found.length);
     return 0;
 }
 

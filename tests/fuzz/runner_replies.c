@@ -3,6 +3,7 @@
 #include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/app/usage.h"
+#include "gateway/tools/jobs/job_output.h"
 #include "gateway/tools/report.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -26,7 +27,10 @@ static const struct transport transport = { open_nothing, send_nothing, no_backl
 static void on_reply(void *owner, const struct link_reply *reply, const struct error *err) {
     auto_json *result = json_new_object();
     report_state(reply->fields, result);
-    report_output(reply->fields, (const int64_t[]){ 0, 5 }, owner, result);
+    job_output_report(reply->fields, &(struct output_form){ { 0, 5 }, .as_base64 = owner }, result);
+    job_output_report(reply->fields,
+                      &(struct output_form){ .is_plain = true, .has_tail = owner, .room = 20 },
+                      result);
     json_set(result, "listeners", report_listeners(reply->fields));
     json_set(result, "usage", usage_read(reply->fields, NULL));
     certificate_describe(result, wire_get(reply->fields, TAG_CERTIFICATE), "localhost", 0);

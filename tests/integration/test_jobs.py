@@ -105,7 +105,7 @@ def test_arguments(engine, gateway):
         {"cwd": "/nowhere"},
         {"env": ["A"]},
         {"user": "x y"},
-        {"timeout_seconds": "1"},
+        {"timeout_seconds": "soon"},
         {"stdin": "!", "stdin_encoding": "base64"},
         {"encoding": "hex"},
         {"command": "a\0b"},

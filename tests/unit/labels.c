@@ -138,17 +138,23 @@ EACH_ROW(typos) {
 }
 
 static const char *const users[][2] = {
-    { "", "0:0" },      { "web", "33:44" },       { "33", "33:44" },
-    { "77", "77:0" },   { "web:staff", "33:50" }, { "5:6", "5:6" },
+    { "", "0:0 9 27 /" },    { "web", "33:44 51 9 27 /srv" },    { "33", "33:44 51 9 27 /srv" },
+    { "77", "77:0 9 27 /" }, { "web:staff", "33:50 9 27 /srv" }, { "5:6", "5:6 9 27 /" },
     { "nobody", NULL },
 };
 
 EACH_ROW(users) {
-    struct account account;
+    struct app_user user;
     struct error err;
-    int result = account_resolve((*row)[0], "# x\r\nweb:x:33:44::/:/bin/sh\r\n",
-                                 "staff:x:50:", &account, &err);
-    auto_free char *numbers = result == 0 ? account_format(account) : NULL;
+    auto_json *app = unit_json("{'HostConfig':{'GroupAdd':['9','video']}}");
+    json_set_text(json_set_object(app, "Config"), "User", (*row)[0]);
+    int result = account_resolve(app, "# x\r\nweb:x:33:44::/srv:/bin/sh\r\n",
+                                 "staff:x:50:webb\nvideo:x:27:\nssl:x:51:a,web", &user, &err);
+    auto_free char *numbers = result == 0 ? account_format(user.account) : NULL;
+    for (size_t i = 0; numbers && i < user.group_count; i++)
+        xreplace(&numbers, xformat("%s %u", numbers, user.groups[i]));
+    if (numbers)
+        xreplace(&numbers, xformat("%s %s", numbers, user.home));
     assert_true(numbers ? text_is(numbers, (*row)[1]) : !(*row)[1]);
 }
 

@@ -1,5 +1,6 @@
 // The gateway's side of the wire, against what a runner of the first release sent.
 #include "base/file.h"
+#include "gateway/tools/jobs/job_output.h"
 #include "gateway/tools/report.h"
 #include "tests/unit/unit.h"
 #include "wire/features.h"
@@ -24,7 +25,7 @@ TEST(golden_replies_are_read) {
     assert_int_equal(features_read_hello(hello.fields), 0);
     auto_json *result = json_new_object();
     report_state(report.fields, result);
-    report_output(report.fields, (const int64_t[]){ 0, 0 }, false, result);
+    job_output_report(report.fields, &(struct output_form){ 0 }, result);
     assert_int_equal(json_get_int(result, "exit_code"), 3);
     assert_string_equal(json_get_text(result, "stdout"), "input");
     assert_string_equal(json_get_text(result, "stderr"), "b 7 /tmp\n");

@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "files/place.h"
 #include "gateway/tools/files/binds.h"
+#include "gateway/tools/files/home.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
@@ -122,6 +123,8 @@ static void write_by_debugger(struct call *call, const char *typed) {
 }
 
 void file_change_start(struct call *call, struct wire_out *fields) {
+    if (home_awaits(call))
+        return;
     struct change *change = call_new_state(call, sizeof *change, change_clear);
     change->fields = *fields;
     *fields = (struct wire_out){ 0 };

@@ -4,6 +4,7 @@
 #include "base/path.h"
 #include "files/place.h"
 #include "gateway/tools/files/binds.h"
+#include "gateway/tools/files/home.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/job_id.h"
@@ -160,6 +161,8 @@ static void on_compared(struct call *call, enum bind_state state) {
 }
 
 static void copy_in_run(struct call *call) {
+    if (home_awaits(call))
+        return;
     auto_free char *path = path_clean(PATH_WORKING_DIRECTORY, typed_path(call));
     binds_compare(call, path, on_compared);
 }
@@ -198,6 +201,8 @@ static void on_source_resolved(struct call *call, const struct resolved *resolve
 }
 
 static void copy_out_run(struct call *call) {
+    if (home_awaits(call))
+        return;
     auto_free char *own = path_clean(PATH_WORKING_DIRECTORY, typed_path(call));
     auto_wire fields = { 0 };
     if (write_debugger_path(call, &fields))

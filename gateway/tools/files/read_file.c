@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "docker/archive.h"
 #include "gateway/tools/files/binds.h"
+#include "gateway/tools/files/home.h"
 #include "gateway/tools/files/read_result.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
@@ -228,6 +229,8 @@ static void try_debugger(struct call *call) {
 }
 
 static void read_run(struct call *call) {
+    if (home_awaits(call))
+        return;
     const char *from = json_get_text(call->arguments, "from");
     call_new_state(call, sizeof(struct file_read), file_read_clear);
     if (call_is_in_app(call))
@@ -265,7 +268,7 @@ const struct tool tool_read_file = {
                   ARGUMENT("offset", ARGUMENT_INTEGER,
                            "Byte, or entry of a folder, to start at; a negative one counts from "
                            "the end. Default 0.",
-                           -0x1p53, 0x1p53),
+                           -ARGUMENT_LARGEST, ARGUMENT_LARGEST),
                   ARGUMENT("contains", ARGUMENT_TEXT,
                            .help = "Only the lines, or names, that have this text, in any case."),
                   &argument_in,

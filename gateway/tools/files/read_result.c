@@ -4,9 +4,10 @@
 
 #include "base/utf8.h"
 #include "files/search.h"
+#include "gateway/filter/fit.h"
 #include "gateway/tools/report.h"
 
-enum { DEFAULT_BYTES = 10240 };
+enum { DEFAULT_BYTES = 10240, LONGEST_CHARACTER = 6 };
 
 int64_t read_result_most(const struct call *call) {
     return json_get(call->arguments, "max_bytes") ? json_get_int(call->arguments, "max_bytes")
@@ -39,6 +40,9 @@ static void set_content(struct call *call, const char *data, size_t length, int6
                                 ? utf8_unfinished_end(data + orphans, length - orphans)
                                 : 0;
         length -= unfinished < length ? unfinished : 0;
+        if (call->is_for_model && size)
+            length = orphans + fit_start((struct fit){ data + orphans, length - orphans },
+                                         (size_t)MAX(read_result_most(call), LONGEST_CHARACTER));
         buf_add(&content, data + orphans, length - orphans);
         if (!utf8_is_valid(content.data, content.length))
             call_note(call,

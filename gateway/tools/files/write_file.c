@@ -54,7 +54,8 @@ const struct tool tool_write_file = {
                  .choices = encoding_names),
         ARGUMENT("mode", ARGUMENT_TEXT,
                  .help =
-                     "Octal permissions as a string, such as \"755\". Default: unchanged, or 644."),
+                     "Octal permissions as a string, such as \"755\". Default: unchanged, or 644.",
+                 .is_octal = true),
         &argument_changed_from, &argument_rescue, &argument_in, &argument_reason),
     .is_idempotent = true,
     .uses = USES_ENGINE | USES_SANDBOX,

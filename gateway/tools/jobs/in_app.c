@@ -28,7 +28,7 @@ void in_app_write(json_object *app, const char *user, const char *cwd, struct wi
     auto_free char *directory = path_clean("/", json_get_text_or(config, "WorkingDir", ""));
     auto_free char *chosen = path_clean(directory, cwd ? cwd : ".");
     wire_put_number(fields, TAG_IN_APP, true);
-    wire_put_text(fields, TAG_CWD, chosen);
+    wire_put_text(fields, TAG_CWD, path_is_from_home(cwd) ? cwd : chosen);
     wire_put_text(fields, TAG_USER, user ? user : json_get_text_or(config, "User", ""));
     json_each (group, json_get(host, "GroupAdd"))
         wire_put_text(fields, TAG_GROUP, json_as_text(group));

@@ -2,10 +2,11 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "gateway/filter/guard.h"
+#include "gateway/tools/identify.h"
 #include "gateway/tools/jobs/in_app.h"
 #include "gateway/tools/jobs/job_id.h"
-#include "reconcile/app_user.h"
 
 enum { LONGEST_DEBUGGER_SHELL = 3600 };
 
@@ -60,30 +61,24 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-static void on_app_user(void *owner, struct account account, bool is_guess,
-                        const struct error *err) {
-    struct call *call = owner;
-    if (call_failed(call, err))
-        return;
+static void on_app_user(struct call *call, const struct app_user *user, bool is_guess) {
     struct session *session = call->session;
-    session->app_account = account;
-    session->has_app_account = true;
+    session->app_user = *user;
+    session->has_app_user = true;
     call->tool->run(call);
-    session->has_app_account = !is_guess;
+    session->has_app_user = !is_guess;
 }
 
 bool start_awaits_user(struct call *call) {
-    if (!asks_for_app_user(call->arguments) || call->session->has_app_account ||
-        call_is_in_app(call))
+    if (!asks_for_app_user(call->arguments) || call->session->has_app_user || call_is_in_app(call))
         return false;
-    app_user_start(call->services.site->docker, &call->step, call->app_id,
-                   call->session->blueprint->app_user, on_app_user, call);
+    identify_start(call, false, on_app_user);
     return true;
 }
 
 static struct account account_for(const struct call *call) {
     if (asks_for_app_user(call->arguments))
-        return call->session->app_account;
+        return call->session->app_user.account;
     struct account account = call->session->account;
     struct error checked_before;
     if (json_get(call->arguments, "user"))
@@ -119,6 +114,14 @@ static int write_user(const struct session *session, struct account account,
     return 0;
 }
 
+// A runner of the first release takes none.
+static void write_app_groups(const struct session *session, struct wire_out *fields) {
+    if (!link_has_features(session->link, FEATURE_BIT(FEATURE_DEBUGGER)))
+        return;
+    for (size_t i = 0; i < session->app_user.group_count; i++)
+        wire_put_text(fields, TAG_GROUP, units_format_count(session->app_user.groups[i]).text);
+}
+
 int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err) {
     json_object *arguments = call->arguments;
     const char *user = asks_for_app_user(arguments) ? NULL : json_get_text(arguments, "user");
@@ -127,6 +130,8 @@ int start_write(struct call *call, double time_limit, struct wire_out *fields, s
         in_app_write(call->session->blueprint->app, user, json_get_text(arguments, "cwd"), fields);
     else if (write_user(call->session, account_for(call), fields, err) < 0)
         return -1;
+    else if (asks_for_app_user(arguments))
+        write_app_groups(call->session, fields);
     job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, json_get_text(arguments, "command"));
     json_each (variable, json_get(arguments, "env"))

@@ -5,9 +5,12 @@
 #include "gateway/filter/mask.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/tools/jobs/job_id.h"
+#include "gateway/tools/jobs/job_output.h"
 #include "gateway/tools/report.h"
 
 enum { DEFAULT_OUTPUT = 10240, MAX_RELINKS = 5 };
+// Plain text can be far shorter than the output that it comes from, so this much is fetched.
+enum { FETCHED_FOR_PLAIN = 256 * 1024 };
 
 // How long after the runner should have answered we answer ourselves.
 static const double GRACE = 5;
@@ -32,7 +35,8 @@ const struct argument argument_stdin_encoding = { "stdin_encoding", ARGUMENT_TEX
 struct waiting {
     enum wire_until until;
     double wait_ends, limit_ends;
-    int64_t offsets[2];
+    struct output_form form;
+    size_t fetched; // the most output that the runner is asked for
     char run[sizeof((struct session *)0)->run];
     bool is_start;
     int relinks;
@@ -58,11 +62,20 @@ static bool lists_mounts(const char *command) {
     return false;
 }
 
+static void note_losses(struct call *call, struct output_losses losses) {
+    if (losses.frames)
+        call_note(
+            call,
+            "Of a line that was drawn again, only the last frame is shown; raw: true keeps all.");
+    if (losses.bytes)
+        call_note(call, "Bytes that are not UTF-8 were replaced; encoding \"base64\" is exact.");
+}
+
 static void advise(struct call *call) {
     json_object *result = call->result;
     if (json_get_bool(result, "timed_out"))
         call_note(call, "The command reached its time limit and was killed. Raise timeout_seconds, "
-                        "or use background: true.");
+                        "or use background: true. What a program had not flushed is lost.");
     else if (json_get_bool(result, "running"))
         call_note(call, "The job is still running. Use sandbox_job with this job_id to wait for "
                         "it, read on from these offsets, or kill it.");
@@ -103,7 +116,7 @@ static void answer_for_runner(struct call *call) {
     wire_put_number(&report, TAG_TIMED_OUT, true);
     wire_put_number(&report, TAG_DURATION_MS, (int64_t)((timer_now() - call->began) * 1000));
     report_state(wire_written(&report), call->result);
-    report_output(wire_written(&report), waiting->offsets, wants_base64(call), call->result);
+    job_output_report(wire_written(&report), &waiting->form, call->result);
     call_note(call, "The time limit passed and the sandbox did not answer. It is restarted if it "
                     "stays silent.");
     call_succeed(call);
@@ -190,7 +203,7 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
         job_wait_fail(call, err);
     } else {
         report_state(reply->fields, call->result);
-        report_output(reply->fields, waiting->offsets, wants_base64(call), call->result);
+        note_losses(call, job_output_report(reply->fields, &waiting->form, call->result));
         if (call->session->blueprint->app && !wants_base64(call))
             mask_output(call);
         advise(call);
@@ -200,22 +213,36 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
 
 static void send_request(struct call *call, enum wire_type type, struct wire_out *fields) {
     const struct waiting *waiting = call->state;
-    json_object *arguments = call->arguments;
-    bool reads_a_page =
-        json_get(arguments, "stdout_offset") || json_get(arguments, "stderr_offset");
     double now = timer_now(), answer_due = MIN(waiting->wait_ends, waiting->limit_ends);
     wire_put_text(fields, TAG_JOB, call->job_id);
     wire_put_number(fields, TAG_UNTIL, waiting->until);
     wire_put_number(fields, TAG_WAIT_MS, (int64_t)((waiting->wait_ends - now) * 1000));
-    wire_put_number(fields, TAG_MAX,
-                    json_get(arguments, "max_output_bytes")
-                        ? json_get_int(arguments, "max_output_bytes")
-                        : DEFAULT_OUTPUT);
-    wire_put_number(fields, TAG_WITH_TAIL, !reads_a_page && !wants_base64(call));
-    wire_put_number(fields, TAG_STDOUT_OFFSET, waiting->offsets[0]);
-    wire_put_number(fields, TAG_STDERR_OFFSET, waiting->offsets[1]);
+    wire_put_number(fields, TAG_MAX, (int64_t)waiting->fetched);
+    wire_put_number(fields, TAG_WITH_TAIL, waiting->form.has_tail);
+    wire_put_number(fields, TAG_STDOUT_OFFSET, waiting->form.offsets[0]);
+    wire_put_number(fields, TAG_STDERR_OFFSET, waiting->form.offsets[1]);
     link_request(call->session->link, &call->step, type, fields, MAX(answer_due - now, 0) + GRACE,
                  on_report, call);
+}
+
+static void choose_form(const struct call *call, struct waiting *waiting) {
+    json_object *arguments = call->arguments;
+    bool is_text = !wants_base64(call), is_plain = is_text &&
+                                                   json_get(arguments, argument_raw.name) &&
+                                                   !json_get_bool(arguments, argument_raw.name);
+    size_t most = json_get(arguments, argument_max_output.name)
+                      ? (size_t)json_get_int(arguments, argument_max_output.name)
+                      : DEFAULT_OUTPUT;
+    waiting->fetched = is_plain && most ? MAX(most, FETCHED_FOR_PLAIN) : most;
+    waiting->form = (struct output_form){
+        .offsets = { json_get_int(arguments, "stdout_offset"),
+                     json_get_int(arguments, "stderr_offset") },
+        .as_base64 = !is_text,
+        .is_plain = is_plain,
+        .has_tail = is_text && !json_get(arguments, "stdout_offset") &&
+                    !json_get(arguments, "stderr_offset"),
+        .room = is_plain || (is_text && call->is_for_model) ? most : 0,
+    };
 }
 
 void job_wait_start(struct call *call, enum wire_type type, struct wire_out *actions,
@@ -227,10 +254,9 @@ void job_wait_start(struct call *call, enum wire_type type, struct wire_out *act
         .wait_ends = MAX((wait.until == UNTIL_END ? call->began : now) + wait.seconds,
                          now + MIN(wait.seconds, SHORTEST_WAIT)),
         .limit_ends = now + (wait.time_limit > 0 ? wait.time_limit : 2 * JOB_WAIT_FOREVER),
-        .offsets = { json_get_int(call->arguments, "stdout_offset"),
-                     json_get_int(call->arguments, "stderr_offset") },
         .is_start = type == WIRE_START,
     };
+    choose_form(call, waiting);
     memcpy(waiting->run, call->session->run, sizeof waiting->run);
     if (waiting->is_start)
         watch_when_lasting(call->session, &call->timer);
