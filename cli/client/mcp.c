@@ -214,12 +214,15 @@ static void take_input(struct bridge *bridge, const char *data, size_t length) {
     }
 }
 
+// A client that has closed our stdin may fail on anything more that it is sent.
 static void on_parted(void *owner) {
     struct bridge *bridge = owner;
     list_each (struct relay, relay, &bridge->relays)
         if (relay->id)
-            print_error(bridge, relay->id,
-                        "stdin was closed, which cancels this call; keep it open until the answer");
+            fprintf(
+                stderr,
+                "sidebox: stdin was closed, which cancels call %s; keep it open until the answer\n",
+                json_line(relay->id));
     bridge->is_over = true;
 }
 

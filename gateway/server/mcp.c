@@ -3,6 +3,7 @@
 #include "api/errors.h"
 #include "api/routes.h"
 #include "base/timer.h"
+#include "gateway/server/mcp_batch.h"
 #include "gateway/server/mcp_message.h"
 
 // A quick call is answered as plain JSON. A slow one becomes an event stream, long before any
@@ -61,9 +62,7 @@ static void on_tick(void *owner) {
     timer_start(&exchange->tick, PROGRESS_EVERY, on_tick, exchange);
 }
 
-static void on_call_done(void *owner, json_object *result, const struct error *err) {
-    struct mcp_exchange *exchange = owner;
-    auto_json *answer = mcp_call_answer(&exchange->message, result, err);
+static void finish(struct mcp_exchange *exchange, json_object *answer) {
     if (exchange->is_streaming) {
         send_event(exchange, answer);
         http_stream_end(exchange->request);
@@ -73,25 +72,26 @@ static void on_call_done(void *owner, json_object *result, const struct error *e
     mcp_exchange_free(exchange);
 }
 
-static void start_call(struct mcp_exchange *exchange) {
-    exchange->began = timer_now();
-    list_append(&exchange->server->mcp_exchanges, &exchange->node);
-    timer_start(&exchange->tick, STREAM_AFTER, on_tick, exchange);
-    dispatch_start(exchange->server->dispatcher, &exchange->call,
-                   &(struct dispatch_request){ .caller = &exchange->caller,
-                                               .tool = exchange->message.tool,
-                                               .arguments = exchange->message.arguments,
-                                               .default_wait = DEFAULT_WAIT_SECONDS,
-                                               .is_for_model = true,
-                                               .done = on_call_done,
-                                               .owner = exchange });
+static void on_call_done(void *owner, json_object *result, const struct error *err) {
+    struct mcp_exchange *exchange = owner;
+    auto_json *answer = mcp_call_answer(&exchange->message, result, err);
+    finish(exchange, answer);
+}
+
+static void on_batch_done(void *owner, json_object *answers) {
+    struct mcp_exchange *exchange = owner;
+    if (json_length(answers) || exchange->is_streaming) {
+        finish(exchange, answers);
+        return;
+    }
+    http_respond(exchange->request, 202, NULL, "");
+    mcp_exchange_free(exchange);
 }
 
 // Request IDs are small counters, so two agents with one key are told apart by their sessions.
-static void cancel_call(const struct mcp_exchange *notice) {
+static void cancel_call(const struct mcp_exchange *notice, json_object *id) {
     list_each (struct mcp_exchange, exchange, &notice->server->mcp_exchanges) {
-        if (!exchange->message.is_modern &&
-            json_object_equal(exchange->message.id, notice->message.id) &&
+        if (id && !exchange->message.is_modern && json_object_equal(exchange->message.id, id) &&
             text_is(exchange->session, notice->session) &&
             crypto_same_digest(&exchange->caller.key->digest, &notice->caller.key->digest)) {
             open_stream(exchange);
@@ -99,6 +99,35 @@ static void cancel_call(const struct mcp_exchange *notice) {
             mcp_exchange_free(exchange);
         }
     }
+}
+
+// What a message that runs no tool asks for, besides its answer.
+static void note_message(void *owner, const struct mcp_message *message) {
+    struct mcp_exchange *exchange = owner;
+    if (message->kind == MCP_CANCEL)
+        cancel_call(exchange, message->id);
+    if (message->tool_name)
+        server_audit_refusal(exchange->server, &exchange->caller, message->tool_name,
+                             &(struct error){ .kind = ERR_INVALID });
+}
+
+static void start_calls(struct mcp_exchange *exchange) {
+    struct dispatch_request call = { .caller = &exchange->caller,
+                                     .tool = exchange->message.tool,
+                                     .arguments = exchange->message.arguments,
+                                     .default_wait = DEFAULT_WAIT_SECONDS,
+                                     .is_for_model = true,
+                                     .done = on_call_done,
+                                     .owner = exchange };
+    exchange->began = timer_now();
+    list_append(&exchange->server->mcp_exchanges, &exchange->node);
+    timer_start(&exchange->tick, STREAM_AFTER, on_tick, exchange);
+    if (exchange->message.kind == MCP_CALL)
+        dispatch_start(exchange->server->dispatcher, &exchange->call, &call);
+    else
+        mcp_batch_start(exchange->server->dispatcher, &exchange->call,
+                        &(struct mcp_batch_request){ exchange->message.whole, call, note_message,
+                                                     on_batch_done, exchange });
 }
 
 static char *tidy_header(struct http_request *request, const char *name) {
@@ -124,9 +153,6 @@ static void send_answer(struct mcp_exchange *exchange) {
         crypto_random_hex(session, sizeof session);
         http_add_header(exchange->request, "Mcp-Session-Id", session);
     }
-    if (message->tool_name)
-        server_audit_refusal(exchange->server, &exchange->caller, message->tool_name,
-                             &(struct error){ .kind = ERR_INVALID });
     http_respond_json(exchange->request, message->status, message->answer);
 }
 
@@ -139,12 +165,11 @@ static void on_body(void *owner, const struct buf *body, const struct error *err
         return;
     }
     read_message(exchange, body);
-    if (exchange->message.kind == MCP_CALL) {
-        start_call(exchange);
+    if (exchange->message.kind == MCP_CALL || exchange->message.kind == MCP_BATCH) {
+        start_calls(exchange);
         return;
     }
-    if (exchange->message.kind == MCP_CANCEL)
-        cancel_call(exchange);
+    note_message(exchange, &exchange->message);
     if (exchange->message.kind == MCP_ANSWER)
         send_answer(exchange);
     else

@@ -192,14 +192,8 @@ static bool is_id(json_object *id) {
     return json_is_string(id) || json_object_is_type(id, json_type_int);
 }
 
-void mcp_message_read(struct mcp_message *message, const struct buf *body,
-                      const struct mcp_headers *headers, enum scope scope) {
-    *message = (struct mcp_message){ .kind = MCP_ANSWER, .status = 200 };
-    struct error err;
-    if (json_parse(body->data, body->length, JSON_MAX_VALUES, &message->whole, &err) < 0) {
-        refuse(message, errors_code(&err)->status, PARSE_ERROR, err.text);
-        return;
-    }
+static void read_one(struct mcp_message *message, const struct mcp_headers *headers,
+                     enum scope scope) {
     json_object *id = json_get(message->whole, "id"), *params = json_get(message->whole, "params");
     const char *method = json_get_text(message->whole, "method");
     bool is_response = json_get(message->whole, "result") || json_get(message->whole, "error");
@@ -219,6 +213,30 @@ void mcp_message_read(struct mcp_message *message, const struct buf *body,
         if (!message->is_modern || check_modern(message, method, params, headers) == 0)
             answer_method(message, method, params, scope);
     }
+}
+
+void mcp_message_read(struct mcp_message *message, const struct buf *body,
+                      const struct mcp_headers *headers, enum scope scope) {
+    *message = (struct mcp_message){ .kind = MCP_ANSWER, .status = 200 };
+    struct error err;
+    if (json_parse(body->data, body->length, JSON_MAX_VALUES, &message->whole, &err) < 0) {
+        refuse(message, errors_code(&err)->status, PARSE_ERROR, err.text);
+        return;
+    }
+    // The later revisions have no batches, and are the only ones that must send their version.
+    if (!json_length(message->whole) ||
+        (headers->version && !text_is(headers->version, "2025-03-26")))
+        read_one(message, headers, scope);
+    else if (json_length(message->whole) > MCP_MAX_BATCH)
+        refuse(message, 400, INVALID_REQUEST,
+               "a batch holds at most 16 messages; send it in parts");
+    else
+        message->kind = MCP_BATCH;
+}
+
+void mcp_message_read_member(struct mcp_message *message, json_object *whole, enum scope scope) {
+    *message = (struct mcp_message){ .kind = MCP_ANSWER, .whole = json_object_get(whole) };
+    read_one(message, &(struct mcp_headers){ 0 }, scope);
 }
 
 void mcp_message_free(struct mcp_message *message) {

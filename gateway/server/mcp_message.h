@@ -4,6 +4,8 @@
 #include "api/jsonrpc.h"
 #include "gateway/tools/table.h"
 
+enum { MCP_MAX_BATCH = 16 };
+
 // The values of the request's MCP headers, or NULL.
 struct mcp_headers {
     const char *version, *method, *name;
@@ -15,6 +17,7 @@ struct mcp_message {
         MCP_ACCEPTED, // nothing to do or say
         MCP_CANCEL,   // of the request with `id`
         MCP_CALL,
+        MCP_BATCH, // `whole` is an array of up to MCP_MAX_BATCH messages
     } kind;
     int status;
     json_object *answer, *whole;
@@ -28,6 +31,8 @@ struct mcp_message {
 
 void mcp_message_read(struct mcp_message *message, const struct buf *body,
                       const struct mcp_headers *headers, enum scope scope);
+// One message of a batch.
+void mcp_message_read_member(struct mcp_message *message, json_object *whole, enum scope scope);
 void mcp_message_free(struct mcp_message *message);
 
 // These give a reference. A refused call is a result too, so that the model gets to read why.

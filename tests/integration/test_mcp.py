@@ -7,7 +7,7 @@ import threading
 
 import pytest
 
-from harness import run, script, sidebox, until
+from harness import ROOT, SANITIZED, environment, run, script, sidebox, until
 from harness.daemons import READ_KEY
 from harness.mcp import McpClient
 from harness.tools import check_sample_call
@@ -160,3 +160,29 @@ def test_bridge_turns_failures_into_errors(gateway):
         ]
         assert process.communicate(timeout=30)[0] == "" and process.returncode == 0
     assert "SIDEBOX_KEY" in sidebox("mcp", check=False).stderr
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("transport", ["http", SANITIZED], ids=["http", "stdio"])
+def test_python_client(gateway, app, transport):
+    client = ROOT / "tests/integration/mcp/client.py"
+    assert (
+        run(script("mcp-python"), client, transport, env=environment(**gateway.env)).stdout == "from python\n"
+    )
+
+
+def test_batch(gateway, app):
+    def call(number, command):
+        params = {"name": "sandbox_exec_command", "arguments": {"command": command}}
+        return {"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}
+
+    def post(batch, **headers):
+        return gateway.request("POST", "/mcp", json.dumps(batch), headers)
+
+    notice = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    text = post([call(1, "until [ -e b ]; do sleep 0.05; done; echo a"), notice, call(2, "touch b"), 7]).text
+    first, second, third = json.loads(text[text.index("[") :])
+    assert (first["id"], first["result"]["structuredContent"]["stdout"], second["id"]) == (1, "a\n", 2)
+    assert third["error"]["code"] == -32600 and post([notice]).status == 202
+    for refused in (post([]), post([notice] * 17), post([notice], **{"MCP-Protocol-Version": "2025-06-18"})):
+        assert refused.status == 400
