@@ -2,9 +2,11 @@
 # docker compose exec gateway sidebox key create agent --scope operate
 #
 # Settings come from the environment, or from a file .env beside this one: see docs/settings.md.
+# For a rootless Engine, set DOCKER_SOCKET=$XDG_RUNTIME_DIR/docker.sock.
 name: sidebox
 
 x-settings: &settings
+  DOCKER_HOST: unix:///var/run/docker.sock
   SIDEBOX_IMAGE: ${SIDEBOX_IMAGE:-}
   SIDEBOX_MEMORY: ${SIDEBOX_MEMORY:-}
   SIDEBOX_CPUS: ${SIDEBOX_CPUS:-}
@@ -24,7 +26,11 @@ x-daemon: &daemon
   restart: unless-stopped
   read_only: true
   cap_drop: [ALL]
-  security_opt: ["no-new-privileges:true"]
+  # To read a mounted config.json, which `docker login` leaves to its own user.
+  cap_add: [DAC_READ_SEARCH]
+  # Without the last two, SELinux and userns-remap keep a container from the socket.
+  security_opt: ["no-new-privileges:true", "label=disable"]
+  userns_mode: host
 
 services:
   controller:
@@ -36,7 +42,7 @@ services:
     command: [controller]
     environment: *settings
     volumes:
-      - /var/run/docker.sock:/var/run/docker.sock
+      - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
   gateway:
     <<: *daemon
@@ -50,7 +56,7 @@ services:
     ports:
       - 127.0.0.1:7420:7420
     volumes:
-      - /var/run/docker.sock:/var/run/docker.sock
+      - ${DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
       - state:/var/lib/sidebox
 
 volumes:

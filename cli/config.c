@@ -108,7 +108,7 @@ const struct setting config_table[] = {
     { "once", NULL, NULL, "Converge, then exit 0, or 1 if an app failed", settings_switch,
       AT(controller.once), FOR_CONTROLLER },
     { "dry-run", NULL, NULL, "Say what would be done, and change nothing", settings_switch,
-      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN },
+      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN | FOR_DOCTOR },
 
     { "listen", "ADDRESS", "127.0.0.1:7420", "Where to serve; port 0 picks a free one",
       settings_text, AT(gateway.listen), FOR_GATEWAY },

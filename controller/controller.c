@@ -6,6 +6,7 @@
 #include "base/timer.h"
 #include "controller/resync.h"
 #include "docker/events.h"
+#include "reconcile/plan/platform.h"
 
 static const double LONGEST_DRAIN = 5, RELIST_AFTER = 1;
 
@@ -70,11 +71,21 @@ static void list(void *owner) {
     controller->owes_thorough = false;
 }
 
+static void warn_of_platform(json_object *info) {
+    auto_free char *unenforced = platform_find_unenforced(info);
+    struct error foreign;
+    if (unenforced)
+        log_warn("the Engine does not enforce a sandbox's limits", "limits", unenforced);
+    if (platform_check_architecture(info, &foreign) < 0)
+        log_warn("the Engine has another architecture", "error", foreign.text);
+}
+
 static void on_connected(void *owner) {
     struct controller *controller = owner;
     if (controller->stream_error)
         log_info("following the Engine again");
     xreplace(&controller->stream_error, NULL);
+    warn_of_platform(docker_info(controller->apps.site->docker));
     controller->owes_thorough = true;
     // One that is under way began before the subscription, so another follows it.
     if (!controller->listing)

@@ -76,6 +76,12 @@ static struct download *download_start(struct docker *docker, struct op **slot, 
     return download;
 }
 
+static const struct error behind_link = {
+    ERR_UNAVAILABLE, "this Engine cannot read the image of a container that has a mount at or "
+                     "below an absolute link, such as /etc/localtime or /var/run. Engine 29 can, "
+                     "and so can a debugger while the app runs"
+};
+
 static void on_stat(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct download *download = owner;
     auto_buf decoded = { 0 };
@@ -85,6 +91,8 @@ static void on_stat(void *owner, const struct docker_reply *reply, const struct 
                   crypto_add_decoded(&decoded, reply->path_stat, strlen(reply->path_stat)) &&
                   json_parse(decoded.data, decoded.length, 100, &json, &unreadable) == 0))
         err = &unreadable;
+    if (err && strstr(err->text, "path escapes from parent"))
+        err = &behind_link;
     int64_t mode = json_get_int(json, "mode");
     struct archive_stat stat = {
         .type = mode & MODE_LINK        ? TAR_LINK

@@ -7,25 +7,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "docker/config.h"
 #include "net/url.h"
 
-static char *variable(const char *name) {
-    const char *text = getenv(name);
-    return text_tidy(text ? text : "");
-}
-
-const char *docker_config_directory(void) {
-    static char path[PATH_MAX];
-    auto_free char *configured = variable("DOCKER_CONFIG");
-    auto_free char *home = variable("HOME");
-    snprintf(path, sizeof path, "%s%s", *configured ? configured : home,
-             *configured ? "" : "/.docker");
-    return path;
-}
-
-static int find_certificates(struct docker_host *host, struct error *err) {
-    auto_free char *configured = variable("DOCKER_CERT_PATH");
-    const char *directory = *configured ? configured : docker_config_directory();
+static int find_certificates(struct docker_host *host, const char *directory, struct error *err) {
     host->endpoint.ca_file = host->ca_file = xformat("%s/ca.pem", directory);
     host->cert_file = xformat("%s/cert.pem", directory);
     host->key_file = xformat("%s/key.pem", directory);
@@ -42,29 +27,47 @@ static int find_certificates(struct docker_host *host, struct error *err) {
     return 0;
 }
 
-static int use_tcp(struct docker_host *host, const struct url *url, struct error *err) {
-    auto_free char *verify = variable("DOCKER_TLS_VERIFY");
-    int usual_port = *verify ? 2376 : 2375;
+// `certificates` is their folder, or NULL without TLS.
+static int use_tcp(struct docker_host *host, const struct url *url, const char *certificates,
+                   struct error *err) {
+    int usual_port = certificates ? 2376 : 2375;
     auto_free char *authority =
         url_join_host(url->host, url->port == URL_NO_PORT ? usual_port : url->port);
-    host->url = xformat("%s://%s", *verify ? "https" : "http", authority);
-    return *verify ? find_certificates(host, err) : 0;
+    host->url = xformat("%s://%s", certificates ? "https" : "http", authority);
+    return certificates ? find_certificates(host, certificates, err) : 0;
+}
+
+// DOCKER_HOST comes before any context, as it does for `docker`.
+static int choose(struct docker_context *chosen, struct error *err) {
+    auto_free char *named = docker_variable("DOCKER_HOST");
+    auto_free char *verify = docker_variable("DOCKER_TLS_VERIFY");
+    auto_free char *folder = docker_variable("DOCKER_CERT_PATH");
+    if (!*named)
+        return docker_config_find_context(chosen, err);
+    *chosen = (struct docker_context){
+        TAKE(named), *verify ? xstrdup(*folder ? folder : docker_config_directory()) : NULL
+    };
+    return 0;
 }
 
 int docker_host_from_environment(struct docker_host *host, struct error *err) {
-    *host = (struct docker_host){ .name = variable("DOCKER_HOST") };
-    if (!*host->name)
-        xreplace(&host->name, xstrdup("unix:///var/run/docker.sock"));
+    struct docker_context chosen;
+    *host = (struct docker_host){ 0 };
+    if (choose(&chosen, err) < 0)
+        return -1;
+    auto_free char *certificates = chosen.certificates;
+    host->name = chosen.host ? chosen.host : xstrdup("unix:///var/run/docker.sock");
     auto_url url = { 0 };
     int result = 0;
     if (text_starts(host->name, "unix://")) {
         host->url = xstrdup("http://docker");
         host->endpoint.unix_socket = host->name + strlen("unix://");
     } else if (url_parse(host->name, NULL, &url) && text_is(url.scheme, "tcp")) {
-        result = use_tcp(host, &url, err);
+        result = use_tcp(host, &url, certificates, err);
     } else {
         result = error_set(err, ERR_INVALID,
-                           "DOCKER_HOST must look like unix:///var/run/docker.sock or "
+                           "DOCKER_HOST, or the host of the Docker context, must look like "
+                           "unix:///var/run/docker.sock or "
                            "tcp://host:2376. For ssh://, forward the socket with ssh -L");
     }
     host->endpoint.url = host->url;
@@ -87,7 +90,9 @@ void docker_host_explain(const struct docker_host *host, int os_error, const cha
             "Start Docker, or mount its socket with -v /var/run/docker.sock:/var/run/docker.sock, "
             "or set DOCKER_HOST";
     else if (host->endpoint.unix_socket && (os_error == EACCES || os_error == EPERM))
-        remedy = "Run sidebox as root, or in the socket's group (group_add in compose)";
+        remedy = "Run sidebox as root, or in the socket's group (group_add in compose). Under "
+                 "userns-remap its container also needs userns_mode: host, and under SELinux "
+                 "label=disable";
     else if (!host->endpoint.unix_socket)
         remedy = "Check DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH";
     error_format(err, ERR_DISCONNECTED, "cannot reach the Docker Engine at %s: %s. %s", host->name,

@@ -1,4 +1,5 @@
-// Where the Engine is, from DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH.
+// Where the Engine is, from DOCKER_HOST, DOCKER_TLS_VERIFY and DOCKER_CERT_PATH, or else the Docker
+// context.
 #pragma once
 
 #include "net/transfer.h"
@@ -15,6 +16,3 @@ void docker_host_free(struct docker_host *host);
 // Explains a failed connection, with its remedy.
 void docker_host_explain(const struct docker_host *host, int os_error, const char *detail,
                          struct error *err);
-
-// Lends the folder of the Docker client's own files, such as config.json.
-const char *docker_config_directory(void);

@@ -3,10 +3,9 @@
 #include <string.h>
 
 #include "base/crypto.h"
-#include "base/file.h"
-#include "base/log.h"
+
 #include "base/text.h"
-#include "docker/host.h"
+#include "docker/config.h"
 #include "net/url.h"
 
 // Docker's own registry goes by several names, and is the one meant when an image names none.
@@ -54,25 +53,18 @@ json_object *registry_auth_find(json_object *config, const char *image) {
     return NULL;
 }
 
-static json_object *read_config(void) {
-    auto_free char *path = xformat("%s/config.json", docker_config_directory());
-    auto_buf text = { 0 };
-    json_object *config = NULL;
-    struct error err;
-    if ((file_read(path, 1 << 20, &text, &err) < 0 ||
-         json_parse(text.data, text.length, JSON_MAX_VALUES, &config, &err) < 0) &&
-        err.kind != ERR_NOT_FOUND)
-        log_warn("registry logins cannot be read", "file", path, "error", err.text);
-    return config;
-}
-
 char *registry_auth_header(const char *image, bool for_build) {
-    auto_json *config = read_config();
+    auto_json *config = docker_config_read();
     auto_json *login = registry_auth_find(config, image);
     if (!login)
         return NULL;
     auto_json *by_server = json_new_object();
-    json_set_shared(by_server, json_get_text(login, "serveraddress"), login);
+    // A build looks for the Hub's login under this one name.
+    auto_free char *registry = registry_of(image);
+    json_set_shared(by_server,
+                    text_is(registry, HUB) ? "https://index.docker.io/v1/"
+                                           : json_get_text(login, "serveraddress"),
+                    login);
     const char *text = json_line(for_build ? by_server : login);
 
     struct buf header = { 0 };

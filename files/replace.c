@@ -129,7 +129,7 @@ static int write_in_place(const struct place *place, const struct replacement *r
 // A rename would part the file from its other names and its access list.
 static bool must_stay(const struct place *place, const struct replacement *replacement) {
     return place_is(place, S_IFREG) && !replacement->is_atomic &&
-           (place->status.st_nlink > 1 ||
+           (replacement->is_in_place || place->status.st_nlink > 1 ||
             getxattr(place_alias(place).path, ACCESS_LIST, NULL, 0) > 0);
 }
 

@@ -11,6 +11,7 @@ struct replacement {
     mode_t mode;      // of a new file
     bool forces_mode; // also of one that exists
     bool is_atomic;   // never write in place, even to keep the file's other names
+    bool is_in_place; // never rename over a file that exists
     bool is_edit;     // fail if the file is no longer as the place's status has it
 };
 

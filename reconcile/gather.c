@@ -3,7 +3,11 @@
 #include <string.h>
 
 #include "base/timer.h"
+#include "docker/archive.h"
 #include "docker/host.h"
+#include "reconcile/plan/access.h"
+#include "reconcile/plan/host_paths.h"
+#include "reconcile/plan/platform.h"
 
 enum { LONGEST_CHAIN = 16 };
 
@@ -11,10 +15,11 @@ struct gathering {
     struct op op;
     const struct site *site;
     struct op *step;
-    json_object *app, *volumes, *asked;
+    json_object *app, *volumes, *sockets, *asked;
     struct strings volumes_from; // the containers that the app takes volumes from, at any remove
     bool volumes_from_is_gone;
     const char *host_network;
+    bool network_is_gone, is_for_reading;
     enum role role;
     struct spec spec;
     size_t hops, next_source, mount;
@@ -27,6 +32,7 @@ static void gathering_free(struct op *op) {
     op_cancel(&gathering->step);
     json_object_put(gathering->app);
     json_object_put(gathering->volumes);
+    json_object_put(gathering->sockets);
     json_object_put(gathering->asked);
     strings_free(&gathering->volumes_from);
     spec_free(&gathering->spec);
@@ -46,19 +52,25 @@ static void succeed(struct gathering *gathering) {
         .asked = gathering->asked,
         .volumes_from_is_gone = gathering->volumes_from_is_gone,
         .volumes = gathering->volumes,
+        .sockets = gathering->sockets,
         .data_root = json_get_text(docker_info(site->docker), "DockerRootDir"),
         .engine_socket = docker_get_host(site->docker)->endpoint.unix_socket,
         .host_network = gathering->host_network,
+        .network_is_gone = gathering->network_is_gone,
+        .remaps_users = platform_has(docker_info(site->docker), "userns"),
         .spec = &gathering->spec,
         .share_by_name = site->policy->share_by_name,
         .role = gathering->role,
     };
+    auto_free char *why_barred = access_why_barred(&facts, site->policy);
     struct blueprint *blueprint = blueprint_new(&gathering->spec, &facts, site->policy);
+    blueprint->is_barred = why_barred;
     const struct role_traits *role = &roles[gathering->role];
     const char *why_not = role->only_visits
                               ? (blueprint->allows_visitor ? NULL : "it may have none")
-                          : role->joins_processes ? blueprint->why_no_debugger
-                                                  : NULL;
+                          : role->joins_processes     ? blueprint->why_no_debugger
+                          : gathering->is_for_reading ? NULL
+                                                      : why_barred;
     if (why_not) {
         struct error err;
         error_format(&err, ERR_FORBIDDEN, "%s", why_not);
@@ -71,7 +83,7 @@ static void succeed(struct gathering *gathering) {
     blueprint_drop(blueprint);
 }
 
-static void inspect_next_volume(struct gathering *gathering);
+static void inspect_next_mount(struct gathering *gathering);
 
 static void on_volume(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct gathering *gathering = owner;
@@ -80,13 +92,32 @@ static void on_volume(void *owner, const struct docker_reply *reply, const struc
         return;
     }
     json_set_shared(gathering->volumes, json_get_text_or(reply->json, "Name", ""), reply->json);
-    inspect_next_volume(gathering);
+    inspect_next_mount(gathering);
 }
 
-static void inspect_next_volume(struct gathering *gathering) {
+static void on_opaque_bind(void *owner, const struct archive_stat *stat, const struct error *err) {
+    struct gathering *gathering = owner;
+    json_object *mounted = json_at(json_get(gathering->app, "Mounts"), gathering->mount - 1);
+    if (err && err->kind == ERR_DISCONNECTED) {
+        gathering_fail(gathering, false, err);
+        return;
+    }
+    json_set_bool(gathering->sockets, json_get_text_or(mounted, "Destination", ""),
+                  !stat || stat->type == TAR_OTHER);
+    inspect_next_mount(gathering);
+}
+
+static void inspect_next_mount(struct gathering *gathering) {
     json_object *mounts = json_get(gathering->app, "Mounts");
     while (gathering->mount < json_length(mounts)) {
         json_object *mounted = json_at(mounts, gathering->mount++);
+        // Only these, since such a request makes the Engine create a source that is missing.
+        if (host_path_is_opaque(json_get_text_or(mounted, "Source", ""))) {
+            archive_stat(gathering->site->docker, &gathering->step, "",
+                         container_id(gathering->app), json_get_text_or(mounted, "Destination", ""),
+                         on_opaque_bind, gathering);
+            return;
+        }
         if (!text_is(json_get_text(mounted, "Driver"), "local"))
             continue;
         docker_inspect_volume(gathering->site->docker, &gathering->step,
@@ -122,30 +153,19 @@ static void note_asked_mounts(struct gathering *gathering, json_object *containe
                        gathering->volumes_from.items[gathering->next_source++], on_volumes_from,
                        gathering);
     else
-        inspect_next_volume(gathering);
+        inspect_next_mount(gathering);
 }
 
 static void note_host_network(struct gathering *gathering, const char *finding) {
-    const struct role_traits *role = &roles[gathering->role];
     gathering->host_network = finding;
-    // A debugger has a rule of its own, in access.c.
-    if (gathering->spec.no_network || !role->joins_app || role->joins_processes ||
-        policy_allows(gathering->site->policy, "host-network")) {
-        note_asked_mounts(gathering, gathering->app);
-        return;
-    }
-    struct error err;
-    error_format(&err, ERR_FORBIDDEN,
-                 "%s, and its sandbox would be too; set the label sandbox.network=none, or run "
-                 "sidebox with --allow host-network",
-                 finding);
-    gathering_fail(gathering, true, &err);
+    note_asked_mounts(gathering, gathering->app);
 }
 
 static void follow_network(struct gathering *gathering, json_object *container);
 
 static void on_network_owner(void *owner, const struct docker_reply *reply,
                              const struct error *err) {
+    ((struct gathering *)owner)->network_is_gone = err;
     if (!err)
         follow_network(owner, reply->json);
     else if (err->kind == ERR_NOT_FOUND)
@@ -185,10 +205,17 @@ void gather_start(const struct site *site, struct op **slot, json_object *app, e
     *gathering = (struct gathering){ .site = site,
                                      .app = json_object_get(app),
                                      .volumes = json_new_object(),
+                                     .sockets = json_new_object(),
                                      .asked = json_new_array(),
                                      .role = role,
                                      .done = done,
                                      .owner = owner };
     op_begin(&gathering->op, slot, gathering_free);
     timer_start(&gathering->step, 0, begin, gathering);
+}
+
+void gather_for_reading(const struct site *site, struct op **slot, json_object *app, enum role role,
+                        gather_done *done, void *owner) {
+    gather_start(site, slot, app, role, done, owner);
+    CONTAINER_OF(*slot, struct gathering, op)->is_for_reading = true;
 }

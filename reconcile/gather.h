@@ -12,3 +12,6 @@ typedef void gather_done(void *owner, struct blueprint *blueprint, bool refused,
 // `app` is inspected.
 void gather_start(const struct site *site, struct op **slot, json_object *app, enum role role,
                   gather_done *done, void *owner);
+// The same, but an app whose network rules a sandbox out is not refused: its blueprint `is_barred`.
+void gather_for_reading(const struct site *site, struct op **slot, json_object *app, enum role role,
+                        gather_done *done, void *owner);

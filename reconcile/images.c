@@ -6,34 +6,40 @@
 #include "base/path.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "docker/config.h"
 #include "docker/containers.h"
+#include "docker/host.h"
 #include "docker/registry_auth.h"
 #include "docker/tar.h"
 #include "reconcile/plan/embedded.h"
 
-static const double PROGRESS_EVERY = 5, LONGEST_FETCH = 3600, LONGEST_SILENCE = 600;
-enum { MAX_LAYERS = 256 };
+static const double PROGRESS_EVERY = 5, LONGEST_FETCH = 3600, LONGEST_SILENCE = 600,
+                    RETRY_AFTER = 60;
+enum { MAX_LAYERS = 256, MAX_FAILURES = 64, KEPT_OUTPUT = 360 };
 
 struct images {
     struct docker *docker;
     const struct policy *policy;
     struct list fetches;
+    json_object *failures; // { text, at } of the last fetch, by image
 };
 
 struct fetch {
     struct node node;
+    struct images *images;
     char *name;
     bool is_build;
     struct op *request;
     struct list waiters;
     double began, last_logged;
     json_object *layers; // bytes so far, by layer
-    char *last_line, *failure;
+    char *step, *last_line, *failure;
+    struct buf output; // the end of that step's
 };
 
 struct images *images_new(struct docker *docker, const struct policy *policy) {
     struct images *images = xalloc(sizeof *images);
-    *images = (struct images){ .docker = docker, .policy = policy };
+    *images = (struct images){ .docker = docker, .policy = policy, .failures = json_new_object() };
     return images;
 }
 
@@ -42,6 +48,8 @@ static void fetch_free(struct fetch *fetch) {
     op_cancel(&fetch->request);
     json_object_put(fetch->layers);
     free(fetch->name);
+    free(fetch->step);
+    buf_free(&fetch->output);
     free(fetch->last_line);
     free(fetch->failure);
     free(fetch);
@@ -52,16 +60,22 @@ void images_free(struct images *images) {
         return;
     list_each (struct fetch, fetch, &images->fetches)
         fetch_free(fetch);
+    json_object_put(images->failures);
     free(images);
+}
+
+static int64_t downloaded(const struct fetch *fetch) {
+    int64_t bytes = 0;
+    json_each_member (member, fetch->layers)
+        bytes += json_get_int(fetch->layers, json_member_key(member));
+    return bytes;
 }
 
 static void log_progress(struct fetch *fetch) {
     if (fetch->last_logged > 0 && timer_now() - fetch->last_logged < PROGRESS_EVERY)
         return;
     fetch->last_logged = timer_now();
-    int64_t bytes = 0;
-    json_each_member (member, fetch->layers)
-        bytes += json_get_int(fetch->layers, json_member_key(member));
+    int64_t bytes = downloaded(fetch);
     struct units_text size = units_format_size(bytes);
     log_info(fetch->is_build ? "building the toolbox" : "pulling image", "image", fetch->name,
              "downloaded", bytes ? size.text : NULL, "output", fetch->last_line);
@@ -74,6 +88,21 @@ static char *without_colours(const char *text) {
     return text_tidy(plain);
 }
 
+static void note_output(struct fetch *fetch, const char *line) {
+    // The builder's own remarks would hide the output that explains a failure.
+    if (strlen(line) < 4 || text_starts(line, "--->") || strstr(line, "intermediate container"))
+        return;
+    if (text_starts(line, "Step ")) {
+        xreplace(&fetch->step, xstrndup(line, 100));
+        buf_free(&fetch->output);
+    } else {
+        buf_join(&fetch->output, " | ", line);
+    }
+    if (fetch->output.length > KEPT_OUTPUT)
+        buf_consume(&fetch->output, fetch->output.length - KEPT_OUTPUT);
+    xreplace(&fetch->last_line, xstrndup(line, 200));
+}
+
 static void on_message(void *owner, json_object *message) {
     struct fetch *fetch = owner;
     const char *failure = json_get_text(json_get(message, "errorDetail"), "message");
@@ -84,15 +113,26 @@ static void on_message(void *owner, json_object *message) {
                                                               : failure));
         return;
     }
-    auto_free char *line = without_colours(json_get_text_or(message, "stream", ""));
-    // The builder's own remarks would hide the output that explains a failure.
-    if (strlen(line) > 8 && !text_starts(line, "--->") && !strstr(line, "intermediate container"))
-        xreplace(&fetch->last_line, xstrndup(line, 200));
+    auto_free char *lines = without_colours(json_get_text_or(message, "stream", ""));
+    for (char *rest = lines, *line; (line = strsep(&rest, "\r\n"));)
+        note_output(fetch, line);
     int64_t bytes = json_get_int(json_get(message, "progressDetail"), "current");
     if (text_is(json_get_text(message, "status"), "Downloading") && bytes > 0 &&
         bytes < INT64_MAX / 1024 && json_object_object_length(fetch->layers) < MAX_LAYERS)
         json_set_int(fetch->layers, json_get_text_or(message, "id", ""), bytes);
     log_progress(fetch);
+}
+
+static void remember_outcome(const struct fetch *fetch, const struct error *err) {
+    json_object *failures = fetch->images->failures;
+    json_object_object_del(failures, fetch->name);
+    if (!err || err->kind == ERR_DISCONNECTED)
+        return;
+    if (json_object_object_length(failures) == MAX_FAILURES)
+        json_object_object_del(failures, json_member_key(json_first_member(failures)));
+    json_object *failure = json_set_object(failures, fetch->name);
+    json_set_text(failure, "text", err->text);
+    json_set_number(failure, "at", timer_now());
 }
 
 static void on_fetched(void *owner, const struct docker_reply *reply, const struct error *failure) {
@@ -103,11 +143,13 @@ static void on_fetched(void *owner, const struct docker_reply *reply, const stru
         log_info("image ready", "image", fetch->name, "took",
                  units_format_duration(timer_now() - fetch->began).text);
     else if (fetch->is_build)
-        error_format(
-            &err, ERR_UNAVAILABLE,
-            "the toolbox cannot be built: %.400s (last output: %s). The build needs a registry and "
-            "a package mirror; without them, set --image or the label sandbox.image",
-            cause, fetch->last_line ? fetch->last_line : "none");
+        error_format(&err, ERR_UNAVAILABLE,
+                     "the toolbox cannot be built: %.220s (in \"%s\"; last output: %s). To do "
+                     "without the build, set --image or the label sandbox.image to any image with "
+                     "a shell. --toolbox-base names another registry, --build-network another "
+                     "network, and HTTPS_PROXY a proxy",
+                     cause, fetch->step ? fetch->step : "no step",
+                     fetch->output.length ? fetch->output.data : "none");
     else
         error_format(
             &err, ERR_UNAVAILABLE,
@@ -116,20 +158,26 @@ static void on_fetched(void *owner, const struct docker_reply *reply, const stru
             fetch->name, cause);
     if (failure && failure->kind == ERR_DISCONNECTED)
         err.kind = ERR_DISCONNECTED;
+    remember_outcome(fetch, cause ? &err : NULL);
     list_remove(&fetch->node);
     waiters_wake(&fetch->waiters, cause ? &err : NULL);
     fetch_free(fetch);
 }
 
+static struct fetch *find_fetch(const struct images *images, const char *name) {
+    list_each (struct fetch, fetch, &images->fetches)
+        if (text_is(fetch->name, name))
+            return fetch;
+    return NULL;
+}
+
 static void join_or_start(struct images *images, struct op **slot, const char *name,
                           struct docker_request request, op_done *done, void *owner) {
-    struct fetch *fetch = NULL;
-    list_each (struct fetch, running, &images->fetches)
-        if (text_is(running->name, name))
-            fetch = running;
+    struct fetch *fetch = find_fetch(images, name);
     if (!fetch) {
         fetch = xalloc(sizeof *fetch);
-        *fetch = (struct fetch){ .name = xstrdup(name),
+        *fetch = (struct fetch){ .images = images,
+                                 .name = xstrdup(name),
                                  .is_build = request.tar,
                                  .began = timer_now(),
                                  .layers = json_new_object() };
@@ -167,6 +215,7 @@ void images_build_toolbox(struct images *images, struct op **slot, bool afresh, 
     auto_free char *name = policy_toolbox_name(policy);
     auto_json *arguments = json_new_object();
     json_set_text(arguments, "BASE", policy->toolbox_base);
+    docker_config_add_proxies(arguments, docker_get_host(images->docker)->name);
     auto_buf path = { 0 };
     buf_format(&path, "/build?forcerm=1&nocache=%d", afresh);
     add_parameter(&path, "t", name);
@@ -183,6 +232,37 @@ void images_build_toolbox(struct images *images, struct op **slot, bool afresh, 
     join_or_start(images, slot, name,
                   (struct docker_request){ .path = path.data, .tar = &context, .header = login },
                   done, owner);
+}
+
+void images_begin(struct images *images, const char *name, bool is_toolbox) {
+    json_object *failure = json_get(images->failures, name);
+    struct op *waiting = NULL;
+    if (failure && timer_now() - json_get_number(failure, "at") < RETRY_AFTER)
+        return;
+    if (is_toolbox)
+        images_build_toolbox(images, &waiting, false, NULL, NULL);
+    else
+        images_pull(images, &waiting, name, NULL, NULL);
+    op_cancel(&waiting);
+}
+
+char *images_progress(const struct images *images, const char *name) {
+    const struct fetch *fetch = find_fetch(images, name);
+    if (!fetch)
+        return NULL;
+    struct buf text = { 0 };
+    buf_format(&text, "%s %s, for %.0f s so far",
+               fetch->is_build ? "building the toolbox" : "pulling", name,
+               timer_now() - fetch->began);
+    if (downloaded(fetch))
+        buf_format(&text, "; %s downloaded", units_format_size(downloaded(fetch)).text);
+    if (fetch->last_line)
+        buf_format(&text, ": %s", fetch->last_line);
+    return buf_take(&text);
+}
+
+const char *images_failure(const struct images *images, const char *name) {
+    return json_get_text(json_get(images->failures, name), "text");
 }
 
 struct ensure {

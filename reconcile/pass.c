@@ -7,6 +7,7 @@
 #include "base/timer.h"
 #include "base/units.h"
 #include "reconcile/images.h"
+#include "reconcile/plan/platform.h"
 #include "reconcile/steps.h"
 
 enum { MAX_WRITES = 24, MAX_ERRORS = 3, MAX_WAITS = 40 };
@@ -189,7 +190,7 @@ static void write_step(struct pass *pass) {
 
 static void back_off(struct pass *pass) {
     struct error err = pass->last_error;
-    if (!err.kind)
+    if (platform_check_architecture(docker_info(pass->site->docker), &err) == 0 && !err.kind)
         error_format(&err, ERR_UNAVAILABLE,
                      "the sandbox keeps exiting at once, with code %d. Check its image, and that "
                      "sandbox.memory is enough",

@@ -9,4 +9,6 @@ struct site {
     struct docker *docker;
     const struct policy *policy;
     struct images *images;
+    bool
+        fetches_for_status; // a status that finds an image missing fetches it, to say how that goes
 };

@@ -1,4 +1,6 @@
 #include "reconcile/status.h"
+#include "reconcile/images.h"
+#include "reconcile/plan/platform.h"
 
 struct query {
     struct op op;
@@ -79,21 +81,36 @@ static void describe(json_object *status, struct blueprint *blueprint, json_obje
     json_set(status, "mounts", describe_mounts(&blueprint->mounts));
 }
 
+// Another process may be fetching it too, but has no way to tell us how that goes.
+static void report_missing_image(struct query *query) {
+    const struct site *site = query->site;
+    const char *name = query->blueprint->spec.image;
+    if (site->fetches_for_status)
+        images_begin(site->images, name, query->blueprint->is_toolbox);
+    auto_free char *progress = images_progress(site->images, name);
+    auto_free char *missing = xformat("image %s is not on the host yet%s%s", name,
+                                      progress ? "; " : "", progress ? progress : "");
+    const char *failure = images_failure(site->images, name);
+    json_set_text(query->status, "progress", progress);
+    query_conclude(query, failure ? "error" : "pending", failure ? failure : missing);
+}
+
 static void on_image(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct query *query = owner;
-    auto_free char *missing = xformat(
-        "image %s is not on the host. It is being fetched, or cannot be: see the controller's log",
-        query->blueprint->spec.image);
-    query_conclude(query, "pending",
-                   err && err->kind == ERR_NOT_FOUND
-                       ? missing
-                       : "the controller, or the first call that needs it, makes the sandbox");
+    if (err && err->kind == ERR_NOT_FOUND)
+        report_missing_image(query);
+    else if (query->failure)
+        query_conclude(query, "error", query->failure);
+    else
+        query_conclude(query, "pending",
+                       "the controller, or the first call that needs it, makes the sandbox");
 }
 
 static void judge(struct query *query) {
     const struct observed *seen = &query->observation.seen;
     const char *start_error =
         json_get_text_or(json_get(query->observation.sandbox, "State"), "Error", "");
+    struct error foreign;
     enum step next = decide(seen, &(struct history){ 0 }).step;
     if (next == STEP_REPORT) {
         query_conclude(
@@ -110,7 +127,9 @@ static void judge(struct query *query) {
                               : "the app has not been started");
     } else if (next == STEP_NONE) {
         query_conclude(query, "running", "");
-    } else if (query->failure || *start_error) {
+    } else if (platform_check_architecture(docker_info(query->site->docker), &foreign) < 0) {
+        query_conclude(query, "error", foreign.text);
+    } else if (next != STEP_CREATE && (query->failure || *start_error)) {
         query_conclude(query, "error", query->failure ? query->failure : start_error);
     } else if (next != STEP_CREATE) {
         query_conclude(query, "pending",
@@ -133,6 +152,20 @@ static void on_debugger(void *owner, const struct docker_reply *reply, const str
     judge(query);
 }
 
+static void add_warning(json_object *status, const char *warning) {
+    const char *earlier = json_get_text(status, "warning");
+    json_set_format(status, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "; " : "",
+                    warning);
+}
+
+static void warn_of_platform(const struct query *query) {
+    auto_free char *unenforced = platform_find_unenforced(docker_info(query->site->docker));
+    json_set_text(json_get(query->status, "limits"), "not_enforced", unenforced);
+    if (blueprint_exposes_network_files(query->observation.sandbox, query->observation.app))
+        add_warning(query->status, "this Engine cannot bind the app's /etc/hosts, resolv.conf and "
+                                   "hostname read-only, so commands can change them");
+}
+
 static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                         const struct error *err) {
     struct query *query = owner;
@@ -143,6 +176,7 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
     query->blueprint = blueprint_keep(blueprint);
     describe(query->status, blueprint,
              query->observation.seen.name_is_taken ? NULL : query->observation.sandbox);
+    warn_of_platform(query);
     docker_inspect(query->site->docker, &query->step,
                    sandbox_name(container_id(query->observation.app), ROLE_DEBUGGER).text,
                    on_debugger, query);

@@ -53,7 +53,7 @@ static void on_created(void *owner, const struct docker_reply *reply, const stru
     struct write *write = owner;
     struct error other;
     // An app keeps running after a bind's source has been deleted, and should still get a sandbox.
-    if (err && mounts_withhold_missing(&write->blueprint->mounts, err->text)) {
+    if (err && blueprint_drop_missing(write->blueprint, write->container, err->text)) {
         create(write);
         return;
     }

@@ -123,6 +123,7 @@ enum wire_tag {
 
     TAG_DISK_FULL = 62, // the job was killed before it filled a disk
 
+    TAG_IN_PLACE = 63, // a write keeps the file's inode
     TAG_PATH = 64,
     TAG_ROOT = 65, // the start of PATH, below which no link is followed
     TAG_LINK = 66,

@@ -10,6 +10,7 @@
 #include "api/stream.h"
 #include "base/alloc.h"
 #include "base/timer.h"
+#include "cli/client/patience.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
 #include "cli/terminal.h"
@@ -20,7 +21,7 @@ enum { PIECE = 256 * 1024, KILL_SECONDS = 4 };
 struct attached {
     const struct client *client;
     const struct attachment *attachment;
-    struct op *socket, *deadline;
+    struct op *socket, *deadline, *patience;
     ev_io input;
     ev_async interrupted;
     ev_signal resized;
@@ -94,6 +95,7 @@ static void on_interrupted(struct ev_loop *loop, ev_async *watcher, int events) 
 
 static void note_start(struct attached *attached, json_object *message) {
     attached->has_started = true;
+    op_cancel(&attached->patience);
     if (attached->attachment->has_started)
         *attached->attachment->has_started = true;
     json_each (warning, json_get(message, "warnings")) {
@@ -203,6 +205,7 @@ int attach_run(const struct client *client, const struct attachment *attachment,
     websocket_connect(
         &attached.socket, &client->endpoint, attachment->route, WORDS(client->authorization),
         &(struct websocket_hooks){ on_opened, on_message, read_on, on_closed, &attached });
+    patience_start(&attached.patience, client, json_get_text(attachment->arguments, "app"));
     while (attached.socket)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     terminal_restore();
@@ -211,6 +214,7 @@ int attach_run(const struct client *client, const struct attachment *attachment,
     ev_signal_stop(EV_DEFAULT, &attached.resized);
     ev_io_stop(EV_DEFAULT, &attached.input);
     op_cancel(&attached.deadline);
+    op_cancel(&attached.patience);
     if (!interrupt_signal())
         return attached.code;
     err->kind = ERR_NONE;

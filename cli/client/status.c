@@ -17,6 +17,10 @@ static char *remarks_on(json_object *app) {
         buf_join(&remarks, "; ", "outdated: sandbox_reset applies the current settings");
     if (text_is(field(json_get(app, "debugger"), "state"), "running"))
         buf_join(&remarks, "; ", "its debugger is running");
+    if (*field(json_get(app, "limits"), "not_enforced")) {
+        buf_join(&remarks, "; ", "the Engine does not limit its ");
+        buf_add_text(&remarks, field(json_get(app, "limits"), "not_enforced"));
+    }
     if (*field(app, "warning"))
         buf_join(&remarks, "; ", field(app, "warning"));
     return buf_take(&remarks);

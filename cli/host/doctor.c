@@ -1,16 +1,18 @@
 // `sidebox doctor`: says what would keep sandboxes from working, and the remedy. It changes
-// nothing.
+// nothing, apart from its trial.
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
 #include "cli/host/engine.h"
+#include "cli/host/trial.h"
 #include "cli/run.h"
 #include "docker/host.h"
 #include "reconcile/images.h"
 #include "reconcile/plan/identity.h"
 #include "reconcile/plan/labels.h"
+#include "reconcile/plan/platform.h"
 #include "reconcile/status.h"
 
 enum verdict { FINE, NOTE, WARNING, FAILURE };
@@ -31,34 +33,27 @@ PRINTF(3, 4) static void say(struct doctor *doctor, enum verdict verdict, const 
 }
 
 static void check_limits(struct doctor *doctor, json_object *info) {
-    static const char *const limits[][2] = { { "MemoryLimit", "memory" },
-                                             { "SwapLimit", "swap" },
-                                             { "CpuCfsQuota", "CPU" },
-                                             { "PidsLimit", "processes" } };
-    auto_buf lacking = { 0 };
-    for (size_t i = 0; i < COUNT(limits); i++)
-        if (!json_get_bool(info, limits[i][0]))
-            buf_join(&lacking, ", ", limits[i][1]);
-    if (lacking.length)
+    auto_free char *lacking = platform_find_unenforced(info);
+    if (lacking)
         say(doctor, WARNING,
             "cgroups: the Engine cannot limit a sandbox's %s; enable those controllers in the "
-            "kernel",
-            lacking.data);
+            "kernel%s",
+            lacking,
+            platform_has(info, "rootless") ? ", and delegate them to the Engine's user" : "");
     else
         say(doctor, FINE, "cgroups: v%s limits memory, swap, CPU and processes",
             json_get_text_or(info, "CgroupVersion", "1"));
 }
 
 static void check_kind_of_engine(struct doctor *doctor, json_object *info) {
-    static const char *const untried[][2] = { { "name=rootless", "a rootless Engine" },
-                                              { "name=userns", "userns-remap" },
-                                              { "name=selinux", "SELinux" } };
-    json_each (option, json_get(info, "SecurityOptions"))
-        for (size_t i = 0; i < COUNT(untried); i++)
-            if (text_starts(json_as_text(option), untried[i][0]))
-                say(doctor, WARNING, "engine: sidebox has not been tried with %s", untried[i][1]);
+    struct error err;
+    if (platform_check_architecture(info, &err) < 0)
+        say(doctor, FAILURE, "engine: %s", err.text);
+    if (platform_has(info, "selinux"))
+        say(doctor, WARNING, "engine: sidebox has been tried only with an imitation of SELinux");
     if (strstr(json_get_text_or(info, "OperatingSystem", ""), "Docker Desktop"))
-        say(doctor, WARNING, "engine: sidebox has not been tried with Docker Desktop");
+        say(doctor, WARNING,
+            "engine: sidebox has been tried only with an imitation of Docker Desktop");
 }
 
 static void check_image(struct doctor *doctor) {
@@ -161,7 +156,21 @@ static void check_services(struct doctor *doctor) {
     }
 }
 
-static void examine(struct doctor *doctor) {
+static void try_for_real(struct doctor *doctor) {
+    const char *withheld;
+    struct error err;
+    fflush(stdout);
+    if (trial_run(&doctor->site, &withheld, &err) < 0)
+        say(doctor, FAILURE, "trial: %s", err.text);
+    else if (withheld)
+        say(doctor, WARNING,
+            "trial: a command ran in a sandbox, but the app's volume was withheld: %s", withheld);
+    else
+        say(doctor, FINE,
+            "trial: a command ran in a sandbox beside a throwaway container, and both are gone");
+}
+
+static void examine(struct doctor *doctor, bool is_dry_run) {
     struct docker *docker = doctor->site.docker;
     auto_json *info = json_object_get(docker_info(docker));
     say(doctor, FINE, "engine: Docker %s at %s, API %s",
@@ -173,6 +182,8 @@ static void examine(struct doctor *doctor) {
     check_containers(doctor);
     if (json_get_bool(json_get(info, "Swarm"), "ControlAvailable"))
         check_services(doctor);
+    if (!is_dry_run)
+        try_for_real(doctor);
 }
 
 int run_doctor(const struct config *config, char *const *words, struct error *err) {
@@ -184,7 +195,7 @@ int run_doctor(const struct config *config, char *const *words, struct error *er
     if (engine_await(&connection, &last_error) < 0)
         say(&doctor, FAILURE, "engine: %s", last_error.text);
     else
-        examine(&doctor);
+        examine(&doctor, config->controller.dry_run);
     engine_close(&doctor.site);
     return doctor.worst == FAILURE ? EXIT_FAILURE : 0;
 }

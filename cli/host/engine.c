@@ -31,10 +31,14 @@ int engine_await(struct outcome *outcome, struct error *err) {
     return -1;
 }
 
+void engine_note_reply(void *owner, const struct docker_reply *reply, const struct error *err) {
+    ((struct outcome *)owner)->json = json_object_get(reply->json);
+    engine_note_outcome(owner, err);
+}
+
 static void on_reply(void *owner, const struct docker_reply *reply, const struct error *err) {
     static const struct error empty = { ERR_UNAVAILABLE, "the Engine's answer is empty" };
-    ((struct outcome *)owner)->json = json_object_get(reply->json);
-    engine_note_outcome(owner, err || reply->json ? err : &empty);
+    engine_note_reply(owner, reply, err || reply->json ? err : &empty);
 }
 
 static json_object *await_json(struct outcome *outcome, struct error *err) {

@@ -20,6 +20,7 @@ struct outcome {
 };
 
 op_done engine_note_outcome;
+docker_done engine_note_reply; // also keeps its JSON, if it has any
 int engine_await(struct outcome *outcome, struct error *err);
 
 // Each gives a reference, or NULL and an error.

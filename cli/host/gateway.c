@@ -29,6 +29,7 @@ int run_gateway(const struct config *config, char *const *words, struct error *e
     }
     if (daemon_open(&daemon, config, err) < 0)
         return EXIT_FAILURE;
+    daemon.site.fetches_for_status = true;
     struct gateway *gateway = daemon.service = gateway_start(&daemon.site, &config->gateway, err);
     if (!gateway)
         return EXIT_FAILURE;

@@ -77,6 +77,7 @@ void call_prepare_sandbox(struct call *call, struct prepare_request request) {
     if (!call->session)
         call_use_session(call, call_asked_role(call));
     request.owner = call;
+    request.is_patient = call->stream && !request.is_optional;
     prepare_start(call->session, &call->step, &request);
 }
 

@@ -79,11 +79,15 @@ static void on_known_already(void *owner) {
 
 static void on_timeout(void *owner) {
     struct prepare *prepare = owner;
+    if (prepare->request.is_patient && prepare->session->awaits_image) {
+        timer_start(&prepare->deadline, PREPARE_USUAL_SECONDS, on_timeout, prepare);
+        return;
+    }
     struct error err;
-    error_format(
-        &err, ERR_UNAVAILABLE,
-        "the %s is not ready yet; its image may be being pulled or built. Try again in a minute",
-        roles[prepare->session->role].noun);
+    error_format(&err, ERR_UNAVAILABLE,
+                 "the %s is not ready yet; its image may be being pulled or built, which "
+                 "sandbox_status shows. Try again in a minute",
+                 roles[prepare->session->role].noun);
     prepare_end(prepare, &err);
 }
 

@@ -15,6 +15,7 @@ struct prepare_request {
     op_done *done;  // its error is fit for the caller
     void *owner;
     bool is_optional; // the call can do without, so it waits only briefly, and not at all in vain
+    bool is_patient;  // it waits as long as the image takes
 };
 
 // The owner holds the session meanwhile.

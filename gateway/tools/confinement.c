@@ -10,7 +10,9 @@ void confinement_write(const struct mounts *mounts, struct wire_out *fields) {
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
         bool is_listable = text_is(mount->type, "tmpfs") && !mounts_is_secret_path(mount->path);
-        if (mount->target || is_listable)
+        // After a restart, the app may have bound whatever a job put in place of an indirect
+        // source.
+        if ((mount->target && !mount->is_indirect) || is_listable)
             wire_put_text(fields, mount->target ? TAG_READABLE : TAG_LISTABLE, mount->path);
     }
 }

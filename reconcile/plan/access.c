@@ -52,6 +52,35 @@ static char *find_host_reach(const struct mount_facts *facts, const struct mount
     return capability ? xformat("it has the capability %s", capability) : NULL;
 }
 
+// Whose it was cannot be told any more, so it counts as the host's.
+static char *explain_lost_network(void) {
+    return xstrdup(
+        "the app's network is gone: it was that of a container that has since been removed or "
+        "recreated. Recreate the app too, as with `docker compose up -d --force-recreate`");
+}
+
+char *access_why_barred(const struct mount_facts *facts, const struct policy *policy) {
+    if (facts->spec->no_network || !roles[facts->role].joins_app ||
+        roles[facts->role].joins_processes)
+        return NULL;
+    if (facts->host_network && !policy_allows(policy, "host-network"))
+        return facts->network_is_gone
+                   ? explain_lost_network()
+                   : xformat("%s, and its sandbox would be too; set the label "
+                             "sandbox.network=none, or run sidebox with --allow host-network",
+                             facts->host_network);
+    if (access_escapes_remap(facts) && !policy_allows(policy, "host-reach"))
+        return xstrdup("the app is in the host's user namespace, and its sandbox would be too, "
+                       "with the host's own root; set the label sandbox.network=none, or run "
+                       "sidebox with --allow host-reach");
+    return NULL;
+}
+
+bool access_escapes_remap(const struct mount_facts *facts) {
+    return facts->remaps_users &&
+           text_is(json_get_text(json_get(facts->app, "HostConfig"), "UsernsMode"), "host");
+}
+
 char *access_why_closed(const struct mount_facts *facts, const struct mounts *mounts,
                         const struct policy *policy) {
     const char *label = narrowing_label(facts->spec);
@@ -61,6 +90,8 @@ char *access_why_closed(const struct mount_facts *facts, const struct mounts *mo
             label);
     auto_free char *reach =
         policy_allows(policy, "host-reach") ? NULL : find_host_reach(facts, mounts);
+    if (reach && facts->network_is_gone)
+        return explain_lost_network();
     return reach
                ? xformat(
                      "to be inside this app is to be root on the host, since %s. The operator can "

@@ -13,3 +13,8 @@ char *access_why_no_debugger(json_object *app, const struct policy *policy);
 
 // A visitor gives no key anything, so labels that close the app do not rule it out.
 bool access_allows_visitor(json_object *app, const struct spec *spec, const struct policy *policy);
+
+// Why the app may have no container of this role in its network.
+char *access_why_barred(const struct mount_facts *facts, const struct policy *policy);
+// Whether the app has opted out of userns-remap, as whatever joins its network must then do too.
+bool access_escapes_remap(const struct mount_facts *facts);

@@ -9,6 +9,12 @@
 
 enum { CPU_PERIOD = 100000, VISITOR_IDLE_SECONDS = 10 };
 
+static const struct {
+    const char *path, *field; // of an inspected container, with the file's place on the host
+} network_files[] = { { "/etc/hosts", "HostsPath" },
+                      { "/etc/resolv.conf", "ResolvConfPath" },
+                      { "/etc/hostname", "HostnamePath" } };
+
 static json_object *add_mount(json_object *list, const char *type, const char *source,
                               const char *target, bool read_only) {
     json_object *mount = json_push_object(list);
@@ -20,16 +26,19 @@ static json_object *add_mount(json_object *list, const char *type, const char *s
 }
 
 // In the app's network the Engine would give us the app's own files, writable.
-static void add_network_files(json_object *list, const struct mounts *mounts, json_object *app) {
-    static const char *const files[][2] = { { "/etc/hosts", "HostsPath" },
-                                            { "/etc/resolv.conf", "ResolvConfPath" },
-                                            { "/etc/hostname", "HostnamePath" } };
-    for (size_t i = 0; i < COUNT(files); i++) {
-        const struct mount *own = mounts_at_path(mounts, files[i][0]);
-        bool is_replaced = own && text_is(own->path, files[i][0]);
-        const char *source = is_replaced ? "/dev/null" : json_get_text_or(app, files[i][1], "");
+static void add_network_files(json_object *list, const struct blueprint *blueprint,
+                              const struct mounts *mounts, json_object *app) {
+    // Where they cannot be bound, a sandbox that may change nothing of the app's goes without.
+    const char *stand_in = blueprint->spec.volumes == VOLUMES_RW ? "" : "/dev/null";
+    for (size_t i = 0; i < COUNT(network_files); i++) {
+        const struct mount *own = mounts_at_path(mounts, network_files[i].path);
+        bool is_replaced = own && text_is(own->path, network_files[i].path);
+        const char *source = is_replaced ? "/dev/null"
+                             : blueprint->lacks_data_root
+                                 ? stand_in
+                                 : json_get_text_or(app, network_files[i].field, "");
         if (*source && !(is_replaced && text_is(own->target, own->path)))
-            add_mount(list, "bind", source, files[i][0], true);
+            add_mount(list, "bind", source, network_files[i].path, true);
     }
 }
 
@@ -43,7 +52,7 @@ static void add_cover(json_object *list, const struct mounts *mounts, const stru
 static void add_mounts(json_object *list, const struct mounts *mounts) {
     for (size_t i = 0; i < mounts->count; i++) {
         const struct mount *mount = &mounts->items[i];
-        if (!mount->target) {
+        if (!mount->target || mount->is_indirect) {
             add_cover(list, mounts, mount);
         } else if (!mount->volume) {
             json_object *added =
@@ -75,6 +84,19 @@ static void add_debugging_capabilities(json_object *host, json_object *app) {
         json_push(json_get(host, "CapAdd"), json_object_get(added));
 }
 
+// With a level of its own it could read neither the app's resolv.conf nor a bind marked :Z. The
+// Engine itself copies the level to a container among the app's processes.
+static void share_selinux_level(json_object *host, json_object *app) {
+    const char *level = json_get_text_or(app, "ProcessLabel", ""); // user:role:type:level
+    for (int field = 0; field < 3 && level; field++)
+        level = strchr(level, ':') ? strchr(level, ':') + 1 : NULL;
+    if (!level)
+        return;
+    json_object *options = json_get(host, "SecurityOpt");
+    auto_free char *option = xformat("label=level:%s", level);
+    json_push_text(options ? options : json_set_array(host, "SecurityOpt"), option);
+}
+
 static void set_host_config(json_object *host, const struct blueprint *blueprint,
                             json_object *app) {
     const struct spec *spec = &blueprint->spec;
@@ -82,13 +104,16 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     bool joins_processes = roles[blueprint->role].joins_processes;
     const struct mounts *planned = joins_processes ? &(struct mounts){ 0 } : &blueprint->mounts;
     add_mounts(mounts, planned);
-    if (!roles[blueprint->role].joins_app && *json_get_text_or(app, "HostnamePath", ""))
+    if (!roles[blueprint->role].joins_app && !blueprint->lacks_data_root &&
+        *json_get_text_or(app, "HostnamePath", ""))
         add_mount(mounts, "bind", json_get_text(app, "HostnamePath"), PATH_APP_MARK, true);
     if (spec->no_network) {
         json_set_text(host, "NetworkMode", "none");
     } else {
         json_set_format(host, "NetworkMode", "container:%s", container_id(app));
-        add_network_files(mounts, planned, app);
+        add_network_files(mounts, blueprint, planned, app);
+        if (blueprint->escapes_remap)
+            json_set_text(host, "UsernsMode", "host");
     }
     json_set_int(host, "Memory", spec->memory);
     json_set_int(host, "MemorySwap", spec->memory);
@@ -110,6 +135,8 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
         json_set_words(host, "CapDrop", WORDS("ALL"));
         json_set_words(host, "SecurityOpt", WORDS("no-new-privileges"));
     }
+    if (!joins_processes)
+        share_selinux_level(host, app);
 }
 
 // The request as far as it follows from labels and settings, which is what the hash covers.
@@ -172,6 +199,7 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .spec = *spec,
         .role = facts->role,
         .is_toolbox = !spec->image,
+        .escapes_remap = access_escapes_remap(facts),
         .allows_visitor = access_allows_visitor(facts->app, spec, policy),
         .stop_signal =
             signal_parse(json_get_text_or(json_get(facts->app, "Config"), "StopSignal", "TERM")),
@@ -195,6 +223,26 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
     const char *text = json_line(body);
     memcpy(blueprint->hash, crypto_sha256(text, strlen(text)).hex, sizeof blueprint->hash - 1);
     return blueprint;
+}
+
+bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint) {
+    for (size_t i = 0; i < COUNT(network_files) && !blueprint->lacks_data_root; i++) {
+        auto_free char *ending =
+            xformat("does not exist: %s", json_get_text_or(app, network_files[i].field, ""));
+        if (text_ends(complaint, ending)) {
+            blueprint->lacks_data_root = true;
+            return true;
+        }
+    }
+    return mounts_withhold_missing(&blueprint->mounts, complaint);
+}
+
+bool blueprint_exposes_network_files(json_object *sandbox, json_object *app) {
+    json_each (mount, json_get(json_get(sandbox, "HostConfig"), "Mounts"))
+        if (text_is(json_get_text(mount, "Target"), "/etc/hostname"))
+            return false;
+    return text_starts(container_network_mode(sandbox), "container:") &&
+           *json_get_text_or(app, "HostnamePath", "");
 }
 
 struct blueprint *blueprint_keep(struct blueprint *blueprint) {

@@ -11,7 +11,10 @@ struct blueprint {
     struct mounts mounts;
     enum role role;
     bool is_toolbox, is_included, allows_visitor;
-    int stop_signal; // the app's
+    bool is_barred; // see gather_for_reading
+    bool escapes_remap;
+    bool lacks_data_root; // the Engine can bind nothing from there, as on Docker Desktop
+    int stop_signal;      // the app's
     int64_t app_started;
     double idle_limit;
     char hash[17];
@@ -29,3 +32,8 @@ void blueprint_drop(struct blueprint *blueprint); // both accept NULL
 // The body of the create request. `image` is inspected: the sandbox would inherit its labels.
 json_object *blueprint_request(const struct blueprint *blueprint, json_object *app,
                                json_object *image, const struct app_user *user);
+
+// Leaves out the bind that the Engine's complaint is about. Returns whether there was one.
+bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint);
+// Whether an inspected sandbox can write to the app's hosts, resolv.conf and hostname.
+bool blueprint_exposes_network_files(json_object *sandbox, json_object *app);

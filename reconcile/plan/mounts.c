@@ -1,35 +1,11 @@
 #include "reconcile/plan/mounts.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 #include "base/path.h"
+#include "reconcile/plan/host_paths.h"
 
 // These lists are published in docs/mounts.md.
-static const char *const host_trees[] = {
-    "/proc",
-    "/sys",
-    "/dev",
-    "/run/docker",
-    "/run/containerd",
-    "/run/podman",
-    "/run/crio",
-    "/run/k3s",
-    "/run/buildkit",
-    "/run/user",
-    "/run/snap.docker",
-    "/run/host-services",
-    "/run/guest-services",
-    "/var/lib/docker",
-    "/var/lib/containerd",
-    "/var/lib/containers",
-    "/var/snap/docker",
-    NULL,
-};
-static const char *const runtime_sockets[] = {
-    "docker*.sock",     "containerd*.sock*", "podman.sock", "crio.sock",
-    "cri-dockerd.sock", "buildkitd.sock",    NULL,
-};
 
 // The toolbox needs all that is in these...
 static const char *const system_trees[] = {
@@ -49,25 +25,11 @@ static const char *const system_paths[] = {
     "/tmp",           NULL,
 };
 
+static const char *const SWAPPABLE =
+    "its source lies in another, writable bind, where a job could swap it for a link";
+
 static bool overlap(const char *a, const char *b) {
     return b && (path_within(a, b) || path_within(b, a));
-}
-
-static bool is_runtime_socket(const char *path) {
-    for (const char *const *pattern = runtime_sockets; *pattern; pattern++)
-        if (fnmatch(*pattern, path_name(path), 0) == 0)
-            return true;
-    return false;
-}
-
-static bool reaches_the_host(const char *source, const struct mount_facts *facts) {
-    // /var/run is a link to /run, and the Engine reports whichever was typed.
-    const char *plain = path_within(source, "/var/run") ? source + strlen("/var") : source;
-    for (const char *const *tree = host_trees; *tree; tree++)
-        if (overlap(plain, *tree))
-            return true;
-    return is_runtime_socket(source) || text_is(path_name(source), ".docker") ||
-           overlap(source, facts->data_root) || overlap(source, facts->engine_socket);
 }
 
 bool mounts_is_secret_path(const char *path) {
@@ -141,15 +103,21 @@ static const char *judge(struct mount *mount, json_object *mounted,
     if (!is_bind && !text_is(mount->type, "volume"))
         return "only binds and volumes can be shared";
     mount->controls_host =
-        is_runtime_socket(mount->path) || (chosen ? reaches_the_host(chosen, facts) : is_bind);
+        host_path_is_socket(mount->path) ||
+        (chosen ? host_path_gives_control(chosen, facts->data_root, facts->engine_socket)
+                : is_bind);
     if (mount->controls_host)
         return "it would give control of the host";
+    mount->controls_host =
+        json_get_bool(facts->sockets, json_get_text_or(mounted, "Destination", ""));
+    if (mount->controls_host)
+        return "it may be a socket, and Docker Desktop does not say whose";
     if (mounts_is_secret_path(mount->path) && !facts->spec->secrets)
         return "it is a secret; the label sandbox.secrets would share it";
     if (facts->spec->volumes == VOLUMES_NONE)
         return "the label sandbox.volumes is none";
     if (is_bind && lies_in_writable_bind(chosen, facts))
-        return "its source lies in another, writable bind, where a job could swap it for a link";
+        return SWAPPABLE;
     return is_bind ? NULL : judge_volume(mount, mounted, facts);
 }
 
@@ -230,6 +198,39 @@ static void place(struct mounts *mounts) {
     }
 }
 
+// Lends the shared bind in which the sandbox already has a mount's source, or NULL.
+static const struct mount *find_holder(const struct mounts *mounts, const struct mount *inner) {
+    for (const struct mount *outer = mounts->items; outer < mounts->items + mounts->count;
+         outer++) {
+        if (!outer->target || outer->is_indirect || !text_is(outer->type, "bind") ||
+            !path_within(inner->source, outer->source))
+            continue;
+        auto_free char *path = path_clean(outer->path, path_below(inner->source, outer->source));
+        const struct mount *there = mounts_at_path(mounts, path);
+        // A read-only mount over its own source is there to protect that.
+        if (there == outer || (there == inner && outer_mount(mounts, inner) == outer &&
+                               (outer->read_only || !inner->read_only)))
+            return outer;
+    }
+    return NULL;
+}
+
+// A bind that a job could redirect is never made. But its files are in the bind that holds its
+// source.
+static void place_indirectly(struct mounts *mounts) {
+    for (struct mount *mount = mounts->items; mount < mounts->items + mounts->count; mount++) {
+        const struct mount *holder = mount->reason == SWAPPABLE ? find_holder(mounts, mount) : NULL;
+        if (!holder)
+            continue;
+        mount->target = path_clean(holder->target, path_below(mount->source, holder->source));
+        mount->is_indirect = true;
+        mount->read_only = holder->read_only;
+        mount->reason = text_is(mount->target, mount->path)
+                            ? NULL
+                            : "it is reached through the mount that holds its source";
+    }
+}
+
 void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
     *mounts = (struct mounts){ 0 };
     json_each (mounted, json_get(facts->app, "Mounts")) {
@@ -251,24 +252,46 @@ void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
     if (mounts->count)
         qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_paths);
     place(mounts);
+    if (mounts->count)
+        place_indirectly(mounts);
 }
 
-static bool sandbox_has(json_object *sandbox, const char *target) {
-    json_each (mounted, json_get(sandbox, "Mounts"))
-        if (text_is(json_get_text(mounted, "Destination"), target))
-            return !text_is(json_get_text(mounted, "Type"), "tmpfs") &&
-                   !text_is(json_get_text(mounted, "Source"), "/dev/null"); // which are covers
-    return false;
+// Lends the sandbox's innermost mount that holds a path, or NULL.
+static json_object *mounted_over(json_object *sandbox, const char *path) {
+    json_object *innermost = NULL;
+    json_each (mounted, json_get(sandbox, "Mounts")) {
+        const char *destination = json_get_text_or(mounted, "Destination", "");
+        if (path_within(path, destination) &&
+            strlen(destination) > strlen(json_get_text_or(innermost, "Destination", "")))
+            innermost = mounted;
+    }
+    return innermost;
+}
+
+static bool sandbox_has(json_object *sandbox, const struct mount *mount) {
+    json_object *mounted = mounted_over(sandbox, mount->target);
+    bool is_cover = text_is(json_get_text(mounted, "Type"), "tmpfs") ||
+                    text_is(json_get_text(mounted, "Source"), "/dev/null");
+    return mounted && !is_cover &&
+           (mount->is_indirect || text_is(json_get_text(mounted, "Destination"), mount->target));
+}
+
+static void withhold(struct mount *mount, const char *reason) {
+    xreplace(&mount->target, NULL);
+    mount->is_indirect = false;
+    mount->reason = text_is(mount->type, "volume") && !mount->volume
+                        ? "the Engine could not bind its folder when the sandbox was made, as on "
+                          "Docker Desktop, or the settings differed; try sandbox_reset, with "
+                          "--volume-sharing volume if need be"
+                        : reason;
 }
 
 void mounts_confirm(struct mounts *mounts, json_object *sandbox) {
     for (size_t i = 0; sandbox && i < mounts->count; i++) {
         struct mount *mount = &mounts->items[i];
-        if (mount->target && !sandbox_has(sandbox, mount->target)) {
-            xreplace(&mount->target, NULL);
-            mount->reason = "when this sandbox was made, its source was missing or the settings "
-                            "differed; try sandbox_reset";
-        }
+        if (mount->target && !sandbox_has(sandbox, mount))
+            withhold(mount, "when this sandbox was made, its source was missing or the settings "
+                            "differed; try sandbox_reset");
     }
 }
 
@@ -279,8 +302,7 @@ bool mounts_withhold_missing(struct mounts *mounts, const char *complaint) {
         auto_free char *ending =
             mount->target ? xformat("does not exist: %s", mount->source) : NULL;
         if (ending && text_ends(complaint, ending)) {
-            xreplace(&mount->target, NULL);
-            mount->reason = "its source is no longer on the host";
+            withhold(mount, "its source is no longer on the host");
             found = true;
         }
     }
@@ -288,9 +310,12 @@ bool mounts_withhold_missing(struct mounts *mounts, const char *complaint) {
 }
 
 char *mounts_cover(const struct mounts *mounts, const struct mount *mount) {
-    const struct mount *outer = mount->target ? NULL : outer_mount(mounts, mount);
-    return outer && outer->target ? path_clean(outer->target, path_below(mount->path, outer->path))
-                                  : NULL;
+    const struct mount *outer =
+        mount->target && !mount->is_indirect ? NULL : outer_mount(mounts, mount);
+    if (!outer || !outer->target)
+        return NULL;
+    auto_free char *path = path_clean(outer->target, path_below(mount->path, outer->path));
+    return text_is(path, mount->target) ? NULL : TAKE(path);
 }
 
 const struct mount *mounts_find_movable(const struct mounts *mounts) {
@@ -300,13 +325,27 @@ const struct mount *mounts_find_movable(const struct mounts *mounts) {
         const struct mount *mount = &mounts->items[i], *outer = outer_mount(mounts, mount);
         if (text_is(mount->type, "tmpfs"))
             continue;
-        withholds |= !mount->target;
+        withholds |= !mount->target || mount->is_indirect;
         // A mount point itself cannot be renamed.
         if (outer && outer->target && !outer->read_only &&
             strchr(path_below(mount->path, outer->path), '/'))
             movable = mount;
     }
     return withholds ? movable : NULL;
+}
+
+bool mounts_need_runner(const struct mounts *mounts) {
+    for (size_t i = 0; i < mounts->count; i++)
+        if (mounts->items[i].is_indirect)
+            return true;
+    return mounts_find_movable(mounts);
+}
+
+bool mounts_is_bound_file(const struct mounts *mounts, const char *path) {
+    for (size_t i = 0; i < mounts->count; i++)
+        if (mounts->items[i].is_indirect && text_is(mounts->items[i].target, path))
+            return true;
+    return false;
 }
 
 static const struct mount *innermost(const struct mounts *mounts, const char *path,

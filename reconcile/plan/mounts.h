@@ -16,6 +16,8 @@ struct mount {
     bool read_only, controls_host;
     bool is_flat; // without the host's mounts below its source
     bool is_file; // a guess, until a create has asked
+    // It has no mount of its own in the sandbox: its target is its source, within another mount.
+    bool is_indirect;
 };
 
 // Sorted by path, so a mount comes after those that it lies in.
@@ -35,6 +37,9 @@ struct mount_facts {
     bool share_by_name;
     enum role role;
     const char *host_network; // why the app counts as on the host's network, or NULL
+    json_object *sockets;     // true by destination, for the opaque binds that may be sockets
+    bool network_is_gone;
+    bool remaps_users; // the Engine, with userns-remap
 };
 
 void mounts_plan(struct mounts *mounts, const struct mount_facts *facts);
@@ -52,6 +57,12 @@ char *mounts_cover(const struct mounts *mounts, const struct mount *mount);
 // The Engine makes an app's mounts anew for each archive request. So a job that can swap a folder
 // on the way to one can have a withheld mount appear in the image. Lends such a mount, or NULL.
 const struct mount *mounts_find_movable(const struct mounts *mounts);
+
+// Whether the Engine must not be asked for what is on the mounts, so that it takes a runner.
+bool mounts_need_runner(const struct mounts *mounts);
+// Whether a path of the sandbox is a file that the app has bound by itself, and so must not be
+// replaced by a rename.
+bool mounts_is_bound_file(const struct mounts *mounts, const char *path);
 
 // Lend the innermost mount that holds a clean path, as the app or the sandbox names it; or NULL.
 const struct mount *mounts_at_path(const struct mounts *mounts, const char *path);

@@ -113,6 +113,7 @@ static int write_place(const struct place *place, struct wire_view request, stru
         .content = is_edit ? wire_written(&edited) : wire_get(request, TAG_DATA),
         .mode = has_mode ? (mode_t)wire_count(request, TAG_MODE, 07777) : 0644,
         .forces_mode = has_mode,
+        .is_in_place = wire_number(request, TAG_IN_PLACE),
         .is_edit = is_edit,
     };
     wire_put_text(reply, TAG_PATH, place->path);

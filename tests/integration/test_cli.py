@@ -175,7 +175,7 @@ def test_doctor(engine, app):
     engine.container("--label=sandbox.enabeld=true", name="typo")
     engine.app("-v", "/var/run/docker.sock:/var/run/docker.sock", name="risky")
     engine.app(name="wrong", labels={"volumes": "some"})
-    done = sidebox("doctor", env=engine.env, check=False)
+    done = sidebox("doctor", "--dry-run", env=engine.env, check=False)
     assert done.returncode == 1 and engine.sandboxes() == []
     for finding in [
         "FAIL  typo: label sandbox.enabeld",

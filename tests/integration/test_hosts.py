@@ -250,5 +250,5 @@ def test_swarm(tmp_path):
         )
         assert (
             "misplaced: sandbox.enabled is in deploy.labels"
-            in sidebox("doctor", env=swarm.manager.env, check=False).stdout
+            in sidebox("doctor", "--dry-run", env=swarm.manager.env, check=False).stdout
         )

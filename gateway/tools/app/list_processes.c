@@ -4,16 +4,21 @@
 #include "gateway/tools/app/usage.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
+#include "reconcile/plan/platform.h"
+#include "wire/paths.h"
 
 enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };
 
 struct listing {
     json_object *app;
     double listed_at;
+    char *top_error;
 };
 
 static void listing_clear(void *state) {
-    json_object_put(((struct listing *)state)->app);
+    struct listing *listing = state;
+    json_object_put(listing->app);
+    free(listing->top_error);
 }
 
 static const char *column(json_object *row, size_t index) {
@@ -27,11 +32,13 @@ static void set_command(json_object *process, char *masked) {
     free(masked);
 }
 
-static void add_app_process(json_object *processes, json_object *row, const struct masker *masker) {
+static void add_app_process(json_object *processes, json_object *row, const struct masker *masker,
+                            int64_t root_uid) {
     json_object *process = json_push_object(processes);
     json_set_int(process, "pid", strtol(column(row, TOP_PID), NULL, 10));
     json_set_int(process, "ppid", strtol(column(row, TOP_PARENT), NULL, 10));
-    json_set_int(process, "uid", strtol(column(row, TOP_UID), NULL, 10));
+    int64_t uid = strtol(column(row, TOP_UID), NULL, 10);
+    json_set_int(process, "uid", uid >= root_uid ? uid - root_uid : uid);
     json_set_text(process, "state", column(row, TOP_STATE));
     json_set_number(process, "cpu_percent", strtod(column(row, TOP_CPU), NULL));
     json_set_int(process, "rss_kb", strtol(column(row, TOP_RSS), NULL, 10));
@@ -95,21 +102,82 @@ static void on_surveyed(struct call *call, json_object *usage, const struct erro
     call_succeed(call);
 }
 
+static void add_listed_process(json_object *processes, struct wire_view item,
+                               const struct masker *masker) {
+    json_object *process = json_push_object(processes);
+    json_set_int(process, "pid", wire_number(item, TAG_PID));
+    json_set_int(process, "ppid", wire_number(item, TAG_PARENT));
+    json_set_int(process, "uid", wire_number(item, TAG_UID));
+    report_text(process, "state", item, TAG_KIND);
+    json_set_int(process, "rss_kb", wire_number(item, TAG_SIZE) / 1024);
+    auto_json *arguments = json_new_array();
+    wire_each (argument, item, TAG_ARGUMENT)
+        if (json_length(arguments) < LONGEST_COMMAND)
+            json_push(arguments, json_new_bytes(argument.data,
+                                                MIN(argument.length, 2 * (size_t)LONGEST_COMMAND)));
+    set_command(process, mask_arguments(masker, arguments));
+}
+
+static void on_listed(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct call *call = owner;
+    if (call_failed(call, err))
+        return;
+    json_object *processes = json_set_array(call->result, "processes");
+    json_object *app = call->session->blueprint->app; // a debugger's
+    auto_masker masker = { 0 };
+    masker_learn(&masker, app);
+    wire_each (item, reply->fields, TAG_ITEM)
+        if (json_length(processes) < MAX_LISTED &&
+            !(app && wire_is(wire_get(item, TAG_ARGUMENT), PATH_RUNNER)))
+            add_listed_process(processes, item, &masker);
+    json_set_bool(call->result, "truncated", wire_number(reply->fields, TAG_MORE));
+    call_succeed(call);
+}
+
+static void on_sandbox(void *owner, const struct error *err) {
+    auto_wire none = { 0 };
+    if (!call_failed(owner, err))
+        call_ask(owner, WIRE_PROCESSES, &none, 10, on_listed);
+}
+
+static void on_debugger(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (err) {
+        call_refuse(call, ERR_UNAVAILABLE,
+                    "the Engine cannot list the app's processes (%.300s), and %s",
+                    ((struct listing *)call->state)->top_error, err->text);
+        return;
+    }
+    call_note(call, "The Engine cannot list processes, so these are the debugger's view: `pid` is "
+                    "the app's own.");
+    on_sandbox(call, NULL);
+}
+
+// A rootless Engine with no cgroups cannot.
+static void list_by_debugger(struct call *call, const struct error *cause) {
+    ((struct listing *)call->state)->top_error = xstrdup(cause->text);
+    call_use_session(call, ROLE_DEBUGGER);
+    call_prepare_sandbox(call, (struct prepare_request){ .done = on_debugger });
+}
+
 static void on_top(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct call *call = owner;
     if (err && (err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND)) {
         inspect_start(call, on_app_stopped);
         return;
     }
-    if (call_failed(call, err))
+    if (err) {
+        list_by_debugger(call, err);
         return;
+    }
     json_object *rows = json_get(reply->json, "Processes"),
                 *processes = json_set_array(call->result, "processes");
     const struct listing *listing = call->state;
     auto_masker masker = { 0 };
     masker_learn(&masker, listing->app);
     for (size_t i = 0; i < json_length(rows) && i < MAX_LISTED; i++)
-        add_app_process(processes, json_at(rows, i), &masker);
+        add_app_process(processes, json_at(rows, i), &masker,
+                        platform_root_uid(docker_info(call->services.site->docker)));
     json_set_bool(call->result, "truncated", json_length(rows) > MAX_LISTED);
     survey_start(call, listing->app, SURVEY_PROCESSES, on_surveyed);
 }
@@ -122,39 +190,6 @@ static void on_app(struct call *call, json_object *app) {
     struct listing *listing = call_new_state(call, sizeof *listing, listing_clear);
     *listing = (struct listing){ json_object_get(app), timer_now() };
     docker_top(call->services.site->docker, &call->step, call->app_id, on_top, call);
-}
-
-static void add_sandbox_process(json_object *processes, struct wire_view item) {
-    json_object *process = json_push_object(processes);
-    json_set_int(process, "pid", wire_number(item, TAG_PID));
-    json_set_int(process, "ppid", wire_number(item, TAG_PARENT));
-    json_set_int(process, "uid", wire_number(item, TAG_UID));
-    report_text(process, "state", item, TAG_KIND);
-    json_set_int(process, "rss_kb", wire_number(item, TAG_SIZE) / 1024);
-    auto_json *arguments = json_new_array();
-    wire_each (argument, item, TAG_ARGUMENT)
-        if (json_length(arguments) < LONGEST_COMMAND)
-            json_push(arguments, json_new_bytes(argument.data,
-                                                MIN(argument.length, 2 * (size_t)LONGEST_COMMAND)));
-    set_command(process, mask_arguments(&(struct masker){ 0 }, arguments));
-}
-
-static void on_listed(void *owner, const struct link_reply *reply, const struct error *err) {
-    struct call *call = owner;
-    if (call_failed(call, err))
-        return;
-    json_object *processes = json_set_array(call->result, "processes");
-    wire_each (item, reply->fields, TAG_ITEM)
-        if (json_length(processes) < MAX_LISTED)
-            add_sandbox_process(processes, item);
-    json_set_bool(call->result, "truncated", wire_number(reply->fields, TAG_MORE));
-    call_succeed(call);
-}
-
-static void on_sandbox(void *owner, const struct error *err) {
-    auto_wire none = { 0 };
-    if (!call_failed(owner, err))
-        call_ask(owner, WIRE_PROCESSES, &none, 10, on_listed);
 }
 
 static void processes_run(struct call *call) {

@@ -59,11 +59,13 @@ const struct tool tool_status = {
                    "its sandbox is running or why "
                    "not, the sandbox's limits (not the app's), which mounts it shares, and whether "
                    "it can have a debugger. "
-                   "It creates nothing.",
+                   "It creates no container.",
     .result = "`apps`, each with `app`, `id`, `node`, `project`, `service`, `slot`, `app_state`, "
-              "`state` (`running`, `stopped`, `pending` or `error`), `reason`, `outdated` "
+              "`state` (`running`, `stopped`, `pending` or `error`), `reason`, `progress` (of its "
+              "image's pull or build, which a status begins), `outdated` "
               "(settings have changed; `sandbox_reset` applies them), `sandbox`, `image`, `user`, "
-              "`profile`, `network`, `limits` (of the sandbox), `debugger` (`state` of `running`, "
+              "`profile`, `network`, `limits` (of the sandbox; `not_enforced` names those that the "
+              "Engine ignores), `debugger` (`state` of `running`, "
               "`on_demand` or `refused`, and `reason`), and `mounts` (`path`, `type`, `status` of "
               "`shared`, "
               "`moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). `unreachable` lists "

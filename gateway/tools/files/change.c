@@ -84,6 +84,8 @@ static void write_to(struct call *call, const char *path, const struct mount *mo
         return;
     }
     wire_put_text(&change->fields, TAG_ROOT, mount ? mount->target : NULL);
+    if (mounts_is_bound_file(&call->session->blueprint->mounts, path))
+        wire_put_number(&change->fields, TAG_IN_PLACE, true);
     send_write(call);
 }
 

@@ -122,6 +122,9 @@ static bool refuse_by_name(struct search *search, const struct mount *mount) {
     // A debugger shows the names in a tmpfs, and itself refuses the rest.
     if (mount && !mount->target && !(search->view->has_debugger && text_is(mount->type, "tmpfs")))
         return refuse_mount(search, mount);
+    if (mount && mount->is_indirect && !search->view->has_runner)
+        return refuse(search, ERR_FORBIDDEN,
+                      "is on a bind whose source lies in another; with no sandbox, read it there");
     if (path_within_any(search->path, WORDS("/proc", "/sys", "/dev")))
         return refuse(search, ERR_FORBIDDEN,
                       "is in /proc, /sys or /dev, which the file tools do not reach");
@@ -153,7 +156,7 @@ static bool refuse_by_place(struct search *search) {
         const struct mount *mount = &mounts->items[i];
         char **place = &search->hiding_places[i];
         // The archive API does not see a tmpfs.
-        if (mount->target || text_is(mount->type, "tmpfs"))
+        if ((mount->target && !mount->is_indirect) || text_is(mount->type, "tmpfs"))
             continue;
         if (!*place && find_hiding_place(search, mount, place))
             return true;

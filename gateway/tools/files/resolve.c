@@ -15,7 +15,7 @@ struct resolve {
     struct op *step;
     char *typed, *directory;
     struct blueprint *blueprint;
-    bool app_is_up, has_runner, has_debugger;
+    bool app_is_up, has_runner, has_debugger, may_rescue;
     struct facts facts;
     struct location location;
 };
@@ -52,9 +52,22 @@ static enum file_kind kind_of(const struct archive_stat *stat) {
                                          : KIND_OTHER;
 }
 
+// It starts only if the path leads to a mount.
+static void use_rescue(struct resolve *resolve) {
+    call_use_session(resolve->call, ROLE_RESCUE);
+    resolve->has_runner = true;
+    resolve->may_rescue = false;
+}
+
 static void on_engine_answer(void *owner, const struct archive_stat *stat,
                              const struct error *err) {
     struct resolve *resolve = owner;
+    // Some Engines can read no file of some apps.
+    if (err && err->kind == ERR_UNAVAILABLE && resolve->may_rescue) {
+        use_rescue(resolve);
+        resolve_next(resolve);
+        return;
+    }
     if (err && err->kind != ERR_NOT_FOUND) {
         resolve_end(resolve, err);
         return;
@@ -148,11 +161,17 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                         const struct error *err) {
     struct resolve *resolve = owner;
     resolve->blueprint = blueprint_keep(blueprint);
-    if (err)
+    if (err) {
         call_refuse(resolve->call, ERR_UNAVAILABLE, "it is not known what may be read: %s",
                     err->text);
-    else
-        resolve_next(resolve);
+        return;
+    }
+    if (resolve->may_rescue && mounts_need_runner(&blueprint->mounts))
+        use_rescue(resolve);
+    // With no sandbox there is no job to mislead the Engine, as for an app that is down.
+    if (blueprint->is_barred && resolve->app_is_up)
+        resolve->app_is_up = resolve->has_runner = false;
+    resolve_next(resolve);
 }
 
 // A job in a rescue container could swap a folder for a link between our check and the Engine's
@@ -165,13 +184,14 @@ static void on_observed(void *owner, const struct observation *observation,
     if (call_failed(call, err || inspect_check(call, observation->app, &gone) == 0 ? err : &gone))
         return;
     resolve->app_is_up = state_is_up(observation->seen.app);
-    if (!resolve->app_is_up && state_is_up(observation->seen.sandbox))
-        call_use_session(call, ROLE_RESCUE);
     resolve->has_runner = resolve->app_is_up || !roles[call->session->role].joins_app;
+    resolve->may_rescue = !resolve->has_runner;
+    if (!resolve->app_is_up && state_is_up(observation->seen.sandbox))
+        use_rescue(resolve);
     xreplace(&resolve->directory,
              xstrdup(json_get_text_or(json_get(observation->app, "Config"), "WorkingDir", "/")));
-    gather_start(call->services.site, &resolve->step, observation->app, call->session->role,
-                 on_gathered, resolve);
+    gather_for_reading(call->services.site, &resolve->step, observation->app, call->session->role,
+                       on_gathered, resolve);
 }
 
 static void resolve_begin(struct resolve *resolve) {

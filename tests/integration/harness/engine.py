@@ -58,7 +58,8 @@ class UnixConnection(http.client.HTTPConnection):
 
 
 class Engine:
-    def __init__(self, kind="new", *flags, network="private"):
+    def __init__(self, kind="new", *flags, network="private", rootless=False):
+        self.rootless = rootless
         self.kind, self.flags, self.network = kind, flags, network
         self.folder = pathlib.Path("/tmp/sbx-" + secrets.token_hex(4))
         self.socket = self.folder / "docker.sock"
@@ -81,7 +82,7 @@ class Engine:
             script("unpack", self.kind),
             *self.flags,
             *flags,
-            env=environment(ENGINE_NETWORK=self.network),
+            env=environment(ENGINE_NETWORK=self.network, ENGINE_ROOTLESS="1" if self.rootless else None),
         )
 
     def __enter__(self):

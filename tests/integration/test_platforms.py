@@ -1,0 +1,157 @@
+"""Other Engines: real ones in `make soak`, and imitations of those that cannot run here."""
+
+import hashlib
+import json
+import os
+import socket
+import tempfile
+
+import pytest
+
+from harness import script, sidebox, until
+from harness.daemons import OPERATE_KEY, Daemons
+from harness.engine import FETCH, Engine, sandbox_name
+
+
+def changing(path_end, change):
+    """A proxy's rule that changes the JSON of some answers."""
+
+    def rule(exchange):
+        if exchange.method != "GET" or not exchange.path.endswith(path_end):
+            return exchange.forward()
+        head, body = exchange.ask(chunked=False)
+        while piece := exchange.upstream.recv(65536):
+            body += piece
+        answer = json.loads(body)
+        if isinstance(answer, dict):
+            answer.update(change)
+        exchange.reply(head.split()[1], json.dumps(answer))
+
+    return rule
+
+
+def status(gateway, **arguments):
+    return gateway.call("status", **arguments)["apps"][0]
+
+
+def test_desktop_hides_the_sources_of_binds(engine, daemons):
+    with tempfile.TemporaryDirectory() as top, socket.socket(socket.AF_UNIX) as server:
+        os.mkdir(folder := f"{top}/docker-desktop-bind-mounts")
+        paths = {"/run": "/host-run", "/home/me/site": "/site", "/somewhere/engine": "/engine"}
+        sources = {path: f"{folder}/{hashlib.sha256(path.encode()).hexdigest()}" for path in paths}
+        server.bind(f"{top}/socket")
+        os.rename(f"{top}/socket", sources["/somewhere/engine"])
+        engine.app(*(f"--volume={sources[path]}:{paths[path]}" for path in paths))
+        found = status(daemons.gateway())
+    assert {mount["path"]: mount["status"] for mount in found["mounts"]} == {
+        "/engine": "withheld",
+        "/host-run": "withheld",
+        "/site": "shared",
+    }
+    assert found["debugger"]["state"] == "refused"
+
+
+def test_desktop_has_no_data_root(engine, proxy, daemons, app):
+    def rule(exchange):
+        if exchange.path != "/containers/create":
+            return exchange.forward()
+        while not exchange.body.endswith(b"}") or exchange.body.count(b"{") != exchange.body.count(b"}"):
+            exchange.body += exchange.client.recv(65536)
+        for mount in json.loads(exchange.body)["HostConfig"]["Mounts"]:
+            if mount.get("Source", "").startswith(f"{engine.folder}/data"):
+                message = f'invalid mount config: bind source path does not exist: {mount["Source"]}'
+                return exchange.reply(400, json.dumps({"message": message}))
+        exchange.forward()
+
+    host = proxy(rule).host
+    gateway = daemons.gateway(host=host)
+    assert "root" in gateway.output(FETCH)
+    assert "--volume-sharing volume" in status(gateway)["mounts"][0]["reason"]
+    assert "commands can change them" in status(gateway)["warning"]
+    by_name = daemons.gateway("--volume-sharing=volume", host=host)
+    by_name.call("reset")
+    assert by_name.call("write_file", path="/data/f", content="x")["visible_to_app"]
+    engine.app(name="narrow", labels={"volumes": "ro"})
+    gateway.exec("echo 192.0.2.1 db >>/etc/hosts", app="narrow")
+    assert "db" not in engine.shell("narrow", "cat /etc/hosts").stdout.split()
+
+
+def test_selinux_level(engine, proxy, daemons, app):
+    rule = changing(f"{app}/json", {"ProcessLabel": "system_u:system_r:container_t:s0:c1,c2"})
+    daemons.gateway(host=proxy(rule).host).output("true")
+    assert engine.sandbox(app)["HostConfig"]["SecurityOpt"] == ["label=level:s0:c1,c2"]
+
+
+def test_foreign_architecture_and_no_cgroups(engine, proxy, daemons, app):
+    host = proxy(changing("/info", {"Architecture": "s390x", "CgroupDriver": "none"})).host
+    found = status(daemons.gateway(host=host))
+    assert found["state"] == "error" and "built for s390x" in found["reason"]
+    assert found["limits"]["not_enforced"] == "memory, swap, CPU, processes"
+    assert (
+        "FAIL  engine: this sidebox"
+        in sidebox("doctor", "--dry-run", env={"DOCKER_HOST": host}, check=False).stdout
+    )
+    daemons.controller(host=host).awaits(msg="the Engine does not enforce a sandbox's limits")
+
+
+def test_processes_when_the_engine_cannot_list_them(engine, proxy, daemons):
+    engine.app("-e", "TOKEN=Zx81-q", command=("sh", "-c", "sleep 999; : Zx81-q"))
+    front = proxy(
+        lambda asked: asked.reply(500, '{"message":"runc"}') if "/top" in asked.path else asked.forward()
+    )
+    listed = daemons.gateway(host=front.host).call("list_processes")["processes"]
+    assert [process["command"] for process in listed] == ['sh -c "sleep 999; : ****"', "sleep 999"]
+
+
+def test_docker_context(engine, tmp_path):
+    env = {"DOCKER_HOST": None, "DOCKER_CONFIG": tmp_path}
+    config = ("--config", tmp_path, "context")
+    engine.docker(*config, "create", "mine", "--docker", f"host={engine.host}")
+    (tmp_path / "config.json").write_text('{"currentContext": "mine"}')
+    assert f" at {engine.host}," in sidebox("doctor", "--dry-run", env=env).stdout
+    wrong = sidebox("doctor", "--dry-run", env={**env, "DOCKER_CONTEXT": "other"}, check=False)
+    assert "context 'other' cannot be used" in wrong.stdout
+    named = sidebox("doctor", "--dry-run", env={"DOCKER_CONFIG": tmp_path}, check=False)
+    assert "unix:///nonexistent/docker.sock" in named.stdout
+
+
+ENGINES = {
+    "rootless": lambda: Engine(rootless=script("need", "rootless") is not None),
+    "userns": lambda: Engine("new", "--userns-remap=nobody:nogroup"),
+    "containerd": lambda: Engine("new", "--feature=containerd-snapshotter=true"),
+}
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("kind", ENGINES)
+def test_other_engine(kind, tmp_path):
+    with ENGINES[kind]() as engine, Daemons(tmp_path, engine.host) as daemons:
+        daemons.controller()
+        gateway = daemons.gateway()
+        app = engine.app("-v", "data:/data", "--user=1000", name="web")
+        engine.converge(app)
+        assert "root" in gateway.output(FETCH) and gateway.output("id -u", user="app") == "1000\n"
+        gateway.call("write_file", path="/data/f", content="old")
+        gateway.call("edit_file", path="/data/f", old_text="old", new_text="new")
+        assert gateway.using(OPERATE_KEY).output("cat /data/f", **{"in": "app"}) == "new"
+        assert "root" in gateway.call("read_file", path="/etc/passwd")["content"]
+        assert [process["uid"] for process in gateway.call("list_processes")["processes"]] == [1000]
+        assert ("not_enforced" in status(gateway)["limits"]) <= (kind == "rootless")
+        for verb in ("restart", "stop"):
+            engine.docker(verb, app)
+            engine.converge(app)
+        assert gateway.call("read_file", path="/data/f")["content"] == gateway.output(
+            "cat /data/f", rescue=True
+        )
+        engine.docker("rm", app)
+        until(lambda: engine.containers() == [])
+        assert "ok    trial" in sidebox("doctor", "--image=busybox", env=engine.env).stdout
+
+
+@pytest.mark.soak
+def test_app_that_opts_out_of_userns_remap(tmp_path):
+    with ENGINES["userns"]() as engine, Daemons(tmp_path, engine.host) as daemons:
+        app = engine.app("--userns=host")
+        assert "--allow host-reach" in daemons.gateway().refusal("exec_command", command="true").message
+        assert engine.state(sandbox_name(app)) == "absent"
+        assert "root" in daemons.gateway("--allow=host-reach").output(FETCH)
