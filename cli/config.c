@@ -81,7 +81,7 @@ const struct setting config_table[] = {
       "Base of the toolbox, of the Alpine or the Debian family", policy_parse_image,
       AT(policy.toolbox_base), BUILDERS },
     { "build-network", "NETWORK", NULL, "Docker network for the toolbox's build, such as host",
-      settings_text, AT(policy.build_network), DAEMONS | FOR_TOOLBOX },
+      settings_text, AT(policy.build_network), DAEMONS | FOR_DOCTOR | FOR_TOOLBOX },
     { "allow", "LIST", NULL,
       "What apps may ask for: secrets, cap:NAME, runtime:NAME, host-network, host-reach",
       settings_list, AT(policy.allow), PLANNERS },

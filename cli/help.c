@@ -19,7 +19,7 @@ const struct variable help_variables[] = {
     { "SIDEBOX_OPERATE_KEY", "An operate key for every app; or SIDEBOX_OPERATE_KEY_FILE",
       FOR_GATEWAY },
     { "DOCKER_HOST",
-      "The Engine, as unix://PATH or tcp://HOST:PORT, instead of /var/run/docker.sock",
+      "The Engine, as unix://PATH or tcp://HOST:PORT, instead of the Docker context's",
       ENGINE_USERS },
     { "DOCKER_TLS_VERIFY", "If it is set, a tcp:// Engine is reached over TLS", ENGINE_USERS },
     { "DOCKER_CERT_PATH", "The folder of ca.pem, cert.pem and key.pem", ENGINE_USERS },
