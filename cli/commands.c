@@ -31,7 +31,7 @@ const struct command commands_table[] = {
     { "toolbox", "", "Build the toolbox if it is missing, and print its name", FOR_TOOLBOX, 0, 0,
       run_toolbox },
     { "health", "", "Exit 0 if a daemon is ready", FOR_HEALTH, 0, 0, run_health },
-    { "reference", "labels|settings|tools|man|bash",
+    { "reference", "labels|settings|tools|openapi|man|bash",
       "Print a generated page, or the bash completion", FOR_REFERENCE, 1, 1, run_reference },
     { 0 },
 };

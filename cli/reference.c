@@ -183,12 +183,17 @@ static void write_bash(struct buf *page) {
                second.data, first.data);
 }
 
+static void write_openapi(struct buf *page) {
+    auto_json *document = schema_openapi(SCOPE_OPERATE);
+    buf_format(page, "%s\n", json_pretty(document));
+}
+
 int run_reference(const struct config *config, char *const *words, struct error *err) {
-    static void (*const writers[])(struct buf *) = { write_labels, write_settings, write_tools,
-                                                     write_man, write_bash };
+    static void (*const writers[])(struct buf *) = { write_labels,  write_settings, write_tools,
+                                                     write_openapi, write_man,      write_bash };
     int chosen;
-    if (units_parse_choice(words[0], WORDS("labels", "settings", "tools", "man", "bash"), &chosen,
-                           err) < 0)
+    if (units_parse_choice(words[0], WORDS("labels", "settings", "tools", "openapi", "man", "bash"),
+                           &chosen, err) < 0)
         return EXIT_USAGE;
     auto_buf page = { 0 };
     writers[chosen](&page);

@@ -11,7 +11,10 @@ struct tool {
     const char *name, *title;
     const char *description; // for a model that sees nothing else
     const char *result;      // for the manual
-    const char *route;       // of its WebSocket, if it streams
+    // Its fields, for OpenAPI. They are text, or end in :integer, :number or :boolean; then in ? if
+    // they can be null. name{...} is an object, name[] a list of text, and name[]{...} of objects.
+    const char *shape;
+    const char *route; // of its WebSocket, if it streams
     enum scope scope;
     const struct argument *const *arguments;
     bool covers_all_apps; // when no `app` is given; any tool does when a `project` is

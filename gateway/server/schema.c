@@ -2,8 +2,10 @@
 
 #include "api/errors.h"
 #include "api/routes.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
+#include <string.h>
 
 static const char *const type_names[] = {
     [ARGUMENT_TEXT] = "string",   [ARGUMENT_BYTES] = "string",   [ARGUMENT_INTEGER] = "integer",
@@ -65,25 +67,65 @@ static json_object *set_json_content(json_object *parent, const char *key,
     return json_set_object(json_set_object(described, "content"), "application/json");
 }
 
+static json_object *set_typed(json_object *parent, const char *key, const char *type) {
+    json_object *schema = json_set_object(parent, key);
+    json_set_text(schema, "type", type);
+    return schema;
+}
+
+static void read_fields(const char **shape, json_object *schema);
+
+// Reads what follows a field's name in a tool's shape.
+static void read_type(const char **shape, json_object *schema) {
+    if (text_starts(*shape, "[]")) {
+        *shape += 2;
+        json_set_text(schema, "type", "array");
+        read_type(shape, json_set_object(schema, "items"));
+    } else if (**shape == '{') {
+        ++*shape;
+        read_fields(shape, schema);
+    } else {
+        size_t length = strcspn(*shape, " ?}");
+        auto_free char *type = length ? xstrndup(*shape + 1, length - 1) : xstrdup("string");
+        bool may_be_null = (*shape)[length] == '?';
+        *shape += length + may_be_null;
+        if (may_be_null)
+            json_set_words(schema, "type", WORDS(type, "null"));
+        else
+            json_set_text(schema, "type", type);
+    }
+}
+
+static void read_fields(const char **shape, json_object *schema) {
+    json_set_text(schema, "type", "object");
+    json_object *properties = json_set_object(schema, "properties");
+    while (*(*shape += strspn(*shape, " ")) && **shape != '}') {
+        auto_free char *name = xstrndup(*shape, strcspn(*shape, " :?[{}"));
+        *shape += strlen(name);
+        read_type(shape, json_set_object(properties, name));
+    }
+    *shape += **shape == '}';
+}
+
+static void set_result_schema(json_object *schema, const struct tool *tool) {
+    auto_free char *whole = xformat("%s note warning", tool->shape);
+    read_fields(&(const char *){ whole }, schema);
+}
+
 static void add_operation(json_object *paths, const struct tool *tool, enum scope scope) {
     auto_free char *path = xformat(ROUTE_TOOLS "%s", tool->name);
     json_object *operation = json_set_object(json_set_object(paths, path), "post");
     json_set_text(operation, "operationId", tool->name);
     json_set_text(operation, "summary", tool->title);
     json_set_text(operation, "description", tool->description);
-    json_set(set_json_content(operation, "requestBody", "The arguments"), "schema",
-             input_schema(tool, scope));
+    json_object *input = input_schema(tool, scope);
+    json_set(set_json_content(operation, "requestBody", "The arguments"), "schema", input);
+    json_set_bool(json_get(operation, "requestBody"), "required", json_get(input, "required"));
     json_object *responses = json_set_object(operation, "responses");
-    json_set_text(json_set_object(set_json_content(responses, "200", tool->result), "schema"),
-                  "type", "object");
+    set_result_schema(json_set_object(set_json_content(responses, "200", tool->result), "schema"),
+                      tool);
     json_set_text(json_set_object(set_json_content(responses, "default", "A refusal"), "schema"),
                   "$ref", "#/components/schemas/Error");
-}
-
-static json_object *set_typed(json_object *parent, const char *key, const char *type) {
-    json_object *schema = json_set_object(parent, key);
-    json_set_text(schema, "type", type);
-    return schema;
 }
 
 static void add_components(json_object *components) {
@@ -107,6 +149,8 @@ json_object *schema_openapi(enum scope scope) {
     json_object *info = json_set_object(document, "info");
     json_set_text(info, "title", "sidebox");
     json_set_text(info, "version", SIDEBOX_VERSION);
+    // It is relative to this document, and so holds behind a proxy too.
+    json_set_text(json_push_object(json_set_array(document, "servers")), "url", "..");
     json_set_array(json_push_object(json_set_array(document, "security")), "key");
     json_object *paths = json_set_object(document, "paths");
     for (const struct tool *const *tool = tools; *tool; tool++)

@@ -8,3 +8,5 @@ void compose_describe(json_object *result, json_object *app);
 // "service web of /srv/shop/compose.yaml", or what else would recreate the app. The caller frees
 // it.
 char *compose_where(json_object *app);
+
+#define COMPOSE_SHAPE "compose{project service files[]} "

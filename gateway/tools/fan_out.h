@@ -20,3 +20,5 @@ struct fan_out_request {
 void fan_out_start(struct call *call, const struct fan_out_request *request);
 // Fails a call whose `project` turned out to have no app.
 void fan_out_refuse_project(struct call *call);
+
+#define FAN_OUT_SHAPE "unreachable[]{node address error} "

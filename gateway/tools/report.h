@@ -13,3 +13,7 @@ json_object *report_listeners(struct wire_view reply);
 
 // Sets a text field from a reply, unless it is absent.
 void report_text(json_object *result, const char *key, struct wire_view fields, enum wire_tag tag);
+
+#define REPORT_SHAPE                                                       \
+    "job_id running:boolean exit_code:integer? signal? timed_out:boolean " \
+    "oom_killed:boolean duration_ms:integer has_children:boolean disk_full:boolean "

@@ -5,13 +5,14 @@ import tempfile
 import pytest
 
 from harness import script
-from harness.daemons import OPERATE_KEY, Daemons
+from harness.daemons import OPERATE_KEY, Client, Daemons
 from harness.engine import Engine
 from harness.keys import KeysFile
 from harness.proxy import Exchange, Proxy
 
 
 def pytest_sessionstart():
+    Client.checks_shapes = True
     if os.geteuid() != 0:
         pytest.exit("The tests start private Engines, which needs root: run `sudo make test`.", 1)
 

@@ -110,7 +110,7 @@ def test_mounts_are_shared_moved_or_withheld(engine, gateway, tmp_path):
         "/frozen": "shared",
         "/usr/lib": "moved",
         "/outer": "shared",
-        "/inner": "withheld",
+        "/inner": "moved",
         "/scratch": "withheld",
     }
     gateway.output("echo a >/data/a; echo b >/mnt/app/usr/lib/b; ! touch /frozen/c")

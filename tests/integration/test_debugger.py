@@ -237,15 +237,18 @@ def guarded_app(engine, tmp_path):
     """Each file that holds SECRET is out of a write key's reach."""
     for folder in "secrets/inner", "site/deep/private", "site/other/private", "shared":
         (tmp_path / folder).mkdir(parents=True)
-    for file in "secrets/inner/file", "site/deep/private/file":
-        (tmp_path / file).write_text("SECRET")
+    (tmp_path / "secrets/inner/file").write_text("SECRET")
+    engine.docker(
+        "run", "--rm", "-v", "vault:/v", "busybox", "sh", "-c", "mkdir /v/part; echo SECRET >/v/part/file"
+    )
+    withheld = "--mount=type=volume,source=vault,volume-subpath=part,target="
     (tmp_path / "shared/file").write_text("open")
     (tmp_path / "secrets/link").symlink_to("/etc/passwd")
     app = engine.app(
         *("-v", f"{tmp_path}/secrets:/run/secrets"),
         *("-v", f"{tmp_path}/site:/site"),
-        *("-v", f"{tmp_path}/site/deep/private:/site/deep/private"),
-        *("-v", f"{tmp_path}/site/deep/private:/alias/private"),
+        withheld + "/site/deep/private",
+        withheld + "/alias/private",
         *("-v", f"{tmp_path}/shared:/site/other/private"),
         "--tmpfs=/scratch",
         "-eTOKEN=SECRET",

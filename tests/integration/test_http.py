@@ -24,7 +24,7 @@ def test_routes(gateway):
     assert "sandbox_status" in gateway.refusal("nothing").message
     assert gateway.request("POST", STATUS).status == 200
     assert code_of(gateway.request("GET", "/v1/stream")) == (400, "invalid_argument")
-    for body in "[]", "{", '{"app":1}', b'{"app":"\xff"}':
+    for body in "[]", "{", '{"app":[1]}', b'{"app":"\xff"}':
         assert code_of(gateway.request("POST", STATUS, body)) == (400, "invalid_argument")
 
 

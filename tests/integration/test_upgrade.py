@@ -106,7 +106,7 @@ def make_audited_calls(gateway):
     agent.call("job", action="output", job_id=job)
     agent.call("write_file", path="/data/file", content="text", rescue=True)
     agent.call("check_connectivity", target="http://localhost:8080/passwd?token=hunter2")
-    agent.refusal("read_file", path="/nothing", max_bytes=0)
+    agent.refusal("read_file", path="/nothing", max_bytes=-1)
     gateway.using(GOLDEN_KEYS["viewer"]).refusal("exec_command", command="true")
     gateway.using("wrong").refusal("status")
 

@@ -161,6 +161,9 @@ const struct tool tool_check_connectivity = {
     .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
               "`connected_to`, `timings_ms` by stage, `http_status`, `certificate` (`subject`, "
               "`issuer`, `names`, `not_before`, `not_after`, `problem`), `hint`.",
+    .shape = "host port:integer reachable:boolean failed_stage? error hint addresses[] "
+             "connected_to http_status:integer timings_ms{dns:number tcp:number tls:number "
+             "http:number} certificate{subject issuer names[] not_before not_after problem}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
         &argument_app,

@@ -3,6 +3,7 @@
 #include "gateway/tools/app/describe.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/app/survey.h"
+#include "gateway/tools/compose.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
 
@@ -132,6 +133,18 @@ const struct tool tool_inspect_app = {
               "layer. While it runs, also `listeners` "
               "(`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`), and with a "
               "debugger [`resources`](diagnosing.md#resources).",
+    .shape = COMPOSE_SHAPE
+    "app state error exit_code:integer oom_killed:boolean restarts:integer "
+    "restart_policy started_at finished_at image command user working_dir env[] "
+    "memory_limit_bytes:integer health{status failing_streak:integer command "
+    "checks[]{exit_code:integer output}} ports[]{port:integer protocol published[]} "
+    "networks[]{name address aliases[]} mounts[]{path type source read_only:boolean} "
+    "changed_files[]{path kind} listeners[]{protocol address port:integer owner} "
+    "resources{cpu{used:number limit:number? periods:integer "
+    "throttled_periods:integer throttled_now:boolean} memory{used:integer "
+    "limit:integer? oom_kills:integer} pids{used:integer limit:integer? "
+    "refused:integer} descriptors{used:integer limit:integer app_pid:integer process} "
+    "disks[]{path used:integer limit:integer inodes{used:integer limit:integer}}}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .uses = USES_ENGINE | USES_SANDBOX,

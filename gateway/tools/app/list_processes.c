@@ -211,6 +211,9 @@ const struct tool tool_list_processes = {
         "`from`, `truncated` (past 500), and `processes`, each with `pid`, `ppid`, `uid`, `state`, "
         "`rss_kb` and `command`; the app's also have `cpu_percent` and `age_seconds`, and with a "
         "debugger `app_pid`, `open_files` and `threads`.",
+    .shape = "from truncated:boolean processes[]{pid:integer ppid:integer uid:integer state "
+             "cpu_percent:number rss_kb:integer age_seconds:integer command app_pid:integer "
+             "open_files:integer threads:integer}",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app, ARGUMENT("from", ARGUMENT_TEXT, "Whose processes. Default: app.",

@@ -9,6 +9,7 @@
 
 #include "gateway/tools/app/log_tail.h"
 #include "gateway/tools/app/project_logs.h"
+#include "gateway/tools/fan_out.h"
 #include "gateway/tools/inspect.h"
 
 enum {
@@ -165,6 +166,7 @@ const struct tool tool_read_logs = {
         "container. With `project` it merges the last 1000 lines of each app, and groups repeats. "
         "Secrets appear as ****.",
     .result = "`logs`, `lines`, `truncated`. With `project`, a line reads `APP | TEXT [N times]`.",
+    .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean project",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
         &argument_app, &argument_project,

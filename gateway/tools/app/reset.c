@@ -73,6 +73,7 @@ const struct tool tool_reset = {
         "and its volumes are not touched. Use it when the sandbox is broken, full or outdated. It "
         "also frees a stopped app's.",
     .result = "`app`, `sandbox`, `state` (`running`, or `stopped` while the app is down).",
+    .shape = "app sandbox state",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_rescue, &argument_in, &argument_reason),
     .is_idempotent = true,

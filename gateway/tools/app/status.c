@@ -70,6 +70,12 @@ const struct tool tool_status = {
               "`shared`, "
               "`moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). `unreachable` lists "
               "the nodes that did not answer, if there are any.",
+    .shape = FAN_OUT_SHAPE
+    "apps[]{app id node project service slot app_state state reason progress warning "
+    "outdated:boolean sandbox image user profile network limits{of "
+    "memory_bytes:integer cpus:number pids:integer timeout_seconds:number "
+    "not_enforced} mounts[]{path type status sandbox_path read_only:boolean reason} "
+    "debugger{state reason}}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .covers_all_apps = true,

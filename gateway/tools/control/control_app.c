@@ -217,6 +217,9 @@ const struct tool tool_control_app = {
     .result = "`app`, `state`, `ready`, `exit_code` (null while it runs), `health`, `logs`, "
               "`compose`, and how the "
               "last `check` went.",
+    .shape = COMPOSE_SHAPE
+    "app state ready:boolean exit_code:integer? health? logs check{reachable:boolean "
+    "http_status:integer error hint}",
     .scope = SCOPE_OPERATE,
     .arguments = ARGUMENTS(
         &argument_app,

@@ -116,6 +116,7 @@ const struct tool tool_diagnose = {
     .result = "`findings` (`app`, `kind`, `evidence`, `next`), whose [kinds are listed "
               "apart](diagnosing.md#findings), "
               "and `apps`, a line of text for each. `unreachable` is as for `sandbox_status`.",
+    .shape = FAN_OUT_SHAPE "findings[]{app kind evidence next} apps[]",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app, &argument_project),
     .covers_all_apps = true,

@@ -28,6 +28,7 @@ const struct tool tool_edit_file = {
         "its owner and mode. Files of the app's image need in: \"app\" and an operate key. The app "
         "is not reloaded.",
     .result = FILE_CHANGE_RESULT,
+    .shape = FILE_CHANGE_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_changed_path,

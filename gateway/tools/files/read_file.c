@@ -258,6 +258,8 @@ const struct tool tool_read_file = {
               "`content` and `encoding`. For a folder, up to 1000 `entries` (`name`, `type`, "
               "`size`), sorted by name; "
               "its size and offsets count entries.",
+    .shape = "from path content encoding size:integer offset:integer next_offset:integer "
+             "truncated:boolean entries[]{name type size:integer}",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app,

@@ -63,7 +63,7 @@ static void on_engine_answer(void *owner, const struct archive_stat *stat,
                              const struct error *err) {
     struct resolve *resolve = owner;
     // Some Engines can read no file of some apps.
-    if (err && err->kind == ERR_UNAVAILABLE && resolve->may_rescue) {
+    if (err && err->kind == ERR_UNAVAILABLE && resolve->may_rescue && !resolve->facts.count) {
         use_rescue(resolve);
         resolve_next(resolve);
         return;

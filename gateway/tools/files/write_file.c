@@ -45,6 +45,7 @@ const struct tool tool_write_file = {
         "to writing from a shell. A failed write leaves the old content. Files of the "
         "app's image or tmpfs need in: \"app\" and an operate key. The app is not reloaded.",
     .result = FILE_CHANGE_RESULT,
+    .shape = FILE_CHANGE_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_changed_path,

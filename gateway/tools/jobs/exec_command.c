@@ -46,6 +46,7 @@ const struct tool tool_exec_command = {
               "`stderr`, `truncated`, `stdout_offset` and `stderr_offset` (where new output will "
               "begin), `has_children` if it left processes running, and `disk_full` if it was "
               "[killed to save the disk](limits.md#the-disk).",
+    .shape = JOB_WAIT_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_command, &argument_in, &argument_reason, &argument_cwd,

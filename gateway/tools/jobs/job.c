@@ -81,6 +81,7 @@ const struct tool tool_job = {
         "started. Each stream keeps its first 128 KiB and its latest 896 KiB.",
     .result = "As for `sandbox_exec_command`; pass the offsets back to read on. For `list`: "
               "`jobs`, each with its state, the start of its `command`, and the name of its `key`.",
+    .shape = JOB_WAIT_SHAPE "jobs[]{" REPORT_SHAPE "command key}",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app,

@@ -9,6 +9,7 @@ import subprocess
 import urllib.parse
 
 from . import SANITIZED, environment, sidebox, status_field, until
+from .shapes import check_shape, result_schemas
 
 WRITE_KEY = "write-0123456789abcdef0123456789"
 OPERATE_KEY = "operate-0123456789abcdef01234567"
@@ -22,6 +23,8 @@ class Refused(Exception):
 
 
 class Client:
+    checks_shapes = False  # the tests switch it on, and the benchmark does not
+
     def __init__(self, url, key=WRITE_KEY, ca=None, within=contextlib.nullcontext):
         self.url, self.key, self.ca, self.within = url, key, ca, within
 
@@ -70,7 +73,10 @@ class Client:
         return body
 
     def call(self, tool, **arguments):
-        return self.finish(self.begin(tool, **arguments))
+        result = self.finish(self.begin(tool, **arguments))
+        if self.checks_shapes:
+            check_shape(result, result_schemas()[tool], tool)
+        return result
 
     def refusal(self, tool, **arguments):
         try:

@@ -15,7 +15,7 @@ TAG_RUNS = {
     27: "in_app user group capabilities no_new_privileges",
     32: "stdin close_stdin kill rows columns until wait_ms max with_tail stdout_offset stderr_offset detach",
     48: "running exit_code signal timed_out oom_killed duration_ms has_children stdout stderr tail",
-    58: "contains next readable listable disk_full",
+    58: "contains next readable listable disk_full in_place",
     64: "path root link offset size data old_data mode kind more name exclude mtime inode created_us",
     80: "host port scheme ours stage address connected_to dns_us tcp_us tls_us http_us http_status cause",
     93: "certificate authorities resolve_only",
