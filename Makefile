@@ -11,10 +11,10 @@ VERSION := $(shell sed -n 's/.*SIDEBOX_VERSION "\(.*\)"/\1/p' base/version.h)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(WERROR)
-LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -pthread
+LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -pthread
 
-FOLDERS = budget wire files base net api docker reconcile controller gateway cli
-RUNNER_FOLDERS = budget wire files runner
+FOLDERS = budget wire files changes base net api docker reconcile controller gateway cli
+RUNNER_FOLDERS = budget wire files changes runner
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o

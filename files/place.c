@@ -18,6 +18,19 @@ bool place_is(const struct place *place, mode_t type) {
     return place->file >= 0 && (place->status.st_mode & S_IFMT) == type;
 }
 
+static long mount_of(int fd) {
+    char path[48], text[256];
+    snprintf(path, sizeof path, "/proc/self/fdinfo/%d", fd);
+    descriptor_read_text(path, text, sizeof text);
+    const char *field = strstr(text, "mnt_id:");
+    return field ? strtol(field + strlen("mnt_id:"), NULL, 10) : -1;
+}
+
+bool place_is_mount(const struct place *place) {
+    return place->file >= 0 && place->folder >= 0 &&
+           mount_of(place->file) != mount_of(place->folder);
+}
+
 int place_refresh(struct place *place) {
     descriptor_close(&place->file);
     place->file = openat(place->folder, place->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -56,8 +69,16 @@ int place_child(struct place *place, const struct place *folder, const char *nam
     return place->file < 0 ? -1 : descend(place, name, strlen(name));
 }
 
+int (*place_before_write)(const struct place *place);
+
+int place_announce_write(const struct place *place) {
+    return place_before_write ? place_before_write(place) : 0;
+}
+
 int place_make_folder(struct place *place, mode_t mode) {
     struct stat parent;
+    if (place_announce_write(place) < 0)
+        return -1;
     bool is_ours = mkdirat(place->folder, place->name, mode) == 0;
     if ((!is_ours && errno != EEXIST) || place_refresh(place) < 0)
         return -1;

@@ -33,6 +33,11 @@ struct place_request {
 int place_resolve(struct place *place, const struct place_request *request,
                   struct problem *problem);
 
+// If it is set, it is told of each place that is about to be made or written, and can forbid that
+// by returning -1 with errno set.
+extern int (*place_before_write)(const struct place *place);
+int place_announce_write(const struct place *place);
+
 // Whether a path can only mean a folder, since it ends in "/" or "/.".
 bool place_names_folder(const char *path);
 
@@ -56,6 +61,11 @@ struct place_alias {
 
 // Whether something is there, and of this S_IF type.
 bool place_is(const struct place *place, mode_t type);
+
+// Whether the file is a mount of its own. The kernel refuses to remove or replace a mount point
+// only in the caller's own namespace: from a debugger that succeeds, and takes the mount from the
+// app.
+bool place_is_mount(const struct place *place);
 
 // Calls `visit` for each entry that exists, until one returns anything but 0, and returns that.
 typedef int place_visit(struct place *child, void *context, struct problem *problem);

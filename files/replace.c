@@ -126,10 +126,10 @@ static int write_in_place(const struct place *place, const struct replacement *r
     return -1;
 }
 
-// A rename would part the file from its other names and its access list.
+// A rename would part the file from its other names, its mount and its access list.
 static bool must_stay(const struct place *place, const struct replacement *replacement) {
     return place_is(place, S_IFREG) && !replacement->is_atomic &&
-           (replacement->is_in_place || place->status.st_nlink > 1 ||
+           (replacement->is_in_place || place->status.st_nlink > 1 || place_is_mount(place) ||
             getxattr(place_alias(place).path, ACCESS_LIST, NULL, 0) > 0);
 }
 
@@ -175,7 +175,8 @@ int replace_file(const struct place *place, const struct replacement *replacemen
                  struct problem *problem) {
     bool may_write = !place_is(place, S_IFREG) || replacement->is_atomic || replacement->draft ||
                      replace_is_possible(place);
-    if (may_write && (replacement->draft ? store_draft : store_content)(place, replacement) == 0)
+    if (may_write && place_announce_write(place) == 0 &&
+        (replacement->draft ? store_draft : store_content)(place, replacement) == 0)
         return 0;
     if (errno == ESTALE)
         return problem_set(problem, PROBLEM_FAILED,
@@ -186,6 +187,9 @@ int replace_file(const struct place *place, const struct replacement *replacemen
 }
 
 static int store_special(const struct place *place, const char *target, mode_t mode) {
+    errno = EBUSY;
+    if (place_is_mount(place))
+        return -1;
     struct hidden_name name = replace_hidden_name();
     if ((target ? symlinkat(target, place->folder, name.text)
                 : mkfifoat(place->folder, name.text, mode)) < 0)
@@ -199,7 +203,7 @@ static int store_special(const struct place *place, const char *target, mode_t m
 
 int replace_special(const struct place *place, const char *target, mode_t mode,
                     struct problem *problem) {
-    return store_special(place, target, mode) < 0
+    return place_announce_write(place) < 0 || store_special(place, target, mode) < 0
                ? problem_from_errno(problem, "write", place->path)
                : 0;
 }

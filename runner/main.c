@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "runner/app/app.h"
+#include "runner/core/spool_news.h"
 #include "runner/jobs/disks.h"
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/proctree.h"
@@ -15,6 +16,7 @@
 #include "runner/links.h"
 #include "runner/network.h"
 #include "runner/requests.h"
+#include "runner/tasks/changes.h"
 #include "runner/tasks/tasks.h"
 #include "runner/watch.h"
 #include "wire/paths.h"
@@ -79,6 +81,8 @@ static int serve(int64_t idle_ms) {
     }
     network_open();
     watch_open();
+    if (changes_are_waiting())
+        spool_news_note();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     while (!is_stopping && !network_is_lost() && !app_has_ended() && !watch_has_fired()) {
         disks_turn();

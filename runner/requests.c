@@ -1,9 +1,11 @@
 #include "runner/requests.h"
 
 #include "runner/app/app.h"
+#include "runner/core/spool_news.h"
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
+#include "runner/tasks/changes.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe.h"
@@ -49,6 +51,7 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_START:
     case WIRE_PACK:
     case WIRE_UNPACK:
+    case WIRE_UNDO:
     case WIRE_JOB:
         return serve_job(sender, frame, problem);
     case WIRE_JOBS:
@@ -77,6 +80,11 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_LEAVE:
         watch_leave();
         return 0;
+    case WIRE_AWAIT_CHANGES:
+        spool_news_await(sender, frame->fields);
+        return 0;
+    case WIRE_CHANGES:
+        return task_start(sender, changes_list, frame, problem);
     case WIRE_SURVEY:
         return task_start(sender, survey_run, frame, problem);
     default:
@@ -95,6 +103,7 @@ void requests_drop_link(struct backlog *outbox) {
     waits_forget((struct sender){ outbox, 0 });
     tasks_forget((struct sender){ outbox, 0 });
     jobs_drop_link(outbox);
+    spool_news_drop_link(outbox);
 }
 
 int64_t requests_last_ms(void) {

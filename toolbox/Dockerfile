@@ -5,9 +5,11 @@ FROM ${BASE}
 
 USER root
 # Debian's package lists are kept, so that `apt-get install` works without an update first.
+# BusyBox's shell gives up a redirection that a signal interrupts, and recording makes that likely.
 RUN if command -v apk >/dev/null; then \
         apk add --no-cache bash bind-tools ca-certificates curl file git iproute2 jq less lsof \
-            netcat-openbsd nodejs npm openssl procps py3-pip python3 ripgrep strace tcpdump wget; \
+            netcat-openbsd nodejs npm openssl procps py3-pip python3 ripgrep strace tcpdump wget && \
+        ln -sf bash /bin/sh; \
     elif ! command -v apt-get >/dev/null; then \
         echo "--toolbox-base must be of the Alpine or the Debian family"; exit 1; \
     else \

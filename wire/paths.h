@@ -5,6 +5,7 @@
 #define PATH_RUNNER PATH_HOME "/runner"
 #define PATH_RUN PATH_HOME "/run" // only the runner's user may enter it
 #define PATH_SOCKET PATH_RUN "/socket"
+#define PATH_SPOOL PATH_RUN "/spool"
 // Not empty when the app had a network address as the sandbox was being started.
 #define PATH_EXPECTS_ADDRESS PATH_HOME "/expects-address"
 // The number of the app's first process in a debugger, and 0 anywhere else.

@@ -27,6 +27,7 @@ enum wire_feature {
     FEATURE_PROBE_OPTIONS = 5,
     FEATURE_TASK_OWNER = 6,
     FEATURE_WATCH = 7,
+    FEATURE_RECORD = 8,
 };
 
 // The comments name the fields of the reply. features.c lists those of each request.
@@ -56,6 +57,10 @@ enum wire_type {
     WIRE_WATCH = 17, // WATCHING, or else the NAME and DATA that a visitor needs
     WIRE_VISIT = 18, // takes those two; only a visitor serves it
     WIRE_LEAVE = 19, // no reply: the app is about to stop, so the runner exits if a job is alive
+    // These are for changes (changes/spool.h). A gateway fetches a change's files with WIRE_READ.
+    WIRE_AWAIT_CHANGES = 20, // answers once the count of news differs from NEXT: NEXT
+    WIRE_CHANGES = 21,       // drops each CHANGE: a CHANGE for each that is left
+    WIRE_UNDO = 22,          // starts a job that undoes the change on its stdin; then as WIRE_JOB
 
     // The frames of a bundle (files/bundle.h).
     WIRE_ENTRY = 32,
@@ -72,6 +77,15 @@ enum wire_tag {
     TAG_FEATURE = 6,
     TAG_ADVICE = 7,
     TAG_WATCHING = 8,
+
+    TAG_RECORD =
+        9, // holds the CHANGE to make, its label as TEXT, a ROOT for each mount, and REQUIRED
+    TAG_CHANGE = 10, // its ID; in a reply, the request's change is in the spool
+    TAG_GAP = 11,
+    TAG_REQUIRED = 12, // a write that cannot be recorded fails
+    TAG_REFUSED = 13,  // one did
+    TAG_BEFORE = 14,   // holds MODE, UID, GID, SIZE, DIGEST or MTIME, and OFFSET
+    TAG_AFTER = 15,
 
     TAG_JOB = 16,
     TAG_COMMAND = 17,
@@ -103,6 +117,8 @@ enum wire_tag {
     TAG_STDOUT_OFFSET = 41,
     TAG_STDERR_OFFSET = 42,
     TAG_DETACH = 43, // ends LOSSLESS
+    TAG_FORCE = 44,
+    TAG_DIGEST = 45,
 
     TAG_RUNNING = 48,
     TAG_EXIT_CODE = 49,
@@ -193,6 +209,7 @@ enum wire_problem {
     PROBLEM_TOO_LARGE = 4,
     PROBLEM_TOO_MANY = 5,
     PROBLEM_TIMED_OUT = 6,
+    PROBLEM_CONFLICT = 7,
 };
 
 // A remedy that names a tool. The gateway words it, since the tools can change under a runner.
@@ -201,6 +218,21 @@ enum wire_advice {
     WIRE_ADVICE_END_JOBS = 1,
     WIRE_ADVICE_FREE_PROCESSES = 2,
     WIRE_ADVICE_USE_DEBUGGER = 3,
+};
+
+// Why a change was not recorded whole. These numbers are stored.
+enum wire_gap {
+    GAP_NONE = 0,
+    GAP_LARGE_FILE = 1,
+    GAP_LARGE_CHANGE = 2,
+    GAP_MANY_PATHS = 3,
+    GAP_NO_ROOM = 4,
+    GAP_UNSEEN = 5,
+    GAP_UNREADABLE = 6,
+    GAP_OTHER_NAMES = 7,
+    GAP_INTERRUPTED = 8,
+    GAP_UNSUPPORTED = 9,
+    GAP_DAMAGED = 10,
 };
 
 // Why a stage of a probe failed.

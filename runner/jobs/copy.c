@@ -8,6 +8,7 @@
 #include "files/pack.h"
 #include "files/unpack.h"
 #include "runner/app/app.h"
+#include "runner/jobs/undo.h"
 
 static int send_bundle(const struct place_request *request, struct problem *problem) {
     sigset_t none;
@@ -37,11 +38,15 @@ static int receive_bundle(const struct place_request *target, struct wire_view r
     return lock_sandbox(problem) < 0 ? -1 : unpack_finish(&unpack, problem);
 }
 
-int copy_run(enum wire_type type, struct wire_view request, struct problem *problem) {
+int copy_run(const struct wire_frame *frame, struct journal *journal, struct problem *problem) {
+    enum wire_type type = frame->type;
+    struct wire_view request = frame->fields;
     char path[PATH_MAX];
     struct place_request place = { .verb = type == WIRE_PACK ? "read" : "write",
                                    .makes_folders = type == WIRE_UNPACK };
     lock_open_sandbox();
+    if (type == WIRE_UNDO)
+        return undo_run(request, journal, problem);
     if (place_read_request(&place, path, request, problem) < 0 ||
         app_enter_if_asked(request, problem) < 0)
         return -1;

@@ -2,9 +2,10 @@
 // image, and it runs in a child of the keeper, with the job's stdio as its own.
 #pragma once
 
+#include "changes/journal.h"
 #include "wire/problem.h"
 
 // A killed copy first removes what it has stored aside, or puts the last of its files in place.
 enum { COPY_KILL_GRACE_MS = 60000 };
 
-int copy_run(enum wire_type type, struct wire_view request, struct problem *problem);
+int copy_run(const struct wire_frame *frame, struct journal *journal, struct problem *problem);

@@ -8,6 +8,7 @@
 
 #include "budget/budget.h"
 #include "runner/app/app.h"
+#include "runner/core/spool_news.h"
 #include "runner/jobs/copy.h"
 #include "runner/jobs/keeper.h"
 #include "runner/jobs/oom.h"
@@ -111,6 +112,7 @@ struct job *job_start(const struct wire_frame *frame, const struct backlog *outb
         .command = copy_start(request, TAG_COMMAND),
         .attached = wire_number(request, TAG_LOSSLESS) ? outbox : NULL,
         .is_copy = frame->type != WIRE_START,
+        .is_recorded = wire_has(request, TAG_RECORD),
         .may_trace = app_pid() && !wire_number(request, TAG_IN_APP),
         .started_ms = now,
         .deadline_ms = timeout ? now + timeout : LOOP_NEVER,
@@ -204,6 +206,9 @@ static void note_news(struct job *job, const struct keeper_news *item) {
         job->shell = item->shell;
         if (job->killing)
             proctree_signal(job->keeper, SIGTERM);
+    } else if (item->what == KEEPER_SEALED) {
+        job->sealed = job->exited ? job->sealed : item->sealed;
+        spool_news_note();
     } else if (item->what == KEEPER_EXITED) {
         job->has_children = item->has_children;
         note_exit(job, item->status);
@@ -235,8 +240,11 @@ void jobs_note_reaped(pid_t pid, int status) {
         return;
     note_all_gone(job);
     // Something killed the keeper. What is left of its job could no longer be tracked.
-    if (WIFSIGNALED(status))
+    if (WIFSIGNALED(status)) {
         proctree_kill_orphans();
+        job->sealed.gap = job->is_recorded && !job->exited ? GAP_INTERRUPTED : job->sealed.gap;
+        spool_news_note();
+    }
     if (!job->exited)
         note_exit(job, SIGKILL);
 }

@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include "changes/seal.h"
 #include "runner/jobs/stdio.h"
 
 struct job {
@@ -16,9 +17,10 @@ struct job {
 
     pid_t keeper; // 0 once nothing of the job is left
     pid_t shell;  // 0 until it has started
-    bool exited, has_children, timed_out, oom_killed, disk_full, killing, is_lasting;
+    bool exited, has_children, timed_out, oom_killed, disk_full, killing, is_lasting, is_recorded;
     int status;
     struct problem *failure; // why it could not start, or why a copy failed
+    struct sealed sealed;    // up to its shell's exit
     int64_t started_ms, ended_ms, deadline_ms, kill_ms, oom_count_at_start;
     struct disk_use { // for disks.c
         bool is_known;

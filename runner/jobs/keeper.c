@@ -11,6 +11,7 @@
 #include "runner/core/loop.h"
 #include "runner/jobs/copy.h"
 #include "runner/jobs/spawn.h"
+#include "runner/record/recorder.h"
 
 enum {
     NEWS_FD = 3,
@@ -41,6 +42,11 @@ static bool has_children(void) {
     return pid == 0;
 }
 
+static void tell_sealed(pid_t keeper, struct sealed sealed) {
+    if (*sealed.id || sealed.gap || sealed.has_refused)
+        tell(keeper, (struct keeper_news){ .what = KEEPER_SEALED, .sealed = sealed });
+}
+
 static pid_t fork_copy(const struct wire_frame *request, const int stdio[3],
                        struct problem *problem) {
     pid_t pid = fork();
@@ -49,31 +55,52 @@ static pid_t fork_copy(const struct wire_frame *request, const int stdio[3],
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
     struct keeper_news news = { .what = KEEPER_FAILED };
-    bool has_failed = copy_run(request->type, request->fields, &news.problem) < 0;
+    struct journal journal;
+    if (journal_open(&journal, request->fields))
+        journal_follow_writes(&journal);
+    bool has_failed = copy_run(request, &journal, &news.problem) < 0;
+    struct sealed sealed = seal_journal(&journal);
+    tell_sealed(getppid(), sealed);
+    if (has_failed)
+        sealed_explain(&sealed, &news.problem);
     if (has_failed)
         tell(getppid(), news);
     _exit(has_failed);
 }
 
-// Returns whether the job ran, and left nothing behind.
-static bool keep(const struct wire_frame *request, const int stdio[3]) {
-    struct keeper_news news = { 0 };
-    news.shell = request->type == WIRE_START ? spawn_shell(request->fields, stdio, &news.problem)
-                                             : fork_copy(request, stdio, &news.problem);
-    for (int i = 0; i < 3; i++)
-        close(stdio[i]);
-    news.what = news.shell < 0 ? KEEPER_FAILED : KEEPER_STARTED;
-    tell(getpid(), news);
-    for (pid_t pid; (pid = wait(&news.status)) > 0;) {
+// Returns whether the shell left nothing behind.
+static bool await_shell(struct recorder *recorder, struct keeper_news news) {
+    for (pid_t pid; (pid = recorder_wait(recorder, &news.status)) > 0;) {
         if (pid != news.shell)
             continue;
         news.what = KEEPER_EXITED;
         news.has_children = has_children();
+        tell_sealed(getpid(), recorder_seal(recorder));
         tell(getpid(), news);
         if (!news.has_children)
             return true;
     }
+    tell_sealed(getpid(), recorder_seal(recorder));
     return false;
+}
+
+// Returns whether the job ran, and left nothing behind.
+static bool keep(const struct wire_frame *request, const int stdio[3]) {
+    struct keeper_news news = { 0 };
+    struct recorder recorder;
+    bool is_command = request->type == WIRE_START;
+    recorder_open(&recorder, is_command ? request->fields : (struct wire_view){ 0 });
+    news.shell = is_command ? spawn_shell(request->fields, stdio, &recorder, &news.problem)
+                            : fork_copy(request, stdio, &news.problem);
+    for (int i = 0; i < 3; i++)
+        close(stdio[i]);
+    news.what = news.shell < 0 ? KEEPER_FAILED : KEEPER_STARTED;
+    tell(getpid(), news);
+    if (news.shell > 0)
+        recorder_begin(&recorder);
+    bool is_clean = await_shell(&recorder, news);
+    recorder_close(&recorder);
+    return is_clean;
 }
 
 // Moves the descriptors to NEWS_FD and those after it, and closes all the runner's others.

@@ -5,16 +5,18 @@
 
 #include <sys/types.h>
 
+#include "changes/seal.h"
 #include "wire/problem.h"
 
 // Small enough to cross a pipe that all keepers share in one piece.
 struct keeper_news {
     pid_t keeper;
-    enum { KEEPER_STARTED, KEEPER_FAILED, KEEPER_EXITED } what;
+    enum { KEEPER_STARTED, KEEPER_FAILED, KEEPER_EXITED, KEEPER_SEALED } what;
     pid_t shell;
     int status;        // as from wait
     bool has_children; // if not, after KEEPER_EXITED the keeper is done with this job
     struct problem problem;
+    struct sealed sealed; // with KEEPER_SEALED
 };
 
 // Has a keeper run the request's job on the three descriptors, and write its news to `news`.

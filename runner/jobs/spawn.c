@@ -55,7 +55,8 @@ static int change_user(struct wire_view request) {
 
 // `user` is NULL outside the app. Returns what could not be done.
 static const char *become_shell(const struct launch *launch, const struct user *user,
-                                struct wire_view request, const int stdio[3]) {
+                                struct wire_view request, const int stdio[3],
+                                const struct recorder *recorder) {
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
     setsid();
@@ -70,6 +71,8 @@ static const char *become_shell(const struct launch *launch, const struct user *
         give_stdio(request, user->uid);
     if ((user ? user_become(user, request) : change_user(request)) < 0)
         return "change the user of";
+    if (recorder_enter(recorder) < 0)
+        return "record, as sandbox.undo=required demands,";
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -87,7 +90,7 @@ static int explain(const char *failure, const struct launch *launch, struct prob
 }
 
 static pid_t start(const struct launch *launch, struct wire_view request, const int stdio[3],
-                   struct problem *problem) {
+                   const struct recorder *recorder, struct problem *problem) {
     if (!launch->program)
         return problem_set(
             problem, PROBLEM_INVALID,
@@ -96,7 +99,7 @@ static pid_t start(const struct launch *launch, struct wire_view request, const 
     // NOLINTBEGIN(*vfork,*Vfork): the keeper has nothing else to do, and this halves a job's cost
     pid_t shell = vfork();
     if (shell == 0) {
-        failed_to = become_shell(launch, NULL, request, stdio);
+        failed_to = become_shell(launch, NULL, request, stdio, recorder);
         failed_errno = errno;
         _exit(127);
     }
@@ -112,14 +115,14 @@ static pid_t start(const struct launch *launch, struct wire_view request, const 
 
 // Returns only after a failure.
 static void become_shell_in_app(struct wire_view request, const int stdio[3],
-                                struct problem *problem) {
+                                const struct recorder *recorder, struct problem *problem) {
     struct user user;
     struct launch launch;
     if (app_enter(problem) < 0 || user_find(&user, request, problem) < 0)
         return;
     launch_prepare(&launch, request, user.home);
     if (launch.program) {
-        explain(become_shell(&launch, &user, request, stdio), &launch, problem);
+        explain(become_shell(&launch, &user, request, stdio, recorder), &launch, problem);
         return;
     }
     problem_format(problem, PROBLEM_INVALID,
@@ -129,11 +132,12 @@ static void become_shell_in_app(struct wire_view request, const int stdio[3],
 
 // The app's files can make any step block, so all are taken by a child, which a time limit can
 // kill.
-static pid_t start_in_app(struct wire_view request, const int stdio[3], struct problem *problem) {
+static pid_t start_in_app(struct wire_view request, const int stdio[3],
+                          const struct recorder *recorder, struct problem *problem) {
     int ends[2] = { -1, -1 };
     pid_t shell = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
     if (shell == 0) {
-        become_shell_in_app(request, stdio, problem);
+        become_shell_in_app(request, stdio, recorder, problem);
         (void)!write(ends[1], problem, sizeof *problem);
         _exit(127);
     }
@@ -154,12 +158,13 @@ static const char *home_of(struct wire_view request) {
     return account && access(account->pw_dir, F_OK) == 0 ? account->pw_dir : "/tmp";
 }
 
-pid_t spawn_shell(struct wire_view request, const int stdio[3], struct problem *problem) {
+pid_t spawn_shell(struct wire_view request, const int stdio[3], const struct recorder *recorder,
+                  struct problem *problem) {
     if (wire_number(request, TAG_IN_APP))
-        return start_in_app(request, stdio, problem);
+        return start_in_app(request, stdio, recorder, problem);
     struct launch launch;
     launch_prepare(&launch, request, home_of(request));
-    pid_t shell = start(&launch, request, stdio, problem);
+    pid_t shell = start(&launch, request, stdio, recorder, problem);
     launch_free(&launch);
     return shell;
 }

@@ -102,6 +102,7 @@ static void put_state(const struct job *job, struct wire_out *out) {
     wire_put_number(out, TAG_SIGNAL, signal);
     wire_put_number(out, TAG_OOM_KILLED, job->oom_killed);
     wire_put_number(out, TAG_HAS_CHILDREN, job->has_children);
+    sealed_write(&job->sealed, out);
     if (job->disk_full)
         wire_put_number(out, TAG_DISK_FULL, true);
 }

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "changes/seal.h"
 #include "files/lock.h"
 #include "files/replace.h"
 #include "runner/app/app.h"
@@ -121,7 +122,7 @@ static int write_place(const struct place *place, struct wire_view request, stru
     return replace_file(place, &replacement, problem);
 }
 
-int files_write(struct wire_view request, struct wire_out *reply, struct problem *problem) {
+static int write_file(struct wire_view request, struct wire_out *reply, struct problem *problem) {
     if (!wire_has(request, TAG_DATA))
         return problem_set(problem, PROBLEM_INVALID, "a write needs content");
     char path[PATH_MAX];
@@ -135,4 +136,14 @@ int files_write(struct wire_view request, struct wire_out *reply, struct problem
     if (lock_place(&lock, &place) < 0)
         return problem_from_errno(problem, "write", place.path);
     return write_place(&place, request, reply, problem);
+}
+
+int files_write(struct wire_view request, struct wire_out *reply, struct problem *problem) {
+    struct journal journal;
+    if (journal_open(&journal, request))
+        journal_follow_writes(&journal);
+    int result = write_file(request, reply, problem);
+    struct sealed sealed = seal_journal(&journal);
+    sealed_write(&sealed, reply);
+    return result < 0 ? sealed_explain(&sealed, problem) : 0;
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "budget/budget.h"
+#include "runner/core/spool_news.h"
 
 enum { MAX_TASKS_PER_KEY = 64, REPLY_FD = 3, READ_AT_ONCE = 64 * 1024, LONGEST_MS = 120000 };
 
@@ -17,7 +18,7 @@ struct task {
     int64_t deadline_ms;
     struct wire_out reply;
     struct claim claim;
-    bool is_write;
+    bool is_write, is_recorded;
 };
 
 static struct task *tasks;
@@ -78,6 +79,7 @@ int task_start(struct sender sender, task_work *work, const struct wire_frame *r
                            .sender = sender,
                            .fd = -1,
                            .is_write = request->type == WIRE_WRITE,
+                           .is_recorded = wire_has(request->fields, TAG_RECORD),
                            .deadline_ms = loop_now_ms() +
                                           wire_count(request->fields, TAG_TIMEOUT_MS, LONGEST_MS) };
     if (claim_place(task, request->fields, problem) < 0 ||
@@ -111,6 +113,8 @@ static void task_finish(struct task *task) {
         wire_put_frame(&task->sender.outbox->bytes, task->sender.number, frame.type, frame.fields);
     else if (task->sender.outbox)
         reply_send_problem(&problem, task->sender);
+    if (task->is_recorded)
+        spool_news_note();
     task_free(task);
 }
 

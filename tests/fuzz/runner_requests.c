@@ -8,6 +8,7 @@
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
 #include "runner/requests.h"
+#include "runner/tasks/changes.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe.h"
@@ -53,7 +54,7 @@ static int no_work(struct wire_view request, struct wire_out *reply, struct prob
 task_work files_read __attribute__((alias("no_work"))),
     files_write __attribute__((alias("no_work"))), probe_run __attribute__((alias("no_work"))),
     survey_run __attribute__((alias("no_work"))), listeners_list __attribute__((alias("no_work"))),
-    proctree_list __attribute__((alias("no_work")));
+    proctree_list __attribute__((alias("no_work"))), changes_list __attribute__((alias("no_work")));
 
 static void turn(void) {
     jobs_turn();

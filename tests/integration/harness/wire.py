@@ -6,14 +6,16 @@ Type = enum.IntEnum(
     "Type",
     dict(HELLO=1, REPLY=2, ERROR=3, FORGET=4, START=5, JOB=6, JOBS=7, READ=8, WRITE=9, PROBE=10)
     | dict(LISTENERS=11, PROCESSES=12, PACK=13, UNPACK=14, SIGNAL=15, SURVEY=16, ENTRY=32, CONTENT=33, END=34)
-    | dict(WATCH=17, VISIT=18, LEAVE=19),
+    | dict(WATCH=17, VISIT=18, LEAVE=19, AWAIT_CHANGES=20, CHANGES=21, UNDO=22),
 )
 # Each run of names counts up from its number.
 TAG_RUNS = {
     1: "protocol problem text item timeout_ms feature advice watching",
+    9: "record change gap required refused before after",
     16: "job command owner cwd env uid gid max_memory max_cpu terminal lossless",
     27: "in_app user group capabilities no_new_privileges",
     32: "stdin close_stdin kill rows columns until wait_ms max with_tail stdout_offset stderr_offset detach",
+    44: "force digest",
     48: "running exit_code signal timed_out oom_killed duration_ms has_children stdout stderr tail",
     58: "contains next readable listable disk_full in_place",
     64: "path root link offset size data old_data mode kind more name exclude mtime inode created_us",

@@ -1,0 +1,23 @@
+// Ends a journal: compares each path with what is there now, and leaves a manifest of those that
+// differ.
+#pragma once
+
+#include "changes/journal.h"
+
+// What a call's result says of its recording.
+struct sealed {
+    char id[CHANGE_ID_LENGTH + 1]; // "" if the spool has no such change
+    enum wire_gap gap;             // then: why something may have changed all the same
+    bool has_refused;              // a write, since it could not be recorded
+};
+
+// Closes the journal. The process has the root in which it was recorded.
+struct sealed seal_journal(struct journal *journal);
+
+// Seals a journal in the spool as incomplete, if its writer has died.
+void seal_abandoned(const char *id);
+
+// Writes CHANGE, GAP and REFUSED, as far as they apply.
+void sealed_write(const struct sealed *sealed, struct wire_out *out);
+// For a request that has failed: says so if that was for want of a record. Returns -1.
+int sealed_explain(const struct sealed *sealed, struct problem *problem);

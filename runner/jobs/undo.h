@@ -1,0 +1,8 @@
+// The job that undoes a change. Its stdin is frames: an ENTRY for each piece of the manifest, a
+// CONTENT for each piece of the copies, and END.
+#pragma once
+
+#include "changes/journal.h"
+
+// Nothing changes until all of that has arrived.
+int undo_run(struct wire_view request, struct journal *journal, struct problem *problem);

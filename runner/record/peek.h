@@ -1,0 +1,24 @@
+// Looks into a job's thread while its system call is held: at its memory, and at the paths it
+// names.
+#pragma once
+
+#include "files/place.h"
+
+enum peek {
+    PEEK_FOUND,
+    PEEK_NOTHING, // the call will fail, or is about nothing that could be recorded
+    PEEK_UNSEEN,  // the thread is closed to us, as after it changed its user with no exec
+};
+
+// Reads up to `size` bytes. What lies past the end of its memory stays as it was.
+enum peek peek_memory(int thread, uint64_t address, void *bytes, size_t size);
+
+struct peek_path {
+    int thread;
+    int folder;       // a descriptor of the thread's, or AT_FDCWD
+    uint64_t address; // of the path; with none or an empty one, the descriptor itself is meant
+    bool follows;     // a link at the path's end
+};
+
+// The place's path has no link in it, and is one under our own root.
+enum peek peek_place(const struct peek_path *path, struct place *place);

@@ -1,0 +1,47 @@
+// The system calls that can change a file, and the seccomp filter that holds each until it is
+// recorded.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum effect {
+    EFFECT_OPENS,     // `flags` are those of open
+    EFFECT_OPENS_HOW, // `flags` points to them
+    EFFECT_WRITES,
+    EFFECT_CREATES,
+    EFFECT_REMOVES,
+    EFFECT_SETS_STATUS, // any `flags` are AT_ flags
+    EFFECT_SETS_LINK_STATUS,
+    EFFECT_LINKS,
+    EFFECT_MOVES, // any `flags` are those of renameat2
+};
+
+// Each member is the number of an argument, from 1, or 0 for none.
+struct trap_operand {
+    unsigned char folder, path;
+};
+
+struct trap {
+    int number;
+    enum effect effect;
+    struct trap_operand first, second;
+    unsigned char flags;
+};
+
+// A call that is being held.
+struct trapped {
+    uint64_t id;
+    int thread;
+    const struct trap *trap; // NULL for a program of another architecture
+    uint64_t arguments[7];   // from 1
+};
+
+// Filters this process and all that it starts, which sets no-new-privileges. Gives the listener, or
+// -1. It uses only its stack, and so may follow a vfork.
+int traps_install(void);
+
+// The rest take the listener. The first returns false if the call has gone meanwhile.
+bool traps_receive(int listener, struct trapped *call);
+// Lets the call go ahead, or with an errno makes it fail.
+void traps_answer(int listener, const struct trapped *call, int error);
