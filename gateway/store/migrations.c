@@ -1,0 +1,59 @@
+#include "gateway/store/migrations.h"
+
+#include <stdlib.h>
+
+#include "base/alloc.h"
+
+// A step that has been released never changes. Add another.
+static const char *const steps[] = {
+    // A change's copies are cut into pieces, and equal pieces share one chunk.
+    "CREATE TABLE changes ("
+    "  number INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  lineage TEXT NOT NULL, id TEXT NOT NULL, app_id TEXT NOT NULL,"
+    "  time INTEGER NOT NULL, size INTEGER NOT NULL,"
+    "  is_collected INTEGER NOT NULL DEFAULT 0, is_undone INTEGER NOT NULL DEFAULT 0,"
+    "  why_not TEXT, label JSON, summary JSON, manifest BLOB,"
+    "  UNIQUE (lineage, id));"
+    "CREATE INDEX changes_by_time ON changes (time, size);"
+    "CREATE INDEX changes_by_lineage ON changes (lineage, time);"
+    "CREATE TABLE chunks (hash TEXT PRIMARY KEY, data BLOB NOT NULL);"
+    "CREATE TABLE pieces ("
+    "  change INTEGER NOT NULL REFERENCES changes ON DELETE CASCADE,"
+    "  position INTEGER NOT NULL, hash TEXT NOT NULL,"
+    "  PRIMARY KEY (change, position)) WITHOUT ROWID;"
+    "CREATE INDEX pieces_by_hash ON pieces (hash);"
+    "CREATE VIEW copies AS SELECT change, position, hash, data FROM pieces JOIN chunks USING "
+    "(hash);"
+    "CREATE TRIGGER add_piece INSTEAD OF INSERT ON copies BEGIN"
+    "  INSERT OR IGNORE INTO chunks VALUES (new.hash, new.data);"
+    "  INSERT OR IGNORE INTO pieces VALUES (new.change, new.position, new.hash);"
+    "END;"
+    "CREATE TRIGGER drop_unused_chunk AFTER DELETE ON pieces BEGIN"
+    "  DELETE FROM chunks WHERE hash = old.hash"
+    "    AND NOT EXISTS (SELECT 1 FROM pieces WHERE hash = old.hash);"
+    "END;",
+};
+
+static int read_version(void *version, int count, char **values, char **names) {
+    *(size_t *)version = strtoul(values[0], NULL, 10);
+    return 0;
+}
+
+int migrations_run(sqlite3 *connection, struct error *err) {
+    size_t version = 0;
+    int result = sqlite3_exec(connection, "BEGIN IMMEDIATE; PRAGMA user_version", read_version,
+                              &version, NULL);
+    if (version > COUNT(steps))
+        return error_set(err, ERR_INVALID,
+                         "a later sidebox wrote it, in version %zu, and this one knows %zu",
+                         version, COUNT(steps));
+    // Nothing is written if nothing is due, so a gateway still starts on a full disk.
+    auto_free char *end = version == COUNT(steps)
+                              ? xstrdup("COMMIT")
+                              : xformat("PRAGMA user_version = %zu; COMMIT", COUNT(steps));
+    while (result == SQLITE_OK && version < COUNT(steps))
+        result = sqlite3_exec(connection, steps[version++], NULL, NULL, NULL);
+    if (result != SQLITE_OK || sqlite3_exec(connection, end, NULL, NULL, NULL) != SQLITE_OK)
+        return error_set(err, ERR_UNAVAILABLE, "%s", sqlite3_errmsg(connection));
+    return 0;
+}

@@ -1,0 +1,146 @@
+#include "gateway/store/store.h"
+
+#include <ev.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/alloc.h"
+#include "base/list.h"
+#include "base/log.h"
+#include "gateway/store/database.h"
+
+struct store {
+    struct database *database;
+    pthread_t thread;
+    ev_async has_finished;
+    pthread_mutex_t mutex; // guards the rest
+    pthread_cond_t has_work;
+    struct list waiting, finished;
+    bool is_closing;
+};
+
+// The loop makes and frees it. In between, the thread alone touches its last three fields.
+struct task {
+    struct op op;
+    struct node node;
+    store_done *done;
+    void *owner;
+    atomic_bool is_cancelled;
+    struct transaction *transaction;
+    json_object *rows;
+    struct error err;
+};
+
+static void task_free(struct task *task) {
+    transaction_free(task->transaction);
+    json_object_put(task->rows);
+    free(task);
+}
+
+static struct task *take_first(struct list *list) {
+    struct task *task = list_first(list, struct task);
+    if (task)
+        list_remove(&task->node);
+    return task;
+}
+
+static void *work(void *owner) {
+    struct store *store = owner;
+    pthread_mutex_lock(&store->mutex);
+    while (store->waiting.count || !store->is_closing) {
+        struct task *task = take_first(&store->waiting);
+        if (!task) {
+            pthread_cond_wait(&store->has_work, &store->mutex);
+            continue;
+        }
+        pthread_mutex_unlock(&store->mutex);
+        if (!task->is_cancelled)
+            task->rows = database_run(store->database, task->transaction, &task->err);
+        pthread_mutex_lock(&store->mutex);
+        list_append(&store->finished, &task->node);
+        ev_async_send(EV_DEFAULT, &store->has_finished);
+    }
+    pthread_mutex_unlock(&store->mutex);
+    return NULL;
+}
+
+static void on_finished(struct ev_loop *loop, ev_async *watcher, int events) {
+    struct store *store = CONTAINER_OF(watcher, struct store, has_finished);
+    struct list finished = { 0 };
+    pthread_mutex_lock(&store->mutex);
+    list_move_all(&store->finished, &finished);
+    pthread_mutex_unlock(&store->mutex);
+    for (struct task *task; (task = take_first(&finished)); task_free(task)) {
+        if (task->err.kind)
+            log_warn("the state database failed", "error", task->err.text);
+        if (task->is_cancelled || !task->done)
+            continue;
+        op_end(&task->op);
+        task->done(task->owner, task->rows, task->err.kind ? &task->err : NULL);
+    }
+}
+
+struct store *store_open(const char *folder, struct error *err) {
+    struct database *database = database_open(folder, err);
+    if (!database)
+        return NULL;
+    struct store *store = xalloc(sizeof *store);
+    *store = (struct store){ database, .mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .has_work = PTHREAD_COND_INITIALIZER };
+    ev_async_init(&store->has_finished, on_finished);
+    ev_async_start(EV_DEFAULT, &store->has_finished);
+    // Signals are the loop's.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&store->thread, NULL, work, store) != 0)
+        must(NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return store;
+}
+
+void store_close(struct store *store) {
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->mutex);
+    store->is_closing = true;
+    pthread_cond_signal(&store->has_work);
+    pthread_mutex_unlock(&store->mutex);
+    pthread_join(store->thread, NULL);
+    ev_async_stop(EV_DEFAULT, &store->has_finished);
+    for (struct task *task; (task = take_first(&store->finished));)
+        task_free(task);
+    database_close(store->database);
+    free(store);
+}
+
+static void task_cancel(struct op *op) {
+    CONTAINER_OF(op, struct task, op)->is_cancelled = true;
+}
+
+void store_run(struct store *store, struct op **slot, struct transaction *transaction,
+               store_done *done, void *owner) {
+    struct task *task = xalloc(sizeof *task);
+    *task = (struct task){ .done = slot ? done : NULL, .owner = owner, .transaction = transaction };
+    if (slot)
+        op_begin(&task->op, slot, task_cancel);
+    pthread_mutex_lock(&store->mutex);
+    list_append(&store->waiting, &task->node);
+    pthread_cond_signal(&store->has_work);
+    pthread_mutex_unlock(&store->mutex);
+}
+
+void store_ask(struct store *store, struct op **slot, const char *sql, const struct value *values,
+               store_done *done, void *owner) {
+    struct transaction *transaction = NULL;
+    transaction_add(&transaction, sql, values);
+    store_run(store, slot, transaction, done, owner);
+}
+
+struct wire_view store_bytes(json_object *row, const char *column) {
+    json_object *value = json_get(row, column);
+    return json_is_string(value) ? (struct wire_view){ json_object_get_string(value),
+                                                       (size_t)json_object_get_string_len(value) }
+                                 : (struct wire_view){ 0 };
+}

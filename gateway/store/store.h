@@ -1,0 +1,27 @@
+// The state database. SQLite runs on a thread of its own, one transaction after another.
+#pragma once
+
+#include "base/json.h"
+#include "base/op.h"
+#include "gateway/store/transaction.h"
+
+struct store;
+
+// With a NULL folder it is held in memory. An older schema is brought up to date.
+struct store *store_open(const char *folder, struct error *err);
+void store_close(struct store *store); // finishes what has to be written
+
+// `rows` are those of all the statements, as objects. A column whose type is JSON comes parsed, and
+// a BLOB as a string of any bytes.
+typedef void store_done(void *owner, json_object *rows, const struct error *err);
+
+// Takes the transaction. If it is cancelled before its turn it does not run; with no slot it always
+// does.
+void store_run(struct store *store, struct op **slot, struct transaction *transaction,
+               store_done *done, void *owner);
+// The same for one statement.
+void store_ask(struct store *store, struct op **slot, const char *sql, const struct value *values,
+               store_done *done, void *owner);
+
+// Lends a BLOB of a row.
+struct wire_view store_bytes(json_object *row, const char *column);
