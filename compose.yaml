@@ -51,6 +51,10 @@ services:
       <<: *settings
       SIDEBOX_KEYS_FILE: /var/lib/sidebox/keys.json
       SIDEBOX_AUDIT_LOG: /var/lib/sidebox/audit.log
+      SIDEBOX_STATE_DIR: /var/lib/sidebox
+      SIDEBOX_UNDO: ${SIDEBOX_UNDO:-}
+      SIDEBOX_KEEP: ${SIDEBOX_KEEP:-}
+      SIDEBOX_KEEP_SIZE: ${SIDEBOX_KEEP_SIZE:-}
       SIDEBOX_ALLOWED_HOSTS: ${SIDEBOX_ALLOWED_HOSTS:-}
       SIDEBOX_ALLOWED_ORIGINS: ${SIDEBOX_ALLOWED_ORIGINS:-}
     ports:

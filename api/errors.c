@@ -16,6 +16,8 @@ const struct code errors_table[] = {
       "The tool needs a sandbox, and the app is down" },
     { ERR_SANDBOX_RESTARTED, 409, "sandbox_restarted",
       "The job was lost with its sandbox, and is not run again" },
+    { ERR_CHANGED_SINCE, 409, "conflict",
+      "The change cannot be undone as things are, and nothing was touched" },
     { ERR_TOO_LARGE, 413, "too_large", "Past a limit on size" },
     { ERR_BLOCKED, 422, "blocked_command", "The guard rail refused the command" },
     { ERR_TOO_MANY, 429, "too_many_requests", "Past a limit on calls, jobs or connections" },

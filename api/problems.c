@@ -2,10 +2,10 @@
 
 int problem_as_error(const struct problem *problem, struct error *err) {
     static const enum error_kind kinds[] = {
-        [PROBLEM_FAILED] = ERR_UNAVAILABLE,    [PROBLEM_INVALID] = ERR_INVALID,
-        [PROBLEM_NOT_FOUND] = ERR_NOT_FOUND,   [PROBLEM_FORBIDDEN] = ERR_FORBIDDEN,
-        [PROBLEM_TOO_LARGE] = ERR_TOO_LARGE,   [PROBLEM_TOO_MANY] = ERR_TOO_MANY,
-        [PROBLEM_TIMED_OUT] = ERR_UNAVAILABLE,
+        [PROBLEM_FAILED] = ERR_UNAVAILABLE,     [PROBLEM_INVALID] = ERR_INVALID,
+        [PROBLEM_NOT_FOUND] = ERR_NOT_FOUND,    [PROBLEM_FORBIDDEN] = ERR_FORBIDDEN,
+        [PROBLEM_TOO_LARGE] = ERR_TOO_LARGE,    [PROBLEM_TOO_MANY] = ERR_TOO_MANY,
+        [PROBLEM_CONFLICT] = ERR_CHANGED_SINCE, [PROBLEM_TIMED_OUT] = ERR_UNAVAILABLE,
     };
     static const enum advice advice[] = {
         [WIRE_ADVICE_END_JOBS] = ADVICE_END_JOBS,

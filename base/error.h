@@ -17,7 +17,8 @@ enum error_kind {
     ERR_BLOCKED,
     ERR_TOO_MANY,
     ERR_UNAVAILABLE,
-    ERR_CONFLICT,
+    ERR_CONFLICT, // the Engine's
+    ERR_CHANGED_SINCE,
     ERR_DISCONNECTED, // the connection failed, so the other side may or may not have acted
 };
 

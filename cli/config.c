@@ -14,6 +14,10 @@ static int parse_log_format(const char *text, void *field, struct error *err) {
     return units_parse_choice(text, WORDS("text", "json"), field, err);
 }
 
+static int parse_size(const char *text, void *field, struct error *err) {
+    return units_parse_size(text, field, err);
+}
+
 static int parse_workers(const char *text, void *field, struct error *err) {
     return units_parse_count(text, 1, 256, field, err);
 }
@@ -63,7 +67,8 @@ enum {
     KEYS = FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE,
     RUNNERS = FOR_EXEC | FOR_SHELL,
     CONTROLS = FOR_START | FOR_STOP,
-    CLIENTS = RUNNERS | CONTROLS | FOR_STATUS | FOR_DIAGNOSE | FOR_CP | FOR_MCP,
+    CHANGES = FOR_CHANGES | FOR_DIFF | FOR_UNDO,
+    CLIENTS = RUNNERS | CHANGES | CONTROLS | FOR_STATUS | FOR_DIAGNOSE | FOR_CP | FOR_MCP,
 };
 
 #define AT(field) offsetof(struct config, field)
@@ -116,6 +121,14 @@ const struct setting config_table[] = {
       AT(gateway.keys_file), FOR_GATEWAY | KEYS },
     { "audit-log", "FILE", NULL, "Append JSON lines about every call; SIGHUP reopens it",
       settings_text, AT(gateway.audit_log), FOR_GATEWAY },
+    { "state-dir", "FOLDER", NULL, "Where changes are kept; without it, in memory, within 32 MiB",
+      settings_text, AT(gateway.state_dir), FOR_GATEWAY },
+    { "keep", "DURATION", "7d", "How long changes are kept", settings_duration, AT(gateway.keep),
+      FOR_GATEWAY },
+    { "keep-size", "SIZE", "1g", "How much is kept of changes, in all", parse_size,
+      AT(gateway.keep_size), FOR_GATEWAY },
+    { "undo", "MODE", NULL, "on, off or required, for apps with no label sandbox.undo",
+      policy_parse_undo, AT(policy.undo), FOR_GATEWAY },
     { "tls-cert", "FILE", NULL, "Serve HTTPS with this PEM certificate", settings_text,
       AT(gateway.tls_cert), FOR_GATEWAY },
     { "tls-key", "FILE", NULL, "The certificate's PEM key", settings_text, AT(gateway.tls_key),
@@ -152,11 +165,16 @@ const struct setting config_table[] = {
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
       AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
-      FOR_STATUS | FOR_DIAGNOSE | CONTROLS | FOR_KEY_LIST },
+      FOR_STATUS | FOR_DIAGNOSE | CONTROLS | CHANGES | FOR_KEY_LIST },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
       settings_text, AT(project), FOR_DIAGNOSE, 'p' },
     { "check", "TARGET", NULL, "A URL or host:port, as the app sees it, that shows it to be ready",
       settings_text, AT(check), FOR_START },
+    { "undo-on-failure", "IDS", NULL,
+      "Changes to undo, before a second try, if the app does not become ready", settings_list,
+      AT(undo_on_failure), FOR_START },
+    { "force", NULL, NULL, "Overwrite what was written since the change", settings_switch,
+      AT(force), FOR_UNDO, 'f', true },
     { "wait", "DURATION", "30s", "How long to wait until the app is ready", settings_duration,
       AT(wait), FOR_START },
     { "user", "USER", NULL,
@@ -173,11 +191,11 @@ const struct setting config_table[] = {
       AT(interactive), FOR_EXEC, 'i' },
     { "tty", NULL, NULL, "Run the command on a terminal", settings_switch, AT(tty), FOR_EXEC, 't' },
     { "rescue", NULL, NULL, "Use the rescue container, for an app that is down", settings_switch,
-      AT(rescue), RUNNERS | FOR_CP },
+      AT(rescue), RUNNERS | FOR_CP | FOR_UNDO },
     { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
       RUNNERS | FOR_CP },
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
-      RUNNERS | CONTROLS | FOR_CP },
+      RUNNERS | CONTROLS | FOR_CP | FOR_UNDO },
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
     { "rebuild", NULL, NULL, "Build it again, without the cache, for newer packages",
       settings_switch, AT(rebuild), FOR_TOOLBOX },

@@ -26,6 +26,9 @@ enum {
     FOR_DIAGNOSE = 1 << 15,
     FOR_START = 1 << 16, // and restart and signal
     FOR_STOP = 1 << 17,
+    FOR_CHANGES = 1 << 18,
+    FOR_DIFF = 1 << 19,
+    FOR_UNDO = 1 << 20,
 };
 
 struct config {
@@ -42,9 +45,9 @@ struct config {
 
     char *url, *user, *workdir, *in, *reason, *project, *check;
     double wait;
-    struct strings env;
+    struct strings env, undo_on_failure;
     double timeout; // 0 if it was not given, and negative for none
-    bool interactive, tty, rescue, json, quiet, rebuild;
+    bool interactive, tty, rescue, json, quiet, rebuild, force;
 };
 
 extern const struct setting config_table[];

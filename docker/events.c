@@ -7,8 +7,8 @@
 #include "base/timer.h"
 #include "base/timestamp.h"
 
-#define FILTERS                  \
-    "{\"type\":[\"container\"]," \
+#define FILTERS                             \
+    "{\"type\":[\"container\",\"volume\"]," \
     "\"event\":[\"create\",\"start\",\"kill\",\"die\",\"stop\",\"pause\",\"rename\",\"destroy\"]}"
 
 static const double FIRST_DELAY = 0.1, LONGEST_DELAY = 3, LASTING_STREAM = 1.5;
@@ -54,6 +54,11 @@ static void on_value(void *owner, json_object *value) {
         .time = json_get_int(value, "timeNano"),
         .may_be_replayed = json_get_int(value, "timeNano") < events->live_from,
     };
+    if (text_is(json_get_text(value, "Type"), "volume")) {
+        if (events->hooks.volume_gone && event.id && text_is(event.action, "destroy"))
+            events->hooks.volume_gone(events->hooks.owner, event.id, event.time);
+        return;
+    }
     if (event.action && event.name && text_is_hex(event.id, 64))
         events->hooks.event(events->hooks.owner, &event);
 }

@@ -19,6 +19,7 @@ struct docker_events_hooks {
     void (*lost)(void *owner, const struct error *err); // also after each failed attempt
     void (*event)(void *owner, const struct docker_event *event);
     void *owner;
+    void (*volume_gone)(void *owner, const char *name, int64_t time); // optional
 };
 
 void docker_events_start(struct docker *docker, struct op **slot,

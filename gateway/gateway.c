@@ -2,9 +2,12 @@
 
 #include <string.h>
 
+#include "gateway/changes/collect.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/server/routes.h"
 #include "gateway/server/stream_socket.h"
+
+enum { KEPT_IN_MEMORY = 32 << 20 };
 
 struct gateway {
     struct keyring keyring;
@@ -12,6 +15,7 @@ struct gateway {
     struct audit_file audit_file;
     struct local_apps local_apps;
     struct sessions sessions;
+    struct ledger ledger;
     struct peers peers;
     struct dispatcher dispatcher;
     struct server server;
@@ -30,6 +34,14 @@ static void on_signalled(struct local_apps *local_apps, const char *app_id, int 
                          int64_t time) {
     watch_note_signal(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions, app_id,
                       signal, time);
+}
+
+static void on_volume_gone(struct local_apps *local_apps, const char *name, int64_t time) {
+    ledger_forget_volume(&CONTAINER_OF(local_apps, struct gateway, local_apps)->ledger, name, time);
+}
+
+static void on_linked(struct sessions *sessions, struct session *session) {
+    collect_note_link(&CONTAINER_OF(sessions, struct gateway, sessions)->ledger, session);
 }
 
 static void on_revoked(struct keyring *keyring, const struct key *key) {
@@ -53,8 +65,13 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     struct gateway *gateway = xalloc(sizeof *gateway);
     *gateway = (struct gateway){
         .audit.secrets = &gateway->keyring.secrets,
-        .local_apps = { site, options->node, on_app_changed, on_paused, on_signalled },
-        .sessions.site = site,
+        .local_apps = { site, options->node, on_app_changed, on_paused, on_signalled,
+                        on_volume_gone },
+        .sessions = { site, on_linked },
+        .ledger = { .docker = site->docker,
+                    .keep = options->keep,
+                    .keep_size = options->state_dir ? options->keep_size
+                                                    : MIN(options->keep_size, KEPT_IN_MEMORY) },
         .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers },
                         &gateway->keyring,
                         &gateway->audit },
@@ -65,6 +82,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     if (check_origins(&options->allowed_origins, err) < 0 ||
         keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
         audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log, err) < 0 ||
+        !(gateway->ledger.store = store_open(options->state_dir, err)) ||
         peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
         !(gateway->server.http = http_server_start(&http, err))) {
         gateway_free(gateway);
@@ -72,6 +90,8 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     }
     gateway->dispatcher.services.url = gateway_url(gateway);
     gateway->keyring.revoked = on_revoked;
+    gateway->dispatcher.services.ledger = &gateway->ledger;
+    ledger_open(&gateway->ledger);
     local_apps_open(&gateway->local_apps);
     return gateway;
 }
@@ -85,6 +105,8 @@ void gateway_free(struct gateway *gateway) {
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);
     peers_close(&gateway->peers);
+    ledger_close(&gateway->ledger);
+    store_close(gateway->ledger.store);
     audit_file_close(&gateway->audit_file);
     keyring_close(&gateway->keyring);
     free(gateway);

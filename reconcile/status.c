@@ -152,6 +152,17 @@ static void on_debugger(void *owner, const struct docker_reply *reply, const str
     judge(query);
 }
 
+static void describe_undo(const struct query *query) {
+    const struct blueprint *blueprint = query->blueprint;
+    const char *why_not = blueprint_why_unrecorded(blueprint, true, false);
+    if (!why_not && !platform_can_record(docker_info(query->site->docker), blueprint->spec.runtime))
+        why_not = "this kernel or runtime cannot record commands";
+    json_object *undo = json_set_object(query->status, "undo");
+    json_set_bool(undo, "files", !blueprint_why_unrecorded(blueprint, false, false));
+    json_set_bool(undo, "commands", !why_not);
+    json_set_text(undo, "reason", why_not);
+}
+
 static void add_warning(json_object *status, const char *warning) {
     const char *earlier = json_get_text(status, "warning");
     json_set_format(status, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "; " : "",
@@ -176,6 +187,7 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
     query->blueprint = blueprint_keep(blueprint);
     describe(query->status, blueprint,
              query->observation.seen.name_is_taken ? NULL : query->observation.sandbox);
+    describe_undo(query);
     warn_of_platform(query);
     docker_inspect(query->site->docker, &query->step,
                    sandbox_name(container_id(query->observation.app), ROLE_DEBUGGER).text,

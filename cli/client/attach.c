@@ -111,8 +111,23 @@ static void note_start(struct attached *attached, json_object *message) {
     read_on(attached);
 }
 
+// Only for a person, so that a script's stderr stays the command's own.
+static void mention_change(json_object *result) {
+    json_object *change = json_get(result, "change");
+    if (!change || !isatty(STDERR_FILENO))
+        return;
+    const char *reason = json_get_text(change, "reason");
+    auto_free char *line =
+        xformat("change %s, of %d paths%s%s. %s", json_get_text_or(change, "id", ""),
+                (int)json_get_int(change, "files"), reason ? ", cannot be undone: " : "",
+                reason ? reason : "", json_get_text_or(result, "note", ""));
+    terminal_restore();
+    fprintf(stderr, "sidebox: %s\n", text_make_printable(line));
+}
+
 static void note_exit(struct attached *attached, json_object *result) {
     bool timed_out = json_get_bool(result, "timed_out");
+    mention_change(result);
     if (timed_out)
         error_format(attached->err, ERR_UNAVAILABLE,
                      "the command reached its time limit and was killed; raise it with --timeout");

@@ -19,8 +19,16 @@ static void print_outcome(json_object *result, bool is_stop) {
         buf_format(&line, "; the check gave: %s", json_get_text(check, "error"));
     client_print_lines("  | ", json_get_text(result, "logs"));
     client_print_lines("", line.data);
-    if (json_get_bool(result, "ready"))
+    if (json_get(result, "undone") ? !json_get(result, "first") : json_get_bool(result, "ready"))
         client_print_lines("", json_get_text(result, "note"));
+}
+
+static void print_outcomes(json_object *result, bool is_stop) {
+    if (json_get(result, "first"))
+        print_outcome(json_get(result, "first"), is_stop);
+    json_each (id, json_get(result, "undone"))
+        client_print_lines("Undid ", json_as_text(id));
+    print_outcome(result, is_stop);
 }
 
 static int control(const struct config *config, const char *action, char *const *words,
@@ -33,18 +41,23 @@ static int control(const struct config *config, const char *action, char *const 
     json_set_text(arguments, "check", config->check);
     json_set_number(arguments, "wait_seconds", config->wait);
     json_set_text(arguments, "reason", config->reason);
+    if (config->undo_on_failure.count)
+        json_set_words(arguments, "undo_on_failure",
+                       (const char *const *)config->undo_on_failure.items);
     auto_client client = { 0 };
     if (client_open(&client, config, err) < 0)
         return EXIT_FAILURE;
-    client.extra_wait = config->wait;
+    client.extra_wait = 2 * config->wait;
     auto_json *result = client_call(&client, "sandbox_control_app", arguments, err);
     if (!result)
         return EXIT_FAILURE;
     if (config->json)
         puts(json_pretty(result));
     else
-        print_outcome(result, is_stop);
-    return is_stop || json_get_bool(result, "ready") ? 0 : EXIT_FAILURE;
+        print_outcomes(result, is_stop);
+    // After an undo the app may be ready, but not with the change.
+    return is_stop || (json_get_bool(result, "ready") && !json_get(result, "first")) ? 0
+                                                                                     : EXIT_FAILURE;
 }
 
 int run_start(const struct config *config, char *const *words, struct error *err) {

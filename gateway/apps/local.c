@@ -159,11 +159,16 @@ static void on_lost(void *owner, const struct error *err) {
     log_error("cannot follow the Engine", "error", err->text);
 }
 
+static void on_volume_gone(void *owner, const char *name, int64_t time) {
+    struct local_apps *local_apps = owner;
+    local_apps->volume_gone(local_apps, name, time);
+}
+
 void local_apps_open(struct local_apps *local_apps) {
     local_apps->entries = json_new_object();
-    docker_events_start(
-        local_apps->site->docker, &local_apps->events,
-        &(struct docker_events_hooks){ on_connected, on_lost, on_event, local_apps });
+    docker_events_start(local_apps->site->docker, &local_apps->events,
+                        &(struct docker_events_hooks){ on_connected, on_lost, on_event, local_apps,
+                                                       on_volume_gone });
 }
 
 void local_apps_close(struct local_apps *local_apps) {

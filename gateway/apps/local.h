@@ -15,6 +15,7 @@ struct local_apps {
     void (*paused)(struct local_apps *local_apps, const char *app_id, enum role role);
     // The Engine has sent an app a signal, at this time on its clock.
     void (*signalled)(struct local_apps *local_apps, const char *app_id, int signal, int64_t time);
+    void (*volume_gone)(struct local_apps *local_apps, const char *name, int64_t time);
 
     json_object *entries;                        // by ID; see match.h
     json_object *unreadable, *listed_unreadable; // the names of containers that are left out
@@ -26,7 +27,7 @@ struct local_apps {
     char *last_error;
 };
 
-// The first five fields are the caller's to set.
+// The first six fields are the caller's to set.
 void local_apps_open(struct local_apps *local_apps);
 void local_apps_close(struct local_apps *local_apps);
 

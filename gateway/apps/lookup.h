@@ -14,7 +14,7 @@ struct lookup_request {
     // The entry (match.h) is lent. It has a `peer` if the app is on another host.
     void (*done)(void *owner, json_object *entry, const struct error *err);
     void *owner;
-    bool (*is_meant)(void *owner, const char *app_id); // optional: see struct match
+    bool (*is_meant)(void *owner, json_object *entry); // optional: see struct match
 };
 
 void lookup_start(struct op **slot, const struct lookup_request *request);

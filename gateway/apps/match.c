@@ -80,7 +80,7 @@ void match_consider(struct match *match, json_object *entry) {
         return;
     auto_free char *bare = at ? xstrndup(asked, (size_t)(at - asked)) : NULL;
     const char *id = json_get_text_or(entry, "id", "");
-    bool is_meant = !match->name && match->is_meant && match->is_meant(match->owner, id);
+    bool is_meant = !match->name && match->is_meant && match->is_meant(match->owner, entry);
     int rank = is_meant ? BY_ID : rank_of(bare ? bare : asked, entry);
     if (rank == NO_MATCH || !key_reaches(match->key, json_get_text_or(entry, "app", "")))
         return;

@@ -16,7 +16,7 @@ struct match {
     const char *name; // NULL if the caller left it out
     const struct key *key;
     // Optional: with no name, an app that this picks counts as named by its ID.
-    bool (*is_meant)(void *owner, const char *app_id);
+    bool (*is_meant)(void *owner, json_object *entry);
     void *owner;
     int rank;
     json_object *matches; // an array

@@ -10,7 +10,7 @@ enum argument_type {
     ARGUMENT_INTEGER,
     ARGUMENT_NUMBER,
     ARGUMENT_SWITCH,
-    ARGUMENT_LIST, // of text, each NAME=value
+    ARGUMENT_LIST, // of text; an object stands for one of NAME=value
 };
 
 struct argument {

@@ -57,8 +57,8 @@ void call_use_session(struct call *call, enum role role) {
 
 enum role call_asked_role(const struct call *call) {
     enum role role;
-    if (call->tool->points_to && call->app_id &&
-        call->tool->points_to(call->arguments, call->app_id, &role))
+    if (call->tool->points_to && call->app &&
+        call->tool->points_to(call->arguments, call->app, &role))
         return role;
     if (!text_is(json_get_text_or(call->arguments, argument_in.name, "sandbox"), "sandbox"))
         return ROLE_DEBUGGER;

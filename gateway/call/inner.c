@@ -30,13 +30,13 @@ static void begin(void *owner) {
 }
 
 void inner_start(const struct call *outer, struct op **slot, const struct inner_request *request) {
-    assert(request->tool->scope == SCOPE_READ);
+    assert(request->tool->scope <= outer->tool->scope);
     struct inner *inner = xalloc(sizeof *inner);
     *inner = (struct inner){
         .call = { request->tool, outer->caller, NULL, outer->services, timer_now(),
                   json_object_get(request->arguments), json_new_object(),
                   json_object_get(request->app), json_get_text(request->app, "id"),
-                  .ended = on_ended },
+                  .answer_by = outer->answer_by, .ended = on_ended },
         .done = request->done,
         .owner = request->owner,
     };

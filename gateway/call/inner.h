@@ -1,4 +1,5 @@
-// Runs a read tool as a part of another call, with that call's key and services. It is not audited.
+// Runs a tool of no higher scope as a part of another call, with that call's key and services. It
+// is not audited.
 #pragma once
 
 #include "gateway/call/call.h"

@@ -4,9 +4,10 @@
 
 #include "gateway/apps/local.h"
 #include "gateway/apps/peers.h"
+#include "gateway/changes/ledger.h"
 #include "gateway/sandbox/session.h"
 
-enum { USES_ENGINE = 1 << 0, USES_SANDBOX = 1 << 1, USES_APPS = 1 << 2 };
+enum { USES_ENGINE = 1 << 0, USES_SANDBOX = 1 << 1, USES_APPS = 1 << 2, USES_CHANGES = 1 << 3 };
 
 struct services {
     const struct site *site;   // USES_ENGINE
@@ -16,4 +17,6 @@ struct services {
     struct local_apps *local_apps;
     struct peers *peers;
     const char *url; // of this gateway
+
+    const struct ledger *ledger; // USES_CHANGES
 };

@@ -26,7 +26,8 @@ struct tool {
 
     // Optional: whether the arguments point to this app, when they name none; and to which of its
     // containers, in place of `in` and `rescue`.
-    bool (*points_to)(json_object *arguments, const char *app_id, enum role *role);
+    bool (*points_to)(json_object *arguments, json_object *entry, enum role *role);
+    const struct argument *pointer; // the one that does so; with it, a call covers one app
     // Optional: refuses the call before it is recorded as started.
     int (*check)(json_object *arguments, struct error *err);
     // Ends, now or later, with call_succeed or call_fail.

@@ -170,10 +170,10 @@ static void on_app_found(void *owner, json_object *entry, const struct error *er
         check_and_hold(dispatch);
 }
 
-static bool is_pointed_to(void *owner, const char *app_id) {
+static bool is_pointed_to(void *owner, json_object *entry) {
     const struct call *call = &((struct dispatch *)owner)->call;
     enum role role;
-    return call->tool->points_to && call->tool->points_to(call->arguments, app_id, &role);
+    return call->tool->points_to && call->tool->points_to(call->arguments, entry, &role);
 }
 
 static void find_app(struct dispatch *dispatch) {
@@ -253,7 +253,9 @@ static int read_arguments(struct dispatch *dispatch, struct error *err) {
 }
 
 static bool covers_many_apps(const struct call *call) {
+    const struct argument *pointer = call->tool->pointer;
     return !json_get(call->arguments, argument_app.name) &&
+           !(pointer && json_get(call->arguments, pointer->name)) &&
            (call->tool->covers_all_apps || json_get(call->arguments, argument_project.name));
 }
 
@@ -276,6 +278,7 @@ static struct services services_for(const struct tool *tool, const struct servic
     struct services own = tool->uses & USES_APPS ? *all : (struct services){ 0 };
     own.site = tool->uses & USES_ENGINE ? all->site : NULL;
     own.sessions = tool->uses & USES_SANDBOX ? all->sessions : NULL;
+    own.ledger = tool->uses & USES_CHANGES ? all->ledger : NULL;
     return own;
 }
 

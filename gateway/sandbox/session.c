@@ -25,6 +25,7 @@ static void session_free(void *owner) {
     op_cancel(&session->work);
     op_cancel(&session->tidying);
     op_cancel(&session->control);
+    op_cancel(&session->collector);
     op_cancel(&session->watching);
     op_cancel(&session->watch_over);
     op_cancel(&session->idle);
@@ -60,10 +61,13 @@ struct session *session_use(struct sessions *sessions, const char *app_id, enum 
     return session;
 }
 
-// A link is kept while it is the only way to end jobs before their app stops.
+// A link is kept while it is the only way to end jobs before their app stops, or to collect what
+// they change.
 static void on_idle(void *owner) {
     struct session *session = owner;
-    if (session->watch_tried_at > 0 && !session->is_watched && link_is_ready(session->link))
+    bool is_needed =
+        (session->watch_tried_at > 0 && !session->is_watched) || session->has_lasting_record;
+    if (is_needed && link_is_ready(session->link))
         timer_start(&session->idle, IDLE_SECONDS, on_idle, session);
     else
         session_free(session);
@@ -125,6 +129,8 @@ static void on_link_ready(void *owner) {
     struct session *session = owner;
 
     metric_add(&links_opened, NULL, NULL, 1);
+    if (session->sessions->linked)
+        session->sessions->linked(session->sessions, session);
     auto_wire owed = session->owed_kills;
     session->owed_kills = (struct wire_out){ 0 };
     wire_each (id, wire_written(&owed), TAG_JOB) {

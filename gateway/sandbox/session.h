@@ -6,8 +6,12 @@
 #include "gateway/sandbox/link.h"
 #include "reconcile/pass.h"
 
+struct session;
+
 struct sessions {
     const struct site *site;
+    void (*linked)(struct sessions *sessions,
+                   struct session *session); // optional: for each new link
     struct list all;
 };
 
@@ -59,6 +63,10 @@ struct session {
     double watch_tried_at;
     struct op *watching, *watch_over;
     struct list watch_waiters;
+
+    // For the changes in its spool.
+    struct op *collector;
+    bool has_lasting_record; // a job that is recorded has outlasted its call, so the link is kept
 
     // A request that controls the app. It is kept here so that it goes on if its caller leaves.
     struct op *control;

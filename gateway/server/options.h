@@ -2,8 +2,11 @@
 #pragma once
 
 #include "base/text.h"
+#include <stdint.h>
 
 struct gateway_options {
-    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node;
+    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node, *state_dir;
+    double keep;
+    int64_t keep_size;
     struct strings allowed_origins, allowed_hosts, peers;
 };

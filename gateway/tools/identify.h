@@ -5,9 +5,10 @@
 #include "gateway/call/call.h"
 #include "reconcile/plan/account.h"
 
-// The user is lent. With `is_guess`, a file could not be read, so groups may be missing.
-typedef void identify_done(struct call *call, const struct app_user *user, bool is_guess);
+// The user is lent, and NULL after an error. With `is_guess`, a file could not be read, so groups
+// may be missing.
+typedef void identify_done(struct call *call, const struct app_user *user, bool is_guess,
+                           const struct error *err);
 
-// Uses call->step and call->state. After an error the call fails instead of `done` being called.
-// Without `needs_home`, the user's home may be wrong.
+// Uses call->step. Without `needs_home`, the user's home may be wrong.
 void identify_start(struct call *call, bool needs_home, identify_done *done);

@@ -1,7 +1,7 @@
 #include "gateway/tools/table.h"
 
 extern const struct tool tool_diagnose, tool_status, tool_inspect_app, tool_list_processes,
-    tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_control_app;
+    tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_changes;
 
 const struct tool *const tools[] = {
     &tool_diagnose,
@@ -11,10 +11,12 @@ const struct tool *const tools[] = {
     &tool_read_file,
     &tool_list_processes,
     &tool_check_connectivity,
+    &tool_changes,
     &tool_exec_command,
     &tool_job,
     &tool_write_file,
     &tool_edit_file,
+    &tool_undo,
     &tool_reset,
     &tool_control_app,
     NULL,

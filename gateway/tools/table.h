@@ -9,7 +9,8 @@ extern const struct tool *const tools[]; // those of MCP and REST; ends with NUL
 const struct tool *tool_find(const char *name, enum scope scope, struct error *err);
 
 // Other tools use these through inner.h.
-extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity;
+extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity, tool_undo,
+    tool_control_app;
 
 // These stream, and are reached by their routes.
 extern const struct tool tool_stream, tool_copy_in, tool_copy_out;

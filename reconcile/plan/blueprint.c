@@ -199,6 +199,8 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .spec = *spec,
         .role = facts->role,
         .is_toolbox = !spec->image,
+        .app_name = xstrdup(container_name(facts->app)),
+        .is_task = json_get(container_labels(facts->app), "com.docker.swarm.task.id"),
         .escapes_remap = access_escapes_remap(facts),
         .allows_visitor = access_allows_visitor(facts->app, spec, policy),
         .stop_signal =
@@ -245,6 +247,17 @@ bool blueprint_exposes_network_files(json_object *sandbox, json_object *app) {
            *json_get_text_or(app, "HostnamePath", "");
 }
 
+// Recording keeps set-user-ID programs such as sudo from gaining privilege, and can make a
+// redirection fail in BusyBox's shell. The toolbox has neither.
+const char *blueprint_why_unrecorded(const struct blueprint *blueprint, bool is_command,
+                                     bool is_in_app) {
+    if (blueprint->spec.undo == UNDO_OFF)
+        return "sandbox.undo is off";
+    if (blueprint->spec.undo == UNDO_UNSET && is_command && (is_in_app || !blueprint->is_toolbox))
+        return "outside the toolbox, commands are recorded only with sandbox.undo=on";
+    return NULL;
+}
+
 struct blueprint *blueprint_keep(struct blueprint *blueprint) {
     if (blueprint)
         blueprint->references++;
@@ -258,6 +271,7 @@ void blueprint_drop(struct blueprint *blueprint) {
     mounts_free(&blueprint->mounts);
 
     free(blueprint->why_closed);
+    free(blueprint->app_name);
     free(blueprint->why_no_debugger);
     json_object_put(blueprint->app);
     free(blueprint);

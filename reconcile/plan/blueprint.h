@@ -18,6 +18,8 @@ struct blueprint {
     int64_t app_started;
     double idle_limit;
     char hash[17];
+    char *app_name;
+    bool is_task;                       // of Swarm
     char *why_closed, *why_no_debugger; // see access.h; the second includes the first
     json_object *app;                   // inspected; kept only for a debugger
 };
@@ -37,3 +39,7 @@ json_object *blueprint_request(const struct blueprint *blueprint, json_object *a
 bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint);
 // Whether an inspected sandbox can write to the app's hosts, resolv.conf and hostname.
 bool blueprint_exposes_network_files(json_object *sandbox, json_object *app);
+
+// Lends why the labels and settings leave a write unrecorded, or NULL if it is recorded.
+const char *blueprint_why_unrecorded(const struct blueprint *blueprint, bool is_command,
+                                     bool is_in_app);

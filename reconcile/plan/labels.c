@@ -144,6 +144,10 @@ const struct label labels_table[] = {
     { "operate", "on",
       "`false` keeps `operate` keys out of the app, and gives it no [debugger](inside.md)",
       settings_switch, AT(operate), any_value, no_allow },
+    { "undo", "`--undo`",
+      "`on`, `off` or `required`: whether writes are [recorded](changes.md), and fail if they "
+      "cannot be",
+      policy_parse_undo, AT(undo), any_value, no_allow },
     { "secrets", "off", "Share the mounts under `/run/secrets`. Needs `--allow secrets`",
       settings_switch, AT(secrets), if_no_secrets, allow_secrets },
     { "cap-add", "", "Capabilities to add, between commas. Each needs `--allow cap:NAME`",
@@ -298,6 +302,7 @@ int labels_parse(json_object *labels, const struct policy *policy, struct spec *
                            .cpus = policy->cpus,
                            .pids = policy->pids,
                            .timeout = 300,
+                           .undo = policy->undo,
                            .operate = true,
                            .user = xstrdup("0:0") };
     auto_json *given = json_new_object();

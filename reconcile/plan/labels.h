@@ -15,6 +15,7 @@ struct spec {
     int64_t memory, pids;
     double cpus, timeout;
     enum volumes volumes;
+    enum undo undo;
     bool no_network, locked, secrets, operate;
     char *user;    // "app" or "uid:gid"
     char *runtime; // NULL for the Engine's

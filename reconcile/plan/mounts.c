@@ -237,6 +237,7 @@ void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
         struct mount *mount = add_mount(mounts, json_get_text_or(mounted, "Destination", ""),
                                         json_get_text(mounted, "Type"));
         mount->source = xstrdup(json_get_text_or(mounted, "Source", ""));
+        mount->name = xstrdup(json_get_text(mounted, "Name"));
         mount->read_only = !json_get_bool(mounted, "RW") || facts->spec->volumes != VOLUMES_RW ||
                            mounts_is_network_file(mount->path);
         // Older Engines and kernels leave the mounts below a read-only one writable.
@@ -378,6 +379,7 @@ void mounts_free(struct mounts *mounts) {
         free(mount->path);
         free(mount->target);
         free(mount->source);
+        free(mount->name);
         free(mount->volume);
         free(mount->subpath);
     }

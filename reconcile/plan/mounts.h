@@ -11,6 +11,7 @@ struct mount {
     char *target;           // in the sandbox; NULL if it is withheld
     const char *reason;     // why it is withheld or moved, or NULL
     char *source;           // on the host
+    char *name;             // of a volume
     char *volume, *subpath; // set if it is to be mounted by name
     const char *type;       // "bind", "volume", "tmpfs" or "other"
     bool read_only, controls_host;

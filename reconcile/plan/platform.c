@@ -57,3 +57,9 @@ int64_t platform_root_uid(json_object *info) {
                ? strtoll(path_name(json_get_text_or(info, "DockerRootDir", "")), NULL, 10)
                : 0;
 }
+
+bool platform_can_record(json_object *info, const char *runtime) {
+    const char *kernel = json_get_text(info, "KernelVersion");
+    return !strstr(runtime ? runtime : json_get_text_or(info, "DefaultRuntime", ""), "runsc") &&
+           (!kernel || strverscmp(kernel, "5.5") >= 0);
+}

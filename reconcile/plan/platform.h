@@ -15,3 +15,6 @@ int platform_check_architecture(json_object *info, struct error *err);
 
 // The ID that the host gives to a container's root, which is 0 without userns-remap.
 int64_t platform_root_uid(json_object *info);
+
+// Whether a sandbox with this runtime, or NULL for the Engine's, can have its commands recorded.
+bool platform_can_record(json_object *info, const char *runtime);

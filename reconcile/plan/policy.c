@@ -73,3 +73,14 @@ char *policy_toolbox_name(const struct policy *policy) {
         xformat("%s\n%.*s", policy->toolbox_base, (int)embedded_toolbox_size, embedded_toolbox);
     return xformat("sidebox-toolbox:%.12s", crypto_sha256(recipe, strlen(recipe)).hex);
 }
+
+int policy_parse_undo(const char *text, void *field, struct error *err) {
+    bool is_on;
+    if (text_is_any_case(text, "required"))
+        *(enum undo *)field = UNDO_REQUIRED;
+    else if (units_parse_switch(text, &is_on, err) == 0)
+        *(enum undo *)field = is_on ? UNDO_ON : UNDO_OFF;
+    else
+        return error_set(err, ERR_INVALID, "'%.80s' is not known; write on, off or required", text);
+    return 0;
+}

@@ -5,6 +5,8 @@
 
 #include "base/settings.h"
 
+enum undo { UNDO_UNSET, UNDO_ON, UNDO_OFF, UNDO_REQUIRED };
+
 struct policy {
     char *image; // NULL for the toolbox
     int64_t memory, pids;
@@ -13,6 +15,7 @@ struct policy {
     struct strings allow;   // "secrets", "host-network", "host-reach", "cap:NAME", "runtime:NAME"
     struct strings include; // patterns for the names of containers that need no label
     bool share_by_name, has_debugger;
+    enum undo undo;
     double rescue_idle, debugger_idle;
 };
 
@@ -22,6 +25,7 @@ setting_parser policy_parse_memory;  // int64_t
 setting_parser policy_parse_cpus;    // double
 setting_parser policy_parse_pids;    // int64_t
 setting_parser policy_parse_sharing; // bool
+setting_parser policy_parse_undo;    // enum undo
 
 // Checks --allow, and brings each item to the one spelling that policy_allows expects.
 int policy_check_allow(struct policy *policy, struct error *err);

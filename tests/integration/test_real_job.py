@@ -25,6 +25,7 @@ require("https").createServer(pair, (q, s) => s.writeHead(204).end()).listen(344
 
 
 @pytest.mark.slow
+@pytest.mark.xdist_group("toolbox")
 def test_clone_install_run_and_probe(engine, daemons, tmp_path):
     engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
     toolbox = sidebox("toolbox", "--toolbox-base", images.BASE, env=engine.env).stdout.strip()
@@ -32,13 +33,18 @@ def test_clone_install_run_and_probe(engine, daemons, tmp_path):
     engine.docker("run", "--rm", "-v", "served:/served", toolbox, "bash", "-c", MAKE_REPOSITORY)
     engine.container("--network=shop", "-v", "served:/served", name="git", command="httpd -f -h /served")
     engine.container("--network=shop", name="db", command="httpd -f -p 5432")
-    engine.app("--network=shop")
+    engine.app("--network=shop", "-v", "data:/data")  # with a volume, its commands are recorded
     gateway = daemons.gateway("--toolbox-base", images.BASE, env={"SIDEBOX_IMAGE": None})
     with McpClient(gateway) as agent:
         assert "Successfully installed tiny" in agent.output((ROOT / "toolbox/check").read_text())
         agent.output("pip uninstall -y tiny; git clone http://git/project.git")
         agent.output("npm install --offline && pip install --no-index *.whl", cwd="project")
         assert agent.output("python3 -c 'import tiny; print(tiny.answer)'; [[ $0 == bash ]]") == "42\n"
+        assert (
+            gateway.exec("python3 -c 'print(1); import time; time.sleep(30)'", timeout_seconds=3)["stdout"]
+            == "1\n"
+        )
+        assert gateway.exec("cp -a project /data")["change"]["undoable"]
         job = {
             "job_id": agent.call("exec_command", command="node server.js", cwd="project", background=True)[
                 "job_id"

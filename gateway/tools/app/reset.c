@@ -1,6 +1,8 @@
 #include "base/timer.h"
 #include "gateway/call/call.h"
+#include "gateway/changes/collect.h"
 #include "gateway/tools/inspect.h"
+#include "gateway/tools/recording.h"
 #include "reconcile/gather.h"
 #include "reconcile/images.h"
 
@@ -27,6 +29,26 @@ static int reset_check(json_object *arguments, struct error *err) {
         "only a sandbox or a debugger can be replaced; sandbox_control_app restarts the app");
 }
 
+static void replace(void *owner) {
+    struct call *call = owner;
+    op_cancel(&call->timer);
+    call_prepare_sandbox(call, (struct prepare_request){ GOAL_REPLACE, .done = on_fresh });
+}
+
+static void on_swept(void *owner, const struct error *unused) {
+    replace(owner);
+}
+
+// Changes that are still in its spool would go with it. A broken sandbox is not waited for long.
+static void collect_first(struct call *call) {
+    enum { COLLECTING_SECONDS = 5 };
+    call_use_session(call, call_asked_role(call));
+    bool is_linked = link_is_ready(call->session->link);
+    timer_start(&call->timer, is_linked ? COLLECTING_SECONDS : 0, replace, call);
+    if (is_linked)
+        collect_sweep(call->session, &call->step, on_swept, call);
+}
+
 static void on_image(void *owner, const struct error *err) {
     struct call *call = owner;
     op_cancel(&call->timer);
@@ -34,7 +56,7 @@ static void on_image(void *owner, const struct error *err) {
         call_refuse(call, ERR_UNAVAILABLE, "the %s was kept, since no other could be made: %s",
                     roles[call_asked_role(call)].noun, err->text);
     else
-        call_prepare_sandbox(call, (struct prepare_request){ GOAL_REPLACE, .done = on_fresh });
+        collect_first(call);
 }
 
 static void on_image_late(void *owner) {
@@ -77,7 +99,7 @@ const struct tool tool_reset = {
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_rescue, &argument_in, &argument_reason),
     .is_idempotent = true,
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .check = reset_check,
     .run = reset_run,
 };

@@ -66,7 +66,8 @@ const struct tool tool_status = {
               "(settings have changed; `sandbox_reset` applies them), `sandbox`, `image`, `user`, "
               "`profile`, `network`, `limits` (of the sandbox; `not_enforced` names those that the "
               "Engine ignores), `debugger` (`state` of `running`, "
-              "`on_demand` or `refused`, and `reason`), and `mounts` (`path`, `type`, `status` of "
+              "`on_demand` or `refused`, and `reason`), `undo` (whether `files` and `commands` are "
+              "recorded, and `reason`), and `mounts` (`path`, `type`, `status` of "
               "`shared`, "
               "`moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). `unreachable` lists "
               "the nodes that did not answer, if there are any.",
@@ -75,7 +76,7 @@ const struct tool tool_status = {
     "outdated:boolean sandbox image user profile network limits{of "
     "memory_bytes:integer cpus:number pids:integer timeout_seconds:number "
     "not_enforced} mounts[]{path type status sandbox_path read_only:boolean reason} "
-    "debugger{state reason}}",
+    "debugger{state reason} undo{files:boolean commands:boolean reason}}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
     .covers_all_apps = true,

@@ -6,9 +6,11 @@
 #include "gateway/tools/compose.h"
 #include "gateway/tools/control/network.h"
 #include "gateway/tools/control/ready.h"
+#include "gateway/tools/control/rollback.h"
 #include "gateway/tools/control/rules.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/neighbours.h"
+#include "gateway/tools/recording.h"
 #include "gateway/tools/table.h"
 #include "reconcile/gather.h"
 
@@ -40,7 +42,7 @@ static void on_new_logs(void *owner, json_object *logs, const struct error *err)
     json_set_text(call->result, "logs", json_get_text_or(logs, "logs", ""));
     if (err)
         call_note(call, "The logs are not shown: %s.", err->text);
-    call_succeed(call);
+    rollback_if_unready(call);
 }
 
 static void advise(struct call *call, json_object *app, bool is_ready) {
@@ -198,9 +200,18 @@ static void on_app(struct call *call, json_object *app) {
     gather_start(call->services.site, &call->step, app, ROLE_RESCUE, on_gathered, call);
 }
 
-static void control_run(struct call *call) {
+static void inspect_app(struct call *call) {
     inspect_start(call, on_app);
 }
+
+static void control_run(struct call *call) {
+    rollback_check(call, inspect_app);
+}
+
+#define OUTCOME_SHAPE                                                                  \
+    COMPOSE_SHAPE                                                                      \
+    "app state ready:boolean exit_code:integer? health? logs check{reachable:boolean " \
+    "http_status:integer error hint}"
 
 const struct tool tool_control_app = {
     .name = "sandbox_control_app",
@@ -216,10 +227,9 @@ const struct tool tool_control_app = {
                    "the container, so variables and limits stay as they are.",
     .result = "`app`, `state`, `ready`, `exit_code` (null while it runs), `health`, `logs`, "
               "`compose`, and how the "
-              "last `check` went.",
-    .shape = COMPOSE_SHAPE
-    "app state ready:boolean exit_code:integer? health? logs check{reachable:boolean "
-    "http_status:integer error hint}",
+              "last `check` went. With `undo_on_failure`, `undone` lists what was undone, and "
+              "`first` is the outcome before that.",
+    .shape = OUTCOME_SHAPE " undone[] first{" OUTCOME_SHAPE " note}",
     .scope = SCOPE_OPERATE,
     .arguments = ARGUMENTS(
         &argument_app,
@@ -234,8 +244,8 @@ const struct tool tool_control_app = {
                  .audited = AUDITED_AS_NAME, .redact = mask_text),
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER, "How long to wait until it is ready. Default 30.",
                  0, 600),
-        &argument_reason),
-    .uses = USES_ENGINE | USES_SANDBOX,
+        &argument_undo_on_failure, &argument_reason),
+    .uses = RECORDING_USES,
     .check = rules_check_arguments,
     .run = control_run,
 };

@@ -121,7 +121,8 @@ void ready_start(struct call *call, ready_done *done) {
                       ? json_get_number(call->arguments, "wait_seconds")
                       : USUAL_WAIT;
     if (call->answer_by > 0 && !json_get(call->arguments, "wait_seconds"))
-        wait = MIN(wait, MAX(call->answer_by - timer_now(), 0));
+        wait = MIN(wait, MAX(call->answer_by - timer_now(), 0) /
+                             (json_get(call->arguments, "undo_on_failure") ? 2 : 1));
     struct ready *ready = xalloc(sizeof *ready);
     *ready = (struct ready){ .call = call, .ends = timer_now() + wait, .done = done };
     op_begin(&ready->op, &call->step, ready_free);

@@ -58,6 +58,10 @@ static void on_compared(struct call *call, enum bind_state state) {
     call_succeed(call);
 }
 
+static void compare_binds(struct call *call) {
+    binds_compare(call, json_get_text(call->result, "path"), on_compared);
+}
+
 static void on_written(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     if (call_failed(call, err))
@@ -65,13 +69,17 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     auto_free char *path = wire_text(reply->fields, TAG_PATH);
     json_set_text(call->result, "path", path);
     json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
-    binds_compare(call, path, on_compared);
+    recording_report(call, reply->fields, compare_binds);
 }
 
 static void send_write(void *owner) {
     struct call *call = owner;
     struct change *change = call->state;
-    call_ask(call, WIRE_WRITE, &change->fields, WRITE_SECONDS, on_written);
+    struct error err;
+    if (recording_ask(call, WIRE_WRITE, &change->fields, &err) < 0)
+        call_fail(call, &err);
+    else
+        call_ask(call, WIRE_WRITE, &change->fields, WRITE_SECONDS, on_written);
 }
 
 // A runner of the first release takes no ROOT, and loses edits that arrive together. To renew it

@@ -8,6 +8,7 @@
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/job_id.h"
+#include "gateway/tools/recording.h"
 #include "wire/paths.h"
 
 static const struct argument argument_copied_path = {
@@ -50,6 +51,11 @@ static bool exclude_inner_mounts(struct call *call, const struct resolved *resol
 static void start_copy(struct call *call, enum wire_type type, struct wire_out *fields) {
     auto_free char *label =
         xformat("(cp %s %s)", type == WIRE_PACK ? "from" : "to", typed_path(call));
+    struct error err;
+    if (type == WIRE_UNPACK && recording_ask(call, type, fields, &err) < 0) {
+        call_fail(call, &err);
+        return;
+    }
     job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, label);
     wire_put_number(fields, TAG_CLOSE_STDIN, type == WIRE_PACK);
@@ -223,7 +229,7 @@ const struct tool tool_copy_in = {
                                     "folder's content goes there.",
                                     .most = 255, .audited = AUDITED_AS_NAME),
                            &argument_rescue, &argument_in, &argument_reason),
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .features = FEATURE_BIT(FEATURE_COPY),
     .check = copy_in_check,
@@ -236,7 +242,7 @@ const struct tool tool_copy_out = {
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(&argument_app, &argument_copied_path, &argument_rescue, &argument_in,
                            &argument_reason),
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .features = FEATURE_BIT(FEATURE_COPY),
     .run = copy_out_run,

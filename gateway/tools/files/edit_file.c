@@ -1,5 +1,6 @@
 #include "api/routes.h"
 #include "gateway/tools/files/change.h"
+#include "gateway/tools/recording.h"
 
 static int edit_check(json_object *arguments, struct error *err) {
     if (json_object_get_string_len(json_get(arguments, "old_text")) > 0)
@@ -39,7 +40,7 @@ const struct tool tool_edit_file = {
                  .most = API_MAX_BODY, .required = true),
         &argument_changed_from, &argument_rescue, &argument_in, &argument_reason),
     .check = edit_check,
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .run = edit_run,
 };

@@ -10,7 +10,10 @@ static void run_from(struct call *call, const char *prefix, const char *home) {
     call->tool->run(call);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, bool is_guess) {
+static void on_app_user(struct call *call, const struct app_user *user, bool is_guess,
+                        const struct error *err) {
+    if (call_failed(call, err))
+        return;
     run_from(call, *user->home == '/' ? "" : "/", user->home);
 }
 

@@ -1,5 +1,6 @@
 #include "api/routes.h"
 #include "gateway/tools/files/change.h"
+#include "gateway/tools/recording.h"
 
 #include <string.h>
 
@@ -59,7 +60,7 @@ const struct tool tool_write_file = {
                  .is_octal = true),
         &argument_changed_from, &argument_rescue, &argument_in, &argument_reason),
     .is_idempotent = true,
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .check = write_check,
     .run = write_run,

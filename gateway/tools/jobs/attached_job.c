@@ -2,6 +2,7 @@
 
 #include "api/stream.h"
 #include "gateway/sandbox/watch.h"
+#include "gateway/tools/recording.h"
 #include "gateway/tools/report.h"
 
 // With several pieces asked for, the runner and the Engine work while one is being passed on.
@@ -142,6 +143,13 @@ static bool goes_on_in_order(const struct flow *flow, struct wire_view report) {
            wire_number(output_of(report, 1), TAG_OFFSET) == flow->offsets[1];
 }
 
+// Between the job's end and the call's.
+static void ignore_message(struct call *call, bool is_text, const char *data, size_t length) {
+}
+
+static void ignore_room(struct call *call) {
+}
+
 static void attached_job_finish(struct call *call, struct wire_view report) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_JOB, call->job_id);
@@ -150,7 +158,9 @@ static void attached_job_finish(struct call *call, struct wire_view report) {
     report_state(report, call->result);
     if (wire_number(report, TAG_HAS_CHILDREN))
         watch_begin(call->session);
-    call_succeed(call);
+    call->stream->message = ignore_message;
+    call->stream->drained = ignore_room;
+    recording_report(call, report, call_succeed);
 }
 
 // With no reader the job's input and output are lost, so it must not go on.

@@ -1,6 +1,7 @@
 #include "api/routes.h"
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/jobs/wait.h"
+#include "gateway/tools/recording.h"
 
 static void exec_run(struct call *call) {
     if (start_awaits_user(call))
@@ -45,7 +46,8 @@ const struct tool tool_exec_command = {
               "while it runs), `signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, "
               "`stderr`, `truncated`, `stdout_offset` and `stderr_offset` (where new output will "
               "begin), `has_children` if it left processes running, and `disk_full` if it was "
-              "[killed to save the disk](limits.md#the-disk).",
+              "[killed to save the disk](limits.md#the-disk). [`change`](changes.md) is what it "
+              "did to the app's files, and `unrecorded` says why that is not known.",
     .shape = JOB_WAIT_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
@@ -70,7 +72,7 @@ const struct tool tool_exec_command = {
         &argument_max_cpu, &argument_rescue),
     .is_open_world = true,
     .check = start_check,
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .run = exec_run,
 };

@@ -1,6 +1,7 @@
 #include "api/routes.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/jobs/wait.h"
+#include "gateway/tools/recording.h"
 #include "gateway/tools/report.h"
 
 enum { MAX_LISTED = 256 };
@@ -58,8 +59,9 @@ static int job_check(json_object *arguments, struct error *err) {
     return 0;
 }
 
-static bool job_points_to(json_object *arguments, const char *app_id, enum role *role) {
-    return job_id_find_role(json_get_text(arguments, "job_id"), app_id, role);
+static bool job_points_to(json_object *arguments, json_object *entry, enum role *role) {
+    return job_id_find_role(json_get_text(arguments, "job_id"), json_get_text_or(entry, "id", ""),
+                            role);
 }
 
 static void job_run(struct call *call) {
@@ -106,7 +108,7 @@ const struct tool tool_job = {
         &argument_in, &argument_reason),
     .points_to = job_points_to,
     .check = job_check,
-    .uses = USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .run = job_run,
 };

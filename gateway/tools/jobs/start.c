@@ -7,6 +7,7 @@
 #include "gateway/tools/identify.h"
 #include "gateway/tools/jobs/in_app.h"
 #include "gateway/tools/jobs/job_id.h"
+#include "gateway/tools/recording.h"
 
 enum { LONGEST_DEBUGGER_SHELL = 3600 };
 
@@ -61,7 +62,10 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, bool is_guess) {
+static void on_app_user(struct call *call, const struct app_user *user, bool is_guess,
+                        const struct error *err) {
+    if (call_failed(call, err))
+        return;
     struct session *session = call->session;
     session->app_user = *user;
     session->has_app_user = true;
@@ -132,6 +136,8 @@ int start_write(struct call *call, double time_limit, struct wire_out *fields, s
         return -1;
     else if (asks_for_app_user(arguments))
         write_app_groups(call->session, fields);
+    if (recording_ask(call, WIRE_START, fields, err) < 0)
+        return -1;
     job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, json_get_text(arguments, "command"));
     json_each (variable, json_get(arguments, "env"))

@@ -2,6 +2,7 @@
 #include "api/routes.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/start.h"
+#include "gateway/tools/recording.h"
 
 static void stream_run(struct call *call) {
     if (start_awaits_user(call))
@@ -33,7 +34,7 @@ const struct tool tool_stream = {
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER, "Time limit; 0 for none.", 0, 2592000),
         &argument_max_memory, &argument_max_cpu, &argument_rescue, &argument_in, &argument_reason),
     .check = start_check,
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = RECORDING_USES,
     .needs_sandbox = true,
     .run = stream_run,
 };

@@ -207,7 +207,7 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
         if (call->session->blueprint->app && !wants_base64(call))
             mask_output(call);
         advise(call);
-        succeed_once_watched(call);
+        recording_report(call, reply->fields, succeed_once_watched);
     }
 }
 

@@ -3,13 +3,15 @@
 #pragma once
 
 #include "gateway/call/call.h"
+#include "gateway/tools/recording.h"
 #include "gateway/tools/report.h"
 
 extern const struct argument argument_max_output, argument_output_encoding, argument_stdin_encoding;
 
 #define JOB_WAIT_SHAPE \
+    RECORDING_SHAPE    \
     REPORT_SHAPE       \
-        "stdout stderr stdout_offset:integer stderr_offset:integer truncated:boolean encoding "
+    "stdout stderr stdout_offset:integer stderr_offset:integer truncated:boolean encoding "
 #define JOB_WAIT_FOREVER 1e9
 
 struct job_wait {

@@ -9,6 +9,7 @@ SAMPLES = {
     "content": "text",
     "old_text": "text",
     "new_text": "text",
+    "change_id": "0" * 16,
 }
 
 
@@ -43,12 +44,19 @@ SAMPLE_RESULTS = {
     "job": lambda result: result["jobs"][0]["command"] == "true",
     "write_file": lambda result: (result["size"], result["visible_to_app"]) == (4, True),
     "edit_file": lambda result: (result["size"], result["visible_to_app"]) == (4, True),
+    "changes": lambda result: isinstance(result["changes"], list),
+    "undo": lambda result: result["app"] == "web",
     "reset": lambda result: result["state"] == "running",
 }
 
 
 def check_sample_call(client, tool, schema, **more):
-    result = client.call(tool, **sample_arguments(schema), **more)
+    arguments = sample_arguments(schema)
+    if tool == "undo":
+        arguments["change_id"] = client.call("write_file", path="/data/new", content="", **more)["change"][
+            "id"
+        ]
+    result = client.call(tool, **arguments, **more)
     assert SAMPLE_RESULTS[tool](result), (tool, result)
 
 

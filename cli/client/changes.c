@@ -1,0 +1,131 @@
+// `sidebox changes`, `diff` and `undo`.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "cli/client/client.h"
+#include "cli/run.h"
+#include "cli/table.h"
+#include "wire/protocol.h"
+
+enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60, LONGEST_UNDO = 600 };
+
+static const char *field(json_object *object, const char *key) {
+    return json_get_text_or(object, key, "");
+}
+
+// Takes the arguments, and prints the result.
+static int ask(const struct config *config, const char *tool, json_object *arguments,
+               void (*print)(json_object *result), struct error *err) {
+    auto_json *owned = arguments;
+    auto_client client = { 0 };
+    if (client_open(&client, config, err) < 0)
+        return EXIT_FAILURE;
+    client.extra_wait = LONGEST_UNDO;
+    auto_json *result = client_call(&client, tool, owned, err);
+    if (result && config->json)
+        puts(json_pretty(result));
+    else if (result)
+        print(result);
+    return result ? 0 : EXIT_FAILURE;
+}
+
+static char *subject_of(json_object *change) {
+    const char *subject = json_get_text_or(change, "command", field(change, "path"));
+    if (json_get(change, "undoes"))
+        return xformat("undo %s", field(change, "undoes"));
+    auto_json *start = json_new_bytes(subject, strnlen(subject, LONGEST_SUBJECT));
+    return xformat("%s%s%s", json_get(change, "command") ? "" : "write ", json_as_text(start),
+                   strlen(subject) > LONGEST_SUBJECT ? "..." : "");
+}
+
+static void print_list(json_object *result) {
+    struct table table = { 0 };
+    table_add_row(&table, WORDS("ID", "TIME", "APP", "KEY", "FILES", "UNDO", "CALL"));
+    json_each (change, json_get(result, "changes")) {
+        auto_free char *subject = subject_of(change);
+        auto_free char *time = xformat("%.19sZ", field(change, "time"));
+        const char *state = json_get_bool(change, "undone")     ? "undone"
+                            : json_get_bool(change, "undoable") ? "possible"
+                                                                : "no";
+        table_add_row(
+            &table, WORDS(field(change, "id"), time, field(change, "app"), field(change, "key"),
+                          units_format_count(json_get_int(change, "files")).text, state, subject));
+    }
+    table_print(&table);
+    json_each (node, json_get(result, "unreachable")) {
+        auto_free char *line =
+            xformat("Node %s is missing: %s", field(node, "node"), field(node, "error"));
+        client_print_lines("", line);
+    }
+}
+
+int run_changes(const struct config *config, char *const *words, struct error *err) {
+    json_object *arguments = json_new_object();
+    json_set_text(arguments, "app", words[0]);
+    json_set_int(arguments, "limit", MOST_LISTED);
+    return ask(config, "sandbox_changes", arguments, print_list, err);
+}
+
+static const char *colour_of(const char *line) {
+    if (text_starts(line, "--- ") || text_starts(line, "+++ "))
+        return "\033[1m";
+    return *line == '-' ? "\033[31m" : *line == '+' ? "\033[32m" : *line == '@' ? "\033[36m" : "";
+}
+
+// Tabs are kept, and all else that could drive a terminal is not.
+static void print_diff_line(char *line, bool is_coloured) {
+    fputs(is_coloured ? colour_of(line) : "", stdout);
+    for (char *part; (part = strsep(&line, "\t"));)
+        printf("%s%s", text_make_printable(part), line ? "\t" : "");
+    puts(is_coloured ? "\033[m" : "");
+}
+
+static void print_diff(json_object *result) {
+    json_object *change = json_at(json_get(result, "changes"), 0);
+    auto_free char *diff = xstrdup(field(result, "diff"));
+    auto_free char *head = xformat("%s, by %s at %s", field(change, "app"), field(change, "key"),
+                                   field(change, "time"));
+    client_print_lines("# ", head);
+    client_print_lines("# $ ", json_get_text(change, "command"));
+    client_print_lines("# Reason: ", json_get_text(change, "reason"));
+    client_print_lines("# It cannot be undone: ", json_get_text(change, "why_not"));
+    for (char *rest = diff, *line; (line = strsep(&rest, "\n")) && *line;)
+        print_diff_line(line, isatty(STDOUT_FILENO) && !getenv("NO_COLOR"));
+    if (json_get_bool(result, "truncated"))
+        puts("# The rest is too long to show.");
+}
+
+static json_object *name_change(char *const *words) {
+    json_object *arguments = json_new_object();
+    json_set_text(arguments, "change_id", words[0]);
+    json_set_text(arguments, "app", words[1]);
+    return arguments;
+}
+
+int run_diff(const struct config *config, char *const *words, struct error *err) {
+    json_object *arguments = name_change(words);
+    json_set_int(arguments, "max_bytes", WIRE_MAX_READ);
+    return ask(config, "sandbox_changes", arguments, print_diff, err);
+}
+
+static void print_undone(json_object *result) {
+    const char *own_id = json_get_text(json_get(result, "change"), "id");
+    auto_free char *line =
+        xformat("Undid %s in %s%s%s", field(result, "undone"), field(result, "app"),
+                own_id ? "; that is change " : "", own_id ? own_id : "");
+    client_print_lines("", line);
+    client_print_lines("", json_get_text(result, "note"));
+}
+
+int run_undo(const struct config *config, char *const *words, struct error *err) {
+    json_object *arguments = name_change(words);
+    json_set_bool(arguments, "force", config->force);
+    json_set_bool(arguments, "rescue", config->rescue);
+    json_set_text(arguments, "reason", config->reason);
+    return ask(config, "sandbox_undo", arguments, print_undone, err);
+}

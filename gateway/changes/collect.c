@@ -1,0 +1,150 @@
+#include "gateway/changes/collect.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "changes/spool.h"
+#include "gateway/changes/pickup.h"
+#include "wire/features.h"
+
+// The pause keeps a runner that always has news from filling the loop.
+static const double NEWS_PAUSE = 0.05, RETRY_AFTER = 15;
+enum { RUNNER_SECONDS = 60, MAX_LISTED = 1024 };
+
+struct collector {
+    struct op op;
+    const struct ledger *ledger;
+    struct session *session;
+    struct op *news, *step, *next_sweep;
+    int64_t news_count;
+    struct strings listed;
+    size_t stored; // of those
+    bool wants_next;
+    struct list waiting, waiting_for_next;
+};
+
+static void collector_free(struct op *op) {
+    struct collector *collector = CONTAINER_OF(op, struct collector, op);
+    op_cancel(&collector->news);
+    op_cancel(&collector->step);
+    op_cancel(&collector->next_sweep);
+    strings_free(&collector->listed);
+    free(collector);
+}
+
+static void sweep(void *owner);
+
+static void ask_for_sweep(struct collector *collector) {
+    collector->wants_next = true;
+    if (!collector->step)
+        timer_start(&collector->next_sweep, 0, sweep, collector);
+}
+
+static void on_dropped(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct collector *collector = owner;
+    if (collector->wants_next)
+        ask_for_sweep(collector);
+}
+
+static void end_sweep(struct collector *collector, const struct error *err) {
+    auto_wire fields = { 0 };
+    for (size_t i = 0; i < collector->stored; i++)
+        wire_put_text(&fields, TAG_CHANGE, collector->listed.items[i]);
+    // A new link brings a sweep of its own.
+    if (err && link_is_ready(collector->session->link))
+        timer_start(&collector->next_sweep, RETRY_AFTER, sweep, collector);
+    if (collector->stored)
+        session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &fields, RUNNER_SECONDS,
+                    on_dropped, collector);
+    else
+        on_dropped(collector, NULL, NULL);
+    waiters_wake(&collector->waiting, err);
+}
+
+static void pick_up_next(struct collector *collector);
+
+static void on_picked_up(void *owner, const struct error *err) {
+    struct collector *collector = owner;
+    collector->stored += !err;
+    if (err)
+        end_sweep(collector, err);
+    else
+        pick_up_next(collector);
+}
+
+static void pick_up_next(struct collector *collector) {
+    if (collector->stored < collector->listed.count)
+        pickup_start(collector->ledger, collector->session, &collector->step,
+                     collector->listed.items[collector->stored], on_picked_up, collector);
+    else
+        end_sweep(collector, NULL);
+}
+
+static void on_listed(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct collector *collector = owner;
+    char id[CHANGE_ID_LENGTH + 1];
+    wire_each (listed, reply->fields, TAG_CHANGE)
+        if (collector->listed.count < MAX_LISTED && spool_read_id(id, listed))
+            strings_add(&collector->listed, id);
+    if (err)
+        end_sweep(collector, err);
+    else
+        pick_up_next(collector);
+}
+
+static bool has_spool(const struct session *session) {
+    return link_has_features(session->link, FEATURE_BIT(FEATURE_RECORD));
+}
+
+static void sweep(void *owner) {
+    struct collector *collector = owner;
+    auto_wire none = { 0 };
+    collector->wants_next = collector->step;
+    if (collector->step)
+        return;
+    collector->stored = 0;
+    strings_free(&collector->listed);
+    list_move_all(&collector->waiting_for_next, &collector->waiting);
+    if (link_is_ready(collector->session->link) && !has_spool(collector->session))
+        end_sweep(collector, NULL);
+    else
+        session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &none, RUNNER_SECONDS,
+                    on_listed, collector);
+}
+
+static void await_news(void *owner);
+
+static void on_news(void *owner, const struct link_reply *reply, const struct error *err) {
+    struct collector *collector = owner;
+    if (err)
+        return;
+    collector->news_count = wire_number(reply->fields, TAG_NEXT);
+    timer_start(&collector->news, NEWS_PAUSE, await_news, collector);
+    ask_for_sweep(collector);
+}
+
+static void await_news(void *owner) {
+    struct collector *collector = owner;
+    auto_wire fields = { 0 };
+    wire_put_number(&fields, TAG_NEXT, collector->news_count);
+    link_request(collector->session->link, &collector->news, WIRE_AWAIT_CHANGES, &fields, 0,
+                 on_news, collector);
+}
+
+void collect_note_link(const struct ledger *ledger, struct session *session) {
+    if (!session->collector) {
+        struct collector *made = xalloc(sizeof *made);
+        *made = (struct collector){ .ledger = ledger, .session = session };
+        op_begin(&made->op, &session->collector, collector_free);
+    }
+    struct collector *collector = OP_AS(struct collector, session->collector, collector_free);
+    collector->news_count = 0;
+    if (has_spool(session))
+        await_news(collector);
+}
+
+void collect_sweep(struct session *session, struct op **slot, op_done *done, void *owner) {
+    struct collector *collector = OP_AS(struct collector, session->collector, collector_free);
+    waiters_join(&collector->waiting_for_next, slot, done, owner);
+    ask_for_sweep(collector);
+}

@@ -1,0 +1,10 @@
+// Fetches one change from a sandbox's spool into the ledger.
+#pragma once
+
+#include "gateway/changes/ledger.h"
+#include "gateway/sandbox/session.h"
+
+// After a success it may be dropped from the spool, even if it turned out to be damaged. The owner
+// holds the session meanwhile.
+void pickup_start(const struct ledger *ledger, struct session *session, struct op **slot,
+                  const char *id, op_done *done, void *owner);

@@ -1,0 +1,132 @@
+#include "gateway/tools/changes/listing.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "base/timestamp.h"
+#include "docker/containers.h"
+#include "docker/inspect.h"
+#include "gateway/changes/collect.h"
+#include "gateway/tools/changes/reach.h"
+#include "gateway/tools/recording.h"
+#include "reconcile/gather.h"
+
+enum { USUAL_LIMIT = 20, SWEEP_SECONDS = 5 };
+
+struct listing {
+    struct op op;
+    struct call *call;
+    struct op *step, *deadline;
+    struct session *session;
+    json_object *entry, *rows, *app;
+    inner_done *done;
+    void *owner;
+};
+
+static void listing_free(struct op *op) {
+    struct listing *listing = CONTAINER_OF(op, struct listing, op);
+    op_cancel(&listing->step);
+    op_cancel(&listing->deadline);
+    session_release(listing->session);
+    json_object_put(listing->entry);
+    json_object_put(listing->rows);
+    json_object_put(listing->app);
+    free(listing);
+}
+
+int64_t listing_limit(const struct call *call) {
+    return json_get(call->arguments, "limit") ? json_get_int(call->arguments, "limit")
+                                              : USUAL_LIMIT;
+}
+
+json_object *listing_describe(json_object *row, json_object *app, const struct masker *masker) {
+    json_object *change = json_new_object();
+    recording_describe(change, row, "why_not");
+    json_set_text(change, "app", container_name(app));
+    json_set_text(change, "time", timestamp_format(json_get_int(row, "time"), true).text);
+    json_each_member (member, json_get(row, "label")) {
+        auto_free char *masked =
+            mask_log(masker, json_get_text_or(json_get(row, "label"), json_member_key(member), ""));
+        json_set_text(change, json_member_key(member), masked);
+    }
+    json_set_bool(change, "undone", json_get_int(row, "is_undone"));
+    json_set_bool(change, "app_started_since",
+                  container_time(app, "StartedAt") > json_get_int(row, "time"));
+    return change;
+}
+
+static void listing_end(struct listing *listing, const struct blueprint *blueprint,
+                        const struct error *err) {
+    auto_json *result = json_new_object();
+    json_object *changes = json_set_array(result, "changes");
+    auto_masker masker = { 0 };
+    masker_learn(&masker, listing->app);
+    json_each (row, listing->rows)
+        if (reach_may_see(row, blueprint, listing->call->caller->key->scope))
+            json_push(changes, listing_describe(row, listing->app, &masker));
+    op_end(&listing->op);
+    listing->done(listing->owner, err ? NULL : result, err);
+    op_free(&listing->op);
+}
+
+static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
+                        const struct error *err) {
+    listing_end(owner, blueprint, refused ? NULL : err);
+}
+
+static void on_app(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct listing *listing = owner;
+    listing->app = json_object_get(reply->json);
+    if (err || !key_reaches(listing->call->caller->key, container_name(listing->app)))
+        listing_end(listing, NULL, err && err->kind != ERR_NOT_FOUND ? err : NULL);
+    else
+        gather_for_reading(listing->call->services.site, &listing->step, listing->app, ROLE_SANDBOX,
+                           on_gathered, listing);
+}
+
+static void on_rows(void *owner, json_object *rows, const struct error *err) {
+    struct listing *listing = owner;
+    listing->rows = json_object_get(rows);
+    if (json_length(rows))
+        docker_inspect(listing->call->services.site->docker, &listing->step,
+                       json_get_text(listing->entry, "id"), on_app, listing);
+    else
+        listing_end(listing, NULL, err);
+}
+
+static void read_rows(void *owner) {
+    struct listing *listing = owner;
+    struct lineage lineage = lineage_of_entry(listing->entry);
+    op_cancel(&listing->deadline);
+    ledger_list(listing->call->services.ledger, &listing->step, &lineage, NULL,
+                listing_limit(listing->call), on_rows, listing);
+}
+
+static void on_swept(void *owner, const struct error *unused) {
+    read_rows(owner);
+}
+
+static void on_ready(void *owner, const struct error *err) {
+    struct listing *listing = owner;
+    if (err)
+        read_rows(listing);
+    else
+        collect_sweep(listing->session, &listing->step, on_swept, listing);
+}
+
+void listing_start(struct call *call, json_object *entry, struct op **slot, bool sweeps,
+                   inner_done *done, void *owner) {
+    struct listing *listing = xalloc(sizeof *listing);
+    *listing = (struct listing){
+        .call = call, .entry = json_object_get(entry), .done = done, .owner = owner
+    };
+    op_begin(&listing->op, slot, listing_free);
+    timer_start(&listing->deadline, sweeps ? SWEEP_SECONDS : 0, read_rows, listing);
+    if (!sweeps)
+        return;
+    listing->session =
+        session_use(call->services.sessions, json_get_text(entry, "id"), ROLE_SANDBOX);
+    prepare_start(
+        listing->session, &listing->step,
+        &(struct prepare_request){ .is_optional = true, .done = on_ready, .owner = listing });
+}

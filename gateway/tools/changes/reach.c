@@ -1,0 +1,88 @@
+#include "gateway/tools/changes/reach.h"
+
+#include "base/alloc.h"
+#include "base/path.h"
+#include "base/text.h"
+
+// Lends the app's present mount of the same source at the same path, or NULL.
+static const struct mount *find_same(const struct blueprint *blueprint, json_object *noted) {
+    const char *path = json_get_text_or(noted, "path", "/");
+    const struct mount *mount = mounts_at_path(&blueprint->mounts, path);
+    return mount && text_is(mount->path, path) &&
+                   text_is(mount->source, json_get_text_or(noted, "source", ""))
+               ? mount
+               : NULL;
+}
+
+bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope) {
+    json_object *summary = json_get(row, "summary");
+    if (!blueprint)
+        return false;
+    if (scope >= SCOPE_OPERATE && !blueprint->why_closed)
+        return true;
+    json_each (noted, json_get(summary, "mounts")) {
+        const struct mount *mount = find_same(blueprint, noted);
+        // What the app no longer has stays visible, unless its owner has since shut keys out.
+        if (mount ? !mount->target
+                  : blueprint->spec.volumes == VOLUMES_NONE ||
+                        mounts_is_secret_path(json_get_text_or(noted, "path", "/")))
+            return false;
+    }
+    return !json_get_bool(summary, "needs_operate");
+}
+
+int reach_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
+                      enum role *role, struct error *err) {
+    json_object *summary = json_get(row, "summary");
+    bool has_layer = json_get_bool(summary, "has_layer");
+    if (has_layer && !text_is(json_get_text(row, "app_id"), app_id))
+        return error_set(
+            err, ERR_CHANGED_SINCE,
+            "the change was to files of the container itself, which has since been replaced");
+    *role = has_layer ? ROLE_DEBUGGER : ROLE_SANDBOX;
+    json_each (noted, json_get(summary, "mounts")) {
+        const struct mount *mount = find_same(blueprint, noted);
+        if (!mount)
+            return error_set(
+                err, ERR_CHANGED_SINCE,
+                "the app no longer has the same mount at %.300s, so nothing was undone",
+                json_get_text_or(noted, "path", ""));
+        if (!mount->target || mount->read_only)
+            *role = ROLE_DEBUGGER;
+    }
+    return 0;
+}
+
+// Returns the length of its root, or 0 if the sandbox cannot write there.
+static size_t place_path(const struct mounts *mounts, char **path) {
+    const struct mount *mount = mounts_at_path(mounts, *path);
+    if (!mount || !mount->target || mount->read_only)
+        return 0;
+    xreplace(path, path_clean(mount->target, path_below(*path, mount->path)));
+    // An indirect mount's own folder may be among what is restored.
+    if (mount->is_indirect) {
+        const struct mount *holder = mounts->items;
+        while (holder < mounts->items + mounts->count &&
+               (!holder->target || holder->is_indirect || !path_within(*path, holder->target)))
+            holder++;
+        return holder < mounts->items + mounts->count ? strlen(holder->target) : 0;
+    }
+    return strlen(mount->target);
+}
+
+int reach_place_paths(struct manifest *manifest, const struct blueprint *blueprint,
+                      struct error *err) {
+    const struct mounts *mounts = &blueprint->mounts;
+    for (size_t i = 0; i < manifest->count && !roles[blueprint->role].joins_processes; i++) {
+        struct change_entry *entry = manifest->entries[i];
+        if (!(entry->root_length = place_path(mounts, &entry->path)))
+            return error_set(
+                err, ERR_FORBIDDEN,
+                "the %s cannot write %.300s, so nothing was undone; sandbox_status says why",
+                roles[blueprint->role].noun, entry->path);
+        if (entry->twin && !place_path(mounts, &entry->twin))
+            xreplace(&entry->twin, NULL);
+        entry->is_in_place = mounts_is_bound_file(mounts, entry->path);
+    }
+    return 0;
+}

@@ -1,0 +1,143 @@
+#include "gateway/tools/changes/show.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "gateway/tools/changes/listing.h"
+#include "gateway/tools/changes/load.h"
+
+enum { USUAL_BYTES = 10240, MAX_FILES = 200, MAX_COMPARED = 4 << 20, BYTES_A_FILE = 100 };
+
+struct showing {
+    struct loaded loaded;
+    bool is_compared[MAX_FILES];
+};
+
+static const char *kind_of(const struct change_entry *entry) {
+    if (!entry->before.mode || !entry->after.mode)
+        return entry->after.mode ? "created" : "deleted";
+    return state_same_content(&entry->before, &entry->after) ? "permissions" : "modified";
+}
+
+static bool is_at_hand(const struct file_state *state) {
+    return !state_has_content(state) || (state->offset >= 0 && state->size <= CHANGE_MAX_SHOWN);
+}
+
+static int64_t offset_of(const struct file_state *state) {
+    return state->size ? state->offset : -1;
+}
+
+static void add_name(struct buf *diff, const char *start, const char *path) {
+    auto_free char *plain = text_make_printable(xstrdup(path));
+    buf_format(diff, "%s%s\n", start, plain);
+}
+
+static void add_head(struct buf *diff, const struct change_entry *entry) {
+    const struct file_state *before = &entry->before, *after = &entry->after;
+    add_name(diff, before->mode ? "--- a" : "--- ", before->mode ? entry->path : "/dev/null");
+    add_name(diff, after->mode ? "+++ b" : "+++ ", after->mode ? entry->path : "/dev/null");
+    if (before->mode && after->mode && !state_same_status(before, after))
+        buf_format(diff, "# mode %o and owner %u:%u became %o and %u:%u\n", before->mode,
+                   before->uid, before->gid, after->mode, after->uid, after->gid);
+    else if (S_ISDIR(before->mode | after->mode) || S_ISLNK(before->mode | after->mode))
+        buf_format(diff, "# a %s\n",
+                   S_ISDIR(before->mode | after->mode) ? "folder" : "symbolic link");
+}
+
+// A hunk can begin within a private key, with nothing to say so.
+static bool is_key_line(const char *line) {
+    size_t length = strcspn(line, "\r");
+    return (length == 64 || length == 70) && strspn(line, TEXT_ALNUM "+/=") == length &&
+           strspn(line, "0123456789abcdef") < length;
+}
+
+static void add_hunks(struct buf *diff, const char *hunks, const struct masker *masker,
+                      size_t most) {
+    auto_free char *copy = xstrdup(hunks);
+    int key_lines_left = 0;
+    for (char *rest = copy, *line; diff->length <= most && (line = strsep(&rest, "\n")) && *line;) {
+        mask_key_body(&key_lines_left, line + 1);
+        auto_free char *masked =
+            is_key_line(line + 1) ? xstrdup(MASK) : mask_command(masker, line + 1);
+        buf_format(diff, "%c%s\n", *line, masked);
+    }
+}
+
+static size_t most_bytes(const struct call *call) {
+    return json_get(call->arguments, "max_bytes")
+               ? (size_t)json_get_int(call->arguments, "max_bytes")
+               : USUAL_BYTES;
+}
+
+static void write_diff(const struct call *call, json_object *rows, const struct masker *masker,
+                       struct buf *diff) {
+    const struct showing *showing = call->state;
+    const struct manifest *manifest = &showing->loaded.manifest;
+    for (size_t i = 0, row = 0; i < manifest->count && diff->length <= most_bytes(call); i++) {
+        const struct change_entry *entry = manifest->entries[i];
+        const char *hunks = i < MAX_FILES && showing->is_compared[i]
+                                ? json_get_text(json_at(rows, row++), "hunks")
+                                : NULL;
+        add_head(diff, entry);
+        if (hunks)
+            add_hunks(diff, hunks, masker, most_bytes(call));
+        else if ((state_has_content(&entry->before) || state_has_content(&entry->after)) &&
+                 !state_same_content(&entry->before, &entry->after))
+            buf_add_text(diff, "# its content is binary, large or not kept, and is not shown\n");
+    }
+}
+
+static void on_compared(void *owner, json_object *rows, const struct error *err) {
+    struct call *call = owner;
+    const struct loaded *loaded = call->state;
+    if (call_failed(call, err))
+        return;
+    auto_masker masker = { 0 };
+    auto_buf diff = { 0 };
+    size_t most = most_bytes(call),
+           listed = MIN(loaded->manifest.count, MAX(most / BYTES_A_FILE, 10));
+    masker_learn(&masker, loaded->app);
+    json_push(json_set_array(call->result, "changes"),
+              listing_describe(loaded->row, loaded->app, &masker));
+    json_object *files = json_set_array(call->result, "files");
+    for (size_t i = 0; i < listed; i++) {
+        json_object *file = json_push_object(files);
+        json_set_text(file, "path", loaded->manifest.entries[i]->path);
+        json_set_text(file, "kind", kind_of(loaded->manifest.entries[i]));
+    }
+    write_diff(call, rows, &masker, &diff);
+    bool is_cut = diff.length > most || listed < loaded->manifest.count;
+    json_set(call->result, "diff",
+             json_new_bytes(diff.data, diff.length > most
+                                           ? most - utf8_unfinished_end(diff.data, most)
+                                           : diff.length));
+    json_set_bool(call->result, "truncated", is_cut);
+    if (is_cut)
+        call_note(call, "Not all fitted; raise max_bytes.");
+    call_succeed(call);
+}
+
+static void on_loaded(struct call *call) {
+    struct showing *showing = call->state;
+    const struct loaded *loaded = &showing->loaded;
+    struct transaction *transaction = NULL;
+    int64_t compared = 0;
+    for (size_t i = 0; i < MIN(loaded->manifest.count, MAX_FILES) && compared < MAX_COMPARED &&
+                       json_get_int(loaded->row, "is_collected");
+         i++) {
+        const struct file_state *before = &loaded->manifest.entries[i]->before,
+                                *after = &loaded->manifest.entries[i]->after;
+        showing->is_compared[i] = is_at_hand(before) && is_at_hand(after);
+        if (!showing->is_compared[i])
+            continue;
+        compared += MIN(before->size, CHANGE_MAX_SHOWN) + MIN(after->size, CHANGE_MAX_SHOWN);
+        ledger_add_diff(&transaction, json_get_int(loaded->row, "number"), offset_of(before),
+                        offset_of(after));
+    }
+    store_run(call->services.ledger->store, &call->step, transaction, on_compared, call);
+}
+
+void show_start(struct call *call) {
+    call_new_state(call, sizeof(struct showing), loaded_clear);
+    load_start(call, on_loaded);
+}

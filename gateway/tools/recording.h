@@ -1,0 +1,21 @@
+// A changing tool's part in changes: it asks the runner to record, and says in its result what came
+// of that.
+#pragma once
+
+#include "gateway/call/call.h"
+
+#define RECORDING_USES (USES_ENGINE | USES_SANDBOX | USES_CHANGES)
+#define RECORDING_SHAPE \
+    "unrecorded change{id files:integer paths[] undoable:boolean reason unwritable[]} "
+
+// Adds a RECORD to a request for call->session, or sets `unrecorded`. Fails if a record is required
+// and cannot be had.
+int recording_ask(struct call *call, enum wire_type type, struct wire_out *fields,
+                  struct error *err);
+
+// Sets `change` from a runner's reply, once that is stored, and goes on with `then`. It never fails
+// the call. If there is a change it takes call->step, call->timer and call->state.
+void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call));
+
+// Sets id, files, paths, undoable and, if it is not, the reason under this name.
+void recording_describe(json_object *described, json_object *row, const char *reason_name);
