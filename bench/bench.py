@@ -8,6 +8,7 @@ import files
 import inside
 import lifecycle
 import nodes
+import recording
 import shares
 
 PARTS = {
@@ -18,6 +19,7 @@ PARTS = {
     "throughput": commands.throughput,
     "streaming": commands.streaming,
     "copying": files.copying,
+    "recording": recording.recording,
     "reaction": lifecycle.reaction,
     "scale": lifecycle.scale,
     "floods": commands.floods,

@@ -18,13 +18,13 @@ def host(folder: pathlib.Path) -> Iterator[tuple[Any, Any]]:
         yield engine, daemons
 
 
-def start_gateway(daemons: Any, *flags: str) -> Any:
+def start_gateway(daemons: Any, *flags: str, **options: Any) -> Any:
     """As in production: an optimised build, a keys file and an audit log."""
     keys = daemons.folder / "keys.json"
     name = f"key{len(daemons.started)}"
     key = sidebox("key", "create", name, "--scope=write", "--keys-file", keys, program=RELEASE).stdout.strip()
     gateway = daemons.gateway(
-        "--keys-file", keys, "--audit-log", daemons.folder / "audit", *flags, program=RELEASE
+        "--keys-file", keys, "--audit-log", daemons.folder / "audit", *flags, program=RELEASE, **options
     )
     gateway.key = key
     return gateway

@@ -133,6 +133,11 @@ static struct change_entry *find_entry(const struct journal *journal, const char
     return found ? *found : NULL;
 }
 
+bool journal_has_made(const struct journal *journal, const char *path) {
+    const struct change_entry *entry = find_entry(journal, path);
+    return entry && !entry->before.mode;
+}
+
 static struct change_entry *add_entry(struct journal *journal, const char *path, const char *root,
                                       const struct place *place) {
     struct change_entry *entry = manifest_add(&journal->manifest, path);

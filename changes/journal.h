@@ -36,6 +36,9 @@ int journal_note(struct journal *journal, const struct place *place, enum touch 
 int journal_note_move(struct journal *journal, const struct place *from, const struct place *to);
 int journal_note_gap(struct journal *journal, enum wire_gap gap); // a write that cannot be followed
 
+// Whether the change has itself made what is at this path, so that nothing done to it needs a note.
+bool journal_has_made(const struct journal *journal, const char *path);
+
 // Has the one write path (files/replace.h) note all that it does in this journal; NULL ends that.
 void journal_follow_writes(struct journal *journal);
 

@@ -85,7 +85,9 @@ static int open_start(const struct peek_path *path, const char *text, const char
 
 // Gives the path of an open file, if that is really where it lies under our root.
 static bool find_path(int fd, char path[PATH_MAX]) {
-    ssize_t length = readlink(place_alias(&(struct place){ .file = fd }).path, path, PATH_MAX - 1);
+    char alias[32];
+    snprintf(alias, sizeof alias, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(alias, path, PATH_MAX - 1);
     if (length <= 0 || *path != '/')
         return false;
     path[length] = '\0';
@@ -116,7 +118,7 @@ static enum peek place_of_name(int start, const char *rest, struct place *place)
         return place_of_file(openat(start, rest, O_PATH | O_CLOEXEC), place);
     if (slash)
         *slash = '\0';
-    struct place folder = PLACE_NONE;
+    static struct place folder = { -1, -1 }; // to clear one for each call would show in the cost
     folder.file = openat(start,
                          !slash  ? "."
                          : *text ? text
@@ -156,4 +158,18 @@ enum peek peek_place(const struct peek_path *path, struct place *place) {
     seen = place_of_name(start, rest, place);
     close(start);
     return seen == PEEK_FOUND && path->follows ? follow_links(place) : seen;
+}
+
+bool peek_descriptor(int thread, int fd, char path[PATH_MAX]) {
+    static int folder = -1, folders_thread;
+    char name[32];
+    if (thread != folders_thread || folder < 0) {
+        descriptor_close(&folder);
+        snprintf(name, sizeof name, "/proc/%d/fd", folders_thread = thread);
+        folder = open(name, O_PATH | O_CLOEXEC);
+    }
+    snprintf(name, sizeof name, "%d", fd);
+    ssize_t length = readlinkat(folder, name, path, PATH_MAX - 1);
+    path[length < 0 ? 0 : length] = '\0';
+    return length > 0;
 }

@@ -22,3 +22,6 @@ struct peek_path {
 
 // The place's path has no link in it, and is one under our own root.
 enum peek peek_place(const struct peek_path *path, struct place *place);
+
+// A quick look at the path of one of the thread's open files. Returns false if that takes more.
+bool peek_descriptor(int thread, int fd, char path[PATH_MAX]);

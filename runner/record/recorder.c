@@ -110,6 +110,14 @@ static int note_move(struct journal *journal, const struct trapped *call, uint64
                : 0;
 }
 
+// Unpacking sets the owner and the mode of each file that it has just made.
+static bool is_about_own_file(const struct journal *journal, const struct trapped *call) {
+    char path[PATH_MAX];
+    return !call->trap->first.path && journal->manifest.count &&
+           peek_descriptor(call->thread, (int)call->arguments[1], path) &&
+           journal_has_made(journal, path);
+}
+
 static int note_call(struct journal *journal, const struct trapped *call) {
     const struct trap *trap = call->trap;
     if (!trap)
@@ -129,6 +137,8 @@ static int note_call(struct journal *journal, const struct trapped *call) {
     case EFFECT_REMOVES:
         return note(journal, call, trap->first, false, TOUCH_NAME);
     case EFFECT_SETS_STATUS:
+        if (is_about_own_file(journal, call))
+            return 0;
         return note(journal, call, trap->first, !(flags & AT_SYMLINK_NOFOLLOW), TOUCH_STATUS);
     case EFFECT_SETS_LINK_STATUS:
         return note(journal, call, trap->first, false, TOUCH_STATUS);

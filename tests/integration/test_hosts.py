@@ -71,6 +71,10 @@ def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     near.cli("cp", tmp_path / "copied", "web:")
     near.cli("cp", "web:copied", tmp_path / "back")
     assert (tmp_path / "back").read_bytes() == data
+    change = near.call("write_file", path="/data/file", content="other")["change"]["id"]
+    assert near.call("changes")["changes"][0]["id"] == change and "+other" in near.cli("diff", change).stdout
+    near.cli("undo", change)
+    assert far.output("cat /data/file") == "text"
     assert near.using(READ_KEY).refusal("exec_command", command="true").code == "forbidden"
     call = near.begin("exec_command", command="sleep 1000")
     until(far.processes)

@@ -15,6 +15,15 @@ from harness.engine import FETCH, sandbox_name, started_at
 STUBBORN = "trap '' TERM; setsid sh -c 'trap \"\" TERM; sleep 1001' & (setsid sleep 1002 &); sleep 1003"
 
 
+@pytest.fixture(params=["plain", pytest.param("recorded", marks=pytest.mark.soak)])
+def gateway(engine, daemons, request):
+    """Every test here must also pass with its commands recorded. BusyBox's shell would not always."""
+    if request.param == "plain":
+        return daemons.gateway()
+    engine.import_busybox_with_bash("with-bash")
+    return daemons.gateway("--undo=on", "--image=with-bash")
+
+
 def has_all_three(gateway):
     return {"sleep 1001", "sleep 1002", "sleep 1003"} <= set(gateway.processes())
 

@@ -75,6 +75,7 @@ def test_every_tool_against_every_key(daemons, app, keys):
         "check_connectivity",
         "inspect_app",
         "read_logs",
+        "changes",
     }
     operator = gateway.using(holders["operate"])
     for place in "app", "debugger":
@@ -92,6 +93,8 @@ def test_every_tool_against_every_key(daemons, app, keys):
                 got = outcome(
                     gateway.using(key), tool, {"app": "web", "in": place, **sample_arguments(schema)}
                 )
+                # The sample names no real change, which only a key that got that far is told.
+                got = "ok" if (tool, got) == ("undo", "not_found") else got
                 assert got == expected.get(holder, "unauthorized"), (tool, place, holder)
     assert "control_app" not in schemas(gateway)
     assert not any("in" in schema["properties"] for schema in schemas(gateway).values())

@@ -116,7 +116,7 @@ def test_docker_context(engine, tmp_path):
 
 
 ENGINES = {
-    "rootless": lambda: Engine(rootless=script("need", "rootless") is not None),
+    "rootless": lambda: Engine(rootless=True),
     "userns": lambda: Engine("new", "--userns-remap=nobody:nogroup"),
     "containerd": lambda: Engine("new", "--feature=containerd-snapshotter=true"),
 }
@@ -125,6 +125,7 @@ ENGINES = {
 @pytest.mark.soak
 @pytest.mark.parametrize("kind", ENGINES)
 def test_other_engine(kind, tmp_path):
+    script("need", "soak")
     with ENGINES[kind]() as engine, Daemons(tmp_path, engine.host) as daemons:
         daemons.controller()
         gateway = daemons.gateway()

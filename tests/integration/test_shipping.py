@@ -53,6 +53,11 @@ def test_demo(engine, app, whose):
         "and ready",
         "hello from web",
         "No findings",
+        "-8080\n.8o8o",
+        "not ready",
+        "Undid",
+        "and ready",
+        "hello from web",
     )
     assert re.search(".*".join(story), shown, re.S), shown
 

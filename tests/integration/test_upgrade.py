@@ -1,7 +1,9 @@
 """What a release made goes on working. The tests marked `git` build that release from the history."""
+import contextlib
 import json
 import pathlib
 import shutil
+import sqlite3
 
 import pytest
 
@@ -51,7 +53,9 @@ def test_upgrade_disturbs_nothing(engine, daemons, app, released, tmp_path):
 @pytest.mark.git
 def test_every_tool_works_with_an_old_runner(operator, old_sandbox):
     assert operator.call("read_file", path="/sandbox", **{"from": "sandbox"})["entries"][0]["name"] == "note"
-    for tool, schema in schemas(operator).items():
+    assert "older sidebox" in operator.call("write_file", path="/data/new", content="")["unrecorded"]
+    # In this order the reset comes first, and gives a sandbox that has changes to undo.
+    for tool, schema in sorted(schemas(operator).items(), key=lambda item: item[0] == "undo"):
         check_sample_call(operator, tool, schema)
 
 
@@ -125,3 +129,21 @@ def test_golden_keys_file_and_audit_log(daemons, app, tmp_path):
     until(lambda: len(audit_lines(audit)) == 2 * len(golden))
     assert audit.read_text().startswith((GOLDEN / "audit.log").read_text())
     assert list(map(without_what_varies, audit_lines(audit))) == list(map(without_what_varies, golden)) * 2
+
+
+@pytest.mark.parametrize("dump", sorted(GOLDEN.glob("state-*.sql")), ids=lambda path: path.stem)
+def test_golden_state_database(engine, daemons, tmp_path, dump):
+    data = tmp_path / "data"
+    (data / "new").mkdir(parents=True)
+    (data / "app.conf").write_text("port=2\n")
+    with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as database:
+        database.executescript(dump.read_text().replace("/SOURCE", str(data)))
+    engine.app(f"-v{data}:/data", name="web")
+    gateway = daemons.gateway(f"--state-dir={tmp_path}", "--keep=50y")
+    [change] = gateway.call("changes")["changes"]
+    assert (
+        change["reason"] == "golden"
+        and "-port=1\n+port=2" in gateway.call("changes", change_id=change["id"])["diff"]
+    )
+    gateway.call("undo", change_id=change["id"])
+    assert (data / "link").read_text() == "port=1\n" and not (data / "new").exists()

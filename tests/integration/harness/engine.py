@@ -106,6 +106,13 @@ class Engine:
             "import", *(f"--change={change}" for change in changes), "-", name, input=busybox_rootfs()
         )
 
+    def import_busybox_with_bash(self, name):
+        script("need", "soak")
+        self.docker("create", f"--name={name}", "busybox", "true")
+        self.docker("cp", "-L", "/bin/bash-static", f"{name}:/bin/bash")
+        self.docker("commit", name, name)
+        self.docker("rm", name)
+
     def inside(self, *command, **options):
         return run("nsenter", "-t", self.pid, "-n", *command, **options)
 

@@ -1,5 +1,6 @@
 """Valid arguments for every tool, worked out from the gateway's own table."""
 import json
+import time
 
 SAMPLES = {
     "command": "true",
@@ -53,9 +54,9 @@ SAMPLE_RESULTS = {
 def check_sample_call(client, tool, schema, **more):
     arguments = sample_arguments(schema)
     if tool == "undo":
-        arguments["change_id"] = client.call("write_file", path="/data/new", content="", **more)["change"][
-            "id"
-        ]
+        arguments["change_id"] = client.call(
+            "write_file", path="/data/new", content=str(time.time()), **more
+        )["change"]["id"]
     result = client.call(tool, **arguments, **more)
     assert SAMPLE_RESULTS[tool](result), (tool, result)
 
