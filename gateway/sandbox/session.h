@@ -50,23 +50,21 @@ struct session {
     struct turns writes; // for a runner that does not keep them apart itself
     struct history history, tidy_history;
     enum pass_goal goal;
-    int strikes; // failed links since callers began to wait
-    bool restarted;
+    int strikes;                // failed links since callers began to wait
     struct wire_out owed_kills; // a JOB field for each that was cancelled while there was no link
     char *failure;              // why the last attempt failed, or NULL
     double failed_at;
-    char *refusal; // by the app's labels or the settings, which do not change; or NULL
+    char *refusal;        // by the app's labels or the settings, which do not change; or NULL
+    struct op *collector; // of the changes in its spool
+    bool restarted;       // since callers began to wait
     bool awaits_image;
+    bool has_lasting_record; // a recorded job has outlasted its call, so the link is kept
 
     // For watch.c. The first two are about the sandbox's present run.
     bool is_watched;
     double watch_tried_at;
     struct op *watching, *watch_over;
     struct list watch_waiters;
-
-    // For the changes in its spool.
-    struct op *collector;
-    bool has_lasting_record; // a job that is recorded has outlasted its call, so the link is kept
 
     // A request that controls the app. It is kept here so that it goes on if its caller leaves.
     struct op *control;

@@ -159,12 +159,12 @@ static void answer_method(struct mcp_message *message, const char *method, json_
 
 static bool name_header_is(const char *header, const char *name) {
     static const char prefix[] = "=?base64?";
-    if (!text_starts(header, prefix) || !text_ends(header + strlen(prefix), "?="))
+    if (!header || !text_starts(header, prefix) || !text_ends(header + strlen(prefix), "?="))
         return text_is(header, name);
     auto_buf decoded = { 0 };
     return crypto_add_decoded(&decoded, header + strlen(prefix),
                               strlen(header) - strlen(prefix) - 2) &&
-           text_is(buf_text(&decoded), name) && decoded.length == strlen(name);
+           text_is(buf_text(&decoded), name) && strlen(buf_text(&decoded)) == decoded.length;
 }
 
 static int check_modern(struct mcp_message *message, const char *method, json_object *params,
