@@ -26,7 +26,8 @@ static bool has_known_status(const struct file_state *now, const struct change_e
 }
 
 static int check_child(struct place *child, void *context, struct problem *problem) {
-    if (manifest_find(context, child->path) || strcmp(child->name, RESTORE_DRAFT) == 0)
+    if (manifest_find(context, child->path) || place_is(child, S_IFSOCK) ||
+        strcmp(child->name, RESTORE_DRAFT) == 0)
         return 0;
     return refuse(child->path, "has since been put in a folder that the change made", problem);
 }

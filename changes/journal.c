@@ -199,6 +199,19 @@ static void note_name(const struct place *name, void *context) {
     note_one(visit->journal, name, TOUCH_NAME, &visit->result);
 }
 
+// It may have been renamed or linked here since that was found.
+static bool has_unknown_names(const struct journal *journal, const struct place *place) {
+    for (size_t i = 0;
+         place_is(place, S_IFREG) && place->status.st_nlink > 1 && i < journal->manifest.count;
+         i++) {
+        const struct change_entry *entry = journal->manifest.entries[i];
+        if (entry->lacks_names && entry->was.inode == place->status.st_ino &&
+            entry->was.device == place->status.st_dev)
+            return true;
+    }
+    return false;
+}
+
 int journal_note(struct journal *journal, const struct place *place, enum touch touch) {
     struct visit visit = { journal };
     if (!journal->record.data || (touch == TOUCH_CREATE && place->file >= 0))
@@ -210,9 +223,10 @@ int journal_note(struct journal *journal, const struct place *place, enum touch 
         char root[PATH_MAX];
         snprintf(root, sizeof root, "%.*s", (int)entry->root_length, entry->path);
         size_t found = names_visit(&journal->names, root, &place->status, note_name, &visit);
-        if (found < entry->was.links && touch != TOUCH_NAME)
-            visit.result |= journal_note_gap(journal, GAP_OTHER_NAMES);
+        entry->lacks_names = found < entry->was.links;
     }
+    if (entry && touch != TOUCH_NAME && has_unknown_names(journal, place))
+        visit.result |= journal_note_gap(journal, GAP_OTHER_NAMES);
     errno = EPERM;
     return visit.result;
 }

@@ -46,7 +46,7 @@ struct change_entry {
 
     // Only while it is recorded.
     enum wire_gap gap;
-    bool is_unchanged;
+    bool is_unchanged, lacks_names;
     struct {
         uint64_t device, inode, links;
     } was;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "changes/conflict.h"
@@ -28,6 +29,8 @@ static int remove_created(const struct restore_request *request, const struct ch
     bool is_folder = place_is(place, S_IFDIR);
     if (place->file < 0 || (entry->before.mode && is_folder == S_ISDIR(entry->before.mode)) ||
         lacks_copy(entry))
+        return 0;
+    if (request->keeps_files && place_is(place, S_IFREG))
         return 0;
     if (journal_note(request->journal, place, TOUCH_NAME) < 0)
         return -1;
@@ -66,17 +69,19 @@ static int make_draft(const struct file_state *wanted, int data, int folder) {
 
 // Through the one write path, which takes room first and puts the old bytes back after a failure.
 static int write_in_place(const struct file_state *wanted, int data, struct place *place) {
-    auto_wire content = { 0 };
+    size_t length = (size_t)(wanted->offset + wanted->size) + 1;
+    char *copies = mmap(NULL, length, PROT_READ, MAP_PRIVATE, data, 0);
     struct problem problem;
-    if (pread(data, wire_extend(&content, (size_t)wanted->size), (size_t)wanted->size,
-              wanted->offset) < 0)
+    if (copies == MAP_FAILED)
         return -1;
-    if (replace_file(place, &(struct replacement){ wire_written(&content), .is_in_place = true },
-                     &problem) < 0) {
-        errno = problem.cause;
-        return -1;
-    }
-    return place_refresh(place) < 0 ? -1 : set_status(place, wanted);
+    int result =
+        replace_file(place,
+                     &(struct replacement){ { copies + wanted->offset, (size_t)wanted->size },
+                                            .is_in_place = true },
+                     &problem);
+    munmap(copies, length);
+    errno = result < 0 ? problem.cause : 0;
+    return result < 0 || place_refresh(place) < 0 ? -1 : set_status(place, wanted);
 }
 
 // The draft is whole, with its owner and mode, before it takes the name.
@@ -119,12 +124,17 @@ static int put_back(const struct restore_request *request, const struct change_e
         return journal_note(request->journal, place, TOUCH_STATUS) < 0 ? -1
                                                                        : set_status(place, wanted);
     }
-    if ((state_has_content(wanted) && wanted->offset < 0) || lacks_copy(entry))
+    if ((state_has_content(wanted) && wanted->offset < 0) || lacks_copy(entry) ||
+        (request->keeps_files && (place_is(place, S_IFREG) || place_is(place, S_IFDIR))))
         return 0;
     bool is_file = place_is(place, S_IFREG) && S_ISREG(wanted->mode);
     if (journal_note(request->journal, place, TOUCH_NAME) < 0)
         return -1;
     bool must_stay = is_file && (entry->is_in_place || place_is_mount(place));
+    // What was written in place is restored so, for whoever holds it open, and for its access list.
+    if (is_file && !must_stay && entry->kept_inode && place->status.st_nlink == 1 &&
+        write_in_place(wanted, request->data, place) == 0)
+        return 0;
     if (!must_stay && replace_by_draft(wanted, request->data, place) == 0)
         return 0;
     // Its folder may be one that we cannot change.
@@ -148,7 +158,8 @@ static int restore_other_name(const struct restore_request *request,
     bool is_there = strncmp(entry->twin, entry->path, entry->root_length) == 0 &&
                     finder_find(&finder, &first, &twin);
     struct file_state now = state_of(&twin);
-    if (!is_there || !state_same_status(&now, &entry->before) || !has_old_content(&first, &twin))
+    if (!is_there || request->keeps_files || !state_same_status(&now, &entry->before) ||
+        !has_old_content(&first, &twin))
         return put_back(request, entry, place);
     if (place->file >= 0 && place->status.st_ino == twin.status.st_ino)
         return 0;
@@ -201,9 +212,27 @@ static int check_copies(const struct restore_request *request, struct problem *p
     return 0;
 }
 
-int restore_run(const struct restore_request *request, struct problem *problem) {
+// What has no copy may only have been renamed, and then its new name is all that is left of it.
+static bool may_hold_only_copy(const struct manifest *change) {
+    for (size_t i = 0; i < change->count; i++)
+        if (lacks_copy(change->entries[i]))
+            return true;
+    return change->gap && change->gap != GAP_INTERRUPTED && change->gap != GAP_OTHER_NAMES;
+}
+
+static int note_only(const struct restore_request *request, const struct change_entry *entry,
+                     struct place *place) {
+    return journal_note(request->journal, place,
+                        entry->before.proof || !entry->before.mode ? TOUCH_NAME : TOUCH_STATUS);
+}
+
+int restore_run(struct restore_request *request, struct problem *problem) {
+    request->keeps_files = may_hold_only_copy(request->change);
     if (check_copies(request, problem) < 0 ||
         (!request->is_forced && conflict_check(request->change, problem) < 0))
+        return -1;
+    // If it must be recorded and cannot be, it must not stop halfway.
+    if (request->journal->is_required && run_step(request, note_only, true, problem) < 0)
         return -1;
     if (run_step(request, remove_created, true, problem) < 0 ||
         run_step(request, restore_first_name, false, problem) < 0)

@@ -43,7 +43,8 @@ static void write_roots(const struct call *call, enum wire_type type, const stru
 int recording_ask(struct call *call, enum wire_type type, struct wire_out *fields,
                   struct error *err) {
     const struct blueprint *blueprint = call->session->blueprint;
-    bool is_required = blueprint->spec.undo == UNDO_REQUIRED;
+    bool is_required =
+        blueprint->spec.undo == UNDO_REQUIRED && !json_get_bool(call->arguments, "force");
     const char *why_not =
         blueprint_why_unrecorded(blueprint, type == WIRE_START, call_is_in_app(call));
     auto_wire record = { 0 };

@@ -10,6 +10,7 @@
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"
 #include "runner/jobs/copy.h"
+#include "runner/jobs/proctree.h"
 #include "runner/jobs/spawn.h"
 #include "runner/record/recorder.h"
 
@@ -68,6 +69,14 @@ static pid_t fork_copy(const struct wire_frame *request, const int stdio[3],
     _exit(has_failed);
 }
 
+static void adopt_leftovers(struct recorder *recorder) {
+    size_t count;
+    auto_wire storage = { 0 };
+    struct process *all = procfs_list(&storage, &count);
+    for (size_t i = proctree_descendants(all, count, getpid()); i-- > 0;)
+        recorder_adopt(recorder, all[i].pid);
+}
+
 // Returns whether the shell left nothing behind.
 static bool await_shell(struct recorder *recorder, struct keeper_news news) {
     for (pid_t pid; (pid = recorder_wait(recorder, &news.status)) > 0;) {
@@ -76,6 +85,8 @@ static bool await_shell(struct recorder *recorder, struct keeper_news news) {
         news.what = KEEPER_EXITED;
         news.has_children = has_children();
         tell_sealed(getpid(), recorder_seal(recorder));
+        if (news.has_children && recorder->listener >= 0)
+            adopt_leftovers(recorder);
         tell(getpid(), news);
         if (!news.has_children)
             return true;

@@ -1,5 +1,6 @@
 #include "runner/record/peek.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -172,4 +173,21 @@ bool peek_descriptor(int thread, int fd, char path[PATH_MAX]) {
     ssize_t length = readlinkat(folder, name, path, PATH_MAX - 1);
     path[length < 0 ? 0 : length] = '\0';
     return length > 0;
+}
+
+void peek_written_files(int process, void (*visit)(const struct place *file, void *context),
+                        void *context) {
+    int folder = open_in_thread(process, "fd", O_RDONLY | O_DIRECTORY);
+    DIR *descriptors = folder < 0 ? NULL : fdopendir(folder);
+    for (const struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+        auto_place file = PLACE_NONE;
+        struct stat link; // its mode tells how the file was opened
+        struct peek_path path = { process, (int)strtol(entry->d_name, NULL, 10) };
+        if (fstatat(folder, entry->d_name, &link, AT_SYMLINK_NOFOLLOW) == 0 &&
+            link.st_mode & S_IWUSR && peek_place(&path, &file) == PEEK_FOUND &&
+            place_is(&file, S_IFREG))
+            visit(&file, context);
+    }
+    if (descriptors)
+        closedir(descriptors);
 }

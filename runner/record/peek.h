@@ -25,3 +25,7 @@ enum peek peek_place(const struct peek_path *path, struct place *place);
 
 // A quick look at the path of one of the thread's open files. Returns false if that takes more.
 bool peek_descriptor(int thread, int fd, char path[PATH_MAX]);
+
+// Calls `visit` for each regular file that the process has open for writing.
+void peek_written_files(int process, void (*visit)(const struct place *file, void *context),
+                        void *context);

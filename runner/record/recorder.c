@@ -74,9 +74,12 @@ static int refuse_to_unmount(const struct place *place) {
 }
 
 static int note(struct journal *journal, const struct trapped *call, struct trap_operand operand,
-                bool follows, enum touch touch) {
+                bool follows, enum touch touch, bool creates) {
     auto_place place = PLACE_NONE;
     enum peek seen = find(call, operand, follows, &place);
+    // It will fail. If the app then made that file, it must not count as the job's.
+    if (seen == PEEK_FOUND && place.file < 0 && !creates)
+        return 0;
     if (seen == PEEK_FOUND && call->trap->effect == EFFECT_REMOVES && refuse_to_unmount(&place) < 0)
         return -1;
     return seen == PEEK_FOUND    ? journal_note(journal, &place, touch)
@@ -92,7 +95,7 @@ static int note_open(struct journal *journal, const struct trapped *call, uint64
         return 0;
     bool only_creates = is_exclusive || !(flags & (O_WRONLY | O_RDWR | O_TRUNC));
     return note(journal, call, call->trap->first, !is_exclusive && !(flags & O_NOFOLLOW),
-                only_creates ? TOUCH_CREATE : TOUCH_CONTENT);
+                only_creates ? TOUCH_CREATE : TOUCH_CONTENT, flags & O_CREAT);
 }
 
 static int note_move(struct journal *journal, const struct trapped *call, uint64_t flags) {
@@ -131,22 +134,23 @@ static int note_call(struct journal *journal, const struct trapped *call) {
     case EFFECT_OPENS:
         return note_open(journal, call, flags);
     case EFFECT_WRITES:
-        return note(journal, call, trap->first, true, TOUCH_CONTENT);
+        return note(journal, call, trap->first, true, TOUCH_CONTENT, true);
     case EFFECT_CREATES:
-        return note(journal, call, trap->first, false, TOUCH_CREATE);
+        return note(journal, call, trap->first, false, TOUCH_CREATE, true);
     case EFFECT_REMOVES:
-        return note(journal, call, trap->first, false, TOUCH_NAME);
+        return note(journal, call, trap->first, false, TOUCH_NAME, false);
     case EFFECT_SETS_STATUS:
         if (is_about_own_file(journal, call))
             return 0;
-        return note(journal, call, trap->first, !(flags & AT_SYMLINK_NOFOLLOW), TOUCH_STATUS);
+        return note(journal, call, trap->first, !(flags & AT_SYMLINK_NOFOLLOW), TOUCH_STATUS,
+                    false);
     case EFFECT_SETS_LINK_STATUS:
-        return note(journal, call, trap->first, false, TOUCH_STATUS);
+        return note(journal, call, trap->first, false, TOUCH_STATUS, false);
     case EFFECT_LINKS:
         // The old name too, since the file can now be written by the new one.
-        if (note(journal, call, trap->first, flags & AT_SYMLINK_FOLLOW, TOUCH_NAME) < 0)
+        if (note(journal, call, trap->first, flags & AT_SYMLINK_FOLLOW, TOUCH_NAME, false) < 0)
             return -1;
-        return note(journal, call, trap->second, false, TOUCH_CREATE);
+        return note(journal, call, trap->second, false, TOUCH_CREATE, true);
     default:
         return note_move(journal, call, flags);
     }
@@ -176,6 +180,14 @@ struct sealed recorder_seal(struct recorder *recorder) {
     if (journal_open(&recorder->journal, recorder->request))
         recorder->journal.id[CHANGE_ID_LENGTH - 1] = '1';
     return sealed;
+}
+
+static void note_open_file(const struct place *file, void *journal) {
+    journal_note(journal, file, TOUCH_CONTENT);
+}
+
+void recorder_adopt(struct recorder *recorder, pid_t process) {
+    peek_written_files(process, note_open_file, &recorder->journal);
 }
 
 void recorder_close(struct recorder *recorder) {

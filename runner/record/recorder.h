@@ -26,4 +26,6 @@ pid_t recorder_wait(struct recorder *recorder, int *status);
 
 // Ends the change. What the job's remaining processes do is a second one.
 struct sealed recorder_seal(struct recorder *recorder);
+// Notes, for that one, the files that such a process already has open for writing.
+void recorder_adopt(struct recorder *recorder, pid_t process);
 void recorder_close(struct recorder *recorder);

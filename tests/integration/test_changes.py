@@ -216,12 +216,18 @@ def test_limits(engine, gateway, app, data):
     undo(gateway, change, force=True)
     assert (data / "app.conf").exists()
 
+    undo(gateway, change_of(gateway, "mv /data/large /data/moved"), force=True)
+    (data / "moved").rename(data / "large")
     engine.app(f"-v{data}:/data", name="strict", labels={"undo": "Required"})
     result = gateway.exec("rm /data/large", app="strict")
     assert (
         result["exit_code"] == 1 and "could not be recorded" in result["note"] and (data / "large").exists()
     )
     assert "required" in gateway.refusal("write_file", app="strict", path="/data/large", content="").message
+    created = change_of(gateway, "touch /data/small; truncate -s 65M /data/big", app="strict")
+    assert gateway.refusal("undo", change_id=created["id"]).status == 403 and (data / "small").exists()
+    undo(gateway, created, force=True)
+    assert not (data / "big").exists()
     engine.app(f"-v{data}:/data", name="off", labels={"undo": "off"})
     assert "is off" in gateway.call("write_file", app="off", path="/data/f", content="")["unrecorded"]
 
@@ -269,6 +275,9 @@ def test_undo_on_failure(engine, gateway, data, policy):
     operator = gateway.using(OPERATE_KEY)
     ids = [change_of(gateway, f"sed -i s/port=./port={n}/ /data/app.conf")["id"] for n in (2, 3)]
     assert operator.refusal("control_app", action="restart", undo_on_failure=["0" * 16]).status == 404
+    assert (
+        operator.refusal("control_app", action="restart", undo_on_failure=ids, wait_seconds=0).status == 400
+    )
     result = operator.call(
         "control_app", action="restart", check="localhost:8080", undo_on_failure=ids, wait_seconds=5
     )
@@ -292,3 +301,24 @@ def test_bound_file_stays_bound_when_it_is_changed_in_the_app(engine, gateway, d
     assert "busy" in operator.exec("sed -i s/x/y/ /etc/app.conf", **IN_APP)["stderr"]
     undo(gateway, change)
     assert "host=db" in engine.shell(app, "grep app.conf /proc/1/mounts && cat /etc/app.conf").stdout
+
+
+def test_failed_attempt_does_not_claim_what_the_app_makes(engine, gateway, app, data):
+    command = "rm -f /data/x; chmod 0 /data/x; echo tried; until [ -e /data/x ]; do sleep 0.05; done"
+    job = gateway.exec(command, background=True)["job_id"]
+    until(lambda: gateway.call("job", action="output", job_id=job)["stdout"])
+    engine.shell(app, "touch /data/x")
+    assert "change" not in gateway.call("job", action="output", job_id=job, wait_seconds=30)
+
+
+def test_leftover_process_writes_through_what_it_had_open(gateway, app, data):
+    inode, waits = (data / "app.conf").stat().st_ino, "until [ -e /data/go ]; do sleep 0.05; done"
+    assert "change" not in gateway.exec(f"exec 3>>/data/app.conf; ({waits}; echo late >&3) &")
+    (data / "go").touch()
+    undo(gateway, until(lambda: listed(gateway))[0])
+    assert "late" not in (data / "app.conf").read_text() and (data / "app.conf").stat().st_ino == inode
+
+
+def test_hard_link_outside_the_mount(gateway, app, data, tmp_path):
+    os.link(data / "app.conf", tmp_path / "outside")
+    assert "hard links" in change_of(gateway, "cd /data; mv app.conf b; echo x >>b")["reason"]

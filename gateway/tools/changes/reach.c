@@ -14,6 +14,14 @@ static const struct mount *find_same(const struct blueprint *blueprint, json_obj
                : NULL;
 }
 
+static bool is_withheld_anywhere(const struct blueprint *blueprint, json_object *noted) {
+    for (size_t i = 0; i < blueprint->mounts.count; i++)
+        if (!blueprint->mounts.items[i].target &&
+            text_is(blueprint->mounts.items[i].source, json_get_text_or(noted, "source", "")))
+            return true;
+    return false;
+}
+
 bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope) {
     json_object *summary = json_get(row, "summary");
     if (!blueprint)
@@ -24,7 +32,8 @@ bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum sco
         const struct mount *mount = find_same(blueprint, noted);
         // What the app no longer has stays visible, unless its owner has since shut keys out.
         if (mount ? !mount->target
-                  : blueprint->spec.volumes == VOLUMES_NONE ||
+                  : is_withheld_anywhere(blueprint, noted) ||
+                        blueprint->spec.volumes == VOLUMES_NONE ||
                         mounts_is_secret_path(json_get_text_or(noted, "path", "/")))
             return false;
     }

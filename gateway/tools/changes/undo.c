@@ -7,7 +7,7 @@
 #include "gateway/tools/recording.h"
 #include "wire/features.h"
 
-enum { LONGEST_MS = 600000, FEEDING_SECONDS = 60 };
+enum { LONGEST_MS = 600000, FEEDING_SECONDS = 60, MAX_TRIES = 3 };
 
 static const struct argument argument_undone_id = {
     "change_id", ARGUMENT_TEXT, .help = "The change's id. It is enough to find the app.",
@@ -18,6 +18,7 @@ struct undoing {
     struct loaded loaded;
     struct wire_out manifest; // with the runner's paths
     size_t manifest_sent;
+    int tries;             // before this one
     int64_t last_position; // of the pieces that have been sent
 };
 
@@ -26,16 +27,19 @@ static void undoing_clear(void *state) {
     loaded_clear(state);
 }
 
+static void try_undo(struct call *call, int tries);
+
 static void undo_fail(struct call *call, const struct error *err) {
     bool is_lost = err->kind == ERR_DISCONNECTED || err->kind == ERR_APP_NOT_RUNNING;
+    int tries = ((struct undoing *)call->state)->tries;
     if (call->owns_job)
         session_kill_job(call->session, call->job_id);
-    // An app that keeps crashing takes its sandbox along. An undo can be run twice, so we go on
-    // elsewhere.
-    if (is_lost && call->session->role == ROLE_SANDBOX) {
+    // An app that keeps crashing takes its sandbox along. An undo can be run twice, but the rescue
+    // container is used only once the sandbox is known to be down, so that two never run at once.
+    if (is_lost && call->session->role == ROLE_SANDBOX && tries < MAX_TRIES) {
         call->owns_job = false;
-        json_set_bool(call->arguments, argument_rescue.name, true);
-        call->tool->run(call);
+        json_set_bool(call->arguments, argument_rescue.name, err->kind == ERR_APP_NOT_RUNNING);
+        try_undo(call, tries + 1);
     } else if (err->kind == ERR_APP_NOT_RUNNING) {
         call_refuse(call, ERR_APP_NOT_RUNNING,
                     "the change is to files that can be reached only while the app runs. "
@@ -67,7 +71,8 @@ static void on_ended(void *owner, const struct link_reply *reply, const struct e
     json_set_text(call->result, "app", json_get_text(call->app, "app"));
     json_set_text(call->result, "undone", key.id.text);
     if (json_get(loaded->row, "why_not"))
-        call_note(call, "Only the files that had a copy were restored.");
+        call_note(call, "The change was incomplete, so check its files. If a copy was missing, no "
+                        "file was removed or overwritten.");
     if (state_is_up(container_state(loaded->app)))
         call_note(call, "Most apps read a file again only after a signal or a restart.");
     recording_report(call, reply->fields, call_succeed);
@@ -173,7 +178,7 @@ static int check_undoable(const struct call *call, struct error *err) {
     if (!why_not || (has_files && json_get_bool(call->arguments, "force")))
         return 0;
     return error_set(err, ERR_CHANGED_SINCE, "the change cannot be undone, since %s%s", why_not,
-                     has_files ? ". With force: true, as much is restored as was kept" : "");
+                     has_files ? ". With force: true, what can safely be restored is" : "");
 }
 
 static void on_loaded(struct call *call) {
@@ -194,9 +199,13 @@ static void on_loaded(struct call *call) {
                                                          .done = on_ready });
 }
 
-static void undo_run(struct call *call) {
-    call_new_state(call, sizeof(struct undoing), undoing_clear);
+static void try_undo(struct call *call, int tries) {
+    ((struct undoing *)call_new_state(call, sizeof(struct undoing), undoing_clear))->tries = tries;
     load_start(call, on_loaded);
+}
+
+static void undo_run(struct call *call) {
+    try_undo(call, 0);
 }
 
 const struct tool tool_undo = {

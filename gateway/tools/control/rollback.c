@@ -5,7 +5,7 @@
 #include "gateway/call/inner.h"
 #include "gateway/tools/table.h"
 
-enum { MAX_CHANGES = 50 };
+enum { MAX_CHANGES = 50, SHORTEST_WAIT = 3 };
 
 const struct argument argument_undo_on_failure = {
     "undo_on_failure", ARGUMENT_LIST,
@@ -63,6 +63,12 @@ void rollback_check(struct call *call, void (*then)(struct call *call)) {
             call, ERR_INVALID,
             "undo_on_failure takes up to %d changes, for the actions start, restart and signal",
             MAX_CHANGES);
+    } else if (json_get(call->arguments, "wait_seconds") &&
+               json_get_number(call->arguments, "wait_seconds") < SHORTEST_WAIT) {
+        call_refuse(call, ERR_INVALID,
+                    "with undo_on_failure, wait_seconds must be at least %d, or a sound app would "
+                    "seem to fail",
+                    SHORTEST_WAIT);
     } else {
         struct lineage lineage = lineage_of_entry(call->app);
         ((struct checking *)call_new_state(call, sizeof(struct checking), NULL))->then = then;
@@ -135,9 +141,15 @@ static void undo_next(struct call *call) {
 }
 
 void rollback_if_unready(struct call *call) {
+    json_object *check = json_get(call->result, "check");
+    bool has_failed = asked_ids(call) && !json_get_bool(call->result, "ready");
+    bool is_unknown = check && !json_get(check, "reachable") &&
+                      text_is(json_get_text(call->result, "state"), "running");
     if (asked_ids(call))
         json_set_array(call->result, "undone");
-    if (asked_ids(call) && !json_get_bool(call->result, "ready"))
+    if (has_failed && is_unknown)
+        call_note(call, "Nothing was undone, since the check could not be made.");
+    if (has_failed && !is_unknown)
         undo_next(call);
     else
         call_succeed(call);
