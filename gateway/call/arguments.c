@@ -9,10 +9,9 @@
 const char *const encoding_names[] = { "utf-8", "base64", NULL };
 const char *const from_names[] = { "app", "sandbox", NULL };
 
-const struct argument argument_app = {
-    "app", ARGUMENT_TEXT,
-    .help = "Container name or ID, or compose service. Optional if the key sees one app."
-};
+const struct argument argument_app = { "app", ARGUMENT_TEXT,
+                                       .help =
+                                           "Name, ID or compose service. Optional with one app." };
 const struct argument argument_project = {
     "project",
     ARGUMENT_TEXT,
@@ -22,7 +21,7 @@ const struct argument argument_project = {
 const struct argument argument_in = {
     "in",
     ARGUMENT_TEXT,
-    .help = "Where to work: the sandbox (default), the app itself, or its debugger.",
+    .help = "The sandbox (default), the app itself, or its debugger.",
     .choices = WORDS("sandbox", "app", "debugger"),
     .scope = SCOPE_OPERATE,
     .audited = AUDITED_AS_NAME,
@@ -30,14 +29,14 @@ const struct argument argument_in = {
 const struct argument argument_reason = {
     "reason",
     ARGUMENT_TEXT,
-    .help = "Why, in a sentence, for the app's owner to read.",
+    .help = "Why, for the owner to read.",
     .audited = AUDITED_AS_SUBJECT,
 };
 
 const struct argument argument_rescue = {
     "rescue",
     ARGUMENT_SWITCH,
-    .help = "For an app that is down: use a container that has only its volumes.",
+    .help = "If the app is down: use a container with only its volumes.",
     .audited = AUDITED_AS_NAME,
 };
 

@@ -46,10 +46,12 @@ static json_object *read_label(const char *text) {
 
 static const struct mount *find_writable(const struct mounts *mounts, const char *path) {
     const struct mount *found = NULL;
-    for (const struct mount *mount = mounts->items; mount < mounts->items + mounts->count; mount++)
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
         if (mount->target && !mount->is_indirect && path_within(path, mount->target) &&
             (!found || strlen(mount->target) > strlen(found->target)))
             found = mount;
+    }
     return found && !found->read_only ? found : NULL;
 }
 

@@ -35,9 +35,11 @@ static void write_roots(const struct call *call, enum wire_type type, const stru
             wire_put_text(record, TAG_ROOT, "/");
         return;
     }
-    for (const struct mount *mount = mounts->items; mount < mounts->items + mounts->count; mount++)
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
         if (mount->target && !mount->read_only && !mount->is_indirect)
             wire_put_text(record, TAG_ROOT, mount->target);
+    }
 }
 
 int recording_ask(struct call *call, enum wire_type type, struct wire_out *fields,

@@ -218,7 +218,8 @@ static const struct mount *find_holder(const struct mounts *mounts, const struct
 // A bind that a job could redirect is never made. But its files are in the bind that holds its
 // source.
 static void place_indirectly(struct mounts *mounts) {
-    for (struct mount *mount = mounts->items; mount < mounts->items + mounts->count; mount++) {
+    for (size_t i = 0; i < mounts->count; i++) {
+        struct mount *mount = &mounts->items[i];
         const struct mount *holder = mount->reason == SWAPPABLE ? find_holder(mounts, mount) : NULL;
         if (!holder)
             continue;
@@ -253,8 +254,7 @@ void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
     if (mounts->count)
         qsort(mounts->items, mounts->count, sizeof *mounts->items, compare_paths);
     place(mounts);
-    if (mounts->count)
-        place_indirectly(mounts);
+    place_indirectly(mounts);
 }
 
 // Lends the sandbox's innermost mount that holds a path, or NULL.

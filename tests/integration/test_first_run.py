@@ -23,6 +23,7 @@ def base(engine, tmp_path):
 
     def make(verdict=""):
         setup = f"cat >/bin/apk; chmod +x /bin/apk; ln -s /bin/apk /bin/git; printf '{verdict}' >/verdict"
+        setup += r"""; printf '#!/bin/busybox sh\nexec /bin/busybox sh "$@"' >/bin/bash; chmod +x /bin/bash"""
         engine.docker("run", "-i", "--name=maker", "busybox", "sh", "-c", setup, input=APK)
         engine.docker("commit", "maker", "base")
         engine.docker("rm", "maker")

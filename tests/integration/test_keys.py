@@ -270,7 +270,7 @@ def test_keys_from_the_environment(daemons, tmp_path):
     assert "sidebox key create" in sidebox("gateway", "--listen=127.0.0.1:0", check=False).stderr
     (tmp_path / "key").write_text(f"\ufeff{WRITE_KEY}\r\n")
     gateway = daemons.gateway(env={"SIDEBOX_WRITE_KEY": None, "SIDEBOX_WRITE_KEY_FILE": tmp_path / "key"})
-    assert len(schemas(gateway)) == 12
+    assert len(schemas(gateway)) == 14
 
 
 def test_audit_log_and_what_no_log_holds(daemons, app, keys, tmp_path):

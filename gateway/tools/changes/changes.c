@@ -9,11 +9,9 @@
 // With more apps than this, a listing of all does not link to each sandbox first.
 enum { MOST_SWEPT = 16 };
 
-static const struct argument argument_shown_id = {
-    "change_id", ARGUMENT_TEXT,
-    .help = "Show this change's files and diff. It is enough to find the app.",
-    .audited = AUDITED_AS_NAME
-};
+static const struct argument argument_shown_id = { "change_id", ARGUMENT_TEXT,
+                                                   .help = "Show this change. It needs no app.",
+                                                   .audited = AUDITED_AS_NAME };
 
 static int newest_first(const void *a, const void *b) {
     return strcmp(json_get_text_or(*(json_object *const *)b, "time", ""),

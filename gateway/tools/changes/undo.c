@@ -9,10 +9,9 @@
 
 enum { LONGEST_MS = 600000, FEEDING_SECONDS = 60, MAX_TRIES = 3 };
 
-static const struct argument argument_undone_id = {
-    "change_id", ARGUMENT_TEXT, .help = "The change's id. It is enough to find the app.",
-    .required = true, .audited = AUDITED_AS_NAME
-};
+static const struct argument argument_undone_id = { "change_id", ARGUMENT_TEXT,
+                                                    .help = "The change's id. It needs no app.",
+                                                    .required = true, .audited = AUDITED_AS_NAME };
 
 struct undoing {
     struct loaded loaded;
