@@ -5,9 +5,9 @@
 #include "base/timestamp.h"
 #include "base/units.h"
 
-enum { FORMAT_VERSION = 1 };
+enum { FIRST_VERSION = 1, APPROVAL_VERSION = 2 };
 
-const char *const scope_names[] = { "read", "write", "operate", NULL };
+const char *const scope_names[] = { "read", "write", "operate", "admin", NULL };
 
 struct key *keys_add(struct keys *keys, const char *name) {
     struct key *key = xalloc(sizeof *key);
@@ -37,11 +37,20 @@ void key_drop(struct key *key) {
 }
 
 bool key_reaches(const struct key *key, const char *container_name) {
-    return !key->apps.count || strings_match(&key->apps, container_name);
+    return key->apps.count ? strings_match(&key->apps, container_name) : !key->has_no_app;
 }
 
 bool key_reaches_all(const struct key *key) {
-    return !key->apps.count || strings_have(&key->apps, "*");
+    return key->apps.count ? strings_have(&key->apps, "*") : !key->has_no_app;
+}
+
+json_object *key_patterns(const struct key *key) {
+    json_object *patterns = json_new_array();
+    for (size_t i = 0; i < key->apps.count; i++)
+        json_push_text(patterns, key->apps.items[i]);
+    if (!key->apps.count && !key->has_no_app)
+        json_push_text(patterns, "*");
+    return patterns;
 }
 
 bool key_has_expired(const struct key *key, int64_t now) {
@@ -76,7 +85,7 @@ static int read_apps(json_object *apps, struct key *key, struct error *err) {
 static int check_fields(json_object *entry, struct error *err) {
     json_each_member (member, entry) {
         auto_free char *typed = text_lower(text_tidy(json_member_key(member)));
-        const char *meant = text_nearest(typed, WORDS("apps", "expires"));
+        const char *meant = text_nearest(typed, WORDS("apps", "expires", "approval"));
         if (meant && !text_is(json_member_key(member), meant) &&
             !json_object_object_get_ex(entry, meant, NULL))
             return error_set(err, ERR_INVALID, "'%.40s' would be ignored; did you mean %s?",
@@ -85,13 +94,20 @@ static int check_fields(json_object *entry, struct error *err) {
     return 0;
 }
 
+static int read_approval(json_object *value, struct key *key, struct error *err) {
+    auto_free char *text = text_tidy(value ? json_object_get_string(value) : "false");
+    return units_parse_switch(text, &key->needs_approval, err) < 0 ? error_wrap(err, "approval")
+                                                                   : 0;
+}
+
 static int read_key(json_object *entry, struct key *key, struct error *err) {
     auto_free char *scope = tidy_field(entry, "scope");
     auto_free char *sha256 = text_lower(tidy_field(entry, "sha256"));
     auto_free char *expires = tidy_field(entry, "expires");
     int chosen;
     if (key_check_name(key->name, err) < 0 || check_fields(entry, err) < 0 ||
-        read_apps(json_get(entry, "apps"), key, err) < 0)
+        read_apps(json_get(entry, "apps"), key, err) < 0 ||
+        read_approval(json_get(entry, "approval"), key, err) < 0)
         return -1;
     if (units_parse_choice(scope, scope_names, &chosen, err) < 0)
         return error_wrap(err, "scope");
@@ -111,16 +127,19 @@ static int read_key(json_object *entry, struct key *key, struct error *err) {
 
 static int read_keys(json_object *document, struct keys *keys, struct error *err) {
     json_object *entries = json_get(document, "keys");
-    if (json_get_int(document, "version") > FORMAT_VERSION)
+    int64_t version = json_get_int(document, "version");
+    if (version > APPROVAL_VERSION)
         return error_set(err, ERR_INVALID, "it was written by a newer sidebox; upgrade this one");
-    if (json_get_int(document, "version") != FORMAT_VERSION || !json_is_array(entries))
+    if (version < FIRST_VERSION || !json_is_array(entries))
         return error_set(err, ERR_INVALID, "it should look like {\"version\":1,\"keys\":[...]}");
     if (json_length(entries) > KEYS_MAX)
         return error_set(err, ERR_TOO_LARGE, "it has more than %d keys; revoke some", KEYS_MAX);
     json_each (entry, entries) {
         auto_free char *name = tidy_field(entry, "name");
-        if (read_key(entry, keys_add(keys, name), err) < 0)
+        struct key *key = keys_add(keys, name);
+        if (read_key(entry, key, err) < 0)
             return error_wrap(err, "key number %zu", keys->count);
+        key->has_no_app = version >= APPROVAL_VERSION && !key->apps.count;
     }
     return 0;
 }
@@ -138,9 +157,20 @@ int keys_parse(const struct buf *text, struct keys *keys, json_object **document
 
 json_object *keys_new_document(void) {
     json_object *document = json_new_object();
-    json_set_int(document, "version", FORMAT_VERSION);
+    json_set_int(document, "version", FIRST_VERSION);
     json_set_array(document, "keys");
     return document;
+}
+
+void keys_raise_version(json_object *document, const struct keys *keys) {
+    bool has_approval = false;
+    for (size_t i = 0; i < keys->count; i++)
+        has_approval |= keys->items[i]->needs_approval;
+    if (!has_approval)
+        return;
+    json_set_int(document, "version", APPROVAL_VERSION);
+    for (size_t i = 0; i < keys->count; i++)
+        json_set(json_at(json_get(document, "keys"), i), "apps", key_patterns(keys->items[i]));
 }
 
 char *keys_create(json_object *document, const struct key *like) {
@@ -150,8 +180,9 @@ char *keys_create(json_object *document, const struct key *like) {
     json_object *entry = json_push_object(json_get(document, "keys"));
     json_set_text(entry, "name", like->name);
     json_set_text(entry, "scope", scope_names[like->scope]);
-    json_set_words(entry, "apps",
-                   like->apps.count ? (const char *const *)like->apps.items : WORDS("*"));
+    json_set(entry, "apps", key_patterns(like));
+    if (like->needs_approval)
+        json_set_bool(entry, "approval", true);
     json_set_text(entry, "sha256", crypto_sha256(secret, strlen(secret)).hex);
     json_set_text(entry, "created", timestamp_format(like->created, false).text);
     json_set(entry, "expires", NULL);

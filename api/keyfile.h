@@ -1,6 +1,9 @@
 // Access keys, and the file that holds their hashes:
 //
 //     {"version":1,"keys":[{"name","scope","apps":[],"sha256","created","expires"}]}
+//
+// Version 2 is for a file in which a key has "approval", which the first release would ignore.
+// There an empty list of apps is no app.
 #pragma once
 
 #include "base/crypto.h"
@@ -10,7 +13,7 @@
 #define KEY_PREFIX "sbx_"
 enum { KEYS_MAX = 1000, KEYS_MAX_FILE = 4 << 20 };
 
-enum scope { SCOPE_READ, SCOPE_WRITE, SCOPE_OPERATE };
+enum scope { SCOPE_READ, SCOPE_WRITE, SCOPE_OPERATE, SCOPE_ADMIN };
 extern const char *const scope_names[];
 
 // Shared, so that a call can keep the key that it began with.
@@ -18,7 +21,8 @@ struct key {
     unsigned references;
     char *name;
     enum scope scope;
-    struct strings apps; // patterns of container names; none means every app
+    struct strings apps; // patterns of container names; none means every app, unless `has_no_app`
+    bool has_no_app, needs_approval;
     struct digest digest;
     int64_t created, expires; // 0 for unknown, and for never
 };
@@ -37,6 +41,8 @@ struct key *key_keep(struct key *key);
 void key_drop(struct key *key);
 bool key_reaches(const struct key *key, const char *container_name);
 bool key_reaches_all(const struct key *key);
+// Gives its patterns as an array, in which every app is "*".
+json_object *key_patterns(const struct key *key);
 bool key_has_expired(const struct key *key, int64_t now);
 int key_check_name(const char *name, struct error *err);
 
@@ -47,5 +53,7 @@ int keys_parse(const struct buf *text, struct keys *keys, json_object **document
 
 json_object *keys_new_document(void);
 
+// Raises the document's version if one of its keys needs that. `keys` are those in it.
+void keys_raise_version(json_object *document, const struct keys *keys);
 // Adds a new key to the document and returns its secret, which the caller frees.
 char *keys_create(json_object *document, const struct key *like);

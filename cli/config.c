@@ -148,11 +148,13 @@ const struct setting config_table[] = {
     { "debugger-idle", "DURATION", "15m", "The same for a debugger", settings_duration,
       AT(policy.debugger_idle), FOR_GATEWAY },
 
-    { "scope", "SCOPE", NULL, "read, write or operate; required", settings_text, AT(scope),
+    { "scope", "SCOPE", NULL, "read, write, operate or admin; required", settings_text, AT(scope),
       FOR_KEY_CREATE },
     { "apps", "GLOBS", NULL,
       "Container names that the key reaches, such as shop-*; without it, all apps", parse_apps,
       AT(apps), FOR_KEY_CREATE },
+    { "approval", NULL, NULL, "Make its changing calls wait until an admin approves them",
+      settings_switch, AT(approval), FOR_KEY_CREATE },
     { "expires", "DURATION", NULL, "How long the key lasts, such as 30d", parse_lifetime,
       AT(expires), FOR_KEY_CREATE },
 

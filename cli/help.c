@@ -16,6 +16,7 @@ const struct variable help_variables[] = {
     { "SIDEBOX_KEY", "The key to present. SIDEBOX_KEY_FILE names a file that holds it", KEY_USERS },
     { "SIDEBOX_READ_KEY", "A read key for every app; or SIDEBOX_READ_KEY_FILE", FOR_GATEWAY },
     { "SIDEBOX_WRITE_KEY", "A write key for every app; or SIDEBOX_WRITE_KEY_FILE", FOR_GATEWAY },
+    { "SIDEBOX_ADMIN_KEY", "An admin key for every app; or SIDEBOX_ADMIN_KEY_FILE", FOR_GATEWAY },
     { "SIDEBOX_OPERATE_KEY", "An operate key for every app; or SIDEBOX_OPERATE_KEY_FILE",
       FOR_GATEWAY },
     { "DOCKER_HOST",

@@ -6,8 +6,8 @@
 #include "api/problems.h"
 #include "api/routes.h"
 #include "base/crypto.h"
+#include "base/local_path.h"
 #include "cli/interrupt.h"
-#include "cli/local_path.h"
 #include "files/unpack.h"
 
 struct download {

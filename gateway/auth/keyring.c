@@ -1,5 +1,6 @@
 #include "gateway/auth/keyring.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -56,6 +57,8 @@ static const char *find_widening(const struct key *before, const struct key *now
     for (size_t i = 0; !key_reaches_all(before) && i < now->apps.count; i++)
         if (!strings_have(&before->apps, now->apps.items[i]))
             return "it has a new pattern of apps";
+    if (before->needs_approval && !now->needs_approval)
+        return "it no longer needs approval";
     if (now->scope > before->scope)
         return "it has a higher scope";
     return before->expires && (!now->expires || now->expires > before->expires) ? "it expires later"
@@ -111,7 +114,8 @@ int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
     *keyring = (struct keyring){ .path = path };
     if (add_fixed(keyring, "SIDEBOX_READ_KEY", "env-read", SCOPE_READ, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0 ||
-        add_fixed(keyring, "SIDEBOX_OPERATE_KEY", "env-operate", SCOPE_OPERATE, err) < 0)
+        add_fixed(keyring, "SIDEBOX_OPERATE_KEY", "env-operate", SCOPE_OPERATE, err) < 0 ||
+        add_fixed(keyring, "SIDEBOX_ADMIN_KEY", "env-admin", SCOPE_ADMIN, err) < 0)
         return -1;
     if (!path && !keyring->fixed.count)
         return error_set(err, ERR_INVALID,
@@ -152,7 +156,13 @@ struct key *keyring_check(struct keyring *keyring, const char *secret, struct er
     return NULL;
 }
 
+struct key *keyring_find(struct keyring *keyring, const char *digest) {
+    struct digest wanted = { 0 };
+    snprintf(wanted.hex, sizeof wanted.hex, "%s", digest);
+    struct key *key = find(keyring, &wanted);
+    return key && !key_has_expired(key, timestamp_now()) ? key : NULL;
+}
+
 struct key *keyring_current(struct keyring *keyring, const struct key *key) {
-    struct key *current = find(keyring, &key->digest);
-    return current && !key_has_expired(current, timestamp_now()) ? current : NULL;
+    return keyring_find(keyring, key->digest.hex);
 }

@@ -26,3 +26,5 @@ struct key *keyring_check(struct keyring *keyring, const char *secret, struct er
 
 // Lends what a key that was checked earlier has become, or NULL if it is revoked or has expired.
 struct key *keyring_current(struct keyring *keyring, const struct key *key);
+// The same, by the hex of its digest.
+struct key *keyring_find(struct keyring *keyring, const char *digest);

@@ -4,12 +4,13 @@ int tool_check_scope(enum scope needed, enum scope scope, struct error *err) {
     static const char *const limits[] = {
         [SCOPE_READ] = "runs no command and changes nothing",
         [SCOPE_WRITE] = "works only in the sandbox: it cannot enter, restart or signal the app",
+        [SCOPE_OPERATE] = "decides no approval, and sees no other key",
     };
     if (needed <= scope)
         return 0;
     return error_set(err, ERR_FORBIDDEN,
                      "this is a %s key, which %s. Ask the operator for %s %s key, which `sidebox "
                      "key create NAME --scope %s` makes",
-                     scope_names[scope], limits[scope], needed == SCOPE_OPERATE ? "an" : "a",
+                     scope_names[scope], limits[scope], needed >= SCOPE_OPERATE ? "an" : "a",
                      scope_names[needed], scope_names[needed]);
 }

@@ -60,7 +60,9 @@ static const char *const keys_files[][2] = {
     { ONE_KEY("'scope':'read','Apps':['web']"), "did you mean apps" },
     { ONE_KEY("'scope':'read','expires':'01/02/2030'"), "a time such as" },
     { ONE_KEY("'scope':'read','expires':1893456000"), "a time such as" },
-    { "{'version':2,'keys':[]}", "newer sidebox" },
+    { ONE_KEY("'scope':'read','aproval':true"), "did you mean approval" },
+    { ONE_KEY("'scope':'read','approval':'perhaps'"), "approval: " },
+    { "{'version':3,'keys':[]}", "newer sidebox" },
     { "[]", "should look like" },
 };
 

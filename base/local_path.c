@@ -1,4 +1,4 @@
-#include "cli/local_path.h"
+#include "base/local_path.h"
 
 #include <unistd.h>
 
