@@ -7,7 +7,7 @@ COPY scripts/need scripts/
 RUN scripts/need build
 COPY . .
 # The libraries' packages are named differently in each release, so the program is asked.
-RUN make -s -j"$(nproc)" && strip build/sidebox && \
+RUN make -s -j"$(nproc)" NPM_FLAGS=--omit=dev && strip build/sidebox && \
     objdump -p build/sidebox | awk '$1 == "NEEDED" { print "*/" $2 }' | xargs dpkg -S | \
     grep -v '^diversion' | cut -d: -f1 | sort -u >build/packages
 

@@ -17,7 +17,9 @@ FOLDERS = budget wire files changes base net api docker reconcile controller gat
 RUNNER_FOLDERS = budget wire files changes runner
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/gateway/routes/assets.o
+# Every kind of build shares the console, whose files are made together with this one.
+CONSOLE = build/console/index.html.gz
 
 MAKEFLAGS += --no-print-directory
 JOBS = $(shell nproc)
@@ -40,9 +42,17 @@ $(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(shell find $(RUNNER_FOLDERS) -name 
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 
 $(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
+$(BUILD)/gateway/routes/assets.o: $(CONSOLE)
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -DRUNNER_PATH=$(BUILD)/sidebox-runner -c -o $@ $<
+
+console/node_modules/.package-lock.json: console/package-lock.json
+	cd console && npm ci --ignore-scripts --no-audit --no-fund --loglevel error $(NPM_FLAGS)
+	@touch $@
+
+$(CONSOLE): console/node_modules/.package-lock.json console/build.mjs $(shell find console/src -type f)
+	cd console && node build.mjs ../$(@D)
 
 demo:
 	@scripts/need build demo

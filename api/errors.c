@@ -10,6 +10,8 @@ const struct code errors_table[] = {
     { ERR_UNAUTHORIZED, 401, "unauthorized", "The key is missing, wrong, expired or revoked" },
     { ERR_FORBIDDEN, 403, "forbidden",
       "The key, the path or the operator's settings do not allow it" },
+    { ERR_DENIED, 403, "denied",
+      "A person denied or stopped the call, or nobody approved it in time" },
     { ERR_APP_NOT_FOUND, 404, "app_not_found", "No such app, as far as this key can see" },
     { ERR_NOT_FOUND, 404, "not_found", "No such file, job, tool or route" },
     { ERR_APP_NOT_RUNNING, 409, "app_not_running",
@@ -17,7 +19,8 @@ const struct code errors_table[] = {
     { ERR_SANDBOX_RESTARTED, 409, "sandbox_restarted",
       "The job was lost with its sandbox, and is not run again" },
     { ERR_CHANGED_SINCE, 409, "conflict",
-      "The change cannot be undone as things are, and nothing was touched" },
+      "Things have changed since the change, or since the request for approval; nothing was "
+      "touched" },
     { ERR_TOO_LARGE, 413, "too_large", "Past a limit on size" },
     { ERR_BLOCKED, 422, "blocked_command", "The guard rail refused the command" },
     { ERR_TOO_MANY, 429, "too_many_requests", "Past a limit on calls, jobs or connections" },

@@ -19,6 +19,7 @@ enum error_kind {
     ERR_UNAVAILABLE,
     ERR_CONFLICT, // the Engine's
     ERR_CHANGED_SINCE,
+    ERR_DENIED,
     ERR_DISCONNECTED, // the connection failed, so the other side may or may not have acted
 };
 

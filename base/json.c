@@ -264,3 +264,8 @@ size_t json_weigh(const char *data, size_t length) {
     }
     return weight;
 }
+
+void json_copy_members(json_object *object, json_object *from) {
+    json_each_member (member, from)
+        json_set(object, json_member_key(member), json_object_get(json_member_value(member)));
+}

@@ -66,6 +66,8 @@ void json_set_words(json_object *object, const char *key, const char *const *wor
 // Shares another object's value, unless it is NULL.
 void json_set_shared(json_object *object, const char *key, json_object *value);
 
+// Shares every member of another object, null ones too.
+void json_copy_members(json_object *object, json_object *from);
 // These add an empty container and lend it.
 json_object *json_set_object(json_object *object, const char *key);
 json_object *json_set_array(json_object *object, const char *key);

@@ -192,3 +192,11 @@ char *text_make_printable(char *text) {
             *at = ' ';
     return text;
 }
+
+char *text_url_unescape(const char *text) {
+    int length;
+    char *unescaped = must(curl_easy_unescape(NULL, text, 0, &length));
+    char *copy = xstrdup(strlen(unescaped) == (size_t)length ? unescaped : "");
+    curl_free(unescaped);
+    return copy;
+}

@@ -39,6 +39,8 @@ const char *text_nearest(const char *text, const char *const *words);
 
 // A copy that is safe as one segment or query value of a URL.
 char *text_url_escape(const char *text);
+// And the other way round. It gives "" for text that would hold a NUL.
+char *text_url_unescape(const char *text);
 
 // Adds `word` so that a POSIX shell reads it as one word, unchanged.
 void text_add_shell_word(struct buf *out, const char *word);

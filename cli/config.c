@@ -32,7 +32,8 @@ static int parse_timeout(const char *text, void *field, struct error *err) {
 // A bare 30 would be seconds, and is more likely meant as days.
 static int parse_lifetime(const char *text, void *field, struct error *err) {
     if (text_is_made_of(text, TEXT_DIGITS "."))
-        return error_set(err, ERR_INVALID, "'%.80s' has no unit; write it like 12h or 30d", text);
+        return error_set(err, ERR_INVALID, "'%.80s' has no unit; write it like 15m, 12h or 30d",
+                         text);
     return settings_duration(text, field, err);
 }
 
@@ -68,7 +69,9 @@ enum {
     RUNNERS = FOR_EXEC | FOR_SHELL,
     CONTROLS = FOR_START | FOR_STOP,
     CHANGES = FOR_CHANGES | FOR_DIFF | FOR_UNDO,
-    CLIENTS = RUNNERS | CHANGES | CONTROLS | FOR_STATUS | FOR_DIAGNOSE | FOR_CP | FOR_MCP,
+    APPROVALS = FOR_APPROVALS | FOR_APPROVE | FOR_DENY,
+    CLIENTS =
+        RUNNERS | CHANGES | APPROVALS | CONTROLS | FOR_STATUS | FOR_DIAGNOSE | FOR_CP | FOR_MCP,
 };
 
 #define AT(field) offsetof(struct config, field)
@@ -121,14 +124,22 @@ const struct setting config_table[] = {
       AT(gateway.keys_file), FOR_GATEWAY | KEYS },
     { "audit-log", "FILE", NULL, "Append JSON lines about every call; SIGHUP reopens it",
       settings_text, AT(gateway.audit_log), FOR_GATEWAY },
-    { "state-dir", "FOLDER", NULL, "Where changes are kept; without it, in memory, within 32 MiB",
-      settings_text, AT(gateway.state_dir), FOR_GATEWAY },
-    { "keep", "DURATION", "7d", "How long changes are kept", settings_duration, AT(gateway.keep),
-      FOR_GATEWAY },
+    { "state-dir", "FOLDER", NULL,
+      "Where changes, activity and approvals are kept; without it, in memory", settings_text,
+      AT(gateway.state_dir), FOR_GATEWAY },
+    { "keep", "DURATION", "7d", "How long changes and activity are kept", settings_duration,
+      AT(gateway.keep), FOR_GATEWAY },
     { "keep-size", "SIZE", "1g", "How much is kept of changes, in all", parse_size,
       AT(gateway.keep_size), FOR_GATEWAY },
     { "undo", "MODE", NULL, "on, off or required, for apps with no label sandbox.undo",
       policy_parse_undo, AT(policy.undo), FOR_GATEWAY },
+    { "approval-expiry", "DURATION", "15m", "How long a call waits for approval", settings_duration,
+      AT(gateway.approval_expiry), FOR_GATEWAY },
+    { "notify-url", "URL", NULL,
+      "A chat's webhook, which is told of each call that waits for approval", settings_text,
+      AT(gateway.notify_url), FOR_GATEWAY },
+    { "console", "SWITCH", "on", "on, or off so that no web page is served", settings_switch,
+      AT(gateway.has_console), FOR_GATEWAY },
     { "tls-cert", "FILE", NULL, "Serve HTTPS with this PEM certificate", settings_text,
       AT(gateway.tls_cert), FOR_GATEWAY },
     { "tls-key", "FILE", NULL, "The certificate's PEM key", settings_text, AT(gateway.tls_key),
@@ -167,7 +178,7 @@ const struct setting config_table[] = {
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
       AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
-      FOR_STATUS | FOR_DIAGNOSE | CONTROLS | CHANGES | FOR_KEY_LIST },
+      FOR_STATUS | FOR_DIAGNOSE | CONTROLS | CHANGES | APPROVALS | FOR_KEY_LIST },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
       settings_text, AT(project), FOR_DIAGNOSE, 'p' },
     { "check", "TARGET", NULL, "A URL or host:port, as the app sees it, that shows it to be ready",
@@ -177,6 +188,10 @@ const struct setting config_table[] = {
       AT(undo_on_failure), FOR_START },
     { "force", NULL, NULL, "Overwrite what was written since the change", settings_switch,
       AT(force), FOR_UNDO, 'f', true },
+    { "for", "DURATION", NULL, "Also let that key go on unasked on that app, such as for 15m",
+      parse_lifetime, AT(grant), FOR_APPROVE },
+    { "message", "TEXT", NULL, "For the agent to read", settings_text, AT(message),
+      FOR_APPROVE | FOR_DENY, 'm', true },
     { "wait", "DURATION", "30s", "How long to wait until the app is ready", settings_duration,
       AT(wait), FOR_START },
     { "user", "USER", NULL,

@@ -29,6 +29,9 @@ enum {
     FOR_CHANGES = 1 << 18,
     FOR_DIFF = 1 << 19,
     FOR_UNDO = 1 << 20,
+    FOR_APPROVALS = 1 << 21,
+    FOR_APPROVE = 1 << 22,
+    FOR_DENY = 1 << 23,
 };
 
 struct config {
@@ -43,8 +46,8 @@ struct config {
     struct strings apps;
     double expires;
 
-    char *url, *user, *workdir, *in, *reason, *project, *check;
-    double wait;
+    char *url, *user, *workdir, *in, *reason, *project, *check, *message;
+    double wait, grant;
     struct strings env, undo_on_failure;
     double timeout; // 0 if it was not given, and negative for none
     bool interactive, tty, rescue, json, quiet, rebuild, force, approval;

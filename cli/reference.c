@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "cli/help.h"
+#include "gateway/routes/routes.h"
 #include "gateway/server/schema.h"
 #include "reconcile/plan/labels.h"
 
@@ -184,7 +185,8 @@ static void write_bash(struct buf *page) {
 }
 
 static void write_openapi(struct buf *page) {
-    auto_json *document = schema_openapi(SCOPE_OPERATE);
+    auto_json *document =
+        routes_describe(&(struct key){ .scope = SCOPE_ADMIN, .needs_approval = true });
     buf_format(page, "%s\n", json_pretty(document));
 }
 

@@ -55,6 +55,12 @@ void docker_top(struct docker *docker, struct op **slot, const char *name, docke
                    (struct docker_request){ .done = done, .owner = owner });
 }
 
+void docker_stats(struct docker *docker, struct op **slot, const char *name, docker_done *done,
+                  void *owner) {
+    call_container(docker, slot, name, "/stats?stream=false&one-shot=true",
+                   (struct docker_request){ .timeout = 5, .done = done, .owner = owner });
+}
+
 void docker_changes(struct docker *docker, struct op **slot, const char *container,
                     void (*each)(void *owner, json_object *change), docker_done *done,
                     void *owner) {

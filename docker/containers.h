@@ -18,6 +18,9 @@ docker_query docker_inspect, docker_inspect_image, docker_inspect_volume;
 enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
 docker_query docker_top;
 
+// One reading of a running container's counters.
+docker_query docker_stats;
+
 // Gives { Path, Kind } for each file of the container's own layer.
 void docker_changes(struct docker *docker, struct op **slot, const char *container,
                     void (*each)(void *owner, json_object *change), docker_done *done, void *owner);

@@ -3,11 +3,14 @@
 #include <string.h>
 
 #include "gateway/changes/collect.h"
+#include "gateway/dispatch/approved.h"
+#include "gateway/routes/routes.h"
+#include "gateway/routes/tickets.h"
 #include "gateway/sandbox/watch.h"
-#include "gateway/server/routes.h"
 #include "gateway/server/stream_socket.h"
+#include "gateway/tools/table.h"
 
-enum { KEPT_IN_MEMORY = 32 << 20 };
+enum { KEPT_IN_MEMORY = 32 << 20, ACTIVITY_IN_MEMORY = 8 << 20, ACTIVITY_ON_DISK = 256 << 20 };
 
 struct gateway {
     struct keyring keyring;
@@ -15,7 +18,11 @@ struct gateway {
     struct audit_file audit_file;
     struct local_apps local_apps;
     struct sessions sessions;
+    struct store *store;
     struct ledger ledger;
+    struct activity activity;
+    struct notifier notifier;
+    struct approvals approvals;
     struct peers peers;
     struct dispatcher dispatcher;
     struct server server;
@@ -49,6 +56,32 @@ static void on_revoked(struct keyring *keyring, const struct key *key) {
                          key->digest.hex);
 }
 
+static void on_approved(struct approvals *approvals, json_object *row) {
+    struct error unknown;
+    const char *name = json_get_text_or(json_get(row, "summary"), "tool", "");
+    approved_start(&CONTAINER_OF(approvals, struct gateway, approvals)->dispatcher,
+                   tool_find(name, &(struct key){ 0 }, &unknown), row);
+}
+
+static void open_records(struct gateway *gateway, const struct site *site,
+                         const struct gateway_options *options) {
+    bool is_on_disk = options->state_dir;
+    gateway->ledger = (struct ledger){ gateway->store, site->docker, options->keep,
+                                       is_on_disk ? options->keep_size
+                                                  : MIN(options->keep_size, KEPT_IN_MEMORY) };
+    gateway->activity =
+        (struct activity){ gateway->store, options->keep,
+                           MIN(options->keep_size,
+                               is_on_disk ? ACTIVITY_ON_DISK : ACTIVITY_IN_MEMORY) };
+    gateway->approvals =
+        (struct approvals){ gateway->store,       &gateway->keyring,  &gateway->audit,
+                            &gateway->local_apps, &gateway->notifier, options->approval_expiry,
+                            on_approved };
+    ledger_open(&gateway->ledger);
+    activity_open(&gateway->activity, &gateway->audit);
+    approvals_open(&gateway->approvals);
+}
+
 static int check_origins(const struct strings *origins, struct error *err) {
     for (size_t i = 0; i < origins->count; i++)
         if (!strstr(origins->items[i], "://") &&
@@ -68,11 +101,9 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
         .local_apps = { site, options->node, on_app_changed, on_paused, on_signalled,
                         on_volume_gone },
         .sessions = { site, on_linked },
-        .ledger = { .docker = site->docker,
-                    .keep = options->keep,
-                    .keep_size = options->state_dir ? options->keep_size
-                                                    : MIN(options->keep_size, KEPT_IN_MEMORY) },
-        .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers },
+        .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers,
+                          .ledger = &gateway->ledger, .activity = &gateway->activity,
+                          .approvals = &gateway->approvals },
                         &gateway->keyring,
                         &gateway->audit },
         .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
@@ -82,7 +113,8 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     if (check_origins(&options->allowed_origins, err) < 0 ||
         keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
         audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log, err) < 0 ||
-        !(gateway->ledger.store = store_open(options->state_dir, err)) ||
+        !(gateway->store = store_open(options->state_dir, err)) ||
+        notifier_open(&gateway->notifier, options->notify_url, err) < 0 ||
         peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
         !(gateway->server.http = http_server_start(&http, err))) {
         gateway_free(gateway);
@@ -90,8 +122,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     }
     gateway->dispatcher.services.url = gateway_url(gateway);
     gateway->keyring.revoked = on_revoked;
-    gateway->dispatcher.services.ledger = &gateway->ledger;
-    ledger_open(&gateway->ledger);
+    open_records(gateway, site, options);
     local_apps_open(&gateway->local_apps);
     return gateway;
 }
@@ -102,11 +133,15 @@ void gateway_free(struct gateway *gateway) {
     dispatcher_close(&gateway->dispatcher);
     stream_sockets_close(&gateway->server);
     http_server_stop(gateway->server.http);
+    tickets_close(&gateway->server);
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);
     peers_close(&gateway->peers);
     ledger_close(&gateway->ledger);
-    store_close(gateway->ledger.store);
+    approvals_close(&gateway->approvals);
+    notifier_close(&gateway->notifier);
+    activity_close(&gateway->activity);
+    store_close(gateway->store);
     audit_file_close(&gateway->audit_file);
     keyring_close(&gateway->keyring);
     free(gateway);

@@ -31,6 +31,19 @@ const char *http_peer(struct http_request *request) {
     return request->peer;
 }
 
+static enum MHD_Result add_parameter(void *query, enum MHD_ValueKind kind, const char *name,
+                                     const char *value) {
+    auto_free char *decoded = xstrdup(value ? value : "");
+    json_set(query, name, json_new_bytes(decoded, MHD_http_unescape(decoded)));
+    return MHD_YES;
+}
+
+json_object *http_query(const struct http_request *request) {
+    json_object *query = json_new_object();
+    MHD_get_connection_values(request->library, MHD_GET_ARGUMENT_KIND, add_parameter, query);
+    return query;
+}
+
 int http_assign(struct http_request *request, const char *key, struct error *err) {
     if (connection_assign(request->connection, key))
         return 0;
@@ -119,6 +132,14 @@ void http_respond(struct http_request *request, int status, const char *type, co
            MHD_create_response_from_buffer(length, (void *)text, MHD_RESPMEM_MUST_COPY));
 }
 
+void http_respond_static(struct http_request *request, const char *type, const void *data,
+                         size_t length) {
+    http_add_header(request, "Content-Type", type);
+    request->hang_up = NULL;
+    answer(request, 200,
+           MHD_create_response_from_buffer(length, (void *)data, MHD_RESPMEM_PERSISTENT));
+}
+
 void http_respond_json(struct http_request *request, int status, json_object *body) {
     auto_free char *line = xformat("%s\n", json_line(body));
     http_respond(request, status, "application/json", line);
@@ -150,6 +171,10 @@ void http_stream_write(struct http_request *request, const char *text) {
     charge_answer(request, strlen(text));
     buf_add_text(&request->stream, text);
     resume(request);
+}
+
+size_t http_stream_backlog(const struct http_request *request) {
+    return request->stream.length;
 }
 
 void http_stream_end(struct http_request *request) {
@@ -190,6 +215,10 @@ void http_read_body(struct http_request *request, size_t limit, http_body_done *
                     void (*hang_up)(void *owner), void *owner) {
     request->body_limit = limit;
     request->body_done = done;
+    http_on_hang_up(request, hang_up, owner);
+}
+
+void http_on_hang_up(struct http_request *request, void (*hang_up)(void *owner), void *owner) {
     request->hang_up = hang_up;
     request->owner = owner;
 }

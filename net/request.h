@@ -21,6 +21,8 @@ const char *http_method(const struct http_request *request);
 const char *http_path(const struct http_request *request); // with its escapes left in
 const char *http_header(const struct http_request *request, const char *name);
 const char *http_peer(struct http_request *request);
+// Gives a reference to an object of the query's parameters, decoded.
+json_object *http_query(const struct http_request *request);
 
 // Counts the request and its connection against a key's shares. Call it before asking for the body.
 int http_assign(struct http_request *request, const char *key, struct error *err);
@@ -33,11 +35,18 @@ typedef void http_body_done(void *owner, const struct buf *body, const struct er
 void http_read_body(struct http_request *request, size_t limit, http_body_done *done,
                     void (*hang_up)(void *owner), void *owner);
 
+// For a handler that passes the request on: replaces its `hang_up` and its owner.
+void http_on_hang_up(struct http_request *request, void (*hang_up)(void *owner), void *owner);
+
 void http_add_header(struct http_request *request, const char *name, const char *value);
 void http_respond(struct http_request *request, int status, const char *type, const char *text);
+// For bytes that last as long as the program.
+void http_respond_static(struct http_request *request, const char *type, const void *data,
+                         size_t length);
 void http_respond_json(struct http_request *request, int status, json_object *body);
 
 // A 200 whose body comes in pieces. The writer keeps what it writes bounded.
 void http_stream_open(struct http_request *request, const char *type);
 void http_stream_write(struct http_request *request, const char *text);
+size_t http_stream_backlog(const struct http_request *request);
 void http_stream_end(struct http_request *request);

@@ -1,5 +1,5 @@
 # The tests, the linters, the fuzzers and the benchmark.
-.PHONY: test quick lint tidy sanitized test-programs soak fuzz fuzzers bench
+.PHONY: test quick lint lint-console tidy sanitized test-programs soak fuzz fuzzers bench
 
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # ASan cannot be linked statically, so the runner has UBSan here, and ASan in its fuzzer.
@@ -9,6 +9,7 @@ TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
 C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
 HEADERS := $(shell find $(FOLDERS) runner tests bench -name '*.h')
 SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/fuzz/run
+BROWSER_SCRIPT = tests/integration/harness/browser.mjs
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
@@ -28,7 +29,7 @@ quick:
 	$(BUILD)/sanitized/tests/unit-tests >$(BUILD)/unit.log 2>&1 || { grep -v 'RUN\|  OK' $(BUILD)/unit.log; exit 1; }
 	$(PYTHON) -m pytest -q -n 4 -m 'not soak and not slow and not old_engine' $(QUICK_TESTS)
 
-lint: tidy $(BUILD)/sidebox
+lint: tidy lint-console $(BUILD)/sidebox
 	clang-format --dry-run -Werror $(C_FILES) $(HEADERS) tests/integration/mcp/client.mjs
 	shellcheck $(SHELL_SCRIPTS)
 	$(PYTHON) -m black -q --check --diff -l 110 tests bench tests/check-includes
@@ -37,6 +38,11 @@ lint: tidy $(BUILD)/sidebox
 	tests/check-includes
 	for page in $(GENERATED_PAGES); do $(BUILD)/sidebox reference $$page | diff -u docs/$$page.md - || \
 		{ echo 'Run `make docs`.'; exit 1; }; done
+
+# ESLint reads only what lies under the folder that it starts in.
+lint-console: $(CONSOLE)
+	cd console && npx --no tsc && npx --no prettier --log-level warn --check . ../$(BROWSER_SCRIPT)
+	npx --no --prefix console -- eslint -c console/eslint.config.mjs console $(BROWSER_SCRIPT)
 
 tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
 
@@ -47,7 +53,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 	clang-tidy --quiet $< -- $(LANGUAGE) -Werror \
 		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) >$@ 2>&1 || { cat $@; exit 1; }
 
-sanitized:
+sanitized: $(CONSOLE)
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' $(SANITIZED) all test-programs
 
 test-programs: $(BUILD)/tests/unit-tests $(BUILD)/tests/simulate $(FUZZERS)

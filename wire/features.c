@@ -66,6 +66,8 @@ static const struct row {
     { WIRE_UNDO,
       FEATURE_BIT(FEATURE_RECORD),
       { START_TAGS, TAG_IN_APP, TAG_RECORD, TAG_FORCE, TAG_SIZE } },
+
+    { WIRE_WRITE, FEATURE_BIT(FEATURE_PREVIEW), { TAG_PREVIEW, TAG_PROOF } },
 };
 
 static unsigned features_of(enum wire_type type, const enum wire_tag *tag) {

@@ -28,6 +28,7 @@ enum wire_feature {
     FEATURE_TASK_OWNER = 6,
     FEATURE_WATCH = 7,
     FEATURE_RECORD = 8,
+    FEATURE_PREVIEW = 9,
 };
 
 // The comments name the fields of the reply. features.c lists those of each request.
@@ -119,6 +120,9 @@ enum wire_tag {
     TAG_DETACH = 43, // ends LOSSLESS
     TAG_FORCE = 44,
     TAG_DIGEST = 45,
+    TAG_PREVIEW =
+        46,         // a write changes nothing, and gives PROOF, and unless large OLD_DATA and DATA
+    TAG_PROOF = 47, // stands for a file's place and content; a write with it needs them unchanged
 
     TAG_RUNNING = 48,
     TAG_EXIT_CODE = 49,

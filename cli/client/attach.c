@@ -150,6 +150,9 @@ static void take_control(struct attached *attached, const char *data, size_t len
     const char *type = json_get_text(message, "type");
     if (text_is(type, "started")) {
         note_start(attached, message);
+    } else if (text_is(type, "pending")) {
+        op_cancel(&attached->patience);
+        client_mention_approval(json_get(message, "approval"));
     } else if (text_is(type, "exit")) {
         note_exit(attached, message);
     } else if (!type || text_is(type, "error")) {

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "cli/client/client.h"
+#include "cli/client/diff.h"
 #include "cli/run.h"
 #include "cli/table.h"
 #include "wire/protocol.h"
@@ -57,11 +58,7 @@ static void print_list(json_object *result) {
                           units_format_count(json_get_int(change, "files")).text, state, subject));
     }
     table_print(&table);
-    json_each (node, json_get(result, "unreachable")) {
-        auto_free char *line =
-            xformat("Node %s is missing: %s", field(node, "node"), field(node, "error"));
-        client_print_lines("", line);
-    }
+    client_print_unreachable(result);
 }
 
 int run_changes(const struct config *config, char *const *words, struct error *err) {
@@ -71,31 +68,16 @@ int run_changes(const struct config *config, char *const *words, struct error *e
     return ask(config, "sandbox_changes", arguments, print_list, err);
 }
 
-static const char *colour_of(const char *line) {
-    if (text_starts(line, "--- ") || text_starts(line, "+++ "))
-        return "\033[1m";
-    return *line == '-' ? "\033[31m" : *line == '+' ? "\033[32m" : *line == '@' ? "\033[36m" : "";
-}
-
-// Tabs are kept, and all else that could drive a terminal is not.
-static void print_diff_line(char *line, bool is_coloured) {
-    fputs(is_coloured ? colour_of(line) : "", stdout);
-    for (char *part; (part = strsep(&line, "\t"));)
-        printf("%s%s", text_make_printable(part), line ? "\t" : "");
-    puts(is_coloured ? "\033[m" : "");
-}
-
 static void print_diff(json_object *result) {
     json_object *change = json_at(json_get(result, "changes"), 0);
-    auto_free char *diff = xstrdup(field(result, "diff"));
+
     auto_free char *head = xformat("%s, by %s at %s", field(change, "app"), field(change, "key"),
                                    field(change, "time"));
     client_print_lines("# ", head);
     client_print_lines("# $ ", json_get_text(change, "command"));
     client_print_lines("# Reason: ", json_get_text(change, "reason"));
     client_print_lines("# It cannot be undone: ", json_get_text(change, "why_not"));
-    for (char *rest = diff, *line; (line = strsep(&rest, "\n")) && *line;)
-        print_diff_line(line, isatty(STDOUT_FILENO) && !getenv("NO_COLOR"));
+    diff_print(field(result, "diff"));
     if (json_get_bool(result, "truncated"))
         puts("# The rest is too long to show.");
 }

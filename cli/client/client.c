@@ -80,19 +80,19 @@ int client_fetch(const struct client *client, const char *path, const char *body
                  struct buf *answer, struct error *err) {
     struct fetch fetch = { client, answer, err, -1 };
     struct op *transfer = NULL;
-    transfer_start(&transfer,
-                   &(struct transfer_request){
-                       .endpoint = &client->endpoint,
-                       .method = body ? "POST" : "GET",
-                       .path = path,
-                       .headers = WORDS("Content-Type: application/json", client->authorization),
-                       .body = body,
-                       .body_length = body ? strlen(body) : 0,
-                       .timeout = LONGEST_WAIT + client->extra_wait,
-                       .limit = MAX_ANSWER,
-                       .done = on_fetched,
-                       .owner = &fetch,
-                   });
+    transfer_start(&transfer, &(struct transfer_request){
+                                  .endpoint = &client->endpoint,
+                                  .method = body ? "POST" : "GET",
+                                  .path = path,
+                                  .headers = WORDS("Content-Type: application/json",
+                                                   "Prefer: respond-async", client->authorization),
+                                  .body = body,
+                                  .body_length = body ? strlen(body) : 0,
+                                  .timeout = LONGEST_WAIT + client->extra_wait,
+                                  .limit = MAX_ANSWER,
+                                  .done = on_fetched,
+                                  .owner = &fetch,
+                              });
     while (transfer && !interrupt_signal())
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     if (transfer)
@@ -101,16 +101,55 @@ int client_fetch(const struct client *client, const char *path, const char *body
     return fetch.status;
 }
 
+json_object *client_ask(const struct client *client, const char *path, json_object *body,
+                        struct error *err) {
+    auto_buf answer = { 0 };
+    json_object *result = NULL;
+    int status = client_fetch(client, path, body ? json_line(body) : NULL, &answer, err);
+    if (status > 0 &&
+        (status / 100 != 2 || json_parse(answer.data, answer.length, MAX_ANSWER, &result, err) < 0))
+        client_explain(client, status, &answer, NULL, err);
+    return result;
+}
+
+void client_mention_approval(json_object *approval) {
+    auto_free char *id = text_make_printable(xstrdup(json_get_text_or(approval, "id", "")));
+    fprintf(stderr,
+            "sidebox: this key needs approval, so the call waits. An admin can give that in the "
+            "console, or with `sidebox approve %s`\n",
+            id);
+}
+
+static bool is_still_to_come(json_object *approval) {
+    return text_is(json_get_text(approval, "state"), "pending") ||
+           json_get_bool(approval, "running");
+}
+
+// Takes the result that names it.
+static json_object *await_approval(const struct client *client, json_object *result,
+                                   struct error *err) {
+    auto_json *arguments = json_new_object();
+    json_set_shared(arguments, "approval_id", json_get(json_get(result, "approval"), "id"));
+    json_set_int(arguments, "wait_seconds", LONGEST_WAIT / 2);
+    client_mention_approval(json_get(result, "approval"));
+    while (is_still_to_come(json_get(result, "approval"))) {
+        json_object_put(result);
+        result = client_ask(client, ROUTE_TOOLS "sandbox_approval", arguments, err);
+    }
+    if (!text_is(json_get_text(json_get(result, "approval"), "state"), "withdrawn"))
+        return result;
+    json_object_put(result);
+    error_format(err, ERR_DENIED,
+                 "the request for approval was withdrawn, so the call did not run");
+    return NULL;
+}
+
 json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
                          struct error *err) {
     auto_free char *path = xformat(ROUTE_TOOLS "%s", tool);
-    auto_buf answer = { 0 };
-    json_object *result = NULL;
-    int status = client_fetch(client, path, json_line(arguments), &answer, err);
-    if (status > 0 &&
-        (status != 200 || json_parse(answer.data, answer.length, MAX_ANSWER, &result, err) < 0))
-        client_explain(client, status, &answer, NULL, err);
-    return result;
+    json_object *result = client_ask(client, path, arguments, err);
+    return is_still_to_come(json_get(result, "approval")) ? await_approval(client, result, err)
+                                                          : result;
 }
 
 void client_print_lines(const char *indent, const char *text) {
@@ -118,4 +157,12 @@ void client_print_lines(const char *indent, const char *text) {
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));)
         if (*line)
             printf("%s%s\n", indent, text_make_printable(line));
+}
+
+void client_print_unreachable(json_object *result) {
+    json_each (node, json_get(result, "unreachable")) {
+        auto_free char *line = xformat("Node %s is missing: %s", json_get_text_or(node, "node", ""),
+                                       json_get_text_or(node, "error", ""));
+        client_print_lines("", line);
+    }
 }

@@ -19,11 +19,17 @@ void client_close(struct client *client);
 #define auto_client __attribute__((cleanup(client_close))) struct client
 
 // Both run the loop until the answer is in. client_fetch returns its status, and POSTs if there is
-// a body; client_call gives a reference to the tool's result, or NULL.
+// a body; client_ask gives a reference to its JSON, or NULL. client_call does that for a tool, and
+// waits for an approval if the call needs one.
 int client_fetch(const struct client *client, const char *path, const char *body,
                  struct buf *answer, struct error *err);
+json_object *client_ask(const struct client *client, const char *path, json_object *body,
+                        struct error *err);
 json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
                          struct error *err);
+
+// Says on stderr that a call waits for this approval.
+void client_mention_approval(json_object *approval);
 
 // Turns a request that failed into an error with its remedy. `status` is 0 if no answer came.
 void client_explain(const struct client *client, int status, const struct buf *body,
@@ -31,3 +37,5 @@ void client_explain(const struct client *client, int status, const struct buf *b
 
 // Prints text that came from an app, each line after `indent`, with nothing that drives a terminal.
 void client_print_lines(const char *indent, const char *text);
+// Prints a line for each node that a result lacks.
+void client_print_unreachable(json_object *result);

@@ -1,11 +1,19 @@
 // `sidebox exec`.
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "api/routes.h"
 #include "base/utf8.h"
 #include "cli/client/attach.h"
 #include "cli/run.h"
+
+// An approver is warned of a command that has input, so none is claimed where there is none.
+static bool input_is_null(void) {
+    struct stat input, null;
+    return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 &&
+           S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
+}
 
 int run_exec(const struct config *config, char *const *words, struct error *err) {
     auto_buf command = { 0 };
@@ -26,7 +34,8 @@ int run_exec(const struct config *config, char *const *words, struct error *err)
     auto_json *arguments = attach_arguments(config, words[0], command.data);
     if (config->tty)
         attach_ask_for_terminal(arguments);
-    bool passes_input = config->interactive || config->tty || !isatty(STDIN_FILENO);
+    bool passes_input =
+        config->interactive || config->tty || (!isatty(STDIN_FILENO) && !input_is_null());
     json_set_bool(arguments, "stdin", passes_input);
     return attach_run(
         &client, &(struct attachment){ ROUTE_STREAM, arguments, passes_input ? STDIN_FILENO : -1 },

@@ -46,7 +46,7 @@ static void on_answer(void *owner, const struct transfer_reply *reply,
                      reply->sent ? "The call was not repeated, and may have run there"
                                  : "Try again later");
     else if (json_parse(reply->body->data, reply->body->length, MAX_VALUES, &body, &err) < 0 ||
-             reply->status != 200 || !json_is_object(body))
+             reply->status / 100 != 2 || !json_is_object(body))
         errors_read(body, reply->status, &err);
     op_end(&question->op);
     question->request.done(question->request.owner, err.kind ? NULL : body, err.kind ? &err : NULL);
@@ -62,13 +62,21 @@ void peer_ask(const struct peer *peer, struct op **slot, const struct peer_reque
     op_begin(&question->op, slot, question_free);
     metric_add(&requests, request->arguments ? "call" : "listing", NULL, 1);
     auto_free char *authorization = xformat("Authorization: Bearer %s", request->secret);
+    auto_strings headers = { 0 };
+    strings_add_all(&headers,
+                    WORDS(authorization, HEADER_FORWARDED ": 1", "Content-Type: application/json"));
+    if (request->caller && request->caller->is_polling)
+        strings_add(&headers, HEADER_POLLING ": 1");
+    if (request->caller && request->caller->answers_early)
+        strings_add(&headers, "Prefer: respond-async");
     const char *body = request->arguments ? json_line(request->arguments) : "";
     transfer_start(&question->transfer, &(struct transfer_request){
                                             .endpoint = &peer->endpoint,
-                                            .method = request->arguments ? "POST" : "GET",
+                                            .method = request->method      ? request->method
+                                                      : request->arguments ? "POST"
+                                                                           : "GET",
                                             .path = request->path,
-                                            .headers = WORDS(authorization, HEADER_FORWARDED ": 1",
-                                                             "Content-Type: application/json"),
+                                            .headers = (const char *const *)headers.items,
                                             .body = body,
                                             .body_length = strlen(body),
                                             .timeout = request->timeout,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/apps/peers.h"
+#include "gateway/auth/caller.h"
 
 // Asks every reachable peer for the key's apps. It takes at most 1.5 s, and gives no error.
 void peers_refresh(struct peers *peers, struct op **slot, const struct key *key, const char *secret,
@@ -21,5 +22,8 @@ struct peer_request {
     double timeout;
     void (*done)(void *owner, json_object *result, const struct error *err);
     void *owner;
+    const char *method;          // instead of GET or POST
+    const struct caller *caller; // optional: what it prefers is passed on
 };
+
 void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request);

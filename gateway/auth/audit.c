@@ -86,7 +86,7 @@ int audit_publish(struct audit *audit, const struct audit_record *record, struct
     auto_json *line = make_line(audit, record);
     int result = 0;
     list_each (struct audit_subscriber, subscriber, &audit->subscribers)
-        if (subscriber->take(subscriber, line, err) < 0)
+        if (subscriber->take(subscriber, record, line, err) < 0)
             result = -1;
     if (result == 0)
         audit->refusals_left_out = 0;

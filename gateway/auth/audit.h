@@ -15,11 +15,14 @@ struct audit {
     int64_t refusals_left_out;
 };
 
+struct audit_record;
+
 struct audit_subscriber {
     struct node node;
     // The line is lent. To fail on the line that starts a write call refuses that call, so a
     // subscriber that only watches must always succeed.
-    int (*take)(struct audit_subscriber *subscriber, json_object *line, struct error *err);
+    int (*take)(struct audit_subscriber *subscriber, const struct audit_record *record,
+                json_object *line, struct error *err);
 };
 
 // Strings may be NULL.
@@ -28,9 +31,14 @@ struct audit_record {
     const char *call; // the same on a write call's two lines
     const char *app, *tool;
     json_object *details; // further fields, set with audit_set_typed; may be NULL
-    const char *outcome;  // "started", "ok", "cancelled" or an error's code
+    const char *outcome;  // such as "started", "ok", or an error's code
     json_object *exit_code;
     double seconds; // negative for none
+
+    // The rest is optional, and is no part of the line.
+    json_object *content;    // further fields for the activity, already masked
+    json_object *configured; // the app's variables and arguments, by which its secrets are known
+    bool is_poll;
 };
 
 void audit_subscribe(struct audit *audit, struct audit_subscriber *subscriber);

@@ -17,7 +17,8 @@ static int open_file(const char *path, struct error *err) {
 }
 
 // A line that still waits for a pipe's reader would be lost in a crash, so it counts as a failure.
-static int take_line(struct audit_subscriber *subscriber, json_object *line, struct error *err) {
+static int take_line(struct audit_subscriber *subscriber, const struct audit_record *record,
+                     json_object *line, struct error *err) {
     struct audit_file *file = CONTAINER_OF(subscriber, struct audit_file, subscriber);
     auto_free char *text = xformat("%s\n", json_line(line));
     bool was_failing = file->is_failing;

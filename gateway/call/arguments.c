@@ -33,6 +33,11 @@ const struct argument argument_reason = {
     .audited = AUDITED_AS_SUBJECT,
 };
 
+const struct argument argument_approval_wait = {
+    "wait_seconds", ARGUMENT_NUMBER,           "How long to wait for approval.", 0,
+    86400,          .is_about_approval = true,
+};
+
 const struct argument argument_rescue = {
     "rescue",
     ARGUMENT_SWITCH,

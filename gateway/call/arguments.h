@@ -25,6 +25,10 @@ struct argument {
     bool takes_default_wait; // left out, it is as long as the caller's protocol can wait
     enum { AUDITED_NOT, AUDITED_AS_NAME, AUDITED_AS_SUBJECT } audited;
     char *(*redact)(const char *text); // optional: gives an owned copy that the audit may keep
+    bool is_about_approval;            // only a key that needs approval is shown it
+    // Of `wait_seconds`. A caller gives little so as not to wait for a person, and still wants the
+    // result.
+    double least_once_approved;
 };
 
 // The largest whole number that JavaScript can tell from the next.
@@ -36,7 +40,7 @@ struct argument {
 
 // Those that several tools share.
 extern const struct argument argument_app, argument_project, argument_rescue, argument_in,
-    argument_reason, argument_raw;
+    argument_reason, argument_raw, argument_approval_wait;
 extern const char *const encoding_names[], *const from_names[];
 // Switches that ask for less than a change, and that no tool need declare. Ends with NULL.
 extern const struct argument *const arguments_lesser[];

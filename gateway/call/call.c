@@ -95,12 +95,14 @@ static void on_sandbox_ready(void *owner, const struct error *err) {
 
 void call_run(struct call *call) {
     const struct tool *tool = call->tool;
-    assert(tool->needs_sandbox || !tool->features);
+    unsigned features =
+        tool->features | (call->is_preview || call->proof ? FEATURE_BIT(FEATURE_PREVIEW) : 0);
+    assert(tool->needs_sandbox || !features);
     if (tool->needs_sandbox)
         call_use_session(call, call_asked_role(call));
-    if (tool->needs_sandbox && (tool->features || !session_is_ready(call->session)))
+    if (tool->needs_sandbox && (features || !session_is_ready(call->session)))
         call_prepare_sandbox(
-            call, (struct prepare_request){ .features = tool->features, .done = on_sandbox_ready });
+            call, (struct prepare_request){ .features = features, .done = on_sandbox_ready });
     else
         tool->run(call);
 }

@@ -1,13 +1,14 @@
 // One call, as its tool sees it. The checks before it and the audit around it are in dispatch/.
 #pragma once
 
+#include "gateway/activity/excerpt.h"
 #include "gateway/auth/caller.h"
 #include "gateway/call/services.h"
 #include "gateway/call/stream_io.h"
 #include "gateway/call/tool.h"
 #include "gateway/sandbox/prepare.h"
 
-enum { JOB_ID_LENGTH = 20 };
+enum { JOB_ID_LENGTH = 20, CALL_ID_LENGTH = 12 };
 
 struct call {
     const struct tool *tool;
@@ -31,6 +32,14 @@ struct call {
     bool is_for_model;       // see dispatch_request
     char job_id[JOB_ID_LENGTH + 1];
     bool owns_job; // it is killed if the caller leaves
+
+    char id[CALL_ID_LENGTH + 1]; // also that of its approval
+    struct excerpt output;       // a stream's, for the activity
+
+    // For a tool that `has_preview`. A preview changes nothing, and gives { path, diff, proof }.
+    // With that proof, the call fails unless the file is still as it was then.
+    bool is_preview;
+    const char *proof;
 
     void (*ended)(struct call *call, const struct error *err); // the dispatcher's
 };

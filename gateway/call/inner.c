@@ -36,7 +36,8 @@ void inner_start(const struct call *outer, struct op **slot, const struct inner_
         .call = { request->tool, outer->caller, NULL, outer->services, timer_now(),
                   json_object_get(request->arguments), json_new_object(),
                   json_object_get(request->app), json_get_text(request->app, "id"),
-                  .answer_by = outer->answer_by, .ended = on_ended },
+                  .answer_by = outer->answer_by, .is_preview = request->is_preview,
+                  .ended = on_ended },
         .done = request->done,
         .owner = request->owner,
     };

@@ -13,6 +13,7 @@ struct inner_request {
     json_object *arguments; // as arguments_read would give them
     inner_done *done;
     void *owner;
+    bool is_preview; // see struct call
 };
 
 // The outer call outlives the operation.

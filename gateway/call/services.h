@@ -2,12 +2,21 @@
 // others are NULL.
 #pragma once
 
+#include "gateway/activity/activity.h"
+#include "gateway/approvals/approvals.h"
 #include "gateway/apps/local.h"
 #include "gateway/apps/peers.h"
 #include "gateway/changes/ledger.h"
 #include "gateway/sandbox/session.h"
 
-enum { USES_ENGINE = 1 << 0, USES_SANDBOX = 1 << 1, USES_APPS = 1 << 2, USES_CHANGES = 1 << 3 };
+enum {
+    USES_ENGINE = 1 << 0,
+    USES_SANDBOX = 1 << 1,
+    USES_APPS = 1 << 2,
+    USES_CHANGES = 1 << 3,
+    USES_ACTIVITY = 1 << 4,
+    USES_APPROVALS = 1 << 5,
+};
 
 struct services {
     const struct site *site;   // USES_ENGINE
@@ -19,4 +28,6 @@ struct services {
     const char *url; // of this gateway
 
     const struct ledger *ledger; // USES_CHANGES
+    struct activity *activity;   // USES_ACTIVITY
+    struct approvals *approvals; // USES_APPROVALS
 };

@@ -14,3 +14,11 @@ int tool_check_scope(enum scope needed, enum scope scope, struct error *err) {
                      scope_names[scope], limits[scope], needed >= SCOPE_OPERATE ? "an" : "a",
                      scope_names[needed], scope_names[needed]);
 }
+
+bool tool_is_shown(const struct tool *tool, const struct key *key) {
+    return tool->scope <= key->scope && (!tool->is_about_approval || key->needs_approval);
+}
+
+bool tool_changes_something(const struct tool *tool, json_object *arguments) {
+    return tool->scope != SCOPE_READ && !(tool->is_passive && tool->is_passive(arguments));
+}

@@ -13,12 +13,15 @@ struct tool {
     const char *result;      // for the manual
     // Its fields, for OpenAPI. They are text, or end in :integer, :number or :boolean; then in ? if
     // they can be null. name{...} is an object, name[] a list of text, and name[]{...} of objects.
+    // The name ... says that there are other fields too.
     const char *shape;
     const char *route; // of its WebSocket, if it streams
     enum scope scope;
     const struct argument *const *arguments;
     bool covers_all_apps; // when no `app` is given; any tool does when a `project` is
     bool is_idempotent, is_open_world;
+    bool has_preview;       // see struct call
+    bool is_about_approval; // only a key that needs approval is shown it
 
     unsigned uses;      // the USES_ bits of services.h
     bool needs_sandbox; // it is ready by the time of `run`
@@ -28,11 +31,18 @@ struct tool {
     // containers, in place of `in` and `rescue`.
     bool (*points_to)(json_object *arguments, json_object *entry, enum role *role);
     const struct argument *pointer; // the one that does so; with it, a call covers one app
+    // Optional, above SCOPE_READ: whether these arguments only read, follow or kill, and so need no
+    // approval.
+    bool (*is_passive)(json_object *arguments);
     // Optional: refuses the call before it is recorded as started.
     int (*check)(json_object *arguments, struct error *err);
     // Ends, now or later, with call_succeed or call_fail.
     void (*run)(struct call *call);
 };
+
+bool tool_is_shown(const struct tool *tool, const struct key *key);
+// Whether a call with these checked arguments is one that an approval is needed for.
+bool tool_changes_something(const struct tool *tool, json_object *arguments);
 
 // The refusal names the key to ask for.
 int tool_check_scope(enum scope needed, enum scope scope, struct error *err);

@@ -6,7 +6,9 @@
 #include "gateway/apps/lookup.h"
 #include "gateway/call/coerce.h"
 #include "gateway/dispatch/forward.h"
+#include "gateway/dispatch/hold.h"
 #include "gateway/dispatch/record.h"
+#include <stdio.h>
 
 static const double KEY_CHECK_EVERY = 0.5, LONGEST_ABSENCE = 2;
 enum { MAX_CALLS_PER_KEY = 256 };
@@ -33,6 +35,8 @@ struct dispatch {
 
 static void dispatch_free(struct dispatch *dispatch) {
     json_object_put(dispatch->record.given);
+    json_object_put(dispatch->record.approval);
+    excerpt_free(&dispatch->call.output);
     json_object_put(dispatch->call.arguments);
     json_object_put(dispatch->call.result);
     json_object_put(dispatch->call.app);
@@ -40,20 +44,23 @@ static void dispatch_free(struct dispatch *dispatch) {
     free(dispatch);
 }
 
-static void dispatch_close(struct dispatch *dispatch, const char *outcome, bool may_be_unrecorded) {
+static void dispatch_close(struct dispatch *dispatch, const char *outcome,
+                           const struct error *err) {
     struct call *call = &dispatch->call;
+    // The node that has the app keeps the record, if the call got there.
+    bool is_recorded_there =
+        dispatch->is_forwarded && (!err || errors_code(err)->kind != ERR_UNAVAILABLE);
+    if (!is_recorded_there && !dispatch->record.is_left_to_approvals)
+        record_end(dispatch->dispatcher->audit, &dispatch->record, call, outcome, err);
     call_clear(call);
     list_remove(&dispatch->node);
     claim_release(&dispatch->place);
-    // The node that has the app keeps the record, if the call got there.
-    if (!dispatch->is_forwarded || may_be_unrecorded)
-        record_end(dispatch->dispatcher->audit, &dispatch->record, call, outcome);
     metric_observe(&latency, call->tool->name, timer_now() - call->began);
 }
 
 static void dispatch_cancel(struct op *op) {
     struct dispatch *dispatch = CONTAINER_OF(op, struct dispatch, op);
-    dispatch_close(dispatch, "cancelled", false);
+    dispatch_close(dispatch, "cancelled", NULL);
     dispatch_free(dispatch);
 }
 
@@ -77,7 +84,7 @@ static void dispatch_answer(struct dispatch *dispatch, const struct error *err) 
                    code                                 ? code->name
                    : json_get_bool(result, "timed_out") ? "timed_out"
                                                         : "ok",
-                   code && code->kind == ERR_UNAVAILABLE);
+                   code ? &kept : NULL);
     op_end(&dispatch->op);
     dispatch->request.done(dispatch->request.owner, code ? NULL : result, code ? &kept : NULL);
     dispatch_free(dispatch);
@@ -133,24 +140,33 @@ static void run_tool(struct dispatch *dispatch) {
     call_run(call);
 }
 
-static void on_released(void *owner, const struct error *refusal) {
-    struct dispatch *dispatch = owner;
+static void on_released(struct call *call) {
+    struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
     struct error err;
-    if (refusal || check_key(dispatch, &err) < 0)
-        dispatch_answer(dispatch, refusal ? refusal : &err);
+    if (check_key(dispatch, &err) < 0)
+        call_fail(call, &err);
     else
         run_tool(dispatch);
 }
 
+// The key has just passed its check, and may have come to need approval since the call arrived.
+static bool needs_approval(const struct dispatch *dispatch) {
+    const struct call *call = &dispatch->call;
+    const struct key *key = keyring_current(dispatch->dispatcher->keyring, call->caller->key);
+    return !dispatch->record.approval && (!key || key->needs_approval) &&
+           tool_changes_something(call->tool, call->arguments);
+}
+
 static void check_and_hold(struct dispatch *dispatch) {
     struct call *call = &dispatch->call;
-    const struct hold *hold = &dispatch->dispatcher->hold;
+
     struct error err;
     if (check_key(dispatch, &err) < 0 ||
         (call->tool->check && call->tool->check(call->arguments, &err) < 0))
         call_fail(call, &err);
-    else if (hold->start)
-        hold->start(hold->context, call, &call->step, on_released, dispatch);
+    else if (needs_approval(dispatch))
+        hold_start(call, &(struct hold_request){ dispatch->dispatcher->services.approvals,
+                                                 &dispatch->record, on_released });
     else
         run_tool(dispatch);
 }
@@ -158,6 +174,14 @@ static void check_and_hold(struct dispatch *dispatch) {
 static void on_app_found(void *owner, json_object *entry, const struct error *err) {
     struct dispatch *dispatch = owner;
     struct call *call = &dispatch->call;
+    static const struct error gone = {
+        ERR_CHANGED_SINCE,
+        "the call did not run, since the container that it was approved for is gone"
+    };
+    const char *approved_id = json_get_text(dispatch->request.approval, "app_id");
+    if (approved_id && !text_is(json_get_text(entry, "id"), approved_id) &&
+        (!err || err->kind == ERR_APP_NOT_FOUND))
+        err = &gone;
     if (call_failed(call, err))
         return;
     call->app = json_object_get(entry);
@@ -195,7 +219,8 @@ static bool may_have_moved(const struct call *call, const struct error *err) {
 
 static void on_call_ended(struct call *call, const struct error *err) {
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
-    if (dispatch->has_looked_afresh || !may_have_moved(call, err)) {
+    bool is_bound_to_app = dispatch->record.approval || dispatch->record.is_left_to_approvals;
+    if (dispatch->has_looked_afresh || is_bound_to_app || !may_have_moved(call, err)) {
         dispatch_answer(dispatch, err);
         return;
     }
@@ -222,7 +247,7 @@ int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struc
 
 static int check_room(struct dispatch *dispatch, struct error *err) {
     const struct call *call = &dispatch->call;
-    return call->stream
+    return call->stream || dispatch->request.approval
                ? 0
                : dispatcher_claim(dispatch->dispatcher, call->caller->key, &dispatch->place, err);
 }
@@ -279,6 +304,8 @@ static struct services services_for(const struct tool *tool, const struct servic
     own.site = tool->uses & USES_ENGINE ? all->site : NULL;
     own.sessions = tool->uses & USES_SANDBOX ? all->sessions : NULL;
     own.ledger = tool->uses & USES_CHANGES ? all->ledger : NULL;
+    own.activity = tool->uses & USES_ACTIVITY ? all->activity : NULL;
+    own.approvals = tool->uses & USES_APPROVALS ? all->approvals : NULL;
     return own;
 }
 
@@ -291,23 +318,59 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
         .call = { request->tool, request->caller, request->stream,
                   services_for(request->tool, &dispatcher->services), timer_now(),
                   .result = json_new_object(), .is_for_model = request->is_for_model,
+                  .proof = json_get_text(
+                      json_get(json_get(request->approval, "request"), "preview"), "proof"),
                   .ended = on_call_ended },
-        .record.given = coerce_arguments(request->tool->arguments, request->arguments),
+        .record = { coerce_arguments(request->tool->arguments, request->arguments),
+                    json_object_get(request->approval) },
     };
     if (request->default_wait)
         dispatch->call.answer_by = dispatch->call.began + request->default_wait;
     op_begin(&dispatch->op, slot, dispatch_cancel);
-    crypto_random_hex(dispatch->record.id, sizeof dispatch->record.id);
+    if (request->approval)
+        snprintf(dispatch->call.id, sizeof dispatch->call.id, "%s",
+                 json_get_text(request->approval, "id"));
+    else
+        crypto_random_hex(dispatch->call.id, sizeof dispatch->call.id);
     list_append(&dispatcher->calls, &dispatch->node);
     timer_start(&dispatch->call.step, 0, dispatch_begin, dispatch);
     if (!dispatcher->key_check)
         timer_start(&dispatcher->key_check, KEY_CHECK_EVERY, check_every_key, dispatcher);
 }
 
+static bool may_stop(const struct dispatch *dispatch, const struct key *key) {
+    const struct call *call = &dispatch->call;
+    return call->app && !dispatch->record.is_left_to_approvals &&
+           key_reaches(key, json_get_text(call->app, "app")) &&
+           (key->scope >= SCOPE_ADMIN ||
+            crypto_same_digest(&key->digest, &call->caller->key->digest));
+}
+
+bool dispatcher_stop(struct dispatcher *dispatcher, const char *call_id, const struct key *key) {
+    list_each (struct dispatch, dispatch, &dispatcher->calls) {
+        struct call *call = &dispatch->call;
+        if (!text_is(call->id, call_id) || !may_stop(dispatch, key))
+            continue;
+        // A killed command still reports its output and its change.
+        if (call->owns_job) {
+            call_note(call, "%s stopped the command; ask before you repeat it.", key->name);
+            session_kill_job(call->session, call->job_id);
+        } else {
+            call_refuse(call, ERR_DENIED,
+                        "%s stopped the call. Check what it had done, and ask before you repeat it",
+                        key->name);
+        }
+        return true;
+    }
+    return false;
+}
+
 void dispatcher_close(struct dispatcher *dispatcher) {
     list_each (struct dispatch, dispatch, &dispatcher->calls) {
         struct call *call = &dispatch->call;
-        if (call->owns_job && call->stream && call->stream->awaits_input)
+        if (dispatch->record.is_left_to_approvals && json_get(call->result, "approval"))
+            call_succeed(call);
+        else if (call->owns_job && call->stream && call->stream->awaits_input)
             dispatch_answer(dispatch,
                             &(struct error){ ERR_UNAVAILABLE,
                                              "the gateway is shutting down. The job was killed, so "

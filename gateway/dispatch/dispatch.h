@@ -6,20 +6,11 @@
 #include "gateway/auth/keyring.h"
 #include "gateway/call/call.h"
 
-// Holds a call that has passed its checks, before anything of it has run. `start` begins an
-// operation; when that ends, the call is refused with its error, or goes on if its key still may.
-struct hold {
-    void (*start)(void *context, const struct call *call, struct op **slot, op_done *done,
-                  void *owner);
-    void *context;
-};
-
-// The first four fields are the gateway's to set.
+// The first three fields are the gateway's to set.
 struct dispatcher {
     struct services services;
     struct keyring *keyring;
     struct audit *audit;
-    struct hold hold; // optional
 
     struct list calls;
     struct budget budget;
@@ -33,6 +24,7 @@ struct dispatch_request {
     int default_wait;         // the seconds that the caller's protocol can wait; 0 for no limit
     bool is_for_model;        // which pays for each byte of the result, and has no terminal
     struct stream_io *stream; // if the tool streams
+    json_object *approval;    // the row, if this is the run of an approved call
     void (*done)(void *owner, json_object *result, const struct error *err);
     void *owner;
 };
@@ -44,6 +36,10 @@ int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struc
 // Cancelling the operation is the client's hang-up: it kills the job that the call started.
 void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
                     const struct dispatch_request *request);
+
+// Ends a call that is under way, and kills its command. Returns false if there is no such call of
+// this key's or, for an admin, on its apps.
+bool dispatcher_stop(struct dispatcher *dispatcher, const char *call_id, const struct key *key);
 
 // Answers the open calls with an error, and leaves their jobs running, unless they still
 // need input.

@@ -25,8 +25,7 @@ static char *name_for_peer(const struct call *call) {
 // The arguments as checked here.
 static json_object *arguments_for_peer(const struct call *call) {
     json_object *arguments = json_new_object();
-    json_each_member (member, call->arguments)
-        json_set_shared(arguments, json_member_key(member), json_member_value(member));
+    json_copy_members(arguments, call->arguments);
     auto_free char *name = name_for_peer(call);
     json_set_text(arguments, "app", name);
     return arguments;
@@ -34,8 +33,7 @@ static json_object *arguments_for_peer(const struct call *call) {
 
 static void on_answer(void *owner, json_object *result, const struct error *err) {
     struct call *call = owner;
-    json_each_member (member, result)
-        json_set(call->result, json_member_key(member), json_object_get(json_member_value(member)));
+    json_copy_members(call->result, result);
     if (!call_failed(call, err))
         call_succeed(call);
 }
@@ -143,6 +141,7 @@ void forward_call(struct call *call, struct peers *peers) {
         auto_json *arguments = arguments_for_peer(call);
         auto_free char *path = xformat(ROUTE_TOOLS "%s", call->tool->name);
         peer_ask(peer, &call->step,
-                 &(struct peer_request){ secret, path, arguments, 0, on_answer, call });
+                 &(struct peer_request){ secret, path, arguments, 0, on_answer, call,
+                                         .caller = call->caller });
     }
 }

@@ -13,38 +13,83 @@ static void add_argument(const struct audit *audit, json_object *details,
                         argument->audited == AUDITED_AS_SUBJECT ? AUDIT_SUBJECT : AUDIT_NAME);
 }
 
-static int publish(struct audit *audit, const struct call_record *record, const struct call *call,
-                   const char *outcome, double seconds, struct error *err) {
-    if (!audit->subscribers.count)
-        return 0;
-    auto_json *details = json_new_object();
+json_object *record_details(const struct audit *audit, const struct call_record *record,
+                            const struct call *call) {
+    json_object *details = json_new_object();
     for (const struct argument *const *argument = call->tool->arguments; *argument; argument++)
         if ((*argument)->audited)
             add_argument(audit, details, *argument,
                          (*argument)->audited == AUDITED_AS_SUBJECT ? record->given
                                                                     : call->arguments);
     json_set_text(details, "job_id", *call->job_id ? call->job_id : NULL);
-    return audit_publish(audit,
-                         &(struct audit_record){
-                             .caller = call->caller,
-                             .call = record->id,
-                             .app = json_get_text(call->app ? call->app : record->given, "app"),
-                             .tool = call->tool->name,
-                             .details = details,
-                             .outcome = outcome,
-                             .exit_code = json_get(call->result, "exit_code"),
-                             .seconds = seconds,
-                         },
-                         err);
+    json_set_shared(details, "approval", json_get(record->approval, "id"));
+    json_set_shared(details, "decided_by", json_get(record->approval, "decided_by"));
+    return details;
+}
+
+static int publish(struct audit *audit, const struct call_record *record, const struct call *call,
+                   struct audit_record line, struct error *err) {
+    auto_json *details = record_details(audit, record, call);
+    line.caller = call->caller;
+    line.call = call->id;
+    line.app = json_get_text(call->app ? call->app : record->given, "app");
+    line.tool = call->tool->name;
+    line.details = details;
+    line.exit_code = json_get(call->result, "exit_code");
+    return audit_publish(audit, &line, err);
+}
+
+static json_object *new_content(const struct call *call) {
+    json_object *content = json_new_object();
+    if (json_get_bool(call->arguments, "tty"))
+        json_set_bool(content, "terminal", true);
+    return content;
 }
 
 int record_start(struct audit *audit, const struct call_record *record, const struct call *call,
                  struct error *err) {
-    return publish(audit, record, call, "started", -1, err);
+    auto_json *content = new_content(call);
+    return publish(audit, record, call,
+                   (struct audit_record){ .outcome = "started", .seconds = -1, .content = content },
+                   err);
 }
 
-void record_end(struct audit *audit, const struct call_record *record, const struct call *call,
-                const char *outcome) {
+static void add_output(const struct audit *audit, struct call *call, json_object *configured,
+                       json_object *content) {
+    for (const char *const *name = WORDS("stdout", "stderr"); *name; name++) {
+        struct wire_view output = store_bytes(call->result, *name);
+        if (!text_is(json_get_text(call->arguments, "encoding"), "base64"))
+            excerpt_add(&call->output, output.data, output.length);
+    }
+    if (!call->output.total)
+        return;
+    auto_masker masker = { 0 };
+    masker_learn(&masker, configured);
+    auto_free char *text = excerpt_text(&call->output, &masker);
+    audit_set_typed(audit, content, "output", text, AUDIT_SUBJECT);
+}
+
+void record_end(struct audit *audit, const struct call_record *record, struct call *call,
+                const char *outcome, const struct error *err) {
+    json_object *configured =
+        call->session && call->session->blueprint ? call->session->blueprint->configured : NULL;
+    auto_json *content = new_content(call);
     struct error logged_already;
-    publish(audit, record, call, outcome, timer_now() - call->began, &logged_already);
+    // What sandbox_approval passes on belongs to the held call, and was masked for that call's app.
+    if (!call->tool->is_about_approval) {
+        add_output(audit, call, configured, content);
+        json_set_shared(content, "change", json_get(json_get(call->result, "change"), "id"));
+        if (json_get_bool(call->result, "running") || json_get_bool(call->result, "has_children"))
+            json_set_bool(content, "left_running", true);
+    }
+    auto_free char *why = err ? mask_text(err->text) : NULL;
+    audit_set_typed(audit, content, "error", why, AUDIT_SUBJECT);
+    publish(audit, record, call,
+            (struct audit_record){ .outcome = outcome,
+                                   .seconds = timer_now() - call->began,
+                                   .content = content,
+                                   .configured = configured,
+                                   .is_poll = call->caller->is_polling &&
+                                              call->tool->scope == SCOPE_READ },
+            &logged_already);
 }

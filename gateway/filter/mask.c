@@ -167,3 +167,9 @@ char *mask_arguments(const struct masker *masker, json_object *arguments) {
     auto_free char *line = join_arguments(arguments);
     return mask_command(masker, line);
 }
+
+bool mask_is_key_line(const char *line) {
+    size_t length = strcspn(line, "\r");
+    return (length == 64 || length == 70) && strspn(line, TEXT_ALNUM "+/=") == length &&
+           strspn(line, "0123456789abcdef") < length;
+}

@@ -29,6 +29,8 @@ char *mask_log(const struct masker *masker, const char *text);
 // For each line of a log in turn: hides it in place if it is within a private key. `lines_left`
 // begins at 0.
 void mask_key_body(int *lines_left, char *line);
+// Whether a line looks like one of such a key. A piece of text can begin within one.
+bool mask_is_key_line(const char *line);
 
 // An array of arguments as one masked command line.
 char *mask_arguments(const struct masker *masker, json_object *arguments);

@@ -142,7 +142,7 @@ static void read_message(struct mcp_exchange *exchange, const struct buf *body) 
     const char *session = http_header(exchange->request, "Mcp-Session-Id");
     exchange->session = xstrdup(session ? session : "");
     mcp_message_read(&exchange->message, body, &(struct mcp_headers){ version, method, name },
-                     exchange->caller.key->scope);
+                     exchange->caller.key);
 }
 
 static void send_answer(struct mcp_exchange *exchange) {

@@ -52,7 +52,7 @@ static void on_call_done(void *owner, json_object *result, const struct error *e
 static void start_member(struct batch *batch, struct member *member, json_object *whole) {
     struct dispatch_request call = batch->request.usual;
     member->batch = batch;
-    mcp_message_read_member(&member->message, whole, call.caller->key->scope);
+    mcp_message_read_member(&member->message, whole, call.caller->key);
     if (member->message.kind != MCP_CALL) {
         batch->request.note(batch->request.owner, &member->message);
         return;

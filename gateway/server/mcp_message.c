@@ -113,14 +113,14 @@ static void allow_caching(const struct mcp_message *message, json_object *result
     }
 }
 
-static void read_call(struct mcp_message *message, json_object *params, enum scope scope) {
+static void read_call(struct mcp_message *message, json_object *params, const struct key *key) {
     struct error err = { ERR_INVALID,
                          "params needs a tool's name, and its arguments as an object" };
     message->tool_name = json_get_text(params, "name");
     message->arguments = json_get(params, "arguments");
     message->progress_token = json_get(json_get(params, "_meta"), "progressToken");
     if (message->tool_name && (!message->arguments || json_is_object(message->arguments)))
-        message->tool = tool_find(message->tool_name, scope, &err);
+        message->tool = tool_find(message->tool_name, key, &err);
     if (message->tool)
         message->kind = MCP_CALL;
     else
@@ -128,13 +128,13 @@ static void read_call(struct mcp_message *message, json_object *params, enum sco
 }
 
 static void answer_method(struct mcp_message *message, const char *method, json_object *params,
-                          enum scope scope) {
+                          const struct key *key) {
     json_object *result;
     if (text_is(method, "tools/call")) {
-        read_call(message, params, scope);
+        read_call(message, params, key);
     } else if (text_is(method, "tools/list")) {
         message->answer = new_answer(message, &result);
-        json_set(result, "tools", schema_mcp_tools(scope));
+        json_set(result, "tools", schema_mcp_tools(key));
         allow_caching(message, result);
     } else if (message->is_modern && text_is(method, "server/discover")) {
         message->answer = new_answer(message, &result);
@@ -194,7 +194,7 @@ static bool is_id(json_object *id) {
 }
 
 static void read_one(struct mcp_message *message, const struct mcp_headers *headers,
-                     enum scope scope) {
+                     const struct key *key) {
     json_object *id = json_get(message->whole, "id"), *params = json_get(message->whole, "params");
     const char *method = json_get_text(message->whole, "method");
     bool is_response = json_get(message->whole, "result") || json_get(message->whole, "error");
@@ -212,12 +212,12 @@ static void read_one(struct mcp_message *message, const struct mcp_headers *head
                              (headers->version && !text_is(method, "initialize") &&
                               !text_is_one_of(headers->version, WORDS(LEGACY)));
         if (!message->is_modern || check_modern(message, method, params, headers) == 0)
-            answer_method(message, method, params, scope);
+            answer_method(message, method, params, key);
     }
 }
 
 void mcp_message_read(struct mcp_message *message, const struct buf *body,
-                      const struct mcp_headers *headers, enum scope scope) {
+                      const struct mcp_headers *headers, const struct key *key) {
     *message = (struct mcp_message){ .kind = MCP_ANSWER, .status = 200 };
     struct error err;
     if (json_parse(body->data, body->length, JSON_MAX_VALUES, &message->whole, &err) < 0) {
@@ -227,7 +227,7 @@ void mcp_message_read(struct mcp_message *message, const struct buf *body,
     // The later revisions have no batches, and are the only ones that must send their version.
     if (!json_length(message->whole) ||
         (headers->version && !text_is(headers->version, "2025-03-26")))
-        read_one(message, headers, scope);
+        read_one(message, headers, key);
     else if (json_length(message->whole) > MCP_MAX_BATCH)
         refuse(message, 400, INVALID_REQUEST,
                "a batch holds at most 16 messages; send it in parts");
@@ -235,9 +235,10 @@ void mcp_message_read(struct mcp_message *message, const struct buf *body,
         message->kind = MCP_BATCH;
 }
 
-void mcp_message_read_member(struct mcp_message *message, json_object *whole, enum scope scope) {
+void mcp_message_read_member(struct mcp_message *message, json_object *whole,
+                             const struct key *key) {
     *message = (struct mcp_message){ .kind = MCP_ANSWER, .whole = json_object_get(whole) };
-    read_one(message, &(struct mcp_headers){ 0 }, scope);
+    read_one(message, &(struct mcp_headers){ 0 }, key);
 }
 
 void mcp_message_free(struct mcp_message *message) {

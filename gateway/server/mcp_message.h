@@ -30,9 +30,10 @@ struct mcp_message {
 };
 
 void mcp_message_read(struct mcp_message *message, const struct buf *body,
-                      const struct mcp_headers *headers, enum scope scope);
+                      const struct mcp_headers *headers, const struct key *key);
 // One message of a batch.
-void mcp_message_read_member(struct mcp_message *message, json_object *whole, enum scope scope);
+void mcp_message_read_member(struct mcp_message *message, json_object *whole,
+                             const struct key *key);
 void mcp_message_free(struct mcp_message *message);
 
 // These give a reference. A refused call is a result too, so that the model gets to read why.

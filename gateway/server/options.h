@@ -5,8 +5,10 @@
 #include <stdint.h>
 
 struct gateway_options {
-    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node, *state_dir;
-    double keep;
+    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node, *state_dir,
+        *notify_url;
+    bool has_console;
+    double keep, approval_expiry;
     int64_t keep_size;
     struct strings allowed_origins, allowed_hosts, peers;
 };

@@ -4,7 +4,7 @@
 
 #include "api/errors.h"
 #include "api/routes.h"
-#include "gateway/server/schema.h"
+
 #include "gateway/tools/table.h"
 
 struct rest_exchange {
@@ -31,10 +31,13 @@ static void rest_exchange_free(void *owner) {
 
 static void respond(void *owner, json_object *result, const struct error *err) {
     struct rest_exchange *exchange = owner;
+    json_object *approval = json_get(result, "approval");
+    bool is_to_come =
+        text_is(json_get_text(approval, "state"), "pending") || json_get_bool(approval, "running");
     if (err)
         errors_respond(exchange->request, err);
     else
-        http_respond_json(exchange->request, 200, result);
+        http_respond_json(exchange->request, is_to_come ? 202 : 200, result);
     rest_exchange_free(exchange);
 }
 
@@ -63,7 +66,7 @@ static void on_arguments(void *owner, const struct buf *body, const struct error
 void rest_serve_tool(const struct visit *visit) {
     const char *name = http_path(visit->request) + strlen(ROUTE_TOOLS);
     struct error err;
-    const struct tool *tool = tool_find(name, visit->caller->key->scope, &err);
+    const struct tool *tool = tool_find(name, visit->caller->key, &err);
     if (!tool) {
         server_audit_refusal(visit->server, visit->caller, name, &err);
         errors_respond(visit->request, &err);
@@ -72,11 +75,6 @@ void rest_serve_tool(const struct visit *visit) {
     struct rest_exchange *exchange = rest_exchange_new(visit);
     exchange->tool = tool;
     http_read_body(visit->request, API_MAX_BODY, on_arguments, rest_exchange_free, exchange);
-}
-
-void rest_serve_openapi(const struct visit *visit) {
-    auto_json *document = schema_openapi(visit->caller->key->scope);
-    http_respond_json(visit->request, 200, document);
 }
 
 static void on_listed(void *owner, const struct error *err) {

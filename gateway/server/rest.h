@@ -4,7 +4,6 @@
 #include "gateway/server/server.h"
 
 void rest_serve_tool(const struct visit *visit);
-void rest_serve_openapi(const struct visit *visit);
 
 // This host's apps that the key sees, as entries (match.h). Peers route calls by it.
 void rest_serve_apps(const struct visit *visit);

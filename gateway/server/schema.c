@@ -1,10 +1,10 @@
 #include "gateway/server/schema.h"
 
 #include "api/errors.h"
-#include "api/routes.h"
+
 #include "base/text.h"
 #include "base/units.h"
-#include "base/version.h"
+
 #include <string.h>
 
 static const char *const type_names[] = {
@@ -13,13 +13,13 @@ static const char *const type_names[] = {
 };
 
 // Flat and plain on purpose: some clients drop every tool over one unusual keyword.
-static json_object *input_schema(const struct tool *tool, enum scope scope) {
+json_object *schema_of_arguments(const struct argument *const *arguments, const struct key *key) {
     json_object *schema = json_new_object();
     json_set_text(schema, "type", "object");
     json_object *properties = json_set_object(schema, "properties");
     auto_json *required = json_new_array();
-    for (const struct argument *const *at = tool->arguments, *argument; (argument = *at); at++) {
-        if (argument->scope > scope)
+    for (const struct argument *const *at = arguments, *argument; (argument = *at); at++) {
+        if (argument->scope > key->scope || (argument->is_about_approval && !key->needs_approval))
             continue;
         json_object *property = json_set_object(properties, argument->name);
         json_set_text(property, "type", type_names[argument->type]);
@@ -40,16 +40,16 @@ static json_object *input_schema(const struct tool *tool, enum scope scope) {
     return schema;
 }
 
-json_object *schema_mcp_tools(enum scope scope) {
+json_object *schema_mcp_tools(const struct key *key) {
     json_object *list = json_new_array();
     for (const struct tool *const *at = tools, *tool; (tool = *at); at++) {
-        if (tool->scope > scope)
+        if (!tool_is_shown(tool, key))
             continue;
         json_object *item = json_push_object(list);
         json_set_text(item, "name", tool->name);
         json_set_text(item, "title", tool->title);
         json_set_text(item, "description", tool->description);
-        json_set(item, "inputSchema", input_schema(tool, scope));
+        json_set(item, "inputSchema", schema_of_arguments(tool->arguments, key));
         json_object *hints = json_set_object(item, "annotations");
         json_set_bool(hints, "readOnlyHint", tool->scope == SCOPE_READ);
         json_set_bool(hints, "destructiveHint", tool->scope != SCOPE_READ);
@@ -57,20 +57,6 @@ json_object *schema_mcp_tools(enum scope scope) {
         json_set_bool(hints, "openWorldHint", tool->is_open_world);
     }
     return list;
-}
-
-// Lends the empty schema.
-static json_object *set_json_content(json_object *parent, const char *key,
-                                     const char *description) {
-    json_object *described = json_set_object(parent, key);
-    json_set_text(described, "description", description);
-    return json_set_object(json_set_object(described, "content"), "application/json");
-}
-
-static json_object *set_typed(json_object *parent, const char *key, const char *type) {
-    json_object *schema = json_set_object(parent, key);
-    json_set_text(schema, "type", type);
-    return schema;
 }
 
 static void read_fields(const char **shape, json_object *schema);
@@ -102,62 +88,18 @@ static void read_fields(const char **shape, json_object *schema) {
     while (*(*shape += strspn(*shape, " ")) && **shape != '}') {
         auto_free char *name = xstrndup(*shape, strcspn(*shape, " :?[{}"));
         *shape += strlen(name);
-        read_type(shape, json_set_object(properties, name));
+        if (text_is(name, "..."))
+            json_set_bool(schema, "additionalProperties", true);
+        else
+            read_type(shape, json_set_object(properties, name));
     }
     *shape += **shape == '}';
 }
 
-static void set_result_schema(json_object *schema, const struct tool *tool) {
-    auto_free char *whole = xformat("%s note warning", tool->shape);
-    read_fields(&(const char *){ whole }, schema);
-}
-
-static void add_operation(json_object *paths, const struct tool *tool, enum scope scope) {
-    auto_free char *path = xformat(ROUTE_TOOLS "%s", tool->name);
-    json_object *operation = json_set_object(json_set_object(paths, path), "post");
-    json_set_text(operation, "operationId", tool->name);
-    json_set_text(operation, "summary", tool->title);
-    json_set_text(operation, "description", tool->description);
-    json_object *input = input_schema(tool, scope);
-    json_set(set_json_content(operation, "requestBody", "The arguments"), "schema", input);
-    json_set_bool(json_get(operation, "requestBody"), "required", json_get(input, "required"));
-    json_object *responses = json_set_object(operation, "responses");
-    set_result_schema(json_set_object(set_json_content(responses, "200", tool->result), "schema"),
-                      tool);
-    json_set_text(json_set_object(set_json_content(responses, "default", "A refusal"), "schema"),
-                  "$ref", "#/components/schemas/Error");
-}
-
-static void add_components(json_object *components) {
-    json_set_text(set_typed(json_set_object(components, "securitySchemes"), "key", "http"),
-                  "scheme", "bearer");
-    json_object *body = set_typed(json_set_object(components, "schemas"), "Error", "object");
-    json_object *parts = json_set_object(body, "properties");
-    json_object *fields = json_set_object(set_typed(parts, "error", "object"), "properties");
-    json_object *advice = json_set_object(set_typed(parts, "advice", "object"), "properties");
-    set_typed(advice, "id", "string");
-    set_typed(advice, "cause", "string");
-    json_object *names = json_set_array(set_typed(fields, "code", "string"), "enum");
-    for (const struct code *code = errors_table; code->name; code++)
-        json_push_text(names, code->name);
-    set_typed(fields, "message", "string");
-}
-
-json_object *schema_openapi(enum scope scope) {
-    json_object *document = json_new_object();
-    json_set_text(document, "openapi", "3.1.0");
-    json_object *info = json_set_object(document, "info");
-    json_set_text(info, "title", "sidebox");
-    json_set_text(info, "version", SIDEBOX_VERSION);
-    // It is relative to this document, and so holds behind a proxy too.
-    json_set_text(json_push_object(json_set_array(document, "servers")), "url", "..");
-    json_set_array(json_push_object(json_set_array(document, "security")), "key");
-    json_object *paths = json_set_object(document, "paths");
-    for (const struct tool *const *tool = tools; *tool; tool++)
-        if ((*tool)->scope <= scope)
-            add_operation(paths, *tool, scope);
-    add_components(json_set_object(document, "components"));
-    return document;
+json_object *schema_of_shape(const char *shape) {
+    json_object *schema = json_new_object();
+    read_fields(&shape, schema);
+    return schema;
 }
 
 static void write_argument(struct buf *page, const struct argument *argument) {
@@ -168,6 +110,7 @@ static void write_argument(struct buf *page, const struct argument *argument) {
                type.length ? type.data : type_names[argument->type],
                argument->required                 ? "; required"
                : argument->scope == SCOPE_OPERATE ? "; needs `operate`"
+               : argument->is_about_approval      ? "; for a key that needs approval"
                                                   : "",
                argument->help);
 }

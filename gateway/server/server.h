@@ -1,6 +1,7 @@
 // What the routes share. The gateway sets it up, and it outlives every request.
 #pragma once
 
+#include "base/turns.h"
 #include "gateway/auth/audit_file.h"
 #include "gateway/dispatch/dispatch.h"
 #include "gateway/server/options.h"
@@ -11,7 +12,9 @@ struct server {
     struct http_server *http;
     struct dispatcher *dispatcher;
     const struct audit_file *audit_file;
-    struct list mcp_exchanges, stream_sockets;
+    struct list mcp_exchanges, stream_sockets, tickets;
+    struct budget feeds;
+    struct turns exchanges;
 };
 
 // A request whose key has been checked. The caller is lent until the route's function returns.

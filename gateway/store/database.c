@@ -11,7 +11,7 @@
 #include "gateway/store/functions.h"
 #include "gateway/store/migrations.h"
 
-enum { BUSY_MS = 5000, MAX_PREPARED = 64 };
+enum { BUSY_MS = 5000, MAX_PREPARED = 96 };
 
 struct database {
     sqlite3 *connection;

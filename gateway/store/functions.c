@@ -1,5 +1,6 @@
 #include "gateway/store/functions.h"
 
+#include <fnmatch.h>
 #include <git2.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -56,7 +57,16 @@ static void diff(sqlite3_context *context, int count, sqlite3_value **values) {
         sqlite3_result_text(context, buf_take(&out), -1, free);
 }
 
+static void matches(sqlite3_context *context, int count, sqlite3_value **values) {
+    const unsigned char *pattern = sqlite3_value_text(values[0]),
+                        *name = sqlite3_value_text(values[1]);
+    sqlite3_result_int(context, pattern && name &&
+                                    fnmatch((const char *)pattern, (const char *)name, 0) == 0);
+}
+
 void functions_register(sqlite3 *connection) {
+    sqlite3_create_function(connection, "matches", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            matches, NULL, NULL);
     sqlite3_create_function(connection, "sha256", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
                             sha256, NULL, NULL);
     sqlite3_create_function(connection, "diff", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, diff,

@@ -2,6 +2,7 @@
 //
 //     sha256(bytes)      as hex
 //     diff(old, new)     the hunks of a unified diff; NULL if either is not text
+//     matches(pattern, name)   as a key's patterns do
 #pragma once
 
 #include <sqlite3.h>

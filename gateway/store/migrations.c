@@ -32,6 +32,26 @@ static const char *const steps[] = {
     "  DELETE FROM chunks WHERE hash = old.hash"
     "    AND NOT EXISTS (SELECT 1 FROM pieces WHERE hash = old.hash);"
     "END;",
+
+    // A call's `number` is when it was first stored, and its `revision` when it last changed. Both
+    // are microseconds since 1970, raised as needed so that they only grow.
+    "CREATE TABLE activity ("
+    "  number INTEGER PRIMARY KEY, revision INTEGER NOT NULL UNIQUE, id TEXT NOT NULL UNIQUE,"
+    "  key_digest TEXT NOT NULL, key TEXT, app TEXT, outcome TEXT, is_poll INTEGER NOT NULL,"
+    "  size INTEGER NOT NULL, item JSON NOT NULL);"
+    "CREATE INDEX activity_by_key ON activity (key_digest, number, size);"
+    "CREATE INDEX activity_under_way ON activity (number) WHERE outcome = 'started';"
+    "CREATE TABLE casts ("
+    "  call INTEGER NOT NULL REFERENCES activity ON DELETE CASCADE, lines TEXT NOT NULL);"
+    "CREATE INDEX casts_by_call ON casts (call);"
+    "CREATE TABLE approvals ("
+    "  id TEXT PRIMARY KEY, state TEXT NOT NULL, time INTEGER NOT NULL, expires INTEGER NOT NULL,"
+    "  key_digest TEXT NOT NULL, app TEXT NOT NULL, app_id TEXT NOT NULL,"
+    "  is_stream INTEGER NOT NULL, size INTEGER NOT NULL,"
+    "  decided_by TEXT, message TEXT, grant_ends INTEGER NOT NULL DEFAULT 0,"
+    "  summary JSON NOT NULL, outcome JSON, request JSON);"
+    "CREATE INDEX approvals_by_state ON approvals (state, time);"
+    "CREATE INDEX approvals_by_key ON approvals (key_digest, grant_ends);",
 };
 
 static int read_version(void *version, int count, char **values, char **names) {

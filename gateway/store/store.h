@@ -23,5 +23,9 @@ void store_run(struct store *store, struct op **slot, struct transaction *transa
 void store_ask(struct store *store, struct op **slot, const char *sql, const struct value *values,
                store_done *done, void *owner);
 
+// A condition: the column `app` matches a parameter, which is key_patterns() as a line of JSON.
+#define STORE_REACHES(patterns) \
+    "EXISTS (SELECT 1 FROM json_each(" patterns ") WHERE matches(value, app))"
+
 // Lends a BLOB of a row.
 struct wire_view store_bytes(json_object *row, const char *column);

@@ -149,7 +149,7 @@ static void on_peers_listed(void *owner, const struct error *unused) {
         inquiry->node_name = xstrdup(peer_name(peer));
         peer_ask(peer, &inquiry->op,
                  &(struct peer_request){ caller->secret, path, call->arguments, PEER_SECONDS,
-                                         on_peer_result, inquiry });
+                                         on_peer_result, inquiry, .caller = caller });
     }
     advance(fan_out);
 }

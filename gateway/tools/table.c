@@ -1,7 +1,8 @@
 #include "gateway/tools/table.h"
 
 extern const struct tool tool_diagnose, tool_status, tool_inspect_app, tool_list_processes,
-    tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_changes;
+    tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_changes,
+    tool_approval;
 
 const struct tool *const tools[] = {
     &tool_diagnose,
@@ -19,16 +20,17 @@ const struct tool *const tools[] = {
     &tool_undo,
     &tool_reset,
     &tool_control_app,
+    &tool_approval,
     NULL,
 };
 
-const struct tool *tool_find(const char *name, enum scope scope, struct error *err) {
+const struct tool *tool_find(const char *name, const struct key *key, struct error *err) {
     for (const struct tool *const *tool = tools; *tool; tool++)
         if (text_is(name, (*tool)->name))
             return *tool;
     auto_buf known = { 0 };
     for (const struct tool *const *tool = tools; *tool; tool++)
-        if ((*tool)->scope <= scope)
+        if (tool_is_shown(*tool, key))
             buf_join(&known, ", ", (*tool)->name);
     error_format(err, ERR_NOT_FOUND, "there is no tool '%.80s'; this key has %s", name,
                  buf_text(&known));

@@ -5,8 +5,8 @@
 
 extern const struct tool *const tools[]; // those of MCP and REST; ends with NULL
 
-// Finds a tool of any scope; `scope` only limits what the error suggests.
-const struct tool *tool_find(const char *name, enum scope scope, struct error *err);
+// Finds a tool of any scope; the key only limits what the error suggests.
+const struct tool *tool_find(const char *name, const struct key *key, struct error *err);
 
 // Other tools use these through inner.h.
 extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity, tool_undo,

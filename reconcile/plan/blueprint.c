@@ -190,6 +190,14 @@ static void strip_for_visit(struct blueprint *blueprint) {
     strings_free(&blueprint->spec.env);
 }
 
+static json_object *keep_configured(json_object *app) {
+    json_object *kept = json_new_object();
+    json_set_shared(json_set_object(kept, "Config"), "Env",
+                    json_get(json_get(app, "Config"), "Env"));
+    json_set_shared(kept, "Args", json_get(app, "Args"));
+    return kept;
+}
+
 struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *facts,
                                 const struct policy *policy) {
     bool joins_processes = roles[facts->role].joins_processes;
@@ -209,6 +217,7 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .is_included = !labels_opt_in(container_labels(facts->app), false),
         .idle_limit = joins_processes ? policy->debugger_idle : policy->rescue_idle,
         .app = joins_processes ? json_object_get(facts->app) : NULL,
+        .configured = keep_configured(facts->app),
     };
     mounts_plan(&blueprint->mounts, facts);
     blueprint->why_closed = access_why_closed(facts, &blueprint->mounts, policy);
@@ -274,5 +283,6 @@ void blueprint_drop(struct blueprint *blueprint) {
     free(blueprint->app_name);
     free(blueprint->why_no_debugger);
     json_object_put(blueprint->app);
+    json_object_put(blueprint->configured);
     free(blueprint);
 }

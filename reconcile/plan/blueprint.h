@@ -22,6 +22,7 @@ struct blueprint {
     bool is_task;                       // of Swarm
     char *why_closed, *why_no_debugger; // see access.h; the second includes the first
     json_object *app;                   // inspected; kept only for a debugger
+    json_object *configured;            // only its Config.Env and Args, which hold its secrets
 };
 
 // Takes the spec that `facts` points to, and gives one reference. Pure.

@@ -1,8 +1,11 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "changes/seal.h"
+#include "changes/state.h"
 #include "files/lock.h"
 #include "files/replace.h"
 #include "runner/app/app.h"
@@ -102,6 +105,51 @@ static int edit(const struct place *place, struct wire_view request, struct wire
     return 0;
 }
 
+struct proof_text {
+    char text[PATH_MAX + 64];
+};
+
+// The folders of a new file need not exist yet, so it goes by the path that was asked for.
+static int prove(const struct place *place, const char *asked, struct proof_text *proof,
+                 struct problem *problem) {
+    struct file_state state = state_of(place);
+    if (state_prove(&state, place, PROOF_DIGEST, -1) < 0)
+        return problem_from_errno(problem, "read", place->path);
+    snprintf(proof->text, sizeof proof->text, "%" PRIx64 " %" PRId64 " %s", state.mark, state.size,
+             place->file < 0 ? asked : place->path);
+    return 0;
+}
+
+static int check_proof(const struct place *place, const char *asked, struct wire_view request,
+                       struct wire_out *reply, struct problem *problem) {
+    struct proof_text proof;
+    if (!wire_has(request, TAG_PREVIEW) && !wire_has(request, TAG_PROOF))
+        return 0;
+    if (prove(place, asked, &proof, problem) < 0)
+        return -1;
+    wire_put_text(reply, TAG_PROOF, proof.text);
+    if (wire_has(request, TAG_PREVIEW) || wire_is(wire_get(request, TAG_PROOF), proof.text))
+        return 0;
+    return problem_set(problem, PROBLEM_CONFLICT,
+                       "%.250s has changed since approval was asked for, so it was left as it is. "
+                       "Read it, and ask again",
+                       place->path);
+}
+
+static int preview(const struct place *place, struct wire_view content, struct wire_out *reply,
+                   struct problem *problem) {
+    auto_wire old = { 0 };
+    wire_put_text(reply, TAG_KIND, place->file < 0 ? NULL : "file");
+    if (content.length > WIRE_MAX_READ ||
+        (place->file >= 0 && place->status.st_size > WIRE_MAX_READ))
+        return 0;
+    if (place->file >= 0 && read_whole(place, &old, problem) < 0)
+        return -1;
+    wire_put(reply, TAG_OLD_DATA, old.data, old.length);
+    wire_put(reply, TAG_DATA, content.data, content.length);
+    return 0;
+}
+
 static int write_place(const struct place *place, struct wire_view request, struct wire_out *reply,
                        struct problem *problem) {
     if (place->file >= 0 && !place_is(place, S_IFREG))
@@ -119,23 +167,32 @@ static int write_place(const struct place *place, struct wire_view request, stru
     };
     wire_put_text(reply, TAG_PATH, place->path);
     wire_put_number(reply, TAG_SIZE, (int64_t)replacement.content.length);
-    return replace_file(place, &replacement, problem);
+    return wire_has(request, TAG_PREVIEW) ? preview(place, replacement.content, reply, problem)
+                                          : replace_file(place, &replacement, problem);
 }
 
 static int write_file(struct wire_view request, struct wire_out *reply, struct problem *problem) {
     if (!wire_has(request, TAG_DATA))
         return problem_set(problem, PROBLEM_INVALID, "a write needs content");
     char path[PATH_MAX];
-    struct place_request wanted = { .verb = "write",
-                                    .makes_folders = !wire_has(request, TAG_OLD_DATA) };
+    bool may_be_new = !wire_has(request, TAG_OLD_DATA), is_preview = wire_has(request, TAG_PREVIEW);
+    struct place_request wanted = { .verb = "write", .makes_folders = may_be_new && !is_preview };
     auto_place place = PLACE_NONE;
     auto_lock lock = LOCK_NONE;
     if (place_read_request(&wanted, path, request, problem) < 0 || lock_sandbox(problem) < 0 ||
-        app_enter_if_asked(request, problem) < 0 || place_resolve(&place, &wanted, problem) < 0)
+        app_enter_if_asked(request, problem) < 0)
         return -1;
-    if (lock_place(&lock, &place) < 0)
+    if (place_resolve(&place, &wanted, problem) < 0) {
+        if (!is_preview || !may_be_new || problem->kind != PROBLEM_NOT_FOUND)
+            return -1;
+        place_close(&place);
+        snprintf(place.path, sizeof place.path, "%s", path);
+    } else if (lock_place(&lock, &place) < 0) {
         return problem_from_errno(problem, "write", place.path);
-    return write_place(&place, request, reply, problem);
+    }
+    return check_proof(&place, path, request, reply, problem) < 0
+               ? -1
+               : write_place(&place, request, reply, problem);
 }
 
 int files_write(struct wire_view request, struct wire_out *reply, struct problem *problem) {

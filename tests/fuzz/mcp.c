@@ -5,7 +5,8 @@
 
 static void serve(const struct buf *body, const struct mcp_headers *headers) {
     struct mcp_message message;
-    mcp_message_read(&message, body, headers, SCOPE_OPERATE);
+    mcp_message_read(&message, body, headers,
+                     &(struct key){ .scope = SCOPE_OPERATE, .needs_approval = true });
     if (message.kind == MCP_CALL) {
         auto_buf ignored = { 0 };
         struct error err;

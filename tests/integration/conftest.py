@@ -5,7 +5,7 @@ import tempfile
 import pytest
 
 from harness import script
-from harness.daemons import OPERATE_KEY, Client, Daemons
+from harness.daemons import ADMIN_KEY, OPERATE_KEY, Client, Daemons
 from harness.engine import Engine
 from harness.keys import KeysFile
 from harness.proxy import Exchange, Proxy
@@ -79,6 +79,11 @@ def gateway(daemons):
 @pytest.fixture
 def operator(gateway):
     return gateway.using(OPERATE_KEY)
+
+
+@pytest.fixture
+def admin(gateway):
+    return gateway.using(ADMIN_KEY)
 
 
 @pytest.fixture

@@ -79,10 +79,10 @@ def test_commands_behave_as_under_sh(engine, gateway, app):
         "umask; trap",
         "echo a >/dev/stderr; echo b >/dev/stdout",
     ]
-    gateway.output("true")
+    shell = gateway.output("echo $0").strip()
     for command in commands:
         ours = gateway.exec(command)
-        theirs = engine.docker("exec", sandbox_name(app), "sh", "-c", "--", command, check=False)
+        theirs = engine.docker("exec", sandbox_name(app), shell, "-c", "--", command, check=False)
         assert (ours["exit_code"], ours["stdout"], ours["stderr"], ours["timed_out"], ours["signal"]) == (
             theirs.returncode,
             theirs.stdout,

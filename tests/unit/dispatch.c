@@ -11,7 +11,7 @@ static struct rig {
     struct dispatcher dispatcher;
     struct caller caller;
     struct op *call;
-    struct list held;
+
     struct buf outcomes;
     struct services seen;
     int runs;
@@ -34,21 +34,16 @@ static const struct tool tool = {
     .run = count_run,
 };
 
-static int take_line(struct audit_subscriber *subscriber, json_object *line, struct error *err) {
+static int take_line(struct audit_subscriber *subscriber, const struct audit_record *record,
+                     json_object *line, struct error *err) {
     buf_join(&rig.outcomes, " ", json_get_text(line, "outcome"));
     return rig.audit_fails ? error_set(err, ERR_UNAVAILABLE, "full") : 0;
-}
-
-static void hold(void *context, const struct call *call, struct op **slot, op_done *done,
-                 void *owner) {
-    waiters_join(&rig.held, slot, done, owner);
 }
 
 static void on_answer(void *owner, json_object *result, const struct error *err) {
     rig.answer = err ? err->kind : ERR_NONE;
 }
 
-// Runs the call until it is held, or has ended.
 static void start(const char *arguments) {
     static struct site site;
     static struct sessions sessions;
@@ -56,7 +51,7 @@ static void start(const char *arguments) {
     rig = (struct rig){
         .audit.secrets = &rig.keyring.secrets,
         .subscriber.take = take_line,
-        .dispatcher = { { &site, &sessions, NULL, &peers }, &rig.keyring, &rig.audit, { hold } },
+        .dispatcher = { { &site, &sessions, NULL, &peers }, &rig.keyring, &rig.audit },
     };
     rig.caller.key = keys_add(&rig.keyring.fixed, "agent");
     rig.caller.key->scope = SCOPE_WRITE;
@@ -64,12 +59,11 @@ static void start(const char *arguments) {
     auto_json *given = unit_json(arguments);
     dispatch_start(&rig.dispatcher, &rig.call,
                    &(struct dispatch_request){ &rig.caller, &tool, given, .done = on_answer });
-    while (rig.call && !rig.held.count)
-        ev_run(EV_DEFAULT, EVRUN_ONCE);
 }
 
 static void expect(int runs, enum error_kind answer, const char *outcomes) {
-    assert_null(rig.call);
+    while (rig.call)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
     assert_int_equal(rig.runs, runs);
     assert_int_equal(rig.answer, answer);
     assert_string_equal(buf_text(&rig.outcomes), outcomes);
@@ -78,42 +72,32 @@ static void expect(int runs, enum error_kind answer, const char *outcomes) {
     buf_free(&rig.outcomes);
 }
 
-TEST(held_call_runs_when_it_is_released_with_only_its_own_services) {
+TEST(call_runs_with_only_its_own_services) {
     start("{'dry_run':true}");
-    assert_true(rig.call && !rig.runs && !rig.outcomes.length);
-    waiters_wake(&rig.held, NULL);
-    assert_true(rig.seen.site && !rig.seen.sessions && !rig.seen.peers);
     expect(1, ERR_NONE, "started ok");
+    assert_true(rig.seen.site && !rig.seen.sessions && !rig.seen.peers);
 }
 
-TEST(held_call_can_be_refused) {
-    start("{}");
-    waiters_wake(&rig.held, &(struct error){ ERR_FORBIDDEN, "no" });
-    expect(0, ERR_FORBIDDEN, "forbidden");
-}
-
-TEST(held_call_does_not_run_if_its_key_was_narrowed_meanwhile) {
+TEST(call_does_not_run_if_its_key_was_narrowed_meanwhile) {
     start("{}");
     rig.caller.key->scope = SCOPE_READ;
-    waiters_wake(&rig.held, NULL);
     expect(0, ERR_FORBIDDEN, "forbidden");
 }
 
-TEST(held_call_can_be_cancelled) {
+TEST(call_can_be_cancelled) {
     start("{}");
     op_cancel(&rig.call);
-    assert_int_equal(rig.held.count, 0);
     expect(0, ERR_NONE, "cancelled");
 }
 
 TEST(call_that_fails_its_checks_is_never_held) {
     start("{'append':true}");
+    rig.caller.key->needs_approval = true;
     expect(0, ERR_INVALID, "invalid_argument");
 }
 
 TEST(subscriber_that_fails_refuses_a_write_call) {
     start("{}");
     rig.audit_fails = true;
-    waiters_wake(&rig.held, NULL);
     expect(0, ERR_UNAVAILABLE, "started unavailable");
 }

@@ -54,7 +54,7 @@ static const char *const keys_files[][2] = {
               "01T00:00:00.000Z'"),
       NULL },
     { ONE_KEY("'scope':' Read ','expires':null,'comment':'kept'"), NULL },
-    { ONE_KEY("'scope':'admin'"), "read, write or operate" },
+    { ONE_KEY("'scope':'root'"), "read, write, operate or admin" },
     { ONE_KEY("'scope':'read','apps':'web'"), "must be a list" },
     { ONE_KEY("'scope':'read','apps':['']"), "not a pattern" },
     { ONE_KEY("'scope':'read','Apps':['web']"), "did you mean apps" },
@@ -121,7 +121,7 @@ EACH_ROW(messages) {
     auto_buf body = { 0 };
     struct mcp_message message;
     buf_add_text(&body, json_line(json));
-    mcp_message_read(&message, &body, &row->headers, SCOPE_READ);
+    mcp_message_read(&message, &body, &row->headers, &(struct key){ .scope = SCOPE_READ });
     assert_int_equal(message.status, row->status);
     assert_contains(json_line(message.answer), row->answer);
     mcp_message_free(&message);

@@ -44,13 +44,6 @@ static void add_head(struct buf *diff, const struct change_entry *entry) {
                    S_ISDIR(before->mode | after->mode) ? "folder" : "symbolic link");
 }
 
-// A hunk can begin within a private key, with nothing to say so.
-static bool is_key_line(const char *line) {
-    size_t length = strcspn(line, "\r");
-    return (length == 64 || length == 70) && strspn(line, TEXT_ALNUM "+/=") == length &&
-           strspn(line, "0123456789abcdef") < length;
-}
-
 static void add_hunks(struct buf *diff, const char *hunks, const struct masker *masker,
                       size_t most) {
     auto_free char *copy = xstrdup(hunks);
@@ -58,7 +51,7 @@ static void add_hunks(struct buf *diff, const char *hunks, const struct masker *
     for (char *rest = copy, *line; diff->length <= most && (line = strsep(&rest, "\n")) && *line;) {
         mask_key_body(&key_lines_left, line + 1);
         auto_free char *masked =
-            is_key_line(line + 1) ? xstrdup(MASK) : mask_command(masker, line + 1);
+            mask_is_key_line(line + 1) ? xstrdup(MASK) : mask_command(masker, line + 1);
         buf_format(diff, "%c%s\n", *line, masked);
     }
 }

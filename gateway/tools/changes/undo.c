@@ -223,7 +223,7 @@ const struct tool tool_undo = {
                                     .help = "Overwrite what was written since, and restore what "
                                             "was kept of an incomplete change.",
                                     .audited = AUDITED_AS_NAME),
-                           &argument_rescue, &argument_reason),
+                           &argument_rescue, &argument_reason, &argument_approval_wait),
     .points_to = load_points_to,
     .check = load_check,
     .uses = RECORDING_USES,

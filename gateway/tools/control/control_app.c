@@ -243,7 +243,7 @@ const struct tool tool_control_app = {
                  "A URL that must give a status under 400, or a host:port, as seen from the app.",
                  .audited = AUDITED_AS_NAME, .redact = mask_text),
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER, "How long to wait until it is ready. Default 30.",
-                 0, 600),
+                 0, 600, .least_once_approved = 30),
         &argument_undo_on_failure, &argument_reason),
     .uses = RECORDING_USES,
     .check = rules_check_arguments,

@@ -4,6 +4,7 @@
 #include "files/place.h"
 #include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/home.h"
+#include "gateway/tools/files/preview.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
@@ -76,7 +77,10 @@ static void send_write(void *owner) {
     struct call *call = owner;
     struct change *change = call->state;
     struct error err;
-    if (recording_ask(call, WIRE_WRITE, &change->fields, &err) < 0)
+    wire_put_text(&change->fields, TAG_PROOF, call->proof);
+    if (call->is_preview)
+        preview_start(call, &change->fields, WRITE_SECONDS);
+    else if (recording_ask(call, WIRE_WRITE, &change->fields, &err) < 0)
         call_fail(call, &err);
     else
         call_ask(call, WIRE_WRITE, &change->fields, WRITE_SECONDS, on_written);

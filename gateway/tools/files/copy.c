@@ -219,6 +219,10 @@ static void copy_out_run(struct call *call) {
         resolve_start(call, typed_path(call), on_source_resolved);
 }
 
+static bool copy_out_is_passive(json_object *arguments) {
+    return true;
+}
+
 const struct tool tool_copy_in = {
     .name = "copy_in",
     .route = ROUTE_COPY_IN,
@@ -245,5 +249,6 @@ const struct tool tool_copy_out = {
     .uses = RECORDING_USES,
     .needs_sandbox = true,
     .features = FEATURE_BIT(FEATURE_COPY),
+    .is_passive = copy_out_is_passive,
     .run = copy_out_run,
 };

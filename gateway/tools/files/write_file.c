@@ -58,8 +58,10 @@ const struct tool tool_write_file = {
                  .help =
                      "Octal permissions as a string, such as \"755\". Default: unchanged, or 644.",
                  .is_octal = true),
-        &argument_changed_from, &argument_rescue, &argument_in, &argument_reason),
+        &argument_changed_from, &argument_rescue, &argument_in, &argument_reason,
+        &argument_approval_wait),
     .is_idempotent = true,
+    .has_preview = true,
     .uses = RECORDING_USES,
     .needs_sandbox = true,
     .check = write_check,

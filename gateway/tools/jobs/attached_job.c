@@ -1,6 +1,7 @@
 #include "gateway/tools/jobs/attached_job.h"
 
 #include "api/stream.h"
+#include "gateway/activity/cast.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/tools/recording.h"
 #include "gateway/tools/report.h"
@@ -13,7 +14,8 @@ struct flow {
     bool has_ended[2];
     struct op *pulls[PIECES_UNDER_WAY], *feeding;
     struct buf input; // not yet sent to the runner
-    bool closes_input;
+    bool closes_input, is_command;
+    struct cast *cast; // if it has a terminal
 };
 
 static void flow_clear(void *state) {
@@ -22,6 +24,7 @@ static void flow_clear(void *state) {
         op_cancel(&flow->pulls[i]);
     op_cancel(&flow->feeding);
     buf_free(&flow->input);
+    cast_free(flow->cast);
 }
 
 static void pull(struct call *call, struct op **slot, enum wire_type type, struct wire_out *fields);
@@ -69,6 +72,9 @@ static void on_control(struct call *call, json_object *message) {
         feed(call);
     } else if (text_is_one_of(type, WORDS("resize", "kill"))) {
         attached_job_write_size(&fields, message);
+        if (text_is(type, "resize"))
+            cast_add_resize(flow->cast, json_get_int(message, "columns"),
+                            json_get_int(message, "rows"));
         wire_put_number(&fields, TAG_KILL, text_is(type, "kill"));
         link_tell(call->session->link, WIRE_JOB, &fields);
     }
@@ -118,8 +124,12 @@ static struct wire_view output_of(struct wire_view report, int which) {
 
 static void pass_output_on(struct call *call, struct wire_view report, int which) {
     struct wire_view data = wire_get(output_of(report, which), TAG_DATA);
+    struct flow *flow = call->state;
     if (!data.length)
         return;
+    if (flow->is_command)
+        excerpt_add(&call->output, data.data, data.length);
+    cast_add_output(flow->cast, data.data, data.length);
     auto_buf message = { 0 };
     buf_add_char(&message, which ? STREAM_STDERR : STREAM_STDOUT);
     buf_add(&message, data.data, data.length);
@@ -210,7 +220,13 @@ static void pull(struct call *call, struct op **slot, enum wire_type type,
 void attached_job_start(struct call *call, enum wire_type type, struct wire_out *fields) {
     wire_put_number(fields, TAG_LOSSLESS, true);
     call->stream->awaits_input = !wire_number(wire_written(fields), TAG_CLOSE_STDIN);
-    call_new_state(call, sizeof(struct flow), flow_clear);
+    struct flow *flow = call_new_state(call, sizeof *flow, flow_clear);
+    flow->is_command = type == WIRE_START;
+    if (json_get_bool(call->arguments, "tty"))
+        flow->cast =
+            cast_new(call->services.activity, call->caller->key, call->id,
+                     call->session->blueprint->configured, json_get_int(call->arguments, "columns"),
+                     json_get_int(call->arguments, "rows"));
     if (type == WIRE_START)
         watch_when_lasting(call->session, &call->timer);
     pull(call, &call->step, type, fields);

@@ -65,7 +65,7 @@ const struct tool tool_exec_command = {
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
                  "How long this call waits before it returns running: true, leaving the job to go "
                  "on. Default: 50 over MCP, until the end over REST.",
-                 0, 86400, .takes_default_wait = true),
+                 0, 86400, .takes_default_wait = true, .least_once_approved = 20),
         ARGUMENT("background", ARGUMENT_SWITCH,
                  .help = "Return at once, with stdin open and no default time limit. For servers."),
         &argument_max_output, &argument_output_encoding, &argument_raw, &argument_max_memory,

@@ -64,6 +64,10 @@ static bool job_points_to(json_object *arguments, json_object *entry, enum role 
                             role);
 }
 
+static bool job_is_passive(json_object *arguments) {
+    return !text_is(json_get_text(arguments, "action"), "input");
+}
+
 static void job_run(struct call *call) {
     const char *action = json_get_text(call->arguments, "action");
     auto_wire none = { 0 };
@@ -107,6 +111,7 @@ const struct tool tool_job = {
         &argument_max_output, &argument_output_encoding, &argument_raw, &argument_rescue,
         &argument_in, &argument_reason),
     .points_to = job_points_to,
+    .is_passive = job_is_passive,
     .check = job_check,
     .uses = RECORDING_USES,
     .needs_sandbox = true,

@@ -34,7 +34,7 @@ const struct tool tool_stream = {
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER, "Time limit; 0 for none.", 0, 2592000),
         &argument_max_memory, &argument_max_cpu, &argument_rescue, &argument_in, &argument_reason),
     .check = start_check,
-    .uses = RECORDING_USES,
+    .uses = RECORDING_USES | USES_ACTIVITY,
     .needs_sandbox = true,
     .run = stream_run,
 };

@@ -9,10 +9,11 @@ import subprocess
 import urllib.parse
 
 from . import SANITIZED, environment, sidebox, status_field, until
-from .shapes import check_shape, result_schemas
+from .shapes import check_shape, result_schema
 
 WRITE_KEY = "write-0123456789abcdef0123456789"
 OPERATE_KEY = "operate-0123456789abcdef01234567"
+ADMIN_KEY = "admin-0123456789abcdef0123456789"
 READ_KEY = "read-0123456789abcdef01234567890"
 
 
@@ -68,14 +69,22 @@ class Client:
         with contextlib.closing(connection):
             reply = connection.getresponse()
             body = json.loads(reply.read().decode())
-        if reply.status != 200:
+        if reply.status not in (200, 202):
             raise Refused(reply.status, **body["error"])
         return body
 
     def call(self, tool, **arguments):
         result = self.finish(self.begin(tool, **arguments))
         if self.checks_shapes:
-            check_shape(result, result_schemas()[tool], tool)
+            check_shape(result, result_schema("POST", f"/v1/tools/sandbox_{tool}"), tool)
+        return result
+
+    def ask(self, path, body=None, method=None):
+        """A route that is no tool, without its /v1/."""
+        method = method or ("GET" if body is None else "POST")
+        result = self.finish(self.send(method, f"/v1/{path}", body))
+        if self.checks_shapes:
+            check_shape(result, result_schema(method, f"/v1/{path}"), path)
         return result
 
     def refusal(self, tool, **arguments):
@@ -190,6 +199,7 @@ class Gateway(Daemon, Client):
             "SIDEBOX_WRITE_KEY": WRITE_KEY,
             "SIDEBOX_READ_KEY": READ_KEY,
             "SIDEBOX_OPERATE_KEY": OPERATE_KEY,
+            "SIDEBOX_ADMIN_KEY": ADMIN_KEY,
             **(env or {}),
         }
         Daemon.__init__(self, log, ["gateway", "--listen=127.0.0.1:0", *flags], env, **options)

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 
 from . import sidebox
 
@@ -17,15 +18,17 @@ TYPES = {
 
 
 @functools.cache
-def result_schemas():
-    paths = json.loads(sidebox("reference", "openapi").stdout)["paths"]
-    return {
-        path.removeprefix("/v1/tools/sandbox_"): item["post"]["responses"]["200"]["content"][
-            "application/json"
-        ]["schema"]
-        for path, item in paths.items()
-        if path.startswith("/v1/tools/")
-    }
+def documented_paths():
+    return json.loads(sidebox("reference", "openapi").stdout)["paths"]
+
+
+def result_schema(method, target):
+    (item,) = [
+        item
+        for path, item in documented_paths().items()
+        if re.fullmatch(path.replace("{id}", "[^/]+"), target.partition("?")[0])
+    ]
+    return item[method.lower()]["responses"]["200"]["content"]["application/json"]["schema"]
 
 
 def check_shape(value, schema, where):
@@ -33,8 +36,10 @@ def check_shape(value, schema, where):
     assert any(isinstance(value, TYPES[name]) for name in types), f"{where} is no {types}: {value!r}"
     if isinstance(value, dict):
         for name, member in value.items():
-            assert name in schema["properties"], f"the tool's shape lacks {where}.{name}"
-            check_shape(member, schema["properties"][name], f"{where}.{name}")
+            if name in schema["properties"]:
+                check_shape(member, schema["properties"][name], f"{where}.{name}")
+            else:
+                assert schema.get("additionalProperties"), f"the shape lacks {where}.{name}"
     elif isinstance(value, list):
         for item in value:
             check_shape(item, schema["items"], where)

@@ -21,6 +21,7 @@ def schemas(client):
             "schema"
         ]
         for path, item in paths.items()
+        if path.startswith("/v1/tools/")
     }
 
 

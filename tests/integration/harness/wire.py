@@ -15,7 +15,7 @@ TAG_RUNS = {
     16: "job command owner cwd env uid gid max_memory max_cpu terminal lossless",
     27: "in_app user group capabilities no_new_privileges",
     32: "stdin close_stdin kill rows columns until wait_ms max with_tail stdout_offset stderr_offset detach",
-    44: "force digest",
+    44: "force digest preview proof",
     48: "running exit_code signal timed_out oom_killed duration_ms has_children stdout stderr tail",
     58: "contains next readable listable disk_full in_place",
     64: "path root link offset size data old_data mode kind more name exclude mtime inode created_us",

@@ -1,0 +1,63 @@
+#include "gateway/activity/excerpt.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/utf8.h"
+
+// More is kept than is shown, so that a secret at the cut is still seen whole.
+enum { SHOWN = 2048, MARGIN = 512, KEPT = SHOWN + MARGIN };
+
+void excerpt_add(struct excerpt *excerpt, const char *data, size_t length) {
+    size_t for_head = MIN(length, KEPT - excerpt->head.length),
+           for_tail = MIN(length - for_head, KEPT);
+    excerpt->total += length;
+    if (for_head)
+        buf_add(&excerpt->head, data, for_head);
+    if (for_tail)
+        buf_add(&excerpt->tail, data + length - for_tail, for_tail);
+    if (excerpt->tail.length > KEPT)
+        buf_consume(&excerpt->tail, excerpt->tail.length - KEPT);
+}
+
+static void mask_lines(struct buf *text, const struct masker *masker) {
+    int key_lines_left = 0;
+    for (size_t i = 0; i < text->length; i++)
+        if (!text->data[i])
+            text->data[i] = ' ';
+    auto_free char *copy = buf_take(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        mask_key_body(&key_lines_left, line);
+        auto_free char *masked = mask_is_key_line(line) ? xstrdup(MASK) : mask_log(masker, line);
+        buf_format(text, "%s%s", masked, rest ? "\n" : "");
+    }
+}
+
+static char *join_ends(const struct buf *head, const struct buf *tail, size_t total) {
+    size_t first = MIN(SHOWN, head->length - MIN(head->length, MARGIN));
+    size_t last = MIN(SHOWN, tail->length - MIN(tail->length, MARGIN));
+    const char *end = buf_text(tail) + tail->length - last;
+    return xformat("%.*s\n[cut: %zu bytes in all]\n%s",
+                   (int)(first - utf8_unfinished_end(buf_text(head), first)), buf_text(head), total,
+                   end + utf8_orphaned_start(end, last));
+}
+
+char *excerpt_text(const struct excerpt *excerpt, const struct masker *masker) {
+    bool is_whole = excerpt->total == excerpt->head.length + excerpt->tail.length;
+    auto_buf head = { 0 };
+    auto_buf tail = { 0 };
+    buf_add(&head, buf_text(&excerpt->head), excerpt->head.length);
+    buf_add(is_whole ? &head : &tail, buf_text(&excerpt->tail), excerpt->tail.length);
+    mask_lines(&head, masker);
+    if (is_whole)
+        return head.length <= (size_t)2 * SHOWN ? buf_take(&head)
+                                                : join_ends(&head, &head, excerpt->total);
+    mask_lines(&tail, masker);
+    return join_ends(&head, &tail, excerpt->total);
+}
+
+void excerpt_free(struct excerpt *excerpt) {
+    buf_free(&excerpt->head);
+    buf_free(&excerpt->tail);
+    excerpt->total = 0;
+}

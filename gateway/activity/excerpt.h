@@ -1,0 +1,15 @@
+// The start and the end of a call's output, as the activity keeps them. Pure.
+#pragma once
+
+#include "gateway/filter/mask.h"
+
+// All zeroes is an empty one.
+struct excerpt {
+    struct buf head, tail;
+    size_t total;
+};
+
+void excerpt_add(struct excerpt *excerpt, const char *data, size_t length);
+// Gives at most 2 KiB of each end, masked. The caller frees it.
+char *excerpt_text(const struct excerpt *excerpt, const struct masker *masker);
+void excerpt_free(struct excerpt *excerpt);

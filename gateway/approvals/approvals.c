@@ -1,0 +1,302 @@
+#include "gateway/approvals/approvals.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "api/errors.h"
+#include "base/log.h"
+#include "base/timer.h"
+#include "base/timestamp.h"
+
+static const double SWEEP_EVERY = 0.5, KEPT_FOR = 24 * 3600;
+// A key's share of bytes, of pending requests and again of ended ones. Each counts for at least
+// LEAST_SIZE, and that limits their number too.
+enum {
+    SHARE = 32 << 20,
+    MAX_PENDING = 64,
+    LEAST_SIZE = SHARE / MAX_PENDING,
+    LEAST_ENDED_SIZE = 32 << 10,
+    LISTED_WHOLE = 32 << 10
+};
+
+#define COLUMNS                                                                           \
+    "id, state, time, expires, key_digest, app, app_id, is_stream, decided_by, message, " \
+    "grant_ends, summary"
+
+struct step {
+    struct node node;
+    struct approvals *approvals;
+    struct op *writing;
+    struct list waiters;
+    struct error refusal; // if the statement changes no row
+    void (*then)(struct approvals *approvals, json_object *row);
+};
+
+static void step_free(struct step *step) {
+    list_remove(&step->node);
+    op_cancel(&step->writing);
+    free(step);
+}
+
+static void on_step_taken(void *owner, json_object *rows, const struct error *err) {
+    struct step *step = owner;
+    struct error failure = step->refusal;
+    if (err)
+        error_format(&failure, ERR_UNAVAILABLE,
+                     "the state database cannot be written (%s), so nothing was done. The operator "
+                     "must make room for it",
+                     err->text);
+    if (json_length(rows) && step->then)
+        step->then(step->approvals, json_at(rows, 0));
+    waiters_wake(&step->waiters, json_length(rows) ? NULL : &failure);
+    waiters_wake(&step->approvals->followers, NULL);
+    step_free(step);
+}
+
+// The transaction gives the row if it has taken the step.
+static struct step *step_start(struct approvals *approvals, struct op **slot,
+                               struct transaction *transaction, op_done *done, void *owner) {
+    struct step *step = xalloc(sizeof *step);
+    step->approvals = approvals;
+    list_append(&approvals->steps, &step->node);
+    if (slot)
+        waiters_join(&step->waiters, slot, done, owner);
+    store_run(approvals->store, &step->writing, transaction, on_step_taken, step);
+    return step;
+}
+
+static void add_changed_row(struct transaction **transaction, const char *id) {
+    transaction_add(transaction,
+                    "SELECT " COLUMNS ", request FROM approvals WHERE id = ? AND changes()",
+                    VALUES(value_text(id)));
+}
+
+// As a line of the held call itself.
+static void publish(struct approvals *approvals, json_object *row, const char *outcome) {
+    json_object *summary = json_get(row, "summary");
+    struct key key = { .name = (char *)json_get_text(summary, "key") };
+    struct caller caller = { &key, .via = json_get_text(summary, "via") };
+    auto_json *content = json_new_object();
+    struct error logged_already;
+    snprintf(key.digest.hex, sizeof key.digest.hex, "%s", json_get_text(row, "key_digest"));
+    snprintf(caller.peer, sizeof caller.peer, "%s", json_get_text_or(summary, "peer", ""));
+    json_set_shared(content, "decided_by", json_get(row, "decided_by"));
+    json_set_shared(content, "error", json_get(row, "message"));
+    audit_publish(approvals->audit,
+                  &(struct audit_record){ &caller, json_get_text(row, "id"),
+                                          json_get_text(row, "app"), json_get_text(summary, "tool"),
+                                          json_get(summary, "details"), outcome, .seconds = -1,
+                                          .content = content },
+                  &logged_already);
+}
+
+static const char *find_lapse(struct approvals *approvals, json_object *row, const char **state) {
+    const struct local_apps *local_apps = approvals->local_apps;
+    const struct key *key = keyring_find(approvals->keyring, json_get_text(row, "key_digest"));
+    *state = "cancelled";
+    if (!key || !key_reaches(key, json_get_text(row, "app")))
+        return "its key was revoked, has expired, or no longer reaches the app";
+    if (local_apps_is_current(local_apps) &&
+        !json_get(local_apps->entries, json_get_text(row, "app_id")))
+        return "the app's container was removed or recreated";
+    *state = "expired";
+    return timestamp_now() >= json_get_int(row, "expires") ? "nobody decided in time" : NULL;
+}
+
+const char *approvals_end_if_lapsed(struct approvals *approvals, json_object *row) {
+    struct verdict verdict = { json_get_text(row, "id") };
+    if ((verdict.message = find_lapse(approvals, row, &verdict.state)))
+        approvals_settle(approvals, NULL, &verdict, NULL, NULL);
+    return verdict.message;
+}
+
+static void sweep(void *owner);
+
+static void on_pending_listed(void *owner, json_object *rows, const struct error *err) {
+    struct approvals *approvals = owner;
+    json_each (row, rows)
+        approvals_end_if_lapsed(approvals, row);
+    if (err || json_length(rows))
+        timer_start(&approvals->sweeping, SWEEP_EVERY, sweep, approvals);
+}
+
+static void sweep(void *owner) {
+    struct approvals *approvals = owner;
+    store_ask(approvals->store, &approvals->sweeping,
+              "SELECT id, expires, key_digest, app, app_id FROM approvals WHERE state = 'pending'",
+              NULL, on_pending_listed, approvals);
+}
+
+static void on_added(struct approvals *approvals, json_object *row) {
+    log_info("a call waits for approval", "id", json_get_text(row, "id"), "key",
+             json_get_text(json_get(row, "summary"), "key"), "app", json_get_text(row, "app"));
+    publish(approvals, row, "pending");
+    notifier_send(approvals->notifier, row);
+    if (!approvals->sweeping)
+        sweep(approvals);
+}
+
+static int64_t from_now(double seconds) {
+    return timestamp_now() + (int64_t)(seconds * (double)NANOSECONDS);
+}
+
+static void add_tidying(struct transaction **transaction, const struct key *key) {
+    transaction_add(
+        transaction,
+        "DELETE FROM approvals WHERE state <> 'pending' AND (state <> 'approved' OR outcome NOT "
+        "NULL) AND grant_ends < ?1"
+        " AND (time < ?2 OR id IN (SELECT id FROM ("
+        "  SELECT id, sum(max(size, ?5)) OVER (ORDER BY time DESC) AS total FROM approvals"
+        "  WHERE key_digest = ?3 AND state <> 'pending') WHERE total > ?4))",
+        VALUES(value_number(timestamp_now()), value_number(from_now(-KEPT_FOR)),
+               value_text(key->digest.hex), value_number(SHARE), value_number(LEAST_ENDED_SIZE)));
+}
+
+void approvals_add(struct approvals *approvals, struct op **slot,
+                   const struct approval_request *request, op_done *done, void *owner) {
+    struct transaction *transaction = NULL;
+    const char *whole = json_line(request->request);
+    add_tidying(&transaction, request->key);
+    // The condition is the rule of budget.h.
+    transaction_add(
+        &transaction,
+        "INSERT INTO approvals (id, state, time, expires, key_digest, app, app_id, is_stream, "
+        "size, summary, request)"
+        " SELECT ?1, 'pending', ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10 FROM ("
+        "  SELECT total(max(size, ?11)) FILTER (WHERE key_digest = ?4) AS own,"
+        "    total(max(size, ?11)) FILTER (WHERE key_digest <> ?4) AS others"
+        "  FROM approvals WHERE state = 'pending')"
+        " WHERE own + max(?8, ?11) <= min(?12, (3 * ?12 - others) / 2)",
+        VALUES(value_text(request->id), value_number(timestamp_now()),
+               value_number(from_now(approvals->lifetime)), value_text(request->key->digest.hex),
+               value_text(json_get_text(request->app, "app")),
+               value_text(json_get_text(request->app, "id")), value_number(request->is_stream),
+               value_number((int64_t)strlen(whole)), value_text(json_line(request->summary)),
+               value_text(whole), value_number(LEAST_SIZE), value_number(SHARE)));
+    transaction_add(&transaction, "SELECT " COLUMNS " FROM approvals WHERE id = ? AND changes()",
+                    VALUES(value_text(request->id)));
+    struct step *step = step_start(approvals, slot, transaction, done, owner);
+    step->then = on_added;
+    error_format(&step->refusal, ERR_TOO_MANY,
+                 "this key has its share of calls that wait for approval, at most %d and %d MiB; "
+                 "wait for a decision, or withdraw some with sandbox_approval",
+                 MAX_PENDING, SHARE >> 20);
+}
+
+// A stream's own call is still open, and runs or records its end itself.
+static void on_settled(struct approvals *approvals, json_object *row) {
+    if (json_get_int(row, "is_stream"))
+        return;
+    if (text_is(json_get_text(row, "state"), "approved"))
+        approvals->run(approvals, row);
+    else
+        publish(approvals, row, json_get_text(row, "state"));
+}
+
+void approvals_settle(struct approvals *approvals, struct op **slot, const struct verdict *verdict,
+                      op_done *done, void *owner) {
+    struct transaction *transaction = NULL;
+    transaction_add(
+        &transaction,
+        "UPDATE approvals SET state = ?2, decided_by = ?3, message = ?4, grant_ends = ?5, size = 0,"
+        " outcome = CASE WHEN is_stream THEN '{}' END WHERE id = ?1 AND state = 'pending'",
+        VALUES(value_text(verdict->id), value_text(verdict->state), value_text(verdict->decided_by),
+               value_text(verdict->message),
+               value_number(verdict->grant_seconds > 0 ? from_now(verdict->grant_seconds) : 0)));
+    add_changed_row(&transaction, verdict->id);
+    // With that gone, nothing is left that could run a second time.
+    transaction_add(&transaction, "UPDATE approvals SET request = NULL WHERE id = ?",
+                    VALUES(value_text(verdict->id)));
+    struct step *step = step_start(approvals, slot, transaction, done, owner);
+    step->then = on_settled;
+    error_format(&step->refusal, ERR_CHANGED_SINCE,
+                 "the request was decided, or ended, a moment ago");
+}
+
+void approvals_finish(struct approvals *approvals, const char *id, json_object *result,
+                      const struct error *err) {
+    auto_json *outcome = err ? errors_describe(err) : json_new_object();
+    json_set_shared(outcome, "result", result);
+    // With no slot this is stored even if the gateway is stopping. The empty step wakes followers.
+    store_ask(
+        approvals->store, NULL,
+        "UPDATE approvals SET outcome = ?2, size = length(?2) WHERE id = ?1 AND outcome IS NULL",
+        VALUES(value_text(id), value_text(json_line(outcome))), NULL, NULL);
+    step_start(approvals, NULL, NULL, NULL, NULL);
+}
+
+void approvals_end_grant(struct approvals *approvals, struct op **slot, const char *id,
+                         op_done *done, void *owner) {
+    struct transaction *transaction = NULL;
+    transaction_add(&transaction,
+                    "UPDATE approvals SET grant_ends = 0 WHERE id = ? AND grant_ends > ?",
+                    VALUES(value_text(id), value_number(timestamp_now())));
+    add_changed_row(&transaction, id);
+    error_format(&step_start(approvals, slot, transaction, done, owner)->refusal, ERR_CHANGED_SINCE,
+                 "this approval has no grant in force");
+}
+
+void approvals_load(struct approvals *approvals, struct op **slot, const char *id,
+                    bool with_request, store_done *done, void *owner) {
+    store_ask(approvals->store, slot,
+              with_request ? "SELECT " COLUMNS ", outcome, request FROM approvals WHERE id = ?"
+                           : "SELECT " COLUMNS ", outcome FROM approvals WHERE id = ?",
+              VALUES(value_text(id)), done, owner);
+}
+
+void approvals_list(struct approvals *approvals, struct op **slot, const struct key *viewer,
+                    const char *state, store_done *done, void *owner) {
+    auto_json *patterns = key_patterns(viewer);
+    store_ask(approvals->store, slot,
+              "SELECT * FROM (SELECT " COLUMNS
+              ", (SELECT request FROM approvals WHERE id = one.id AND size <= ?3) AS request"
+              "  FROM approvals AS one WHERE (state = ?1 OR (?1 = 'granted' AND grant_ends > ?4)) "
+              "AND " STORE_REACHES("?2") "  ORDER BY time DESC LIMIT 200) ORDER BY time",
+              VALUES(value_text(state), value_text(json_line(patterns)), value_number(LISTED_WHOLE),
+                     value_number(timestamp_now())),
+              done, owner);
+}
+
+void approvals_find_grant(struct approvals *approvals, struct op **slot, const struct key *key,
+                          const char *app_id, store_done *done, void *owner) {
+    store_ask(
+        approvals->store, slot,
+        "SELECT id, decided_by FROM approvals WHERE key_digest = ? AND app_id = ? AND grant_ends > "
+        "? LIMIT 1",
+        VALUES(value_text(key->digest.hex), value_text(app_id), value_number(timestamp_now())),
+        done, owner);
+}
+
+// An earlier gateway left these. A stream's client is gone, and whether an approved call had begun
+// cannot be known.
+static void on_leftovers(void *owner, json_object *rows, const struct error *err) {
+    static const struct error unknown = {
+        ERR_UNAVAILABLE, "the gateway stopped after the call was approved. It is not run again, "
+                         "and may have run: check before you repeat it"
+    };
+    struct approvals *approvals = owner;
+    json_each (row, rows) {
+        const char *id = json_get_text(row, "id");
+        publish(approvals, row, "interrupted");
+        if (json_get_int(row, "is_stream"))
+            approvals_settle(approvals, NULL, &(struct verdict){ id, "withdrawn" }, NULL, NULL);
+        else
+            approvals_finish(approvals, id, NULL, &unknown);
+    }
+}
+
+void approvals_open(struct approvals *approvals) {
+    store_ask(approvals->store, &approvals->recovering,
+              "SELECT " COLUMNS " FROM approvals WHERE (state = 'pending' AND is_stream) OR (state "
+              "= 'approved' AND outcome IS NULL)",
+              NULL, on_leftovers, approvals);
+    sweep(approvals);
+}
+
+void approvals_close(struct approvals *approvals) {
+    op_cancel(&approvals->sweeping);
+    op_cancel(&approvals->recovering);
+    list_each (struct step, step, &approvals->steps)
+        step_free(step);
+}

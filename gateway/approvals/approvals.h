@@ -1,0 +1,80 @@
+// Calls that wait for a person. The database is the only record of them, and each step is one
+// statement that names the state that it leaves, so no two parties can take the same step.
+//
+//     pending ──▶ approved ──▶ (it runs, and gains an outcome)
+//         └─────▶ denied, expired, withdrawn by its key, or cancelled with its key or its app
+//
+// A row has the columns of migrations.c, of which three are JSON:
+//
+//     summary   { key, peer, via, tool, details }, as the audit wants them
+//     request   { arguments, is_for_model, has_live_input, preview }; dropped once it is decided
+//     outcome   { result }, or an error as the API has it
+#pragma once
+
+#include "gateway/approvals/notify.h"
+#include "gateway/apps/local.h"
+#include "gateway/auth/audit.h"
+#include "gateway/auth/keyring.h"
+#include "gateway/store/store.h"
+
+struct approvals {
+    // Set by the owner.
+    struct store *store;
+    struct keyring *keyring;
+    struct audit *audit;
+    const struct local_apps *local_apps;
+    struct notifier *notifier;
+    double lifetime;
+    // Runs an approved call that is no stream, and ends with approvals_finish.
+    void (*run)(struct approvals *approvals, json_object *row);
+
+    struct list steps;
+    struct list followers; // waiters, woken after each step
+    struct op *sweeping, *recovering;
+};
+
+void approvals_open(struct approvals *approvals);
+void approvals_close(struct approvals *approvals);
+
+// The steps. Each is taken even if its operation is cancelled, and its slot may be NULL.
+
+struct approval_request {
+    const char *id; // the call's
+    const struct key *key;
+    json_object *app; // its entry
+    bool is_stream;
+    json_object *summary, *request;
+};
+
+// Fails with ERR_TOO_MANY past the key's share.
+void approvals_add(struct approvals *approvals, struct op **slot,
+                   const struct approval_request *request, op_done *done, void *owner);
+
+struct verdict {
+    const char *id, *state;
+    const char *decided_by, *message; // may be NULL
+    double grant_seconds;
+};
+
+// Fails with ERR_CHANGED_SINCE if it is no longer pending.
+void approvals_settle(struct approvals *approvals, struct op **slot, const struct verdict *verdict,
+                      op_done *done, void *owner);
+void approvals_finish(struct approvals *approvals, const char *id, json_object *result,
+                      const struct error *err);
+void approvals_end_grant(struct approvals *approvals, struct op **slot, const char *id,
+                         op_done *done, void *owner);
+
+// Settles a pending row if its time, its key or its container has gone. Lends the reason, or NULL.
+const char *approvals_end_if_lapsed(struct approvals *approvals, json_object *row);
+
+// The queries. A row has its `request` only where that is said.
+
+void approvals_load(struct approvals *approvals, struct op **slot, const char *id,
+                    bool with_request, store_done *done, void *owner);
+// Those in a state that are about a key's apps, oldest first, with `request` unless that is large.
+// The state "granted" gives those whose grant is in force.
+void approvals_list(struct approvals *approvals, struct op **slot, const struct key *viewer,
+                    const char *state, store_done *done, void *owner);
+// Gives the approval whose grant lets a key go on in this container, if there is one.
+void approvals_find_grant(struct approvals *approvals, struct op **slot, const struct key *key,
+                          const char *app_id, store_done *done, void *owner);
