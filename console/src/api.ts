@@ -1,0 +1,70 @@
+// Requests to the gateway. Paths are relative, so that the console works under a proxy's prefix.
+import { session, signOut } from "./session";
+
+export class Refusal extends Error {
+  constructor(
+    readonly code: string,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+interface Options {
+  method?: string;
+  body?: object;
+  headers?: Record<string, string>;
+  signal?: AbortSignal;
+  secret?: string; // to try, instead of the session's
+}
+
+async function readRefusal(response: Response): Promise<Refusal> {
+  const body = (await response.json().catch(() => ({}))) as { error?: { code: string; message: string } };
+  if (body.error) return new Refusal(body.error.code, body.error.message);
+  return new Refusal(
+    "disconnected",
+    `a proxy answered with HTTP ${response.status}. Check that the gateway runs`,
+  );
+}
+
+export async function send(path: string, options: Options = {}): Promise<Response> {
+  const secret = options.secret ?? session.value.secret;
+  const response = await fetch(`v1/${path}`, {
+    method: options.method ?? (options.body ? "POST" : "GET"),
+    body: options.body && JSON.stringify(options.body),
+    headers: { Authorization: `Bearer ${secret}`, ...options.headers },
+    signal: options.signal,
+    cache: "no-store",
+  }).catch(() => {
+    throw new Refusal("disconnected", "the gateway does not answer. Check that it runs");
+  });
+  if (response.ok) return response;
+  if (response.status === 401 && secret === session.value.secret) {
+    signOut("Your key was revoked, or has expired. Sign in with another.");
+  }
+  throw await readRefusal(response);
+}
+
+export async function ask<T>(path: string, options?: Options): Promise<T> {
+  return (await (await send(path, options)).json()) as T;
+}
+
+/** Calls a tool that only reads. The activity lists it once, however often a screen repeats it. */
+export function read<T>(tool: string, body: object, signal?: AbortSignal): Promise<T> {
+  return ask(`tools/sandbox_${tool}`, { body, signal, headers: { "Sidebox-Polling": "1" } });
+}
+
+/** Calls a tool that changes something. If the key needs approval, it waits for that too. */
+export async function act<T>(tool: string, body: object): Promise<T> {
+  type Held = T & { approval?: { id: string; state: string; running?: boolean } };
+  let result = await ask<Held>(`tools/sandbox_${tool}`, { body });
+  while (result.approval?.state === "pending" || result.approval?.running) {
+    result = await read<Held>("approval", { approval_id: result.approval.id, wait_seconds: 30 });
+  }
+  return result;
+}
+
+export function query(parameters: Record<string, string | number | undefined>): string {
+  const given = Object.entries(parameters).filter(([, value]) => value);
+  return given.length ? `?${new URLSearchParams(given.map(([name, value]) => [name, String(value)]))}` : "";
+}

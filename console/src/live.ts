@@ -1,0 +1,110 @@
+// What is followed for as long as a key is signed in: the feed of calls, and the approvals that wait.
+import { ask, send } from "./api";
+import { pause } from "./load";
+import { may } from "./session";
+import { Store } from "./store";
+import type { Approval, Call, Partly } from "./types";
+
+const KEPT = 200;
+const LONGEST_SILENCE = 30;
+
+export const connection = new Store<"connecting" | "live" | "lost">("connecting");
+/** The calls that began or changed since it was last set. */
+export const arrivals = new Store<Call[]>([]);
+/** The latest calls, newest first. */
+export const recent = new Store<Call[]>([]);
+export const waiting = new Store<({ approvals: Approval[] } & Partly) | undefined>(undefined);
+
+/** Newest first, with the later revision of a call that is in both. */
+export function mergeCalls(known: Call[], news: Call[]): Call[] {
+  const byId = new Map(known.map((call) => [call.id, call]));
+  for (const call of news) {
+    if (call.revision > (byId.get(call.id)?.revision ?? 0)) byId.set(call.id, call);
+  }
+  return [...byId.values()].sort((a, b) => b.position - a.position);
+}
+
+let approvalsAsked = 0;
+
+export async function refreshWaiting(): Promise<void> {
+  if (!may("admin")) return;
+  const asked = ++approvalsAsked;
+  // A failure shows as a lost connection, and the next round asks again.
+  const answer = await ask<typeof waiting.value>("approvals").catch(() => undefined);
+  if (answer && asked === approvalsAsked) waiting.set(answer);
+}
+
+let unshown: Call[] = [];
+
+function show(): void {
+  const calls = unshown;
+  unshown = [];
+  recent.set(mergeCalls(recent.value, calls).slice(0, KEPT));
+  arrivals.set(calls);
+}
+
+// A busy agent makes hundreds of calls a second, and the page must not take its processor.
+function take(call: Call): void {
+  if (!unshown.length) setTimeout(show, arrivals.value.length > 20 ? 1000 : 100);
+  unshown.push(call);
+}
+
+// EventSource cannot send a key, so the stream is read here. `cursor` is kept across connections.
+async function readFeed(cursor: { id?: string }, signal: AbortSignal): Promise<void> {
+  const silent = new AbortController();
+  const giveUp = (): number => setTimeout(() => silent.abort(), LONGEST_SILENCE * 1000);
+  let watchdog = giveUp();
+  const response = await send("activity", {
+    headers: { Accept: "text/event-stream", ...(cursor.id && { "Last-Event-ID": cursor.id }) },
+    signal: AbortSignal.any([signal, silent.signal]),
+  });
+  const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
+  connection.set("live");
+  void refreshWaiting();
+  for (let rest = "", piece; (piece = (await reader?.read())?.value) !== undefined;) {
+    clearTimeout(watchdog);
+    watchdog = giveUp();
+    const events = (rest + piece).split("\n\n");
+    rest = events.pop() ?? "";
+    const calls = events.flatMap((event) => {
+      const [id = "", data] = event.split("\n");
+      cursor.id = id.slice("id: ".length);
+      return data ? [JSON.parse(data.slice("data: ".length)) as Call] : [];
+    });
+    calls.forEach(take);
+    if (calls.some((call) => call.approval)) void refreshWaiting();
+  }
+}
+
+async function followFeed(signal: AbortSignal): Promise<void> {
+  const cursor = {};
+  while (!signal.aborted) {
+    await readFeed(cursor, signal).catch(() => undefined);
+    if (!signal.aborted) connection.set("lost");
+    await pause(1);
+  }
+}
+
+/** Returns what stops it, and forgets all that this key saw. */
+export function goLive(): () => void {
+  const leaving = new AbortController();
+  const approvals = setInterval(() => void refreshWaiting(), 10_000);
+  const unsubscribe = connection.subscribe((state) => {
+    if (state !== "live") return;
+    // After the feed has opened, so that no call falls between the two.
+    ask<{ activity: Call[] }>("activity", { signal: leaving.signal }).then(
+      (page) => recent.set(mergeCalls(recent.value, page.activity).slice(0, KEPT)),
+      () => undefined,
+    );
+  });
+  void followFeed(leaving.signal);
+  return () => {
+    leaving.abort();
+    unsubscribe();
+    clearInterval(approvals);
+    unshown = [];
+    recent.set([]);
+    waiting.set(undefined);
+    connection.set("connecting");
+  };
+}
