@@ -57,7 +57,7 @@ $(CONSOLE): console/node_modules/.package-lock.json console/build.mjs $(shell fi
 demo:
 	@scripts/need build demo
 	@$(MAKE) -s -j$(JOBS)
-	@scripts/demo
+	@scripts/demo $(if $(STAY),stay)
 
 clean:
 	rm -rf $(BUILD)

@@ -4,6 +4,7 @@ import sys
 import tempfile
 
 import commands
+import console
 import files
 import inside
 import lifecycle
@@ -20,6 +21,7 @@ PARTS = {
     "streaming": commands.streaming,
     "copying": files.copying,
     "recording": recording.recording,
+    "console": console.console,
     "reaction": lifecycle.reaction,
     "scale": lifecycle.scale,
     "floods": commands.floods,

@@ -10,6 +10,7 @@ C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
 HEADERS := $(shell find $(FOLDERS) runner tests bench -name '*.h')
 SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/fuzz/run
 BROWSER_SCRIPT = tests/integration/harness/browser.mjs
+NPM_BIN = console/node_modules/.bin
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
@@ -39,10 +40,10 @@ lint: tidy lint-console $(BUILD)/sidebox
 	for page in $(GENERATED_PAGES); do $(BUILD)/sidebox reference $$page | diff -u docs/$$page.md - || \
 		{ echo 'Run `make docs`.'; exit 1; }; done
 
-# ESLint reads only what lies under the folder that it starts in.
 lint-console: $(CONSOLE)
-	cd console && npx --no tsc && npx --no prettier --log-level warn --check . ../$(BROWSER_SCRIPT)
-	npx --no --prefix console -- eslint -c console/eslint.config.mjs console $(BROWSER_SCRIPT)
+	$(NPM_BIN)/tsc --project console
+	$(NPM_BIN)/prettier --log-level warn --config console/package.json --check console $(BROWSER_SCRIPT)
+	$(NPM_BIN)/eslint --config console/eslint.config.mjs console $(BROWSER_SCRIPT)
 
 tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
 

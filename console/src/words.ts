@@ -55,6 +55,7 @@ export function subject(call: Call): string {
 export function outcome(call: Call): [Tone, string] {
   if (call.outcome === "started") return ["busy", "running"];
   if (call.outcome === "pending") return ["warn", "waiting"];
+  if (call.left_running) return ["quiet", "left running"];
   if (call.outcome === "ok") return call.exit_code ? ["bad", `exit ${call.exit_code}`] : ["good", "ok"];
   const isQuiet = ["cancelled", "withdrawn", "expired"].includes(call.outcome);
   return [isQuiet ? "quiet" : "bad", call.outcome.replaceAll("_", " ")];

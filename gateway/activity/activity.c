@@ -142,9 +142,10 @@ static void mask_subjects(json_object *item, json_object *configured) {
 static struct digest choose_id(const struct audit_record *record, const char *key_digest) {
     struct digest id = { 0 };
     if (record->is_poll) {
-        auto_free char *what = xformat(
-            "%s %s %s %s %lld", key_digest, record->app ? record->app : "", record->tool,
-            json_line(record->details), (long long)(timestamp_now() / NANOSECONDS / POLL_SECONDS));
+        auto_free char *what =
+            xformat("%s %s %s %s %s %lld", key_digest, record->app ? record->app : "", record->tool,
+                    record->outcome, json_line(record->details),
+                    (long long)(timestamp_now() / NANOSECONDS / POLL_SECONDS));
         id = crypto_sha256(what, strlen(what));
     } else if (record->call) {
         memcpy(id.hex, record->call, ID_DIGITS);
@@ -159,6 +160,8 @@ static int take_line(struct audit_subscriber *subscriber, const struct audit_rec
                      json_object *line, struct error *err) {
     struct activity *activity = CONTAINER_OF(subscriber, struct activity, subscriber);
     const char *key_digest = record->caller->key ? record->caller->key->digest.hex : "";
+    if (record->is_poll && text_is(record->outcome, "started"))
+        return 0;
     auto_json *item = json_new_object();
     json_copy_members(item, line);
     json_copy_members(item, record->content);

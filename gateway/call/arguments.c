@@ -10,18 +10,17 @@ const char *const encoding_names[] = { "utf-8", "base64", NULL };
 const char *const from_names[] = { "app", "sandbox", NULL };
 
 const struct argument argument_app = { "app", ARGUMENT_TEXT,
-                                       .help =
-                                           "Name, ID or compose service. Optional with one app." };
+                                       .help = "Name, ID or service; optional with one app." };
 const struct argument argument_project = {
     "project",
     ARGUMENT_TEXT,
-    .help = "Instead of app: every app of this compose project or Swarm stack.",
+    .help = "Instead of app: a compose project or Swarm stack.",
     .audited = AUDITED_AS_NAME,
 };
 const struct argument argument_in = {
     "in",
     ARGUMENT_TEXT,
-    .help = "The sandbox (default), the app itself, or its debugger.",
+    .help = "Where. Default: sandbox.",
     .choices = WORDS("sandbox", "app", "debugger"),
     .scope = SCOPE_OPERATE,
     .audited = AUDITED_AS_NAME,
@@ -29,26 +28,25 @@ const struct argument argument_in = {
 const struct argument argument_reason = {
     "reason",
     ARGUMENT_TEXT,
-    .help = "Why, for the owner to read.",
+    .help = "Why, for the owner.",
     .audited = AUDITED_AS_SUBJECT,
 };
 
 const struct argument argument_approval_wait = {
-    "wait_seconds", ARGUMENT_NUMBER,           "How long to wait for approval.", 0,
-    86400,          .is_about_approval = true,
+    "wait_seconds", ARGUMENT_NUMBER, "For approval.", 0, 86400, .is_about_approval = true,
 };
 
 const struct argument argument_rescue = {
     "rescue",
     ARGUMENT_SWITCH,
-    .help = "If the app is down: use a container with only its volumes.",
+    .help = "If the app is down, use only its volumes.",
     .audited = AUDITED_AS_NAME,
 };
 
 const struct argument argument_raw = {
     "raw",
     ARGUMENT_SWITCH,
-    .help = "Keep colours, and every frame of a progress bar.",
+    .help = "Keep colours and progress bars.",
 };
 
 const struct argument *const arguments_lesser[] = { ARGUMENT("append", ARGUMENT_SWITCH),

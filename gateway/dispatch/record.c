@@ -35,6 +35,7 @@ static int publish(struct audit *audit, const struct call_record *record, const 
     line.app = json_get_text(call->app ? call->app : record->given, "app");
     line.tool = call->tool->name;
     line.details = details;
+    line.is_poll = call->caller->is_polling && !tool_changes_something(call->tool, call->arguments);
     line.exit_code = json_get(call->result, "exit_code");
     return audit_publish(audit, &line, err);
 }
@@ -88,8 +89,6 @@ void record_end(struct audit *audit, const struct call_record *record, struct ca
             (struct audit_record){ .outcome = outcome,
                                    .seconds = timer_now() - call->began,
                                    .content = content,
-                                   .configured = configured,
-                                   .is_poll = call->caller->is_polling &&
-                                              call->tool->scope == SCOPE_READ },
+                                   .configured = configured },
             &logged_already);
 }

@@ -28,11 +28,10 @@ json_object *schema_of_arguments(const struct argument *const *arguments, const 
             json_set_words(property, "enum", argument->choices);
         if (argument->type == ARGUMENT_LIST)
             json_set_text(json_set_object(property, "items"), "type", "string");
-        if (argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER) {
-            // Where 0 is too little, it asks for the default.
-            json_set_number(property, "minimum", MIN(argument->least, 0));
+        // Bounds that no model would cross only take up room in its context.
+        if ((argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER) &&
+            argument->most < ARGUMENT_LARGEST)
             json_set_number(property, "maximum", argument->most);
-        }
         if (argument->required)
             json_push_text(required, argument->name);
     }

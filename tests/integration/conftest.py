@@ -5,6 +5,7 @@ import tempfile
 import pytest
 
 from harness import script
+from harness.approvals import Desk
 from harness.daemons import ADMIN_KEY, OPERATE_KEY, Client, Daemons
 from harness.engine import Engine
 from harness.keys import KeysFile
@@ -95,3 +96,8 @@ def app(engine):
 @pytest.fixture
 def keys(tmp_path):
     return KeysFile(tmp_path / "keys.json")
+
+
+@pytest.fixture
+def desk(daemons, keys, app):
+    return Desk(daemons, keys)

@@ -112,8 +112,8 @@ def test_exec_is_live_and_its_end_kills_the_job(gateway, app, end):
     until(lambda: gateway.processes() == [])
 
 
-@pytest.mark.slow
-def test_a_gigabyte_through_cat(gateway, app):
+@pytest.mark.parametrize("mebibytes", [192, pytest.param(1024, marks=pytest.mark.soak)])
+def test_bulk_through_cat(gateway, app, mebibytes):
     block, sent, received = random.Random(2).randbytes(2**20 - 8), hashlib.sha1(), hashlib.sha1()
     process = gateway.spawn_cli(
         "exec", "web", "--", "cat", program=RELEASE, stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -121,16 +121,16 @@ def test_a_gigabyte_through_cat(gateway, app):
 
     def feed():
         with process.stdin:
-            for number in range(1024):
+            for number in range(mebibytes):
                 piece = number.to_bytes(8, "big") + block
                 sent.update(piece)
                 process.stdin.write(piece)
 
     threading.Thread(target=feed, daemon=True).start()
     memory = []
-    for number in range(1024):
+    for number in range(mebibytes):
         received.update(process.stdout.read(2**20))
-        if number in (100, 950):
+        if number in (20, mebibytes - 50):
             memory.append(gateway.memory_kb + status_field(process.pid, "VmRSS"))
     assert process.stdout.read() == b"" and process.wait(30) == 0
     assert received.digest() == sent.digest() and memory[1] - memory[0] < 40000

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import on_both_engines, sidebox, until
+from harness import on_both_engines_in_soak, sidebox, until
 from harness.daemons import OPERATE_KEY
 from harness.engine import started_at
 
@@ -24,7 +24,7 @@ def server(engine):
     return start
 
 
-@on_both_engines
+@on_both_engines_in_soak
 def test_restart_policy_still_works_after_a_signal(engine, operator, server):
     app = server("--restart=unless-stopped")
     result = operator.call("control_app", action="signal", signal="sighup")
@@ -43,7 +43,7 @@ def test_signal_that_is_ignored_or_fatal_is_reported(operator, server):
     assert operator.refusal("control_app", action="signal", signal="HUP").code == "app_not_running"
 
 
-@on_both_engines
+@on_both_engines_in_soak
 def test_stop_start_and_restart_say_how_it_went(engine, operator, server):
     server()
     stopped = operator.call("control_app", action="stop")

@@ -4,13 +4,13 @@ import threading
 
 import pytest
 
-from harness import on_both_engines, until
+from harness import on_both_engines_in_soak, until
 from harness.tools import edit_in_parallel
 
 APP, SANDBOX = {"from": "app"}, {"from": "sandbox"}
 
 
-@on_both_engines
+@on_both_engines_in_soak
 @pytest.mark.parametrize("is_up", [True, False])
 def test_reading_as_the_app_sees_it(engine, gateway, app, is_up):
     engine.shell(
@@ -61,7 +61,7 @@ def test_reading_falls_back_to_the_sandbox(gateway, app):
         assert gateway.refusal("read_file", path=path).code == "forbidden"
 
 
-@on_both_engines
+@on_both_engines_in_soak
 @pytest.mark.parametrize("is_up", [True, False])
 def test_no_path_or_link_reads_what_is_withheld(engine, gateway, tmp_path, is_up):
     (tmp_path / ".docker").mkdir()
@@ -120,7 +120,7 @@ def test_no_path_or_link_reads_what_is_withheld(engine, gateway, tmp_path, is_up
     assert listed == {"engine": 0, "secrets": 0}
 
 
-@on_both_engines
+@on_both_engines_in_soak
 def test_large_files_with_no_debugger(engine, daemons, app):
     gateway = daemons.gateway("--debugger=off")
     engine.shell(app, "truncate -s 5G /data/log /big; echo the end | tee -a /data/log /big")
@@ -154,7 +154,7 @@ def test_reads_hold_the_apps_lock_one_at_a_time_and_let_go(engine, proxy, daemon
     assert overlaps == [False] * 3
 
 
-@on_both_engines
+@on_both_engines_in_soak
 def test_non_root_app_keeps_its_files(engine, gateway, tmp_path):
     single = tmp_path / "single.conf"
     single.write_text("level=debug\n")
@@ -209,5 +209,6 @@ def test_dots_count_after_links_and_links_may_hold_any_bytes(engine, gateway, ap
     assert "append" in gateway.refusal("write_file", path="/data/conf", content="x", append=True).message
 
 
-def test_parallel_edits_are_all_kept(gateway, app):
-    edit_in_parallel(gateway, 200)
+@pytest.mark.parametrize("rounds", [30, pytest.param(200, marks=pytest.mark.soak)])
+def test_parallel_edits_are_all_kept(gateway, app, rounds):
+    edit_in_parallel(gateway, rounds)

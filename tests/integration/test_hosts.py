@@ -7,8 +7,10 @@ import socket
 import pytest
 
 from harness import make_certificate, sidebox, until
-from harness.daemons import OPERATE_KEY, READ_KEY, Daemons, Refused
+from harness.approvals import hold
+from harness.daemons import ADMIN_KEY, OPERATE_KEY, READ_KEY, Daemons, Refused
 from harness.engine import within_network_of
+from harness.feed import Feed
 from harness.proxy import Relay
 from harness.swarm import Swarm
 from harness.tools import check_sample_call, schemas
@@ -24,7 +26,7 @@ def reserved_port():
 
 
 @pytest.fixture
-def pair(engine, engines, tmp_path):
+def pair(engine, engines, keys, tmp_path):
     """Two gateways over TLS, each with the same list of peers. The far one has the app `web`."""
     certificate, key = make_certificate(tmp_path)
     far_engine = engines("old")
@@ -37,6 +39,8 @@ def pair(engine, engines, tmp_path):
                 name,
                 "--audit-log",
                 tmp_path / name,
+                "--keys-file",
+                keys.path,
                 "--tls-cert",
                 certificate,
                 "--tls-key",
@@ -90,6 +94,31 @@ def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     refusal = near.refusal("read_logs", app="web")
     assert refusal.code == "ambiguous_app" and "web@far" in refusal.message and "web@near" in refusal.message
     assert near.output("ls /data", app="web@far") == "file\n"
+
+
+def test_approvals_and_activity_of_a_peer(pair, keys):
+    near, far = pair
+    agent, owner = near.using(keys.create("agent", "write", "--approval")), near.using(ADMIN_KEY)
+    with Feed(owner) as feed:
+        request = hold(agent, command="echo far | tee -a /data/runs")
+        assert feed.up_to(id=request)[-1]["node"] == "far"
+    # To claim to be a peer gains nothing.
+    posing = {"Sidebox-Forwarded": "1", "Prefer": "respond-async"}
+    path = "/v1/tools/sandbox_exec_command"
+    assert far.using(agent.key).request("POST", path, {"command": "echo >>/data/runs"}, posing).status == 202
+    stream = agent.spawn_cli("exec", "web", "true")
+    waiting = until(lambda: len(found := owner.ask("approvals")["approvals"]) == 3 and found)
+    assert [each["node"] for each in waiting] == ["far"] * 3 and far.output("ls /data") == ""
+    for each in waiting[0], waiting[2]:
+        owner.ask(f"approvals/{each['id']}", {"decision": "approve"})
+    assert agent.call("approval", approval_id=request, wait_seconds=30)["stdout"] == "far\n"
+    assert stream.wait(30) == 0 and far.output("cat /data/runs") == "far\n"
+    with Feed(owner, feed.last_id) as feed:
+        feed.up_to(id=request, outcome="ok")
+    assert owner.ask(f"activity/{request}")["output"] == "far\n"
+    assert request in [call["id"] for call in owner.ask("activity?key=agent")["activity"]]
+    [web] = owner.ask("overview")["apps"]
+    assert owner.ask(f"overview/{web['id']}")["pids"]["used"] == 1
 
 
 def test_forwarded_write_is_never_repeated(engines, daemons):
@@ -210,6 +239,12 @@ def check_a_node_that_is_cut_off(swarm):
     client.output("true", app=swarm.name_on(lost))
 
 
+def set_availability(swarm, node, availability):
+    """The CLI reads a node and writes it back, which Swarm refuses if the node has reported meanwhile."""
+    update = "node", "update", f"--availability={availability}", node.name
+    until(lambda: "out of sequence" not in swarm.manager.docker(*update, check=False).stderr)
+
+
 def check_changes_leave_no_orphan(swarm):
     docker, client = swarm.manager.docker, swarm.client(swarm.manager)
     before = {app["id"] for app in swarm.live_apps(swarm.manager)}
@@ -225,9 +260,9 @@ def check_changes_leave_no_orphan(swarm):
     until(lambda: has_no_orphan(swarm, 2), 120)
     # Draining also stops the node's controller. If that went first, a stopped sandbox waits for its return.
     drained = next(node for node in swarm.nodes[1:] if node.sandboxes())
-    docker("node", "update", "--availability=drain", drained.name)
+    set_availability(swarm, drained, "drain")
     until(lambda: not any(item["State"] == "running" for item in drained.containers()), 120)
-    docker("node", "update", "--availability=active", drained.name)
+    set_availability(swarm, drained, "active")
     until(lambda: has_no_orphan(swarm, 2), 120)
     docker("stack", "rm", "shop")
     until(lambda: has_no_orphan(swarm, 0) and "shop_default" not in swarm.manager.networks(), 120)

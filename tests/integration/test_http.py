@@ -17,7 +17,7 @@ def code_of(reply):
 def test_routes(gateway):
     stranger = gateway.using(None)
     assert [stranger.request("GET", path).status for path in ("/healthz", "/readyz")] == [200, 200]
-    for path in "/", "/register", "/.well-known/oauth-authorization-server", "/mcp%00x":
+    for path in "/nothing.js", "/register", "/.well-known/oauth-authorization-server", "/mcp%00x":
         assert code_of(stranger.request("GET", path)) == (404, "not_found")
     assert stranger.request("GET", "/v1/openapi.json").headers["WWW-Authenticate"].startswith("Bearer")
     assert gateway.request("GET", "/mcp").headers["Allow"] == "POST"

@@ -2,6 +2,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 
@@ -31,7 +32,7 @@ def test_readme_as_written():
         ]
 
 
-@pytest.mark.parametrize("whose", ["the user's", "private"])
+@pytest.mark.parametrize("whose", ["the user's", pytest.param("private", marks=pytest.mark.soak)])
 def test_demo(engine, app, whose):
     def everything():
         return (
@@ -62,7 +63,25 @@ def test_demo(engine, app, whose):
     assert re.search(".*".join(story), shown, re.S), shown
 
 
-@pytest.mark.parametrize("how", ["apart", "privileged", "in the app's project"])
+def test_demo_stays_up_with_an_incident(engine):
+    command = [ROOT / "scripts/demo", "stay"]
+    with subprocess.Popen(command, env=environment(**engine.env), stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            _, url, *_, key = next(line for line in demo.stdout if line.startswith("Open ")).split()
+            owner = Client(url.rstrip("/"), key)
+            for request in owner.ask("approvals")["approvals"]:
+                owner.ask(f"approvals/{request['id']}", {"decision": "approve"})
+                until(lambda: owner.ask(f"activity/{request['id']}")["outcome"] == "ok")
+            assert request["tool"] == "sandbox_control_app" and owner.call("diagnose")["findings"] == []
+        finally:
+            demo.terminate()
+    assert engine.containers() == []
+
+
+@pytest.mark.parametrize(
+    "how",
+    ["in the app's project", *(pytest.param(how, marks=pytest.mark.soak) for how in ("apart", "privileged"))],
+)
 def test_compose_file(engine, tmp_path, how):
     engine.docker("load", "-i", images.sidebox_image() / "image.tar")
     extra = tmp_path / "extra.yaml"

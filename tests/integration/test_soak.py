@@ -98,7 +98,6 @@ def settle(engine, gateway):
     "seconds, program, growth_kb",
     [
         pytest.param(6, SANITIZED, None, id="quick sanitized"),
-        pytest.param(6, RELEASE, 1500, id="quick plain"),
         pytest.param(LONG, SANITIZED, 20000, id="sanitized", marks=pytest.mark.soak),
         pytest.param(LONG, RELEASE, 1000, id="plain", marks=pytest.mark.soak),
     ],

@@ -215,7 +215,7 @@ static void control_run(struct call *call) {
 
 const struct tool tool_control_app = {
     .name = "sandbox_control_app",
-    .title = "Start, stop, restart or signal the app",
+    .title = "Control the app",
     .description = "Applies a fix: starts, stops or restarts the app, sends its first process a "
                    "signal (HUP reloads many "
                    "servers with no downtime), or connects it to a network that another of this "

@@ -12,8 +12,7 @@
 #define OR_THE_SANDBOX "To change the sandbox's own copy, pass from: \"sandbox\""
 
 const struct argument argument_changed_path = {
-    "path", ARGUMENT_TEXT,
-    .help = "The file, as the app names it. A relative path is the sandbox's, from /sandbox.",
+    "path", ARGUMENT_TEXT, .help = "As the app names it. A relative one is from /sandbox.",
     .required = true, .audited = AUDITED_AS_SUBJECT
 };
 const struct argument argument_changed_from = {

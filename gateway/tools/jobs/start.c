@@ -14,7 +14,7 @@ enum { LONGEST_DEBUGGER_SHELL = 3600 };
 const struct argument argument_command = {
     "command",
     ARGUMENT_TEXT,
-    .help = "The shell command, up to 1 MiB. It is run by bash -c, or sh -c if there is no bash.",
+    .help = "For bash -c, or sh -c if there is no bash. Up to 1 MiB.",
     .most = WIRE_MAX_COMMAND,
     .required = true,
     .audited = AUDITED_AS_SUBJECT

@@ -14,6 +14,10 @@ RELEASE = ROOT / "build/sidebox"
 on_both_engines = pytest.mark.parametrize(
     "engine", [pytest.param("old", marks=pytest.mark.old_engine), "new"], indirect=True
 )
+# For behaviour in which the Engines are not known to differ. `make soak` runs it on the old one.
+on_both_engines_in_soak = pytest.mark.parametrize(
+    "engine", [pytest.param("old", marks=pytest.mark.soak), "new"], indirect=True
+)
 
 
 def until(condition, seconds=30, what=None, pause=0.02):

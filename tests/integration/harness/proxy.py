@@ -3,6 +3,7 @@ import contextlib
 import re
 import select
 import socket
+import ssl
 import threading
 import urllib.parse
 
@@ -150,3 +151,23 @@ class Relay:
     def close(self):
         hang_up(self.listener)
         self.listener.close()
+
+
+class TlsProxy(Relay):
+    """Serves a gateway under a prefix. As nginx does by default, it names the gateway in Host."""
+
+    def __init__(self, url, prefix, certificate, key):
+        self.prefix, self.context = prefix, ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self.context.load_cert_chain(certificate, key)
+        super().__init__(url)
+        self.url = f"{self.url.replace('http://127.0.0.1', 'https://localhost')}{prefix}/"
+
+    def serve(self, plain):
+        with contextlib.suppress(OSError), self.context.wrap_socket(plain, server_side=True) as client:
+            head, rest = read_head(client)
+            head = head.replace(f" {self.prefix}/", " /", 1).replace("keep-alive", "close")
+            head = re.sub(r"Host: [^\r]*", "Host: %s:%d" % self.target, head)
+            with socket.create_connection(self.target) as upstream:
+                upstream.sendall(head.encode("latin-1") + b"\r\n\r\n" + rest)
+                while piece := (source := select.select([client, upstream], [], [])[0][0]).recv(65536):
+                    (upstream if source is client else client).sendall(piece)

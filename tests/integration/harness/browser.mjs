@@ -1,0 +1,46 @@
+// A page in Chromium. Each line of stdin names a method of Playwright's Page, and gets a line back.
+import { createRequire } from "node:module";
+import { cwd, stdin, stdout } from "node:process";
+import { createInterface } from "node:readline";
+
+const require = createRequire(`${cwd()}/`);
+const browser = await require("playwright-core").chromium.launch({
+  executablePath: "/usr/bin/chromium",
+  // Only loopback has a name, so that Chromium's own services are not contacted.
+  args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
+});
+const page = await browser.newPage({ ignoreHTTPSErrors: true, viewport: { width: 1200, height: 800 } });
+const problems = [];
+const requests = [];
+
+page.on("pageerror", (error) => problems.push(error.message));
+page.on("dialog", (dialog) => problems.push(`a script opened a dialog: ${dialog.message()}`));
+page.on("request", (request) => requests.push(request.url()));
+// A refused request is the console's to handle. A breach of the security policy is reported here too.
+page.on("console", (line) => {
+  if (line.type() === "error" && !line.text().startsWith("Failed to load resource"))
+    problems.push(line.text());
+});
+
+const extras = {
+  problems: () => problems,
+  requests: () => requests,
+  cookies: () => page.context().cookies(),
+  keys: (text) => page.keyboard.type(text),
+  key: (name) => page.keyboard.press(name),
+  axe: async () => {
+    if (await page.evaluate("!window.axe")) await page.evaluate(require("axe-core").source);
+    const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+    return violations.map(({ id, impact, nodes }) => ({ id, impact, html: nodes[0].html }));
+  },
+};
+
+for await (const line of createInterface(stdin)) {
+  const [method, ...given] = JSON.parse(line);
+  const answer = await (async () => (extras[method] ?? page[method].bind(page))(...given))().then(
+    (value) => ({ value: method === "screenshot" ? null : value }),
+    (error) => ({ error: error.message }),
+  );
+  stdout.write(`${JSON.stringify(answer)}\n`);
+}
+await browser.close();

@@ -1,0 +1,59 @@
+"""The console in a real Chromium. A method that is not here is that of Playwright's Page."""
+import functools
+import json
+import subprocess
+
+from . import ROOT, environment, script
+
+WIDTHS = {"wide": {"width": 1200, "height": 800}, "phone": {"width": 375, "height": 740}}
+
+
+class Browser:
+    def __init__(self):
+        self.process = subprocess.Popen(
+            [f"{script('mcp-clients')}/bin/node", ROOT / "tests/integration/harness/browser.mjs"],
+            cwd=ROOT / "console",
+            env=environment(),
+            text=True,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        )
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, *failure):
+        try:
+            assert kind or self.problems() == []
+        finally:
+            self.process.communicate(timeout=30)
+
+    def ask(self, *request):
+        print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+    def do(self, *request):
+        answer = self.ask(*request)
+        assert "error" not in answer, f"{answer['error']}\nThe page: {self.ask('innerText', 'body')}"
+        return answer.get("value")
+
+    def __getattr__(self, method):
+        return functools.partial(self.do, method)
+
+    def sign_in(self, url, key):
+        self.goto(url)
+        self.fill("role=textbox[name='Key']", key)
+        self.key("Enter")
+        self.waitForSelector("role=img[name='The feed is live']")
+
+    def visit(self, fragment):
+        self.evaluate(f"location.hash = {json.dumps(fragment)}")
+
+    def shows(self, text, within="body"):
+        self.waitForSelector(f"{within}:has-text({json.dumps(text, ensure_ascii=False)})")
+
+    def press_button(self, name):
+        self.click(f"role=button[name={json.dumps(name, ensure_ascii=False)}]")
+
+    def has(self, selector):
+        return self.evaluate(f"document.querySelector({json.dumps(selector)}) !== null")
