@@ -3,6 +3,7 @@ import pathlib
 from functools import partial
 from typing import Any
 
+from harness import until
 from harness.browser import Browser
 from harness.daemons import ADMIN_KEY
 from lifecycle import new_app, post
@@ -22,7 +23,7 @@ SCREENS = {
 
 def open_screen(browser: Any, url: str, screen: str) -> None:
     browser.goto(f"{url}/#/{screen}")
-    browser.waitForFunction(f"!!document.querySelector('{SCREENS[screen]}')")
+    until(lambda: browser.has(SCREENS[screen]), pause=0.01)
 
 
 def time_screen(browser: Any, url: str, screen: str) -> float:

@@ -49,6 +49,12 @@ static int append(char *text, size_t room, const char *more, size_t length) {
     return 0;
 }
 
+static int extend_path(struct place *place, const char *name, size_t length) {
+    return append(place->path, sizeof place->path, "/", strcmp(place->path, "/") != 0) < 0
+               ? -1
+               : append(place->path, sizeof place->path, name, length);
+}
+
 // Makes the place's file its folder.
 static int descend(struct place *place, const char *name, size_t length) {
     descriptor_close(&place->folder);
@@ -56,8 +62,7 @@ static int descend(struct place *place, const char *name, size_t length) {
     place->file = -1;
     *place->name = '\0';
     if (append(place->name, sizeof place->name, name, length) < 0 ||
-        append(place->path, sizeof place->path, "/", strcmp(place->path, "/") != 0) < 0 ||
-        append(place->path, sizeof place->path, name, length) < 0)
+        extend_path(place, name, length) < 0)
         return -1;
     return place_refresh(place);
 }
@@ -91,13 +96,19 @@ int place_make_folder(struct place *place, mode_t mode) {
 }
 
 // Goes down `rest`, and stops at the first link.
-static int walk(struct place *place, const char *rest, bool makes_folders) {
+static int walk(struct place *place, const char *rest, const struct place_request *request) {
     for (size_t length; (length = strcspn(rest += strspn(rest, "/"), "/")); rest += length) {
         if (place_is(place, S_IFLNK))
             return 0;
         bool is_dots = length <= 2 && strspn(rest, ".") >= length;
-        if (place->file < 0 && makes_folders && !is_dots && place_make_folder(place, 0755) < 0)
+        if (place->file < 0 && request->makes_folders && !is_dots &&
+            place_make_folder(place, 0755) < 0)
             return -1;
+        if (place->file < 0 && request->foresees_folders && !is_dots) {
+            if (extend_path(place, rest, length) < 0)
+                return -1;
+            continue;
+        }
         // realpath has taken out each ".." that leads anywhere.
         errno = ENOENT;
         if (place->file < 0 || (is_dots && length == 2))
@@ -167,11 +178,12 @@ int place_resolve(struct place *place, const struct place_request *request,
     long followed = follow_links(request, real);
     if (followed >= 0 && !request->is_local && names_kernel_tree(real))
         return refuse_kernel_tree(real, problem);
-    if (followed < 0 || place_refresh(place) < 0 || walk(place, real, false) < 0)
+    if (followed < 0 || place_refresh(place) < 0 ||
+        walk(place, real, &(struct place_request){ 0 }) < 0)
         return problem_from_errno(problem, request->verb, path);
     if (request->root_length)
         snprintf(place->path, sizeof place->path, "%.*s", (int)followed, path);
-    if (walk(place, path + followed, request->makes_folders) < 0)
+    if (walk(place, path + followed, request) < 0)
         return problem_from_errno(problem, request->verb, path);
     if (!request->is_local && is_on_kernel_tree(place))
         return refuse_kernel_tree(place->path, problem);

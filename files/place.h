@@ -23,10 +23,11 @@ struct place_request {
     const char *path; // absolute
     // No link is followed after this many bytes of the path. With 0, all links are followed.
     size_t root_length;
-    const char *verb;   // for the problem: "cannot VERB PATH"
-    bool makes_folders; // those that are missing on the way, each owned like its parent
-    bool stops_at_link; // gives the place of a link that is not followed, instead of failing
-    bool is_local;      // the user's own machine, where /proc, /sys and /dev may be reached
+    const char *verb;      // for the problem: "cannot VERB PATH"
+    bool makes_folders;    // those that are missing on the way, each owned like its parent
+    bool foresees_folders; // lets them be missing instead, and then gives only the place's path
+    bool stops_at_link;    // gives the place of a link that is not followed, instead of failing
+    bool is_local;         // the user's own machine, where /proc, /sys and /dev may be reached
 };
 
 // Only the path's last name may be missing. The place's own path has no link after the root.

@@ -1,7 +1,7 @@
 // What is followed for as long as a key is signed in: the feed of calls, and the approvals that wait.
 import { ask, send } from "./api";
 import { pause } from "./load";
-import { may } from "./session";
+import { may, session } from "./session";
 import { Store } from "./store";
 import type { Approval, Call, Partly } from "./types";
 
@@ -24,14 +24,20 @@ export function mergeCalls(known: Call[], news: Call[]): Call[] {
   return [...byId.values()].sort((a, b) => b.position - a.position);
 }
 
-let approvalsAsked = 0;
+let requests = 0;
 
+/** One request is under way at a time, and it is repeated if more were wanted meanwhile. */
 export async function refreshWaiting(): Promise<void> {
-  if (!may("admin")) return;
-  const asked = ++approvalsAsked;
-  // A failure shows as a lost connection, and the next round asks again.
-  const answer = await ask<typeof waiting.value>("approvals").catch(() => undefined);
-  if (answer && asked === approvalsAsked) waiting.set(answer);
+  if (!may("admin") || requests++) return;
+  do {
+    requests = 1;
+    const { secret } = session.value;
+    // A failure shows as a lost connection, and the next round asks again.
+    const signal = AbortSignal.timeout(LONGEST_SILENCE * 1000);
+    const answer = await ask<typeof waiting.value>("approvals", { signal }).catch(() => undefined);
+    if (answer && secret === session.value.secret) waiting.set(answer);
+  } while (requests > 1 && may("admin"));
+  requests = 0;
 }
 
 let unshown: Call[] = [];
@@ -72,7 +78,7 @@ async function readFeed(cursor: { id?: string }, signal: AbortSignal): Promise<v
       return data ? [JSON.parse(data.slice("data: ".length)) as Call] : [];
     });
     calls.forEach(take);
-    if (calls.some((call) => call.approval)) void refreshWaiting();
+    if (calls.some((call) => call.approval === call.id)) void refreshWaiting();
   }
 }
 

@@ -9,7 +9,7 @@
 #include "base/timer.h"
 #include "base/timestamp.h"
 
-static const double SWEEP_EVERY = 0.5, KEPT_FOR = 24 * 3600;
+static const double SWEEP_EVERY = 0.5, TIDY_EVERY = 600, KEPT_FOR = 24 * 3600;
 // A key's share of bytes, of pending requests and again of ended ones. Each counts for at least
 // LEAST_SIZE, and that limits their number too.
 enum {
@@ -141,23 +141,32 @@ static int64_t from_now(double seconds) {
     return timestamp_now() + (int64_t)(seconds * (double)NANOSECONDS);
 }
 
-static void add_tidying(struct transaction **transaction, const struct key *key) {
+// Drops ended requests that are a day old, or past their key's share.
+static void add_tidying(struct transaction **transaction) {
     transaction_add(
         transaction,
-        "DELETE FROM approvals WHERE state <> 'pending' AND (state <> 'approved' OR outcome NOT "
-        "NULL) AND grant_ends < ?1"
-        " AND (time < ?2 OR id IN (SELECT id FROM ("
-        "  SELECT id, sum(max(size, ?5)) OVER (ORDER BY time DESC) AS total FROM approvals"
-        "  WHERE key_digest = ?3 AND state <> 'pending') WHERE total > ?4))",
+        "DELETE FROM approvals WHERE state <> 'pending' AND grant_ends < ?1"
+        " AND (state <> 'approved' OR outcome NOT NULL) AND (time < ?2 OR id IN ("
+        "  SELECT id FROM ("
+        "    SELECT id, sum(max(size, ?4)) OVER (PARTITION BY key_digest ORDER BY time DESC)"
+        "    AS total FROM approvals WHERE state <> 'pending') WHERE total > ?3))",
         VALUES(value_number(timestamp_now()), value_number(from_now(-KEPT_FOR)),
-               value_text(key->digest.hex), value_number(SHARE), value_number(LEAST_ENDED_SIZE)));
+               value_number(SHARE), value_number(LEAST_ENDED_SIZE)));
+}
+
+static void tidy(void *owner) {
+    struct approvals *approvals = owner;
+    struct transaction *transaction = NULL;
+    add_tidying(&transaction);
+    store_run(approvals->store, NULL, transaction, NULL, NULL);
+    timer_start(&approvals->tidying, TIDY_EVERY, tidy, approvals);
 }
 
 void approvals_add(struct approvals *approvals, struct op **slot,
                    const struct approval_request *request, op_done *done, void *owner) {
     struct transaction *transaction = NULL;
     const char *whole = json_line(request->request);
-    add_tidying(&transaction, request->key);
+    add_tidying(&transaction);
     // The condition is the rule of budget.h.
     transaction_add(
         &transaction,
@@ -291,11 +300,13 @@ void approvals_open(struct approvals *approvals) {
               "SELECT " COLUMNS " FROM approvals WHERE (state = 'pending' AND is_stream) OR (state "
               "= 'approved' AND outcome IS NULL)",
               NULL, on_leftovers, approvals);
+    tidy(approvals);
     sweep(approvals);
 }
 
 void approvals_close(struct approvals *approvals) {
     op_cancel(&approvals->sweeping);
+    op_cancel(&approvals->tidying);
     op_cancel(&approvals->recovering);
     list_each (struct step, step, &approvals->steps)
         step_free(step);

@@ -30,7 +30,7 @@ struct approvals {
 
     struct list steps;
     struct list followers; // waiters, woken after each step
-    struct op *sweeping, *recovering;
+    struct op *sweeping, *tidying, *recovering;
 };
 
 void approvals_open(struct approvals *approvals);

@@ -62,6 +62,7 @@ void peer_ask(const struct peer *peer, struct op **slot, const struct peer_reque
     op_begin(&question->op, slot, question_free);
     metric_add(&requests, request->arguments ? "call" : "listing", NULL, 1);
     auto_free char *authorization = xformat("Authorization: Bearer %s", request->secret);
+    auto_free char *wait = xformat("Prefer: wait=%.0f", request->wait);
     auto_strings headers = { 0 };
     strings_add_all(&headers,
                     WORDS(authorization, HEADER_FORWARDED ": 1", "Content-Type: application/json"));
@@ -69,6 +70,8 @@ void peer_ask(const struct peer *peer, struct op **slot, const struct peer_reque
         strings_add(&headers, HEADER_POLLING ": 1");
     if (request->caller && request->caller->answers_early)
         strings_add(&headers, "Prefer: respond-async");
+    else if (request->wait > 0)
+        strings_add(&headers, wait);
     const char *body = request->arguments ? json_line(request->arguments) : "";
     transfer_start(&question->transfer, &(struct transfer_request){
                                             .endpoint = &peer->endpoint,

@@ -24,6 +24,7 @@ struct peer_request {
     void *owner;
     const char *method;          // instead of GET or POST
     const struct caller *caller; // optional: what it prefers is passed on
+    double wait;                 // optional: how long the caller can wait for an answer
 };
 
 void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request);

@@ -8,10 +8,11 @@ struct caller {
     char *secret;    // kept only where there are peers to forward it to
     const char *via; // "rest", "mcp" or "stream"
     char peer[64];
-    bool is_forwarded;  // by another gateway
-    bool sees_peers;    // whether other hosts' apps count
-    bool answers_early; // it has sent Prefer: respond-async, and so learns at once that a call is
-                        // held
+    bool is_forwarded; // by another gateway
+    bool sees_peers;   // whether other hosts' apps count
+    // From the header Prefer, for a call that is held.
+    bool answers_early; // respond-async
+    double wait;        // wait=SECONDS, or 0
     bool is_polling;    // it has sent HEADER_POLLING
 };
 

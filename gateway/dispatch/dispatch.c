@@ -324,8 +324,9 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
         .record = { coerce_arguments(request->tool->arguments, request->arguments),
                     json_object_get(request->approval) },
     };
-    if (request->default_wait)
-        dispatch->call.answer_by = dispatch->call.began + request->default_wait;
+    double wait = request->default_wait ? request->default_wait : request->caller->wait;
+    if (wait > 0)
+        dispatch->call.answer_by = dispatch->call.began + wait;
     op_begin(&dispatch->op, slot, dispatch_cancel);
     if (request->approval)
         snprintf(dispatch->call.id, sizeof dispatch->call.id, "%s",

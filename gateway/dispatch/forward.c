@@ -141,7 +141,8 @@ void forward_call(struct call *call, struct peers *peers) {
         auto_json *arguments = arguments_for_peer(call);
         auto_free char *path = xformat(ROUTE_TOOLS "%s", call->tool->name);
         peer_ask(peer, &call->step,
-                 &(struct peer_request){ secret, path, arguments, 0, on_answer, call,
-                                         .caller = call->caller });
+                 &(struct peer_request){
+                     secret, path, arguments, 0, on_answer, call, .caller = call->caller,
+                     .wait = call->answer_by > 0 ? MAX(call->answer_by - timer_now(), 1) : 0 });
     }
 }

@@ -1,5 +1,6 @@
 #include "gateway/dispatch/hold.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/timer.h"
@@ -85,6 +86,13 @@ static void on_added(void *owner, const struct error *err) {
         await(call, 0);
 }
 
+// A job's ID decides where a call goes, whatever `in` says, and the approver must see that.
+static void show_true_place(const struct call *call, json_object *arguments) {
+    enum role role;
+    if (call->tool->points_to && call->tool->points_to(call->arguments, call->app, &role))
+        json_set_text(arguments, argument_in.name, role == ROLE_DEBUGGER ? "debugger" : "sandbox");
+}
+
 static json_object *arguments_to_run(const struct call *call) {
     json_object *arguments = json_new_object();
     json_copy_members(arguments, call->arguments);
@@ -93,6 +101,8 @@ static json_object *arguments_to_run(const struct call *call) {
          at++) {
         if (argument->is_about_approval)
             json_object_object_del(arguments, argument->name);
+        else if (argument == &argument_in)
+            show_true_place(call, arguments);
         else if (json_get(arguments, argument->name) &&
                  json_get_number(arguments, argument->name) < argument->least_once_approved)
             json_set_number(arguments, argument->name, argument->least_once_approved);
@@ -105,6 +115,15 @@ static bool has_live_input(const struct call *call) {
     return call->stream &&
            (json_get_bool(call->arguments, "stdin") || json_get_bool(call->arguments, "tty") ||
             !json_get(call->arguments, "command"));
+}
+
+// What could not be read back could not be shown either.
+static int check_readable(json_object *request, struct error *err) {
+    const char *text = json_line(request);
+    auto_json *again = NULL;
+    return json_parse(text, strlen(text), JSON_MAX_VALUES, &again, err) < 0
+               ? error_wrap(err, "the call is too large to show for approval")
+               : 0;
 }
 
 static void store(void *owner, json_object *preview, const struct error *err) {
@@ -124,6 +143,11 @@ static void store(void *owner, json_object *preview, const struct error *err) {
     json_set_bool(request, "is_for_model", call->is_for_model);
     json_set_bool(request, "has_live_input", has_live_input(call));
     json_set_shared(request, "preview", preview);
+    struct error unreadable;
+    if (check_readable(request, &unreadable) < 0) {
+        call_fail(call, &unreadable);
+        return;
+    }
     hold->record->is_left_to_approvals = !call->stream;
     approvals_add(hold->approvals, &call->step,
                   &(struct approval_request){ call->id, call->caller->key, call->app, call->stream,

@@ -176,6 +176,12 @@ static void serve_without_key(const struct server *server, struct http_request *
         errors_respond(request, &err);
 }
 
+static void read_preferences(struct caller *caller, const char *header) {
+    const char *wait = header ? strcasestr(header, "wait=") : NULL;
+    caller->answers_early = header && strcasestr(header, "respond-async");
+    caller->wait = wait ? (double)strtol(wait + strlen("wait="), NULL, 10) : 0;
+}
+
 void routes_handle(void *owner, struct http_request *request) {
     struct server *server = owner;
     const struct services *services = &server->dispatcher->services;
@@ -195,10 +201,11 @@ void routes_handle(void *owner, struct http_request *request) {
         .via = way.route->via ? way.route->via : "rest",
         .is_forwarded = is_forwarded,
         .sees_peers = has_peers && !is_forwarded,
-        .answers_early = text_is_any_case(http_header(request, "Prefer"), "respond-async"),
+
         .is_polling = http_header(request, HEADER_POLLING)
     };
     snprintf(caller.peer, sizeof caller.peer, "%s", http_peer(request));
+    read_preferences(&caller, http_header(request, "Prefer"));
     const char *path = http_path(request);
     struct error err;
     if (admit(server, &caller, request, &way, &err) < 0) {

@@ -1,6 +1,7 @@
 // sandbox_approval, by which a key learns what became of a held call.
 #include <sys/param.h>
 
+#include "api/errors.h"
 #include "api/routes.h"
 #include "gateway/approvals/await.h"
 #include "gateway/approvals/describe.h"
@@ -11,8 +12,20 @@ enum { PEER_SECONDS = 10 };
 
 static void on_peer_answer(void *owner, json_object *result, const struct error *err) {
     struct call *call = owner;
+    struct error failure;
+    if (json_get(result, "failure")) {
+        errors_read(json_get(result, "failure"), 0, &failure);
+        err = &failure;
+    }
     json_copy_members(call->result, result);
     if (!call_failed(call, err))
+        call_succeed(call);
+}
+
+// As an error, a peer could not tell the held call's own from our lacking the request.
+static void pass_on_failure(struct call *call, const struct error *failure) {
+    json_set(call->result, "failure", call->caller->is_forwarded ? errors_describe(failure) : NULL);
+    if (!call_failed(call, call->caller->is_forwarded ? NULL : failure))
         call_succeed(call);
 }
 
@@ -35,7 +48,7 @@ static void on_row(void *owner, json_object *row, const struct error *err) {
         json_set(call->result, "approval", approval_describe_state(row));
         call_succeed(call);
     } else if (err || approval_answer(row, call->result, &refusal) < 0) {
-        call_fail(call, err ? err : &refusal);
+        pass_on_failure(call, err ? err : &refusal);
     } else {
         if (json_get_bool(call->arguments, "withdraw"))
             call_note(call, "It was too late to withdraw it.");

@@ -105,35 +105,25 @@ static int edit(const struct place *place, struct wire_view request, struct wire
     return 0;
 }
 
-struct proof_text {
-    char text[PATH_MAX + 64];
-};
-
-// The folders of a new file need not exist yet, so it goes by the path that was asked for.
-static int prove(const struct place *place, const char *asked, struct proof_text *proof,
-                 struct problem *problem) {
+// A proof stands for the file's content and for where its path leads. A preview gives one, and the
+// approved write must find the same.
+static int check_proof(const struct place *place, struct wire_view request, struct wire_out *reply,
+                       struct problem *problem) {
     struct file_state state = state_of(place);
+    char proof[PATH_MAX + 64];
     if (state_prove(&state, place, PROOF_DIGEST, -1) < 0)
         return problem_from_errno(problem, "read", place->path);
-    snprintf(proof->text, sizeof proof->text, "%" PRIx64 " %" PRId64 " %s", state.mark, state.size,
-             place->file < 0 ? asked : place->path);
+    snprintf(proof, sizeof proof, "%" PRIx64 " %" PRId64 " %s", state.mark, state.size,
+             place->path);
+    if (wire_has(request, TAG_PREVIEW))
+        wire_put_text(reply, TAG_PROOF, proof);
+    else if (!wire_is(wire_get(request, TAG_PROOF), proof))
+        return problem_set(
+            problem, PROBLEM_CONFLICT,
+            "%.250s has changed since approval was asked for, so it was left as it is. "
+            "Read it, and ask again",
+            place->path);
     return 0;
-}
-
-static int check_proof(const struct place *place, const char *asked, struct wire_view request,
-                       struct wire_out *reply, struct problem *problem) {
-    struct proof_text proof;
-    if (!wire_has(request, TAG_PREVIEW) && !wire_has(request, TAG_PROOF))
-        return 0;
-    if (prove(place, asked, &proof, problem) < 0)
-        return -1;
-    wire_put_text(reply, TAG_PROOF, proof.text);
-    if (wire_has(request, TAG_PREVIEW) || wire_is(wire_get(request, TAG_PROOF), proof.text))
-        return 0;
-    return problem_set(problem, PROBLEM_CONFLICT,
-                       "%.250s has changed since approval was asked for, so it was left as it is. "
-                       "Read it, and ask again",
-                       place->path);
 }
 
 static int preview(const struct place *place, struct wire_view content, struct wire_out *reply,
@@ -175,24 +165,28 @@ static int write_file(struct wire_view request, struct wire_out *reply, struct p
     if (!wire_has(request, TAG_DATA))
         return problem_set(problem, PROBLEM_INVALID, "a write needs content");
     char path[PATH_MAX];
-    bool may_be_new = !wire_has(request, TAG_OLD_DATA), is_preview = wire_has(request, TAG_PREVIEW);
-    struct place_request wanted = { .verb = "write", .makes_folders = may_be_new && !is_preview };
+    bool may_be_new = !wire_has(request, TAG_OLD_DATA), is_preview = wire_has(request, TAG_PREVIEW),
+         has_proof = wire_has(request, TAG_PROOF);
+    struct place_request wanted = { .verb = "write", .foresees_folders = may_be_new };
     auto_place place = PLACE_NONE;
     auto_lock lock = LOCK_NONE;
     if (place_read_request(&wanted, path, request, problem) < 0 || lock_sandbox(problem) < 0 ||
         app_enter_if_asked(request, problem) < 0)
         return -1;
-    if (place_resolve(&place, &wanted, problem) < 0) {
-        if (!is_preview || !may_be_new || problem->kind != PROBLEM_NOT_FOUND)
-            return -1;
-        place_close(&place);
-        snprintf(place.path, sizeof place.path, "%s", path);
-    } else if (lock_place(&lock, &place) < 0) {
+    // Before any folder is made, and again under the lock.
+    if ((is_preview || has_proof) && (place_resolve(&place, &wanted, problem) < 0 ||
+                                      check_proof(&place, request, reply, problem) < 0))
+        return -1;
+    if (is_preview)
+        return write_place(&place, request, reply, problem);
+    wanted.makes_folders = may_be_new;
+    if (place_resolve(&place, &wanted, problem) < 0)
+        return -1;
+    if (lock_place(&lock, &place) < 0)
         return problem_from_errno(problem, "write", place.path);
-    }
-    return check_proof(&place, path, request, reply, problem) < 0
-               ? -1
-               : write_place(&place, request, reply, problem);
+    if (has_proof && check_proof(&place, request, reply, problem) < 0)
+        return -1;
+    return write_place(&place, request, reply, problem);
 }
 
 int files_write(struct wire_view request, struct wire_out *reply, struct problem *problem) {

@@ -230,6 +230,32 @@ def test_file_must_be_as_the_approver_saw_it(engine, desk, where):
     assert desk.owner.ask("approvals") == {"approvals": []}
 
 
+def test_new_file_goes_where_the_approver_saw(engine, desk):
+    engine.shell("web", "mkdir /shown /other; ln -s shown /out")
+    first, second = (
+        desk.hold("write_file", path=f"/out/new/{name}", content="", **{"in": "app"}) for name in "ab"
+    )
+    assert [each["file"] for each in desk.waiting(2)] == ["/shown/new/a", "/shown/new/b"]
+    desk.decide(first)
+    desk.result(first)
+    engine.shell("web", "ln -sfn other /out")
+    desk.decide(second)
+    assert desk.refusal(second).code == "conflict"
+    assert engine.shell("web", "find /shown/new /other").stdout.split() == [
+        "/shown/new",
+        "/shown/new/a",
+        "/other",
+    ]
+
+
+def test_request_shows_where_it_really_runs_and_all_of_it(desk):
+    job = desk.owner.exec("sh", background=True, **{"in": "app"})["job_id"]
+    desk.hold("job", action="input", job_id=job, stdin="id\n", **{"in": "sandbox"})
+    assert desk.waiting()[0]["in"] == "debugger"
+    too_many = desk.agent.refusal("exec_command", command="make", env=["A=1"] * 19997)
+    assert "too large to show" in too_many.message
+
+
 def test_grant(engine, desk):
     engine.app(name="other")
     request = desk.hold(app="web", command="true")

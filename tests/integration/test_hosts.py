@@ -117,6 +117,11 @@ def test_approvals_and_activity_of_a_peer(pair, keys):
         feed.up_to(id=request, outcome="ok")
     assert owner.ask(f"activity/{request}")["output"] == "far\n"
     assert request in [call["id"] for call in owner.ask("activity?key=agent")["activity"]]
+    lost = hold(agent, "job", app="web", action="input", job_id="0" * 20, stdin="x")
+    owner.ask(f"approvals/{lost}", {"decision": "approve"})
+    assert "job" in agent.refusal("approval", approval_id=lost, wait_seconds=30).message
+    hurried = agent.request("POST", path, {"command": "true"}, {"Prefer": "wait=1"})
+    assert hurried.status == 202
     [web] = owner.ask("overview")["apps"]
     assert owner.ask(f"overview/{web['id']}")["pids"]["used"] == 1
 

@@ -112,7 +112,9 @@ function useCalls(filter: Filter, first: Page | undefined) {
   const all = mergeCalls(first?.activity ?? [], known).filter((call) => passes(call, filter));
   const calls = all.slice(0, room);
   useEffect(() => {
-    if (known.length > 2 * room) setKnown(calls);
+    // What has become of the first page's calls is kept too, or their old state would come back.
+    const isInFirst = (call: Call): boolean => Boolean(first?.activity.some(({ id }) => id === call.id));
+    if (known.length > 2 * room + PAGE) setKnown(mergeCalls(calls, known.filter(isInFirst)));
   });
   const showOlder = async (): Promise<void> => {
     const page = await ask<Page>(`activity${query({ ...filter, before: calls.at(-1)?.position })}`);

@@ -1,6 +1,6 @@
 // One call that waits for approval: all that it will do, and the decision.
-import { Fragment, type JSX } from "preact";
-import { useState } from "preact/hooks";
+import { Fragment, type JSX, type RefObject } from "preact";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ask } from "../api";
 import { useAction } from "../load";
 import { ChangeView } from "../parts/ChangeView";
@@ -22,6 +22,7 @@ const BLOCKS: Record<string, string | undefined> = {
   old_text: "Text to replace",
   new_text: "New text",
 };
+const MAY_BE_EMPTY = ["content", "new_text"];
 // These say only how the answer is given, or are shown apart.
 const LEFT_OUT = ["reason", "raw", "wait_seconds", "max_output_bytes", "rows", "columns"];
 
@@ -58,7 +59,9 @@ function Long({ name, given }: { name: string; given: Record<string, unknown> })
   const plain = isEncoded ? decoded(String(value)) : undefined;
   return (
     <>
-      <h3>{BLOCKS[name] + (plain === undefined ? "" : ", decoded from base64")}</h3>
+      <h3>
+        {BLOCKS[name] + (value === "" ? ": nothing" : plain === undefined ? "" : ", decoded from base64")}
+      </h3>
       {(Array.isArray(value) ? value : [plain ?? value]).map((item) => (
         <Block>{String(item)}</Block>
       ))}
@@ -70,7 +73,10 @@ function Long({ name, given }: { name: string; given: Record<string, unknown> })
 function Whole({ approval }: { approval: Approval }): JSX.Element {
   const given = approval.arguments ?? {};
   const names = Object.keys(given).filter(
-    (name) => given[name] !== false && String(given[name]) !== "" && !LEFT_OUT.includes(name),
+    (name) =>
+      given[name] !== false &&
+      (String(given[name]) !== "" || MAY_BE_EMPTY.includes(name)) &&
+      !LEFT_OUT.includes(name),
   );
   const long = names.filter((name) => BLOCKS[name] && given[name] !== true);
   const isInDiff = (name: string): boolean => Boolean(approval.diff?.includes("\n@@ ")) && name !== "command";
@@ -107,9 +113,23 @@ function Whole({ approval }: { approval: Approval }): JSX.Element {
   );
 }
 
+// A request that has just moved may have come under a click that was meant for another.
+function useSteady(box: RefObject<HTMLElement>): boolean {
+  const [top, setTop] = useState<number>();
+  const [steadyAt, setSteadyAt] = useState<number>();
+  useLayoutEffect(() => setTop(box.current?.offsetTop));
+  useLayoutEffect(() => {
+    const timer = setTimeout(() => setSteadyAt(top), 700);
+    return () => clearTimeout(timer);
+  }, [top]);
+  return top !== undefined && top === steadyAt;
+}
+
 function Decision({ approval, onDecided }: Props): JSX.Element {
   const [message, setMessage] = useState("");
   const [grant, setGrant] = useState(0);
+  const box = useRef<HTMLDivElement>(null);
+  const isSteady = useSteady(box);
   const { run, isBusy, refusal } = useAction();
   const decide = (decision: string, grant_seconds: number) => () =>
     run(async () =>
@@ -124,7 +144,7 @@ function Decision({ approval, onDecided }: Props): JSX.Element {
   if (approval.key === session.value.key?.name)
     return <p class="hint">This is your own request, so another admin key must decide.</p>;
   return (
-    <div class="decision">
+    <div class="decision" ref={box}>
       <Refused refusal={refusal} />
       <label>
         Message for the agent
@@ -147,7 +167,7 @@ function Decision({ approval, onDecided }: Props): JSX.Element {
       <button class="danger" disabled={isBusy} onClick={decide("deny", 0)}>
         Deny
       </button>
-      <button class="primary" disabled={isBusy} onClick={decide("approve", grant)}>
+      <button class="primary" disabled={isBusy || !isSteady} onClick={decide("approve", grant)}>
         {grant ? `Approve for ${duration(grant)}` : "Approve and run"}
       </button>
     </div>
