@@ -1,4 +1,4 @@
-"""Every call, kept for people to watch: pages, the live feed, recorded terminals and the console's other routes."""
+"""Every call, kept for people to watch: and the console's other routes."""
 import json
 import signal
 

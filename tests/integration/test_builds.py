@@ -1,9 +1,9 @@
-"""The two images. These run first, beside the linters, and the later tests use what they built."""
+"""The two real images. Later tests of `make soak` use what these have built."""
 import pytest
 
 from harness import images
 
-pytestmark = pytest.mark.builds
+pytestmark = pytest.mark.soak
 
 
 def test_controller_builds_the_toolbox():

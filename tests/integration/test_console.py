@@ -151,7 +151,7 @@ def test_behind_a_tls_proxy(gateway, app, browser, tmp_path):
 
 
 def stage(engine, desk):
-    """Puts hostile text in every place that holds an agent's or an app's. Gives each screen, and what it shows."""
+    """Puts hostile text wherever an agent or an app can. Gives each screen, and what it shows."""
     engine.app("--label", f"com.docker.compose.project={HOSTILE}", name="db", command="exit 3")
     engine.shell("web", f"echo '{HOSTILE}' >/log")
     write = f"echo '{HOSTILE}' | tee -a /data/conf '/data/{HOSTILE}'"

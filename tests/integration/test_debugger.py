@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import on_both_engines, sidebox, until
+from harness import on_both_engines_in_soak, sidebox, until
 from harness.daemons import OPERATE_KEY, READ_KEY, WRITE_KEY
 from harness.engine import debugger_name
 from harness.terminal import Terminal
@@ -25,7 +25,7 @@ def processes_in(engine, app):
     ]
 
 
-@on_both_engines
+@on_both_engines_in_soak
 @pytest.mark.parametrize(
     "flags, command",
     [
@@ -99,7 +99,7 @@ def test_debugger_that_is_ended_leaves_no_zombie(engine, daemons, app, how):
     ]
 
 
-@on_both_engines
+@on_both_engines_in_soak
 @pytest.mark.parametrize(
     "state, watcher", [("running", None), ("killed", None), ("paused", "gateway"), ("paused", "controller")]
 )

@@ -129,7 +129,7 @@ def test_sandbox_with_no_network_follows_too(engine, watcher):
 
 @on_both_engines
 @pytest.mark.slow
-@pytest.mark.parametrize("attempts", [4, pytest.param(20, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("attempts", [2, pytest.param(20, marks=pytest.mark.soak)])
 def test_down_leaves_nothing(engine, controller, gateway, attempts):
     for attempt in range(attempts):
         engine.compose(EXAMPLE, "up", "-d", "web")

@@ -24,8 +24,7 @@ const pair = {cert: fs.readFileSync("cert"), key: fs.readFileSync("key")};
 require("https").createServer(pair, (q, s) => s.writeHead(204).end()).listen(3443)'"""
 
 
-@pytest.mark.slow
-@pytest.mark.xdist_group("toolbox")
+@pytest.mark.soak
 def test_clone_install_run_and_probe(engine, daemons, tmp_path):
     engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
     toolbox = sidebox("toolbox", "--toolbox-base", images.BASE, env=engine.env).stdout.strip()

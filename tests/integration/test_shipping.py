@@ -15,10 +15,15 @@ COMPOSE = ROOT / "compose.yaml"
 SETTINGS = {"SIDEBOX_IMAGE": "busybox"}
 
 
-def test_readme_as_written():
+@pytest.mark.parametrize("image", ["assembled", pytest.param("built", marks=pytest.mark.soak)])
+def test_readme_as_written(image):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
     with Engine("old") as engine:
-        engine.docker("load", "-i", images.sidebox_image() / "steps.tar", timeout=300)
+        if image == "built":
+            engine.docker("load", "-i", images.sidebox_image() / "steps.tar", timeout=300)
+        else:
+            images.assemble_sidebox(engine)
+            blocks[0] = blocks[0].replace(" --build", "")
         # The other blocks build, run the demo (below), and run these tests.
         script = "".join(block for block in blocks if not re.search(r"^(sudo )?make", block, re.M))
         done = engine.inside("bash", "-ec", script, cwd=ROOT, env=environment(**engine.env, **SETTINGS))
@@ -83,7 +88,7 @@ def test_demo_stays_up_with_an_incident(engine):
     ["in the app's project", *(pytest.param(how, marks=pytest.mark.soak) for how in ("apart", "privileged"))],
 )
 def test_compose_file(engine, tmp_path, how):
-    engine.docker("load", "-i", images.sidebox_image() / "image.tar")
+    images.assemble_sidebox(engine)
     extra = tmp_path / "extra.yaml"
     extra.write_text(
         json.dumps(

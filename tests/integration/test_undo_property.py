@@ -1,4 +1,4 @@
-"""Random series of real commands in the real toolbox. Undoing them in reverse gives the tree back."""
+"""Random series of real commands. Undoing them in reverse gives the tree back."""
 
 import os
 import random
@@ -104,19 +104,19 @@ def check_series(gateway, top, repository, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("toolbox")
+@pytest.mark.xdist_group("servers")
 @pytest.mark.parametrize(
     "seeds",
     [range(60), *(pytest.param(range(first, 10000, 4), marks=pytest.mark.soak) for first in range(4))],
     ids=str,
 )
 def test_undoing_in_reverse_gives_the_tree_back(engine, daemons, tmp_path, seeds):
-    engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
+    images.import_servers(engine)
     top, repository = tmp_path / "data", tmp_path / "repository"
     for folder in top, repository:
         folder.mkdir()
     os.chown(top, 1234, 4321)
     run("sh", "-ec", MAKE_REPOSITORY, cwd=repository)
     engine.app("--user=1234:4321", f"-v{top}:/data", f"-v{shutil.which('busybox')}:/static/busybox:ro")
-    gateway = daemons.gateway("--toolbox-base", images.BASE, env={"SIDEBOX_IMAGE": None})
+    gateway = daemons.gateway("--image=servers", "--undo=on")
     assert sum(check_series(gateway, top, repository, seed) for seed in seeds) > len(seeds)

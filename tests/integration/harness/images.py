@@ -1,10 +1,14 @@
-"""The images that need a package mirror. Each is built once, on an Engine that does nothing else."""
+"""The real images, which take minutes and a package mirror to build, and quick stand-ins for them."""
 import contextlib
 import fcntl
+import functools
 import hashlib
+import io
+import re
+import tarfile
 
-from . import RELEASE, ROOT, script, sidebox
-from .engine import Engine
+from . import RELEASE, ROOT, run, script, sidebox
+from .engine import Engine, busybox_rootfs
 
 BASE = "debian:bookworm-slim"  # made from the machine's mirror, under the name that the Dockerfile asks for
 STORE = ROOT / "build/images"
@@ -58,3 +62,29 @@ def toolbox():
 
 def sidebox_image():
     return stored("sidebox", [ROOT / "Dockerfile", RELEASE], build_sidebox)
+
+
+@functools.cache
+def assembled_rootfs():
+    archive = io.BytesIO(busybox_rootfs())
+    with tarfile.open(fileobj=archive, mode="a", dereference=True) as tar:
+        tar.add(RELEASE, "usr/local/bin/sidebox")
+        tar.add(ROOT / "api", "var/lib/sidebox", recursive=False)
+        for library in re.findall(r"/\S+", run("ldd", RELEASE).stdout):
+            tar.add(library)
+    return archive.getvalue()
+
+
+def assemble_sidebox(engine):
+    """The program and this machine's libraries over BusyBox, with the Dockerfile's own settings."""
+    dockerfile = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
+    settings = re.findall(r"^(?:ENV|LABEL|EXPOSE|HEALTHCHECK|ENTRYPOINT) .*", dockerfile, re.M)
+    engine.docker(
+        "import", *(f"--change={line}" for line in settings), "-", "sidebox", input=assembled_rootfs()
+    )
+
+
+def import_servers(engine):
+    """Debian, with real servers and tools. Tests that use it share the xdist_group "servers"."""
+    if engine.api("GET", "/images/servers/json")[0] != 200:
+        engine.docker("import", script("debian-rootfs", "servers"), "servers", timeout=300)

@@ -58,7 +58,7 @@ class Swarm(contextlib.ExitStack):
         self.on_switch(f"link add {node.port} up master switch type veth peer name eth0 netns {node.pid}")
         node.inside("ip", "address", "add", f"{node.address}/24", "dev", "eth0")
         node.inside("ip", "link", "set", "eth0", "up")
-        node.docker("load", "-i", images.sidebox_image() / "image.tar")
+        images.assemble_sidebox(node)
         return node
 
     def deploy(self, name, file, **env):

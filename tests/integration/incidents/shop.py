@@ -4,7 +4,7 @@ import http.client
 import json
 import ssl
 
-from harness import run, script, until
+from harness import images, run, until
 
 IMAGE = "servers"
 PASSWORD = "kiln-7-orchard"
@@ -114,17 +114,12 @@ ISSUE = (
 )
 
 
-def load_image(engine):
-    if engine.api("GET", f"/images/{IMAGE}/json")[0] != 200:
-        engine.docker("import", script("debian-rootfs", "servers"), IMAGE, timeout=300)
-
-
 class Shop:
     """What its owner, who has Docker and the host, can do."""
 
     def __init__(self, engine, folder):
         self.engine, self.folder = engine, folder
-        load_image(engine)
+        images.import_servers(engine)
         for name, text in FILES.items():
             (folder / name).parent.mkdir(exist_ok=True)
             (folder / name).write_text(text)
