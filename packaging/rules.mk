@@ -8,7 +8,7 @@ GENERATED_PAGES = labels settings tools
 install: $(BUILD)/sidebox
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $<
 	install -D -m 644 -t $(SHARE)/doc/sidebox README.md LICENSE
-	install -D -m 644 -t $(SHARE)/doc/sidebox/docs docs/*.md
+	install -D -m 644 -t $(SHARE)/doc/sidebox/docs docs/*
 	install -d $(SHARE)/man/man1 $(SHARE)/bash-completion/completions $(DESTDIR)$(UNITS)
 	umask 022; $< reference man >$(SHARE)/man/man1/sidebox.1
 	umask 022; $< reference bash >$(SHARE)/bash-completion/completions/sidebox

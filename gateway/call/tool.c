@@ -1,5 +1,9 @@
 #include "gateway/call/tool.h"
 
+static const char *article(enum scope scope) {
+    return scope >= SCOPE_OPERATE ? "an" : "a";
+}
+
 int tool_check_scope(enum scope needed, enum scope scope, struct error *err) {
     static const char *const limits[] = {
         [SCOPE_READ] = "runs no command and changes nothing",
@@ -9,9 +13,9 @@ int tool_check_scope(enum scope needed, enum scope scope, struct error *err) {
     if (needed <= scope)
         return 0;
     return error_set(err, ERR_FORBIDDEN,
-                     "this is a %s key, which %s. Ask the operator for %s %s key, which `sidebox "
+                     "this is %s %s key, which %s. Ask the operator for %s %s key, which `sidebox "
                      "key create NAME --scope %s` makes",
-                     scope_names[scope], limits[scope], needed >= SCOPE_OPERATE ? "an" : "a",
+                     article(scope), scope_names[scope], limits[scope], article(needed),
                      scope_names[needed], scope_names[needed]);
 }
 
