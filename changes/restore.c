@@ -106,8 +106,8 @@ static int replace_by_draft(const struct file_state *wanted, int data, const str
 static bool has_old_content(const struct change_entry *entry, const struct place *place) {
     struct file_state now = state_of(place);
     // Its owner and mode must not be set on a file that has merely been linked here.
-    if (place_is(place, S_IFREG) && place->status.st_nlink > 1 && !entry->kept_inode &&
-        entry->before.offset >= 0)
+    if (place->file >= 0 && !place_is(place, S_IFDIR) && place->status.st_nlink > 1 &&
+        !entry->kept_inode && (entry->before.offset >= 0 || S_ISFIFO(entry->before.mode)))
         return false;
     return (!entry->before.proof || now.size == entry->before.size) &&
            state_prove(&now, place, entry->before.proof, -1) == 0 &&

@@ -319,6 +319,14 @@ def test_leftover_process_writes_through_what_it_had_open(gateway, app, data):
     assert "late" not in (data / "app.conf").read_text() and (data / "app.conf").stat().st_ino == inode
 
 
+@pytest.mark.parametrize("make", ["ln -s app.conf", "mkfifo"])
+def test_undo_of_a_hard_link_leaves_its_source_alone(gateway, app, data, make):
+    gateway.output(f"{make} one; {make} other; chown -h 7:8 one", cwd="/data")
+    before = snapshot(data)
+    undo(gateway, change_of(gateway, "cd /data; ln -f one other"))
+    assert snapshot(data) == before
+
+
 def test_hard_link_outside_the_mount(gateway, app, data, tmp_path):
     os.link(data / "app.conf", tmp_path / "outside")
     assert "hard links" in change_of(gateway, "cd /data; mv app.conf b; echo x >>b")["reason"]

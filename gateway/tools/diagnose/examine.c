@@ -73,12 +73,19 @@ static void on_logs(void *owner, json_object *result, const struct error *err) {
     on_answered(call, NULL);
 }
 
+// A line gets its time when the Engine reads it, so a run's last ones can be later than its exit.
+static int64_t end_of_last_run(json_object *app) {
+    int64_t finished = MAX(container_time(app, "FinishedAt"), 0),
+            pause = MAX(container_time(app, "StartedAt") - finished, 0);
+    return finished + MIN(pause / 4, NANOSECONDS);
+}
+
 // Errors from before a restart by hand say nothing of now; those before a crash do.
 static int64_t start_of_relevant_log(const struct observations *seen) {
     if (json_get_int(seen->app, "RestartCount"))
         return MIN(container_time(seen->app, "FinishedAt"), seen->now) - HOUR;
     if (state_is_up(container_state(seen->app)))
-        return MAX(container_time(seen->app, "FinishedAt"), seen->now - HOUR);
+        return MAX(end_of_last_run(seen->app), seen->now - HOUR);
     // Older Engines stamp a start only after the app has begun to write.
     return container_time(seen->app, "StartedAt") - NANOSECONDS;
 }
