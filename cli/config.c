@@ -70,8 +70,6 @@ enum {
     CONTROLS = FOR_START | FOR_STOP,
     CHANGES = FOR_CHANGES | FOR_DIFF | FOR_UNDO,
     APPROVALS = FOR_APPROVALS | FOR_APPROVE | FOR_DENY,
-    CLIENTS =
-        RUNNERS | CHANGES | APPROVALS | CONTROLS | FOR_STATUS | FOR_DIAGNOSE | FOR_CP | FOR_MCP,
 };
 
 #define AT(field) offsetof(struct config, field)
@@ -170,13 +168,13 @@ const struct setting config_table[] = {
       AT(expires), FOR_KEY_CREATE },
 
     { "url", "URL", "http://127.0.0.1:7420", "Where the gateway is", settings_text, AT(url),
-      CLIENTS | FOR_KEY_CREATE },
+      FOR_CLIENTS | FOR_KEY_CREATE },
     { "url", "URL", NULL,
       "The daemon to ask, instead of --metrics-listen or else the gateway's usual address",
       settings_text, AT(url), FOR_HEALTH },
     { "tls-ca", "FILE", NULL,
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
-      AT(gateway.tls_ca), CLIENTS | FOR_GATEWAY | FOR_HEALTH },
+      AT(gateway.tls_ca), FOR_CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
       FOR_STATUS | FOR_DIAGNOSE | CONTROLS | CHANGES | APPROVALS | FOR_KEY_LIST },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",

@@ -6,15 +6,13 @@
 
 enum {
     ENGINE_USERS = FOR_CONTROLLER | FOR_GATEWAY | FOR_DOCTOR | FOR_CLEAN | FOR_TOOLBOX,
-    KEY_USERS = FOR_STATUS | FOR_DIAGNOSE | FOR_CHANGES | FOR_DIFF | FOR_UNDO | FOR_START |
-                FOR_STOP | FOR_EXEC | FOR_SHELL | FOR_CP | FOR_MCP | FOR_APPROVALS | FOR_APPROVE |
-                FOR_DENY,
     INDENT = 30,
     WIDTH = 100,
 };
 
 const struct variable help_variables[] = {
-    { "SIDEBOX_KEY", "The key to present. SIDEBOX_KEY_FILE names a file that holds it", KEY_USERS },
+    { "SIDEBOX_KEY", "The key to present. SIDEBOX_KEY_FILE names a file that holds it",
+      FOR_CLIENTS },
     { "SIDEBOX_READ_KEY", "A read key for every app; or SIDEBOX_READ_KEY_FILE", FOR_GATEWAY },
     { "SIDEBOX_WRITE_KEY", "A write key for every app; or SIDEBOX_WRITE_KEY_FILE", FOR_GATEWAY },
     { "SIDEBOX_ADMIN_KEY", "An admin key for every app; or SIDEBOX_ADMIN_KEY_FILE", FOR_GATEWAY },

@@ -11,10 +11,6 @@
 
 enum { LONGEST_SUBJECT = 60 };
 
-static const char *field(json_object *object, const char *key) {
-    return json_get_text_or(object, key, "");
-}
-
 static int ask(const struct config *config, const char *id, json_object *body,
                void (*print)(json_object *result), struct error *err) {
     auto_free char *tidy = text_tidy(id ? id : "");

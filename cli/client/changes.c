@@ -15,10 +15,6 @@
 
 enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60, LONGEST_UNDO = 600 };
 
-static const char *field(json_object *object, const char *key) {
-    return json_get_text_or(object, key, "");
-}
-
 // Takes the arguments, and prints the result.
 static int ask(const struct config *config, const char *tool, json_object *arguments,
                void (*print)(json_object *result), struct error *err) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/approval.h"
 #include "api/errors.h"
 #include "api/routes.h"
 #include "base/alloc.h"
@@ -120,11 +121,6 @@ void client_mention_approval(json_object *approval) {
             id);
 }
 
-static bool is_still_to_come(json_object *approval) {
-    return text_is(json_get_text(approval, "state"), "pending") ||
-           json_get_bool(approval, "running");
-}
-
 // Takes the result that names it.
 static json_object *await_approval(const struct client *client, json_object *result,
                                    struct error *err) {
@@ -132,7 +128,7 @@ static json_object *await_approval(const struct client *client, json_object *res
     json_set_shared(arguments, "approval_id", json_get(json_get(result, "approval"), "id"));
     json_set_int(arguments, "wait_seconds", LONGEST_WAIT / 2);
     client_mention_approval(json_get(result, "approval"));
-    while (is_still_to_come(json_get(result, "approval"))) {
+    while (approval_is_to_come(result)) {
         json_object_put(result);
         result = client_ask(client, ROUTE_TOOLS "sandbox_approval", arguments, err);
     }
@@ -148,8 +144,7 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
                          struct error *err) {
     auto_free char *path = xformat(ROUTE_TOOLS "%s", tool);
     json_object *result = client_ask(client, path, arguments, err);
-    return is_still_to_come(json_get(result, "approval")) ? await_approval(client, result, err)
-                                                          : result;
+    return approval_is_to_come(result) ? await_approval(client, result, err) : result;
 }
 
 void client_print_lines(const char *indent, const char *text) {
@@ -161,8 +156,8 @@ void client_print_lines(const char *indent, const char *text) {
 
 void client_print_unreachable(json_object *result) {
     json_each (node, json_get(result, "unreachable")) {
-        auto_free char *line = xformat("Node %s is missing: %s", json_get_text_or(node, "node", ""),
-                                       json_get_text_or(node, "error", ""));
+        auto_free char *line =
+            xformat("Node %s is missing: %s", field(node, "node"), field(node, "error"));
         client_print_lines("", line);
     }
 }

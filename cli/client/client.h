@@ -35,6 +35,11 @@ void client_mention_approval(json_object *approval);
 void client_explain(const struct client *client, int status, const struct buf *body,
                     const struct error *cause, struct error *err);
 
+// Lends a field of a result, or "" if it is absent.
+static inline const char *field(json_object *object, const char *key) {
+    return json_get_text_or(object, key, "");
+}
+
 // Prints text that came from an app, each line after `indent`, with nothing that drives a terminal.
 void client_print_lines(const char *indent, const char *text);
 // Prints a line for each node that a result lacks.

@@ -6,10 +6,6 @@
 #include "cli/run.h"
 #include "cli/table.h"
 
-static const char *field(json_object *object, const char *key) {
-    return json_get_text_or(object, key, "");
-}
-
 static char *remarks_on(json_object *app) {
     struct buf remarks = { 0 };
     buf_add_text(&remarks, field(app, "reason"));

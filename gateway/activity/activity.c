@@ -128,12 +128,10 @@ bool activity_add_cast(struct activity *activity, const struct key *key, const c
     return true;
 }
 
-static void mask_subjects(json_object *item, json_object *configured) {
-    auto_masker masker = { 0 };
-    masker_learn(&masker, configured);
+static void mask_subjects(json_object *item, const struct masker *masker) {
     for (const char *const *name = WORDS("command", "reason"); *name; name++) {
         const char *text = json_get_text(item, *name);
-        auto_free char *masked = text ? mask_log(&masker, text) : NULL;
+        auto_free char *masked = text ? mask_log(masker, text) : NULL;
         json_set_text(item, *name, masked);
     }
 }
@@ -167,7 +165,7 @@ static int take_line(struct audit_subscriber *subscriber, const struct audit_rec
     json_copy_members(item, record->content);
     json_object_object_del(item, "time");
     json_object_object_del(item, "call");
-    mask_subjects(item, record->configured);
+    mask_subjects(item, record->masker ? record->masker : &(struct masker){ 0 });
     merge(activity, choose_id(record, key_digest).hex, key_digest, record->is_poll, item);
     return 0;
 }

@@ -6,7 +6,7 @@
 
 struct cast;
 
-// The key and the call's ID outlive it. `configured` is as in struct audit_record.
+// The key and the call's ID outlive it. `configured` is the blueprint's.
 struct cast *cast_new(struct activity *activity, const struct key *key, const char *call,
                       json_object *configured, int64_t columns, int64_t rows);
 

@@ -16,6 +16,7 @@ struct audit {
 };
 
 struct audit_record;
+struct masker;
 
 struct audit_subscriber {
     struct node node;
@@ -36,8 +37,8 @@ struct audit_record {
     double seconds; // negative for none
 
     // The rest is optional, and is no part of the line.
-    json_object *content;    // further fields for the activity, already masked
-    json_object *configured; // the app's variables and arguments, by which its secrets are known
+    json_object *content;        // further fields for the activity, already masked
+    const struct masker *masker; // of the app's secrets
     bool is_poll;
 };
 

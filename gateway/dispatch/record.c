@@ -55,30 +55,27 @@ int record_start(struct audit *audit, const struct call_record *record, const st
                    err);
 }
 
-static void add_output(const struct audit *audit, struct call *call, json_object *configured,
+static void add_output(const struct audit *audit, struct call *call, const struct masker *masker,
                        json_object *content) {
-    for (const char *const *name = WORDS("stdout", "stderr"); *name; name++) {
+    bool is_text = !text_is(json_get_text(call->arguments, "encoding"), "base64");
+    for (const char *const *name = WORDS("stdout", "stderr"); is_text && *name; name++) {
         struct wire_view output = store_bytes(call->result, *name);
-        if (!text_is(json_get_text(call->arguments, "encoding"), "base64"))
-            excerpt_add(&call->output, output.data, output.length);
+        excerpt_add(&call->output, output.data, output.length);
     }
-    if (!call->output.total)
-        return;
-    auto_masker masker = { 0 };
-    masker_learn(&masker, configured);
-    auto_free char *text = excerpt_text(&call->output, &masker);
+    auto_free char *text = call->output.total ? excerpt_text(&call->output, masker) : NULL;
     audit_set_typed(audit, content, "output", text, AUDIT_SUBJECT);
 }
 
 void record_end(struct audit *audit, const struct call_record *record, struct call *call,
                 const char *outcome, const struct error *err) {
-    json_object *configured =
-        call->session && call->session->blueprint ? call->session->blueprint->configured : NULL;
+    auto_masker masker = { 0 };
+    if (call->session && call->session->blueprint)
+        masker_learn(&masker, call->session->blueprint->configured);
     auto_json *content = new_content(call);
     struct error logged_already;
     // What sandbox_approval passes on belongs to the held call, and was masked for that call's app.
     if (!call->tool->is_about_approval) {
-        add_output(audit, call, configured, content);
+        add_output(audit, call, &masker, content);
         json_set_shared(content, "change", json_get(json_get(call->result, "change"), "id"));
         if (json_get_bool(call->result, "running") || json_get_bool(call->result, "has_children"))
             json_set_bool(content, "left_running", true);
@@ -89,6 +86,6 @@ void record_end(struct audit *audit, const struct call_record *record, struct ca
             (struct audit_record){ .outcome = outcome,
                                    .seconds = timer_now() - call->began,
                                    .content = content,
-                                   .configured = configured },
+                                   .masker = &masker },
             &logged_already);
 }

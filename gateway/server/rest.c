@@ -5,6 +5,7 @@
 #include "api/errors.h"
 #include "api/routes.h"
 
+#include "api/approval.h"
 #include "gateway/tools/table.h"
 
 struct rest_exchange {
@@ -31,13 +32,10 @@ static void rest_exchange_free(void *owner) {
 
 static void respond(void *owner, json_object *result, const struct error *err) {
     struct rest_exchange *exchange = owner;
-    json_object *approval = json_get(result, "approval");
-    bool is_to_come =
-        text_is(json_get_text(approval, "state"), "pending") || json_get_bool(approval, "running");
     if (err)
         errors_respond(exchange->request, err);
     else
-        http_respond_json(exchange->request, is_to_come ? 202 : 200, result);
+        http_respond_json(exchange->request, approval_is_to_come(result) ? 202 : 200, result);
     rest_exchange_free(exchange);
 }
 

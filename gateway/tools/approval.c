@@ -24,9 +24,12 @@ static void on_peer_answer(void *owner, json_object *result, const struct error 
 
 // As an error, a peer could not tell the held call's own from our lacking the request.
 static void pass_on_failure(struct call *call, const struct error *failure) {
-    json_set(call->result, "failure", call->caller->is_forwarded ? errors_describe(failure) : NULL);
-    if (!call_failed(call, call->caller->is_forwarded ? NULL : failure))
-        call_succeed(call);
+    if (!call->caller->is_forwarded) {
+        call_fail(call, failure);
+        return;
+    }
+    json_set(call->result, "failure", errors_describe(failure));
+    call_succeed(call);
 }
 
 static void ask_peers(struct call *call) {

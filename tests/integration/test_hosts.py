@@ -246,8 +246,15 @@ def check_a_node_that_is_cut_off(swarm):
 
 def set_availability(swarm, node, availability):
     """The CLI reads a node and writes it back, which Swarm refuses if the node has reported meanwhile."""
-    update = "node", "update", f"--availability={availability}", node.name
-    until(lambda: "out of sequence" not in swarm.manager.docker(*update, check=False).stderr)
+
+    def update():
+        done = swarm.manager.docker(
+            "node", "update", f"--availability={availability}", node.name, check=False
+        )
+        assert done.returncode == 0 or "out of sequence" in done.stderr, done.stderr
+        return done.returncode == 0
+
+    until(update)
 
 
 def check_changes_leave_no_orphan(swarm):
