@@ -99,6 +99,21 @@ static int write_at(int fd, const char *data, size_t from, size_t to) {
     return lseek(fd, (off_t)from, SEEK_SET) < 0 ? -1 : descriptor_write(fd, data + from, to - from);
 }
 
+// Where there is no fallocate, as on 9p, a hole gets its room by being written with what it holds.
+static int reserve(int fd, size_t length, size_t existing) {
+    if (fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)length) == 0 || !length)
+        return 0;
+    if (errno == ENOSPC || errno == EDQUOT)
+        return -1;
+    static char piece[1 << 18];
+    for (size_t at = MAX_SAVED; at < existing; at += sizeof piece) {
+        ssize_t got = pread(fd, piece, sizeof piece, (off_t)at);
+        if (got < 0 || pwrite(fd, piece, (size_t)got, (off_t)at) < 0)
+            return -1;
+    }
+    return 0;
+}
+
 // Room is taken and the file grows first, so that a full disk is met while the old bytes are
 // still whole.
 static int write_in_place(const struct place *place, const struct replacement *replacement) {
@@ -112,8 +127,7 @@ static int write_in_place(const struct place *place, const struct replacement *r
     if (fd < 0 || pread(fd, wire_extend(&saved, kept), kept, 0) < 0 ||
         check_unchanged(place, replacement) < 0)
         return -1;
-    if ((fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, (off_t)content.length) == 0 ||
-         (errno != ENOSPC && errno != EDQUOT)) &&
+    if (reserve(fd, content.length, shared) == 0 &&
         write_at(fd, content.data, shared, content.length) == 0 &&
         write_at(fd, content.data, 0, shared) == 0 &&
         (mode == (place->status.st_mode & 07777) || fchmod(fd, mode) == 0) &&
