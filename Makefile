@@ -14,7 +14,7 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstri
 LDLIBS = -lev -lwslay -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -pthread
 
 FOLDERS = budget wire files changes base net api docker reconcile controller gateway cli
-RUNNER_FOLDERS = budget wire files changes runner
+RUNNER_FOLDERS = budget wire files changes runner vm
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/gateway/routes/assets.o
@@ -41,7 +41,7 @@ $(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(shell find $(RUNNER_FOLDERS) -name 
 	@mkdir -p $(@D)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
 
-$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile
+$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile vm/Dockerfile
 $(BUILD)/gateway/routes/assets.o: $(CONSOLE)
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)

@@ -155,6 +155,11 @@ json_object *json_set_array(json_object *object, const char *key) {
     return child;
 }
 
+json_object *json_ensure_array(json_object *object, const char *key) {
+    json_object *array = json_get(object, key);
+    return array ? array : json_set_array(object, key);
+}
+
 json_object *json_push_object(json_object *array) {
     json_object *child = json_new_object();
     json_push(array, child);

@@ -71,6 +71,7 @@ void json_copy_members(json_object *object, json_object *from);
 // These add an empty container and lend it.
 json_object *json_set_object(json_object *object, const char *key);
 json_object *json_set_array(json_object *object, const char *key);
+json_object *json_ensure_array(json_object *object, const char *key); // unless it is there
 json_object *json_push_object(json_object *array);
 
 void json_push(json_object *array, json_object *value);

@@ -22,6 +22,10 @@ static int parse_workers(const char *text, void *field, struct error *err) {
     return units_parse_count(text, 1, 256, field, err);
 }
 
+static int parse_group(const char *text, void *field, struct error *err) {
+    return units_parse_count(text, 1, INT32_MAX, field, err);
+}
+
 static int parse_timeout(const char *text, void *field, struct error *err) {
     if (!text_is(text, "0") && !text_is_any_case(text, "none"))
         return settings_duration(text, field, err);
@@ -76,7 +80,7 @@ enum {
 
 const struct setting config_table[] = {
     { "image", "IMAGE", NULL, "Image of a sandbox, instead of the toolbox", policy_parse_image,
-      AT(policy.image), PLANNERS },
+      AT(policy.image), BUILDERS },
     { "memory", "SIZE", "1g", "Memory limit of a sandbox", policy_parse_memory, AT(policy.memory),
       PLANNERS },
     { "cpus", "NUMBER", "2", "CPU limit of a sandbox", policy_parse_cpus, AT(policy.cpus),
@@ -86,11 +90,17 @@ const struct setting config_table[] = {
     { "toolbox-base", "IMAGE", "alpine:3",
       "Base of the toolbox, of the Alpine or the Debian family", policy_parse_image,
       AT(policy.toolbox_base), BUILDERS },
-    { "build-network", "NETWORK", NULL, "Docker network for the toolbox's build, such as host",
-      settings_text, AT(policy.build_network), DAEMONS | FOR_DOCTOR | FOR_TOOLBOX },
+    { "vm-base", "IMAGE", "debian:bookworm-slim", "Base of VM images: Debian 12, from any registry",
+      policy_parse_image, AT(policy.vm_base), BUILDERS },
+    { "build-network", "NETWORK", NULL,
+      "Docker network for building the toolbox and VM images, such as host", settings_text,
+      AT(policy.build_network), DAEMONS | FOR_DOCTOR | FOR_TOOLBOX },
     { "allow", "LIST", NULL,
-      "What apps may ask for: secrets, cap:NAME, runtime:NAME, host-network, host-reach",
+      "What apps may ask for: secrets, cap:NAME, runtime:NAME, host-network, host-reach; and kvm "
+      "for virtual machines",
       settings_list, AT(policy.allow), PLANNERS },
+    { "kvm-group", "GID", NULL, "The group of /dev/kvm, for a QEMU that does not run as root",
+      parse_group, AT(policy.kvm_group), PLANNERS },
     { "include", "GLOBS", NULL, "Names of containers that are apps without a label, such as shop-*",
       parse_include, AT(policy.include), PLANNERS },
     { "debugger", "SWITCH", "on", "on, or off so that no app gets a debugger", settings_switch,
@@ -212,6 +222,9 @@ const struct setting config_table[] = {
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
       RUNNERS | CONTROLS | FOR_CP | FOR_UNDO },
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
+    { "vm", NULL, NULL,
+      "Build the VM image too, with the toolbox or --image as its guest, and print its name",
+      settings_switch, AT(vm), FOR_TOOLBOX },
     { "rebuild", NULL, NULL, "Build it again, without the cache, for newer packages",
       settings_switch, AT(rebuild), FOR_TOOLBOX },
     { 0 },
@@ -221,6 +234,7 @@ void config_free(struct config *config) {
     settings_free(config_table, config);
     free(config->policy.image);
     free(config->policy.toolbox_base);
+    free(config->policy.vm_base);
     strings_free(&config->policy.include);
     strings_free(&config->apps);
 }

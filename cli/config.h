@@ -54,7 +54,7 @@ struct config {
     double wait, grant;
     struct strings env, undo_on_failure;
     double timeout; // 0 if it was not given, and negative for none
-    bool interactive, tty, rescue, json, quiet, rebuild, force, approval;
+    bool interactive, tty, rescue, json, quiet, rebuild, vm, force, approval;
 };
 
 extern const struct setting config_table[];

@@ -27,7 +27,7 @@ static void write_labels(struct buf *page) {
         "label and the remedy, and `sidebox status` shows it. An unknown key gets one \"did you "
         "mean\".\n"
         "But one that is nearly a label that narrows (`volumes`, `network`, `user`, `profile`, "
-        "`runtime` or `operate`)\ncounts as a bad value: `sandbox.volume=ro` or "
+        "`runtime`, `isolation` or `operate`)\ncounts as a bad value: `sandbox.volume=ro` or "
         "`sidebox.profile=locked` gives no "
         "sandbox.\n\n"
         "A container inherits its image's labels, so an image can opt itself in and pick its "

@@ -193,7 +193,9 @@ static void begin(void *owner) {
     struct gathering *gathering = owner;
     const struct policy *policy = gathering->site->policy;
     struct error err;
-    if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0)
+    if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0 ||
+        (gathering->spec.is_vm &&
+         platform_check_vm(docker_info(gathering->site->docker), &err) < 0))
         gathering_fail(gathering, true, &err);
     else
         follow_network(gathering, gathering->app);

@@ -12,6 +12,7 @@
 #include "docker/registry_auth.h"
 #include "docker/tar.h"
 #include "reconcile/plan/embedded.h"
+#include "reconcile/plan/vm.h"
 
 static const double PROGRESS_EVERY = 5, LONGEST_FETCH = 3600, LONGEST_SILENCE = 600,
                     RETRY_AFTER = 60;
@@ -28,7 +29,7 @@ struct fetch {
     struct node node;
     struct images *images;
     char *name;
-    bool is_build;
+    enum image_kind kind;
     struct op *request;
     struct list waiters;
     double began, last_logged;
@@ -36,6 +37,10 @@ struct fetch {
     char *step, *last_line, *failure;
     struct buf output; // the end of that step's
 };
+
+static const char *const activities[] = { [IMAGE_PULLED] = "pulling image",
+                                          [IMAGE_TOOLBOX] = "building the toolbox",
+                                          [IMAGE_VM] = "building the VM image" };
 
 struct images *images_new(struct docker *docker, const struct policy *policy) {
     struct images *images = xalloc(sizeof *images);
@@ -77,8 +82,8 @@ static void log_progress(struct fetch *fetch) {
     fetch->last_logged = timer_now();
     int64_t bytes = downloaded(fetch);
     struct units_text size = units_format_size(bytes);
-    log_info(fetch->is_build ? "building the toolbox" : "pulling image", "image", fetch->name,
-             "downloaded", bytes ? size.text : NULL, "output", fetch->last_line);
+    log_info(activities[fetch->kind], "image", fetch->name, "downloaded", bytes ? size.text : NULL,
+             "output", fetch->last_line);
 }
 
 // The builder wraps what a command wrote to stderr in these.
@@ -135,6 +140,27 @@ static void remember_outcome(const struct fetch *fetch, const struct error *err)
     json_set_number(failure, "at", timer_now());
 }
 
+static void explain_failure(const struct fetch *fetch, const char *cause, struct error *err) {
+    bool is_toolbox = fetch->kind == IMAGE_TOOLBOX;
+    if (fetch->kind == IMAGE_PULLED)
+        error_format(
+            err, ERR_UNAVAILABLE,
+            "image %s is missing and cannot be pulled: %.400s. Correct sandbox.image or --image, "
+            "or pull it yourself; logins are read from $DOCKER_CONFIG/config.json",
+            fetch->name, cause);
+    else
+        error_format(err, ERR_UNAVAILABLE,
+                     "the %s cannot be built: %.220s (in \"%s\"; last output: %s). %s names "
+                     "another registry, "
+                     "--build-network another network, and HTTPS_PROXY a proxy",
+                     is_toolbox ? "toolbox" : "VM image", cause,
+                     fetch->step ? fetch->step : "no step",
+                     fetch->output.length ? fetch->output.data : "none",
+                     is_toolbox ? "To do without the build, set --image or the label sandbox.image "
+                                  "to any image with a shell. --toolbox-base"
+                                : "--vm-base");
+}
+
 static void on_fetched(void *owner, const struct docker_reply *reply, const struct error *failure) {
     struct fetch *fetch = owner;
     const char *cause = fetch->failure ? fetch->failure : failure ? failure->text : NULL;
@@ -142,20 +168,8 @@ static void on_fetched(void *owner, const struct docker_reply *reply, const stru
     if (!cause)
         log_info("image ready", "image", fetch->name, "took",
                  units_format_duration(timer_now() - fetch->began).text);
-    else if (fetch->is_build)
-        error_format(&err, ERR_UNAVAILABLE,
-                     "the toolbox cannot be built: %.220s (in \"%s\"; last output: %s). To do "
-                     "without the build, set --image or the label sandbox.image to any image with "
-                     "a shell. --toolbox-base names another registry, --build-network another "
-                     "network, and HTTPS_PROXY a proxy",
-                     cause, fetch->step ? fetch->step : "no step",
-                     fetch->output.length ? fetch->output.data : "none");
     else
-        error_format(
-            &err, ERR_UNAVAILABLE,
-            "image %s is missing and cannot be pulled: %.400s. Correct sandbox.image or --image, "
-            "or pull it yourself; logins are read from $DOCKER_CONFIG/config.json",
-            fetch->name, cause);
+        explain_failure(fetch, cause, &err);
     if (failure && failure->kind == ERR_DISCONNECTED)
         err.kind = ERR_DISCONNECTED;
     remember_outcome(fetch, cause ? &err : NULL);
@@ -171,14 +185,14 @@ static struct fetch *find_fetch(const struct images *images, const char *name) {
     return NULL;
 }
 
-static void join_or_start(struct images *images, struct op **slot, const char *name,
+static void join_or_start(struct images *images, struct op **slot, const struct image *image,
                           struct docker_request request, op_done *done, void *owner) {
-    struct fetch *fetch = find_fetch(images, name);
+    struct fetch *fetch = find_fetch(images, image->name);
     if (!fetch) {
         fetch = xalloc(sizeof *fetch);
         *fetch = (struct fetch){ .images = images,
-                                 .name = xstrdup(name),
-                                 .is_build = request.tar,
+                                 .name = xstrdup(image->name),
+                                 .kind = image->kind,
                                  .began = timer_now(),
                                  .layers = json_new_object() };
         list_append(&images->fetches, &fetch->node);
@@ -193,14 +207,15 @@ static void join_or_start(struct images *images, struct op **slot, const char *n
     waiters_join(&fetch->waiters, slot, done, owner);
 }
 
-void images_pull(struct images *images, struct op **slot, const char *name, op_done *done,
+static void pull(struct images *images, struct op **slot, const struct image *image, op_done *done,
                  void *owner) {
+    const char *name = image->name;
     auto_free char *escaped = text_url_escape(name);
     // With no tag at all, the Engine would pull every one.
     auto_free char *path = xformat("/images/create?fromImage=%s%s", escaped,
                                    strchr(path_name(name), ':') ? "" : "&tag=latest");
     auto_free char *login = registry_auth_header(name, false);
-    join_or_start(images, slot, name, (struct docker_request){ .path = path, .header = login },
+    join_or_start(images, slot, image, (struct docker_request){ .path = path, .header = login },
                   done, owner);
 }
 
@@ -209,40 +224,47 @@ static void add_parameter(struct buf *path, const char *key, const char *value) 
     buf_format(path, "&%s=%s", key, escaped);
 }
 
-void images_build_toolbox(struct images *images, struct op **slot, bool afresh, op_done *done,
-                          void *owner) {
+static void build(struct images *images, struct op **slot, const struct image *image, bool afresh,
+                  op_done *done, void *owner) {
     const struct policy *policy = images->policy;
-    auto_free char *name = policy_toolbox_name(policy);
+    bool is_vm = image->kind == IMAGE_VM;
+    const char *base = is_vm ? policy->vm_base : policy->toolbox_base;
+    auto_free char *dockerfile =
+        is_vm ? vm_dockerfile(image->guest) : xstrndup(embedded_toolbox, embedded_toolbox_size);
     auto_json *arguments = json_new_object();
-    json_set_text(arguments, "BASE", policy->toolbox_base);
+    json_set_text(arguments, "BASE", base);
     docker_config_add_proxies(arguments, docker_get_host(images->docker)->name);
     auto_buf path = { 0 };
     buf_format(&path, "/build?forcerm=1&nocache=%d", afresh);
-    add_parameter(&path, "t", name);
+    add_parameter(&path, "t", image->name);
     add_parameter(&path, "buildargs", json_line(arguments));
     if (policy->build_network)
         add_parameter(&path, "networkmode", policy->build_network);
 
     auto_buf context = { 0 };
-    tar_add(&context,
-            &(struct tar_entry){ "Dockerfile", TAR_FILE, 0644, 0, 0, embedded_toolbox_size },
-            embedded_toolbox);
+    tar_add(&context, &(struct tar_entry){ "Dockerfile", TAR_FILE, 0644, 0, 0, strlen(dockerfile) },
+            dockerfile);
     tar_finish(&context);
-    auto_free char *login = registry_auth_header(policy->toolbox_base, true);
-    join_or_start(images, slot, name,
+    auto_free char *login = registry_auth_header(base, true);
+    join_or_start(images, slot, image,
                   (struct docker_request){ .path = path.data, .tar = &context, .header = login },
                   done, owner);
 }
 
-void images_begin(struct images *images, const char *name, bool is_toolbox) {
-    json_object *failure = json_get(images->failures, name);
+void images_fetch(struct images *images, struct op **slot, const struct image *image, bool afresh,
+                  op_done *done, void *owner) {
+    if (image->kind == IMAGE_PULLED)
+        pull(images, slot, image, done, owner);
+    else
+        build(images, slot, image, afresh, done, owner);
+}
+
+void images_begin(struct images *images, const struct image *image) {
+    json_object *failure = json_get(images->failures, image->name);
     struct op *waiting = NULL;
     if (failure && timer_now() - json_get_number(failure, "at") < RETRY_AFTER)
         return;
-    if (is_toolbox)
-        images_build_toolbox(images, &waiting, false, NULL, NULL);
-    else
-        images_pull(images, &waiting, name, NULL, NULL);
+    images_fetch(images, &waiting, image, false, NULL, NULL);
     op_cancel(&waiting);
 }
 
@@ -252,7 +274,7 @@ char *images_progress(const struct images *images, const char *name) {
         return NULL;
     struct buf text = { 0 };
     buf_format(&text, "%s %s, for %.0f s so far",
-               fetch->is_build ? "building the toolbox" : "pulling", name,
+               fetch->kind == IMAGE_PULLED ? "pulling" : activities[fetch->kind], name,
                timer_now() - fetch->began);
     if (downloaded(fetch))
         buf_format(&text, "; %s downloaded", units_format_size(downloaded(fetch)).text);
@@ -263,50 +285,4 @@ char *images_progress(const struct images *images, const char *name) {
 
 const char *images_failure(const struct images *images, const char *name) {
     return json_get_text(json_get(images->failures, name), "text");
-}
-
-struct ensure {
-    struct op op;
-    struct op *step;
-    struct images *images;
-    char *name;
-    bool is_toolbox;
-    op_done *done;
-    void *owner;
-};
-
-static void ensure_free(struct op *op) {
-    struct ensure *ensure = CONTAINER_OF(op, struct ensure, op);
-    op_cancel(&ensure->step);
-    free(ensure->name);
-    free(ensure);
-}
-
-static void ensure_end(void *owner, const struct error *err) {
-    struct ensure *ensure = owner;
-    op_end(&ensure->op);
-    ensure->done(ensure->owner, err);
-    op_free(&ensure->op);
-}
-
-static void on_inspected(void *owner, const struct docker_reply *reply, const struct error *err) {
-    struct ensure *ensure = owner;
-    if (!err || err->kind != ERR_NOT_FOUND)
-        ensure_end(ensure, err);
-    else if (ensure->is_toolbox)
-        images_build_toolbox(ensure->images, &ensure->step, false, ensure_end, ensure);
-    else
-        images_pull(ensure->images, &ensure->step, ensure->name, ensure_end, ensure);
-}
-
-void images_ensure(struct images *images, struct op **slot, const char *name, bool is_toolbox,
-                   op_done *done, void *owner) {
-    struct ensure *ensure = xalloc(sizeof *ensure);
-    *ensure = (struct ensure){ .images = images,
-                               .name = xstrdup(name),
-                               .is_toolbox = is_toolbox,
-                               .done = done,
-                               .owner = owner };
-    op_begin(&ensure->op, slot, ensure_free);
-    docker_inspect_image(images->docker, &ensure->step, name, on_inspected, ensure);
 }

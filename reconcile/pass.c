@@ -6,9 +6,12 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "reconcile/image_search.h"
 #include "reconcile/images.h"
 #include "reconcile/plan/platform.h"
 #include "reconcile/steps.h"
+#include "reconcile/vm_report.h"
+#include "wire/vm.h"
 
 enum { MAX_WRITES = 24, MAX_ERRORS = 3, MAX_WAITS = 40 };
 static const double PAUSE = 0.05, DEFERENCE = 2;
@@ -44,6 +47,7 @@ struct pass {
     double step_began, defer_until;
     int writes, errors, waits;
     struct error last_error;
+    struct error guest_error;
 };
 
 static void pass_free(struct op *op) {
@@ -92,8 +96,7 @@ static void on_image(void *owner, const struct error *err) {
 }
 
 static void wait_for_image(struct pass *pass) {
-    images_ensure(pass->site->images, &pass->step, pass->blueprint->spec.image,
-                  pass->blueprint->is_toolbox, on_image, pass);
+    image_ensure(pass->site, &pass->step, blueprint_image(pass->blueprint), on_image, pass);
     if (pass->request.parked)
         pass->request.parked(pass->request.owner);
 }
@@ -190,6 +193,8 @@ static void write_step(struct pass *pass) {
 
 static void back_off(struct pass *pass) {
     struct error err = pass->last_error;
+    if (!err.kind)
+        err = pass->guest_error;
     if (platform_check_architecture(docker_info(pass->site->docker), &err) == 0 && !err.kind)
         error_format(&err, ERR_UNAVAILABLE,
                      "the sandbox keeps exiting at once, with code %d. Check its image, and that "
@@ -298,6 +303,38 @@ static bool needs_blueprint(const struct pass *pass) {
            (pass->request.needs_blueprint && observed_wants_sandbox(&pass->observation.seen));
 }
 
+static void gather_and_act(struct pass *pass) {
+    if (!pass->blueprint && needs_blueprint(pass))
+        gather_start(pass->site, &pass->step, pass->observation.app, pass->request.role,
+                     on_gathered, pass);
+    else
+        act(pass);
+}
+
+// The next start takes the report with it.
+static bool has_unreported_failure(const struct pass *pass) {
+    const struct observed *seen = &pass->observation.seen;
+    int code = container_exit_code(pass->observation.sandbox);
+    return seen->sandbox == STATE_EXITED && !seen->name_is_taken &&
+           (code == VM_EXIT_NO_BOOT || code == VM_EXIT_GUEST_FAILED) &&
+           pass->request.history->reported_exit != seen->sandbox_started;
+}
+
+static void on_vm_report(void *owner, const struct vm_report *report) {
+    struct pass *pass = owner;
+    pass->request.history->reported_exit = pass->observation.seen.sandbox_started;
+    if (report->failure) {
+        log_warn("guest failed", "app", pass->app_name, "sandbox",
+                 sandbox_name(pass->app_id, pass->request.role).text, "reason", report->failure,
+                 "console", report->console);
+        error_format(
+            &pass->guest_error, ERR_UNAVAILABLE,
+            "its virtual machine keeps failing: %.300s. The log has the end of its console",
+            report->failure);
+    }
+    gather_and_act(pass);
+}
+
 static void on_observed(void *owner, const struct observation *observation,
                         const struct error *err) {
     struct pass *pass = owner;
@@ -318,11 +355,10 @@ static void on_observed(void *owner, const struct observation *observation,
     history_note(history, &observation->seen);
     pass->decision = decide(&observation->seen, history);
     apply_goal(pass);
-    if (!pass->blueprint && needs_blueprint(pass))
-        gather_start(pass->site, &pass->step, observation->app, pass->request.role, on_gathered,
-                     pass);
+    if (has_unreported_failure(pass))
+        vm_report_read(pass->site->docker, &pass->step, observation->sandbox, on_vm_report, pass);
     else
-        act(pass);
+        gather_and_act(pass);
 }
 
 static void observe_again(void *owner) {

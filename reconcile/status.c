@@ -1,6 +1,9 @@
 #include "reconcile/status.h"
+#include "reconcile/image_search.h"
 #include "reconcile/images.h"
 #include "reconcile/plan/platform.h"
+#include "reconcile/vm_report.h"
+#include "wire/vm.h"
 
 struct query {
     struct op op;
@@ -55,6 +58,21 @@ static json_object *describe_mounts(const struct mounts *mounts) {
     return list;
 }
 
+// A machine's container has other values than its guest.
+static void describe_isolation(json_object *status, const struct spec *spec, json_object *sandbox) {
+    json_object *limits = json_get(status, "limits");
+    bool is_vm = sandbox ? vm_is_hosted_by(sandbox) : spec->is_vm;
+    json_set_text(status, "isolation", is_vm ? "vm" : "container");
+    if (!is_vm)
+        return;
+    const char *disk = vm_option(sandbox, VM_OPTION_DISK),
+               *pids = vm_option(sandbox, VM_OPTION_PIDS);
+    json_set_int(limits, "disk_bytes", disk ? strtoll(disk, NULL, 10) : spec->disk);
+    json_set_int(limits, "pids", pids ? strtoll(pids, NULL, 10) : spec->pids);
+    json_set_text(status, "image", vm_option(sandbox, VM_OPTION_IMAGE));
+    json_set_text(status, "user", vm_option(sandbox, VM_OPTION_USER));
+}
+
 // An existing sandbox shows what it was made with, which settings may have moved on from.
 static void describe(json_object *status, struct blueprint *blueprint, json_object *sandbox) {
     const struct spec *spec = &blueprint->spec;
@@ -74,19 +92,20 @@ static void describe(json_object *status, struct blueprint *blueprint, json_obje
                   json_get_text_or(json_get(sandbox, "Config"), "User", spec->user));
     json_set_text(status, "profile", spec->locked ? "locked" : "debug");
     json_set_text(status, "network", spec->no_network ? "none" : "app");
+    describe_isolation(status, spec, sandbox);
     json_set_bool(
         status, "outdated",
         sandbox && !text_is(json_get_text(container_labels(sandbox), LABEL_SPEC), blueprint->hash));
-    mounts_confirm(&blueprint->mounts, sandbox);
+    blueprint_confirm(blueprint, sandbox);
     json_set(status, "mounts", describe_mounts(&blueprint->mounts));
 }
 
 // Another process may be fetching it too, but has no way to tell us how that goes.
-static void report_missing_image(struct query *query) {
+static void report_missing_image(struct query *query, const struct image *image) {
     const struct site *site = query->site;
-    const char *name = query->blueprint->spec.image;
+    const char *name = image->name;
     if (site->fetches_for_status)
-        images_begin(site->images, name, query->blueprint->is_toolbox);
+        images_begin(site->images, image);
     auto_free char *progress = images_progress(site->images, name);
     auto_free char *missing = xformat("image %s is not on the host yet%s%s", name,
                                       progress ? "; " : "", progress ? progress : "");
@@ -95,15 +114,33 @@ static void report_missing_image(struct query *query) {
     query_conclude(query, failure ? "error" : "pending", failure ? failure : missing);
 }
 
-static void on_image(void *owner, const struct docker_reply *reply, const struct error *err) {
+static void on_image(void *owner, const struct image *image, json_object *inspected,
+                     const struct error *err) {
     struct query *query = owner;
     if (err && err->kind == ERR_NOT_FOUND)
-        report_missing_image(query);
+        report_missing_image(query, image);
     else if (query->failure)
         query_conclude(query, "error", query->failure);
     else
         query_conclude(query, "pending",
                        "the controller, or the first call that needs it, makes the sandbox");
+}
+
+static void add_warning(json_object *status, const char *warning) {
+    const char *earlier = json_get_text(status, "warning");
+    json_set_format(status, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "; " : "",
+                    warning);
+}
+
+static void on_vm_report(void *owner, const struct vm_report *report) {
+    struct query *query = owner;
+    json_set_text(query->status, "accelerator", report->accelerator);
+    if (report->why_no_kvm) {
+        auto_free char *warning = xformat("the machine is emulated, since %s", report->why_no_kvm);
+        add_warning(query->status, warning);
+    }
+    query_conclude(query, report->has_booted ? "running" : "booting",
+                   report->has_booted ? "" : "its virtual machine is booting; calls wait for that");
 }
 
 static void judge(struct query *query) {
@@ -125,6 +162,9 @@ static void judge(struct query *query) {
                        seen->app != STATE_CREATED ? reason
                        : code ? "the app failed to start; sandbox_inspect_app has its error"
                               : "the app has not been started");
+    } else if (next == STEP_NONE && vm_is_hosted_by(query->observation.sandbox)) {
+        vm_report_read(query->site->docker, &query->step, query->observation.sandbox, on_vm_report,
+                       query);
     } else if (next == STEP_NONE) {
         query_conclude(query, "running", "");
     } else if (platform_check_architecture(docker_info(query->site->docker), &foreign) < 0) {
@@ -135,8 +175,7 @@ static void judge(struct query *query) {
         query_conclude(query, "pending",
                        "the controller, or the first call that needs it, starts the sandbox");
     } else {
-        docker_inspect_image(query->site->docker, &query->step, query->blueprint->spec.image,
-                             on_image, query);
+        image_find(query->site, &query->step, blueprint_image(query->blueprint), on_image, query);
     }
 }
 
@@ -155,7 +194,8 @@ static void on_debugger(void *owner, const struct docker_reply *reply, const str
 static void describe_undo(const struct query *query) {
     const struct blueprint *blueprint = query->blueprint;
     const char *why_not = blueprint_why_unrecorded(blueprint, true, false);
-    if (!why_not && !platform_can_record(docker_info(query->site->docker), blueprint->spec.runtime))
+    if (!why_not && !blueprint->spec.is_vm &&
+        !platform_can_record(docker_info(query->site->docker), blueprint->spec.runtime))
         why_not = "this kernel or runtime cannot record commands";
     json_object *undo = json_set_object(query->status, "undo");
     json_set_bool(undo, "files", !blueprint_why_unrecorded(blueprint, false, false));
@@ -163,15 +203,11 @@ static void describe_undo(const struct query *query) {
     json_set_text(undo, "reason", why_not);
 }
 
-static void add_warning(json_object *status, const char *warning) {
-    const char *earlier = json_get_text(status, "warning");
-    json_set_format(status, "warning", "%s%s%s", earlier ? earlier : "", earlier ? "; " : "",
-                    warning);
-}
-
 static void warn_of_platform(const struct query *query) {
     auto_free char *unenforced = platform_find_unenforced(docker_info(query->site->docker));
     json_set_text(json_get(query->status, "limits"), "not_enforced", unenforced);
+    if (query->blueprint->spec.disk && !query->blueprint->spec.is_vm)
+        add_warning(query->status, "label sandbox.disk has no effect without sandbox.isolation=vm");
     if (blueprint_exposes_network_files(query->observation.sandbox, query->observation.app))
         add_warning(query->status, "this Engine cannot bind the app's /etc/hosts, resolv.conf and "
                                    "hostname read-only, so commands can change them");

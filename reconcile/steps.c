@@ -2,6 +2,7 @@
 
 #include "docker/archive.h"
 #include "reconcile/app_user.h"
+#include "reconcile/image_search.h"
 #include "reconcile/payload.h"
 
 enum { STOP_SECONDS = 2 };
@@ -12,6 +13,7 @@ struct write {
     struct op *request;
     json_object *container; // the app of a create, and otherwise the sandbox
     json_object *image;
+    char *made_from;
     struct blueprint *blueprint;
     struct app_user user;
     size_t next_mount;
@@ -24,6 +26,7 @@ static void write_free(struct op *op) {
     op_cancel(&write->request);
     json_object_put(write->container);
     json_object_put(write->image);
+    free(write->made_from);
     blueprint_drop(write->blueprint);
     free(write);
 }
@@ -85,8 +88,8 @@ static void create(struct write *write) {
             return;
         }
     }
-    auto_json *body =
-        blueprint_request(write->blueprint, write->container, write->image, &write->user);
+    auto_json *body = blueprint_request(write->blueprint, write->container, write->image,
+                                        write->made_from, &write->user);
     docker_create(write->docker, &write->request, sandbox_name(app_id, write->blueprint->role).text,
                   body, on_created, write);
 }
@@ -100,13 +103,15 @@ static void create_as(void *owner, const struct app_user *user, const struct err
         create(write);
 }
 
-static void on_image(void *owner, const struct docker_reply *reply, const struct error *err) {
+static void on_image(void *owner, const struct image *image, json_object *inspected,
+                     const struct error *err) {
     struct write *write = owner;
     struct app_user numbered = { 0 };
     struct error not_numbers;
-    write->image = json_object_get(reply->json);
+    write->image = json_object_get(inspected);
+    write->made_from = xstrdup(image->name);
     if (err)
-        write_finish(write, reply, err);
+        write_finish(write, NULL, err);
     else if (account_parse(write->blueprint->spec.user, &numbered.account, &not_numbers) == 0)
         create_as(write, &numbered, NULL);
     else
@@ -117,7 +122,7 @@ void step_create(const struct site *site, struct op **slot, struct blueprint *bl
                  json_object *app, op_done *done, void *owner) {
     struct write *write = write_new(site, slot, app, done, owner);
     write->blueprint = blueprint_keep(blueprint);
-    docker_inspect_image(site->docker, &write->request, blueprint->spec.image, on_image, write);
+    image_find(site, &write->request, blueprint_image(blueprint), on_image, write);
 }
 
 // This 404 is also how the Engine says that a mount's source is gone, which is no lost race.

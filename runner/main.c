@@ -1,5 +1,6 @@
-// `runner serve [IDLE_SECONDS]` is a sandbox's first process. `runner link` is what a gateway
-// execs.
+// `runner serve [IDLE_SECONDS]` is a sandbox's first process, and `runner link` is what a gateway
+// execs. With a virtual machine, `runner machine` is the container's first process, `runner boot`
+// is the guest's, and that starts `runner guest` to serve the requests.
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
@@ -8,23 +9,31 @@
 #include <unistd.h>
 
 #include "runner/app/app.h"
+#include "runner/core/links.h"
 #include "runner/core/spool_news.h"
 #include "runner/jobs/disks.h"
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
-#include "runner/links.h"
 #include "runner/network.h"
 #include "runner/requests.h"
 #include "runner/tasks/changes.h"
 #include "runner/tasks/tasks.h"
 #include "runner/watch.h"
+#include "vm/guest/channels.h"
+#include "vm/guest/init.h"
+#include "vm/host/machine.h"
+#include "vm/host/route.h"
+#include "vm/layout.h"
+#include "vm/relay.h"
 #include "wire/paths.h"
+#include "wire/vm.h"
 
 enum { LONGEST_END_MS = 1500, AFTER_VISIT_MS = 50 };
 
 static int signals = -1;
 static bool is_stopping;
+static const struct link_handlers serving = { requests_greet, requests_handle, requests_drop_link };
 
 static void on_signal(void *unused) {
     struct signalfd_siginfo info[4];
@@ -37,6 +46,7 @@ static void on_signal(void *unused) {
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         jobs_note_reaped(pid, status);
         tasks_note_reaped(pid);
+        machine_note_reaped(pid, status);
     }
 }
 
@@ -73,47 +83,88 @@ static void reap_all(void) {
     }
 }
 
-static int serve(int64_t idle_ms) {
+static int complain(void) {
+    perror("sidebox runner");
+    return 1;
+}
+
+static bool must_end(void) {
+    return is_stopping || network_is_lost() || app_has_ended() || watch_has_fired();
+}
+
+static void await_events(void) {
+    network_turn();
+    app_turn();
+    watch_turn();
+    loop_watch(&signals, POLLIN, on_signal, NULL);
+    loop_wait();
+}
+
+static int serve(int64_t idle_ms, bool is_guest) {
     if (catch_signals() < 0 || jobs_open() < 0 ||
-        links_open((struct link_handlers){ requests_handle, requests_drop_link }) < 0) {
-        perror("sidebox runner");
-        return 1;
-    }
-    network_open();
+        (is_guest ? channels_open : links_open)(serving) < 0)
+        return complain();
+    if (!is_guest)
+        network_open();
     watch_open();
     if (changes_are_waiting())
         spool_news_note();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    while (!is_stopping && !network_is_lost() && !app_has_ended() && !watch_has_fired()) {
+    while (!must_end()) {
         disks_turn();
         jobs_turn();
         waits_turn();
         tasks_turn();
-        links_turn();
-        network_turn();
-        app_turn();
-        watch_turn();
+        (is_guest ? channels_turn : links_turn)();
         if (idle_ms > 0 && has_idled(watch_has_visited() ? AFTER_VISIT_MS : idle_ms))
             break;
-        loop_watch(&signals, POLLIN, on_signal, NULL);
-        loop_wait();
+        await_events();
     }
     // The kernel closes our end of each stdin before it kills the jobs, so they could see an end.
     if (app_pid())
         reap_all();
     else
         kill(-1, SIGKILL);
+    if (is_guest)
+        relay_say_goodbye();
     return 0;
 }
 
+// Gateways' connections wait in the socket's queue until the guest has booted.
+static int host_machine(char **options) {
+    if (catch_signals() < 0 || links_open(route_open(serving)) < 0)
+        return complain();
+    network_open();
+    watch_open();
+    machine_open(options);
+
+    while (!must_end() && !machine_has_ended()) {
+        disks_turn();
+        machine_turn();
+        tasks_turn();
+        route_turn();
+        if (machine_has_booted())
+            links_turn();
+        relay_turn();
+        await_events();
+    }
+    return machine_exit_status();
+}
+
 int main(int argc, char **argv) {
-    if (argc >= 2 && strcmp(argv[1], "link") == 0)
+    const char *command = argc >= 2 ? argv[1] : "";
+    if (strcmp(command, "link") == 0)
         return links_lend_stdio();
     // Anywhere else it would take over the real runner's socket. A debugger starts only once.
     app_open();
     bool is_first = app_pid() ? access(PATH_SOCKET, F_OK) < 0 : getpid() == 1;
-    if (argc >= 2 && strcmp(argv[1], "serve") == 0 && is_first)
-        return serve(argc > 2 ? strtoll(argv[2], NULL, 10) * 1000 : 0);
+    bool is_guest = strcmp(command, CHANNELS_COMMAND) == 0;
+    if (is_first && (is_guest || strcmp(command, "serve") == 0))
+        return serve(argc > 2 ? strtoll(argv[2], NULL, 10) * 1000 : 0, is_guest);
+    if (is_first && strcmp(command, VM_COMMAND) == 0)
+        return host_machine(argv + 2);
+    if (is_first && strcmp(command, VM_GUEST_COMMAND) == 0)
+        init_run();
     fputs("This is the first process of a sidebox sandbox; it is not run by hand.\n", stderr);
     return 2;
 }

@@ -92,6 +92,10 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     }
 }
 
+void requests_greet(struct backlog *outbox) {
+    features_write_hello(&outbox->bytes);
+}
+
 void requests_handle(struct sender sender, const struct wire_frame *frame) {
     struct problem problem;
     last_ms = loop_now_ms();

@@ -3,6 +3,7 @@
 
 #include "runner/core/reply.h"
 
+void requests_greet(struct backlog *outbox);
 void requests_handle(struct sender sender, const struct wire_frame *frame);
 
 // Forgets everything that refers to a link, which is about to be freed.

@@ -7,7 +7,7 @@ SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
 	RUNNER_CFLAGS='-O1 -s -fsanitize=undefined -fsanitize-undefined-trap-on-error'
 TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
 C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
-HEADERS := $(shell find $(FOLDERS) runner tests bench -name '*.h')
+HEADERS := $(shell find $(FOLDERS) runner vm tests bench -name '*.h')
 SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/fuzz/run
 BROWSER_SCRIPT = tests/integration/harness/browser.mjs
 NPM_BIN = console/node_modules/.bin
@@ -75,6 +75,7 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 
 $(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/loop core/procfs core/reply core/spool_news requests watch \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
+$(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,vm/relay vm/host/route runner/core/loop runner/core/reply)
 $(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/procfs \
 		tasks/file_read tasks/file_write)
 $(BUILD)/tests/fuzz/files: LDLIBS += -Wl,--wrap=lock_sandbox

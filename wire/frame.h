@@ -135,6 +135,13 @@ static inline void wire_append(struct wire_out *out, const void *data, size_t le
         memcpy(wire_extend(out, length), data, length);
 }
 
+// Removes the first `length` bytes.
+static inline void wire_drop(struct wire_out *out, size_t length) {
+    out->length -= length;
+    if (length)
+        memmove(out->data, out->data + length, out->length);
+}
+
 static inline void wire_free(struct wire_out *out) {
     free(out->data);
     *out = (struct wire_out){ 0 };

@@ -93,9 +93,9 @@ static void check_app(struct doctor *doctor, const char *id, const char *name) {
     const char *state = json_get_text(status, "state"),
                *reason = json_get_text_or(status, "reason", "");
     say(doctor,
-        text_is(state, "error")     ? FAILURE
-        : text_is(state, "pending") ? WARNING
-                                    : FINE,
+        text_is(state, "error")                              ? FAILURE
+        : text_is_one_of(state, WORDS("pending", "booting")) ? WARNING
+                                                             : FINE,
         "%s: sandbox %s%s%s", name, state, *reason ? ": " : "", reason);
     if (json_get_bool(status, "outdated"))
         say(doctor, NOTE,

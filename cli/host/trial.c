@@ -6,6 +6,7 @@
 #include "docker/containers.h"
 #include "gateway/sandbox/prepare.h"
 #include "gateway/sandbox/session.h"
+#include "reconcile/image_search.h"
 #include "reconcile/images.h"
 #include "reconcile/pass.h"
 
@@ -26,8 +27,8 @@ static json_object *describe_app(const char *image) {
 
 static int fetch_image(const struct site *site, const char *image, struct error *err) {
     struct outcome fetched = { 0 };
-    images_ensure(site->images, &fetched.op, image, !site->policy->image, engine_note_outcome,
-                  &fetched);
+    image_ensure(site, &fetched.op, (struct image_need){ image, !site->policy->image },
+                 engine_note_outcome, &fetched);
     return engine_await(&fetched, err);
 }
 

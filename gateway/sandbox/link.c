@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 
-enum { HELLO_SECONDS = 5, MAX_BACKLOG = 64 << 20 };
+enum { MAX_BACKLOG = 64 << 20 };
 
 struct link {
     struct op op;
@@ -15,6 +15,7 @@ struct link {
     uint32_t last_number;
     unsigned features;
     bool is_ready;
+    double hello_timeout;
 };
 
 struct request {
@@ -159,15 +160,16 @@ static void on_silence(void *owner) {
 
 static void on_opened(void *owner) {
     struct link *link = owner;
-    timer_start(&link->deadline, HELLO_SECONDS, on_silence, link);
+    timer_start(&link->deadline, link->hello_timeout, on_silence, link);
 }
 
 void link_open(const struct transport *transport, void *context, struct op **slot,
-               const char *container_id, const struct link_hooks *hooks) {
+               const char *container_id, double hello_timeout, const struct link_hooks *hooks) {
     struct link *link = xalloc(sizeof *link);
     op_begin(&link->op, slot, link_free);
     link->hooks = *hooks;
     link->transport = transport;
+    link->hello_timeout = hello_timeout;
     transport->open(context, &link->stream, container_id,
                     &(struct transport_hooks){ on_opened, on_received, on_closed, link });
 }

@@ -28,7 +28,7 @@ struct link_reply {
 typedef void link_done(void *owner, const struct link_reply *reply, const struct error *err);
 
 void link_open(const struct transport *transport, void *context, struct op **slot,
-               const char *container_id, const struct link_hooks *hooks);
+               const char *container_id, double hello_timeout, const struct link_hooks *hooks);
 
 // The rest take the operation in the slot, which may be empty.
 bool link_is_ready(struct op *link);

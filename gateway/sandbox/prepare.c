@@ -85,8 +85,8 @@ static void on_timeout(void *owner) {
     }
     struct error err;
     error_format(&err, ERR_UNAVAILABLE,
-                 "the %s is not ready yet; its image may be being pulled or built, which "
-                 "sandbox_status shows. Try again in a minute",
+                 "the %s is not ready yet; its image may be being pulled or built, or its virtual "
+                 "machine booting, which sandbox_status shows. Try again in a minute",
                  roles[prepare->session->role].noun);
     prepare_end(prepare, &err);
 }

@@ -7,7 +7,10 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "wire/features.h"
+#include "wire/vm.h"
 
+// A machine's host gives up on a guest by itself, and can say why.
+enum { HELLO_SECONDS = 5, VM_HELLO_SECONDS = VM_KVM_BOOT_SECONDS + VM_BOOT_SECONDS + 30 };
 enum { STRIKES_BEFORE_RESTART = 4, MAX_OWED_BYTES = 16384 };
 static const double IDLE_SECONDS = 600, LIVENESS_SECONDS = 2, ANSWER_GRACE = 5, PAUSE = 0.05,
                     HOPELESS_SECONDS = 30;
@@ -173,8 +176,8 @@ static void link_to(struct session *session, json_object *container, struct blue
     blueprint_drop(session->blueprint);
     session->blueprint = blueprint_keep(blueprint);
     if (!roles[session->role].joins_processes)
-        mounts_confirm(&blueprint->mounts, container);
-    session->account = account_of_sandbox(container);
+        blueprint_confirm(blueprint, container);
+    session->account = blueprint_account_in(container);
     const char *home = account_find_home(container);
     snprintf(session->home, sizeof session->home, "%s", home ? home : "/root");
 
@@ -195,6 +198,7 @@ static void link_to(struct session *session, json_object *container, struct blue
     memcpy(session->run, run.hex, sizeof session->run - 1);
     link_open(&transport_exec, session->sessions->site->docker, &session->link,
               container_id(container),
+              vm_is_hosted_by(container) ? VM_HELLO_SECONDS : HELLO_SECONDS,
               &(struct link_hooks){ on_link_ready, check_liveness, on_link_closed, session });
 }
 

@@ -10,6 +10,7 @@ static const char *narrowing_label(const struct spec *spec) {
     return !spec->operate                ? "operate=false"
            : spec->locked                ? "profile=locked"
            : spec->runtime               ? "runtime"
+           : spec->is_vm                 ? "isolation=vm"
            : spec->volumes != VOLUMES_RW ? "volumes"
            : spec->no_network            ? "network=none"
            : !text_is(spec->user, "0:0") ? "user"
@@ -119,6 +120,6 @@ char *access_why_no_debugger(json_object *app, const struct policy *policy) {
 bool access_allows_visitor(json_object *app, const struct spec *spec, const struct policy *policy) {
     auto_free char *why_not = access_why_no_debugger(app, policy);
     // With SYS_PTRACE or SYS_ADMIN, a job could take the runner's pidfd and reach into the app.
-    return !why_not && !spec->no_network && !spec->capabilities.count &&
+    return !why_not && !spec->no_network && (spec->is_vm || !spec->capabilities.count) &&
            !text_is(json_get_text(json_get(app, "HostConfig"), "PidMode"), "host");
 }

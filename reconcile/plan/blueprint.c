@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "reconcile/plan/access.h"
 #include "wire/paths.h"
+#include "wire/vm.h"
 
 enum { CPU_PERIOD = 100000, VISITOR_IDLE_SECONDS = 10 };
 
@@ -92,9 +93,9 @@ static void share_selinux_level(json_object *host, json_object *app) {
         level = strchr(level, ':') ? strchr(level, ':') + 1 : NULL;
     if (!level)
         return;
-    json_object *options = json_get(host, "SecurityOpt");
+
     auto_free char *option = xformat("label=level:%s", level);
-    json_push_text(options ? options : json_set_array(host, "SecurityOpt"), option);
+    json_push_text(json_ensure_array(host, "SecurityOpt"), option);
 }
 
 static void set_host_config(json_object *host, const struct blueprint *blueprint,
@@ -159,15 +160,20 @@ static json_object *outline(const struct blueprint *blueprint, json_object *app)
     for (size_t i = 0; i < spec->env.count; i++)
         json_push_text(env, spec->env.items[i]);
     set_host_config(json_set_object(body, "HostConfig"), blueprint, app);
+    if (spec->is_vm)
+        vm_adapt_outline(body, spec,
+                         roles[blueprint->role].is_on_demand ? blueprint->idle_limit : 0,
+                         &blueprint->kvm);
     return body;
 }
 
 json_object *blueprint_request(const struct blueprint *blueprint, json_object *app,
-                               json_object *image, const struct app_user *user) {
+                               json_object *image, const char *made_from,
+                               const struct app_user *user) {
     json_object *body = outline(blueprint, app);
     auto_free char *account = account_format(user->account);
     json_set_text(body, "User", account);
-    json_object *groups = json_set_array(json_get(body, "HostConfig"), "GroupAdd");
+    json_object *groups = json_ensure_array(json_get(body, "HostConfig"), "GroupAdd");
     for (size_t i = 0; i < user->group_count; i++)
         json_push_text(groups, units_format_count(user->groups[i]).text);
     json_object *labels = json_set_object(body, "Labels");
@@ -180,12 +186,21 @@ json_object *blueprint_request(const struct blueprint *blueprint, json_object *a
     json_set_text(labels, LABEL_INCLUDED, blueprint->is_included ? "true" : "");
     json_set_text(labels, "sandbox.enabled", "false");
     json_set_text(labels, "com.centurylinklabs.watchtower.enable", "false");
+    if (blueprint->spec.is_vm)
+        vm_adapt_request(body, made_from, image, user);
     return body;
+}
+
+struct image_need blueprint_image(const struct blueprint *blueprint) {
+    return (struct image_need){ blueprint->spec.image, blueprint->is_toolbox,
+                                blueprint->spec.is_vm };
 }
 
 static void strip_for_visit(struct blueprint *blueprint) {
     blueprint->idle_limit = VISITOR_IDLE_SECONDS;
     blueprint->spec.locked = true;
+    blueprint->spec.is_vm = false;
+    strings_free(&blueprint->spec.capabilities);
     xreplace(&blueprint->spec.user, xstrdup(LABELS_LOCKED_USER));
     strings_free(&blueprint->spec.env);
 }
@@ -216,6 +231,7 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .app_started = container_time(facts->app, "StartedAt"),
         .is_included = !labels_opt_in(container_labels(facts->app), false),
         .idle_limit = joins_processes ? policy->debugger_idle : policy->rescue_idle,
+        .kvm = { .is_allowed = policy_allows(policy, "kvm"), .group = policy->kvm_group },
         .app = joins_processes ? json_object_get(facts->app) : NULL,
         .configured = keep_configured(facts->app),
     };
@@ -236,6 +252,18 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
     return blueprint;
 }
 
+void blueprint_confirm(struct blueprint *blueprint, json_object *sandbox) {
+    mounts_confirm(&blueprint->mounts, sandbox, vm_is_hosted_by(sandbox) ? VM_PATH_SHARED : "");
+}
+
+struct account blueprint_account_in(json_object *sandbox) {
+    struct account account = account_of_sandbox(sandbox);
+    struct error ignored;
+    if (vm_option(sandbox, VM_OPTION_USER))
+        account_parse(vm_option(sandbox, VM_OPTION_USER), &account, &ignored);
+    return account;
+}
+
 bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint) {
     for (size_t i = 0; i < COUNT(network_files) && !blueprint->lacks_data_root; i++) {
         auto_free char *ending =
@@ -245,10 +273,14 @@ bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const
             return true;
         }
     }
+    if (!blueprint->kvm.is_missing && text_ends(complaint, "does not exist: " VM_PATH_KVM))
+        return blueprint->kvm.is_missing = true;
     return mounts_withhold_missing(&blueprint->mounts, complaint);
 }
 
 bool blueprint_exposes_network_files(json_object *sandbox, json_object *app) {
+    if (vm_is_hosted_by(sandbox))
+        return false;
     json_each (mount, json_get(json_get(sandbox, "HostConfig"), "Mounts"))
         if (text_is(json_get_text(mount, "Target"), "/etc/hostname"))
             return false;

@@ -4,6 +4,7 @@
 #include "base/crypto.h"
 #include "reconcile/plan/account.h"
 #include "reconcile/plan/mounts.h"
+#include "reconcile/plan/vm.h"
 
 struct blueprint {
     unsigned references;
@@ -17,6 +18,7 @@ struct blueprint {
     int stop_signal;      // the app's
     int64_t app_started;
     double idle_limit;
+    struct vm_kvm kvm;
     char hash[17];
     char *app_name;
     bool is_task;                       // of Swarm
@@ -32,9 +34,23 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
 struct blueprint *blueprint_keep(struct blueprint *blueprint);
 void blueprint_drop(struct blueprint *blueprint); // both accept NULL
 
+// The image that a sandbox runs in, and whether a VM image must be built around it.
+struct image_need {
+    const char *name;
+    bool is_toolbox, is_for_vm;
+};
+struct image_need blueprint_image(const struct blueprint *blueprint);
+
 // The body of the create request. `image` is inspected: the sandbox would inherit its labels.
+// `made_from` names that image, or else the VM image.
 json_object *blueprint_request(const struct blueprint *blueprint, json_object *app,
-                               json_object *image, const struct app_user *user);
+                               json_object *image, const char *made_from,
+                               const struct app_user *user);
+
+// What an existing sandbox has, whose settings may have been others: the first withholds the
+// mounts that it lacks, and the second gives the user of its commands.
+void blueprint_confirm(struct blueprint *blueprint, json_object *sandbox);
+struct account blueprint_account_in(json_object *sandbox);
 
 // Leaves out the bind that the Engine's complaint is about. Returns whether there was one.
 bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint);

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "wire/vm.h"
 
 static const int64_t QUICK_EXIT = 5 * NANOSECONDS;
 
@@ -20,6 +21,7 @@ struct observed observed_of(const struct policy *policy, const char *app_id, jso
         .app_is_over = container_is_finished_task(app) || !(is_app || is_included),
         .name_is_taken = sandbox && !text_is(served, app_id),
         .sandbox_left = container_exit_code(sandbox) == 0,
+        .guest_never_booted = container_exit_code(sandbox) == VM_EXIT_NO_BOOT,
         .app_started = container_time(app, "StartedAt"),
         .sandbox_started = container_time(sandbox, "StartedAt"),
         .sandbox_finished = container_time(sandbox, "FinishedAt"),
@@ -42,7 +44,8 @@ void history_note(struct history *history, const struct observed *seen) {
     history->join_raced_app &= is_up;
     if (!seen->sandbox_started || seen->sandbox_started == history->counted_exit)
         return;
-    if ((is_up ? seen->now : seen->sandbox_finished) - seen->sandbox_started >= QUICK_EXIT) {
+    if ((is_up ? seen->now : seen->sandbox_finished) - seen->sandbox_started >= QUICK_EXIT &&
+        !seen->guest_never_booted) {
         history->failures = 0;
         history->replaced = false;
     } else if (seen->sandbox == STATE_EXITED && state_is_up(seen->app) && !began_before_app(seen)) {

@@ -10,15 +10,17 @@ struct observed {
     bool app_is_over;   // a finished Swarm task, or a container that did not opt in
     bool name_is_taken; // by a container that is not ours
     bool sandbox_left;  // its runner chose to exit, as it does when it loses its address
+    bool guest_never_booted;
     int64_t app_started, sandbox_started, sandbox_finished;
     int64_t now; // on the Engine's clock, and up to a second behind it
 };
 
 // What one writer remembers of one app between passes. All zeroes is no memory, which is safe.
 struct history {
-    int64_t app_started;  // the run of the app that the rest is about
-    int64_t counted_exit; // the start of the sandbox whose exit is already accounted for
-    int failures;         // starts that failed or soon ended, in a row
+    int64_t app_started;   // the run of the app that the rest is about
+    int64_t counted_exit;  // the start of the sandbox whose exit is already accounted for
+    int64_t reported_exit; // and that of the one whose guest's failure is in the log
+    int failures;          // starts that failed or soon ended, in a row
     bool replaced;
     bool join_raced_app; // the app restarted while we were starting the sandbox
     bool was_running;

@@ -12,5 +12,6 @@
 
 embed embedded_runner, RUNNER_PATH
 embed embedded_toolbox, toolbox/Dockerfile
+embed embedded_vm, vm/Dockerfile
 
 .section .note.GNU-stack, "", %progbits

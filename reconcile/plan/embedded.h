@@ -3,5 +3,5 @@
 
 #include <stddef.h>
 
-extern const char embedded_runner[], embedded_toolbox[];
-extern const unsigned embedded_runner_size, embedded_toolbox_size;
+extern const char embedded_runner[], embedded_toolbox[], embedded_vm[];
+extern const unsigned embedded_runner_size, embedded_toolbox_size, embedded_vm_size;

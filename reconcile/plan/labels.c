@@ -6,6 +6,7 @@
 #include "reconcile/plan/account.h"
 #include "reconcile/plan/capability.h"
 #include "reconcile/plan/near_miss.h"
+#include "wire/vm.h"
 
 #define PREFIX "sandbox."
 
@@ -34,6 +35,20 @@ static int parse_network(const char *text, void *field, struct error *err) {
 
 static int parse_profile(const char *text, void *field, struct error *err) {
     return parse_either(text, WORDS("debug", "locked"), field, err);
+}
+
+static int parse_isolation(const char *text, void *field, struct error *err) {
+    return parse_either(text, WORDS("container", "vm"), field, err);
+}
+
+static int parse_disk(const char *text, void *field, struct error *err) {
+    int64_t *bytes = field;
+    if (units_parse_size(text, bytes, err) < 0)
+        return -1;
+    if (*bytes < 32 << 20 || *bytes > INT64_C(1) << 40)
+        return error_set(err, ERR_INVALID, "'%.80s' is not between 32m and 1024g; write it like 4g",
+                         text);
+    return 0;
 }
 
 static int parse_user(const char *text, void *field, struct error *err) {
@@ -138,6 +153,11 @@ const struct label labels_table[] = {
       "`locked`: user 65534, no network, volumes `ro` or `none`, no secrets, no capabilities, no "
       "new privileges",
       parse_profile, AT(locked), any_value, no_allow },
+    { "isolation", "`container`",
+      "`vm` runs commands in a [virtual machine](vm.md), under a kernel of their own",
+      parse_isolation, AT(is_vm), any_value, no_allow },
+    { "disk", "`4g`", "Size of a virtual machine's disk", parse_disk, AT(disk), any_value,
+      no_allow },
     { "runtime", "the Engine's",
       "An OCI runtime such as `runsc`. Needs `sandbox.network=none` and `--allow runtime:NAME`",
       parse_runtime, AT(runtime), any_value, allow_runtime },
@@ -273,6 +293,20 @@ int label_check(const struct label *label, const char *value, const struct spec 
     return 0;
 }
 
+static int complete_vm(struct spec *spec, struct error *err) {
+    if (spec->runtime)
+        return error_set(err, ERR_INVALID,
+                         "label " PREFIX "runtime conflicts with " PREFIX
+                         "isolation=vm; remove one of them");
+    if (spec->memory < VM_LEAST_MEMORY)
+        return error_set(err, ERR_INVALID,
+                         "label " PREFIX "isolation=vm needs %dm of memory or more, since QEMU and "
+                         "a kernel count too; raise " PREFIX "memory",
+                         VM_LEAST_MEMORY >> 20);
+    spec->disk = spec->disk ? spec->disk : INT64_C(4) << 30;
+    return 0;
+}
+
 static int enforce(struct spec *spec, json_object *given, const struct policy *policy,
                    struct error *err) {
     for (const struct label *label = labels_table; label->name; label++) {
@@ -283,6 +317,8 @@ static int enforce(struct spec *spec, json_object *given, const struct policy *p
             label->parse(label->locked_default, (char *)spec + label->offset, err) < 0)
             return -1;
     }
+    if (spec->is_vm)
+        return complete_vm(spec, err);
     if (spec->runtime && !spec->no_network)
         return error_set(err, ERR_INVALID,
                          "label " PREFIX "runtime needs " PREFIX

@@ -12,11 +12,11 @@ extern const char *const volumes_names[];
 
 struct spec {
     char *image; // NULL for the toolbox
-    int64_t memory, pids;
+    int64_t memory, pids, disk;
     double cpus, timeout;
     enum volumes volumes;
     enum undo undo;
-    bool no_network, locked, secrets, operate;
+    bool no_network, locked, secrets, operate, is_vm;
     char *user;    // "app" or "uid:gid"
     char *runtime; // NULL for the Engine's
     struct strings env, capabilities;

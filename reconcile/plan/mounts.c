@@ -269,12 +269,13 @@ static json_object *mounted_over(json_object *sandbox, const char *path) {
     return innermost;
 }
 
-static bool sandbox_has(json_object *sandbox, const struct mount *mount) {
-    json_object *mounted = mounted_over(sandbox, mount->target);
+static bool sandbox_has(json_object *sandbox, const char *prefix, const struct mount *mount) {
+    auto_free char *target = xformat("%s%s", prefix, mount->target);
+    json_object *mounted = mounted_over(sandbox, target);
     bool is_cover = text_is(json_get_text(mounted, "Type"), "tmpfs") ||
                     text_is(json_get_text(mounted, "Source"), "/dev/null");
     return mounted && !is_cover &&
-           (mount->is_indirect || text_is(json_get_text(mounted, "Destination"), mount->target));
+           (mount->is_indirect || text_is(json_get_text(mounted, "Destination"), target));
 }
 
 static void withhold(struct mount *mount, const char *reason) {
@@ -287,10 +288,10 @@ static void withhold(struct mount *mount, const char *reason) {
                         : reason;
 }
 
-void mounts_confirm(struct mounts *mounts, json_object *sandbox) {
+void mounts_confirm(struct mounts *mounts, json_object *sandbox, const char *prefix) {
     for (size_t i = 0; sandbox && i < mounts->count; i++) {
         struct mount *mount = &mounts->items[i];
-        if (mount->target && !sandbox_has(sandbox, mount))
+        if (mount->target && !sandbox_has(sandbox, prefix, mount))
             withhold(mount, "when this sandbox was made, its source was missing or the settings "
                             "differed; try sandbox_reset");
     }

@@ -46,7 +46,8 @@ struct mount_facts {
 void mounts_plan(struct mounts *mounts, const struct mount_facts *facts);
 
 // Withholds what an existing sandbox, made with other settings, does not have.
-void mounts_confirm(struct mounts *mounts, json_object *sandbox);
+// `prefix` is what its container has before each target.
+void mounts_confirm(struct mounts *mounts, json_object *sandbox, const char *prefix);
 
 // Withholds the mounts whose source ends `complaint`, and returns whether there were any.
 bool mounts_withhold_missing(struct mounts *mounts, const char *complaint);

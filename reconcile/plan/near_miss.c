@@ -5,15 +5,16 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define NARROWING "volumes", "network", "user", "profile", "runtime", "operate"
+#define NARROWING "volumes", "network", "user", "profile", "runtime", "operate", "isolation"
 
 // Other words for the same thing, as a label's name or as its value.
 static const struct {
     const char *word, *meant;
 } synonyms[] = {
-    { "ro", "volumes" },        { "readonly", "volumes" }, { "read-only", "volumes" },
-    { "read_only", "volumes" }, { "mounts", "volumes" },   { "net", "network" },
-    { "uid", "user" },          { "locked", "profile" },   { "vm", "runtime" },
+    { "ro", "volumes" },        { "readonly", "volumes" },  { "read-only", "volumes" },
+    { "read_only", "volumes" }, { "mounts", "volumes" },    { "net", "network" },
+    { "uid", "user" },          { "locked", "profile" },    { "vm", "isolation" },
+    { "qemu", "isolation" },    { "isolate", "isolation" },
 };
 
 static bool is_like_our_prefix(const char *word) {

@@ -51,6 +51,16 @@ int platform_check_architecture(json_object *info, struct error *err) {
     return 0;
 }
 
+int platform_check_vm(json_object *info, struct error *err) {
+    const char *theirs = json_get_text_or(info, "Architecture", "x86_64");
+    if (text_is(theirs, "x86_64"))
+        return 0;
+    return error_set(err, ERR_INVALID,
+                     "sandbox.isolation=vm needs an x86-64 host, and the Engine's is %.20s. For a "
+                     "kernel of its own there, use sandbox.runtime with gVisor or Kata instead",
+                     theirs);
+}
+
 // Such an Engine keeps its data in a folder named UID.GID.
 int64_t platform_root_uid(json_object *info) {
     return platform_has(info, "userns")

@@ -13,6 +13,9 @@ char *platform_find_unenforced(json_object *info);
 // Fails if the runner in this program was built for another processor.
 int platform_check_architecture(json_object *info, struct error *err);
 
+// Fails unless the Engine's host can run a sandbox with sandbox.isolation=vm.
+int platform_check_vm(json_object *info, struct error *err);
+
 // The ID that the host gives to a container's root, which is 0 without userns-remap.
 int64_t platform_root_uid(json_object *info);
 

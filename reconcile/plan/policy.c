@@ -53,11 +53,10 @@ int policy_check_allow(struct policy *policy, struct error *err) {
         if (text_is(kind, "cap") && !(name = capability_name(name, err)))
             return error_wrap(err, "--allow");
         if (!text_is_one_of(kind, *name ? WORDS("cap", "runtime")
-                                        : WORDS("secrets", "host-network", "host-reach")))
+                                        : WORDS("secrets", "host-network", "host-reach", "kvm")))
             return error_set(err, ERR_INVALID,
                              "--allow: '%.80s' is not known; list secrets, host-network, "
-                             "host-reach, cap:NAME or "
-                             "runtime:NAME",
+                             "host-reach, kvm, cap:NAME or runtime:NAME",
                              *item);
         xreplace(item, xformat("%s%s%s", kind, *name ? ":" : "", name));
     }

@@ -11,8 +11,9 @@ struct policy {
     char *image; // NULL for the toolbox
     int64_t memory, pids;
     double cpus;
-    char *toolbox_base, *build_network;
-    struct strings allow;   // "secrets", "host-network", "host-reach", "cap:NAME", "runtime:NAME"
+    char *toolbox_base, *vm_base, *build_network;
+    int64_t kvm_group;      // 0 for none
+    struct strings allow;   // as policy_check_allow spells them
     struct strings include; // patterns for the names of containers that need no label
     bool share_by_name, has_debugger;
     enum undo undo;

@@ -72,17 +72,18 @@ void loop_close_from(int first) {
             close(fd);
 }
 
-bool backlog_flush(struct backlog *backlog, int fd) {
-    if (!backlog_size(backlog))
-        return true;
-    struct wire_out *bytes = &backlog->bytes;
-    ssize_t wrote = write(fd, bytes->data + backlog->sent, backlog_size(backlog));
-    bool broken = wrote < 0 && errno != EAGAIN && errno != EINTR;
-    backlog->sent = broken ? bytes->length : backlog->sent + (wrote > 0 ? (size_t)wrote : 0);
+void backlog_drop(struct backlog *backlog, size_t length) {
+    backlog->sent += length;
     if (backlog->sent >= backlog_size(backlog)) {
-        bytes->length = backlog_size(backlog);
-        memmove(bytes->data, bytes->data + backlog->sent, bytes->length);
+        wire_drop(&backlog->bytes, backlog->sent);
         backlog->sent = 0;
     }
+}
+
+bool backlog_flush(struct backlog *backlog, int fd) {
+    struct wire_view waiting = backlog_view(backlog);
+    ssize_t wrote = waiting.length ? write(fd, waiting.data, waiting.length) : 0;
+    bool broken = wrote < 0 && errno != EAGAIN && errno != EINTR;
+    backlog_drop(backlog, broken ? waiting.length : wrote > 0 ? (size_t)wrote : 0);
     return !broken;
 }

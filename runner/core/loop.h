@@ -36,5 +36,13 @@ static inline size_t backlog_size(const struct backlog *backlog) {
     return backlog->bytes.length - backlog->sent;
 }
 
+static inline struct wire_view backlog_view(const struct backlog *backlog) {
+    return backlog_size(backlog)
+               ? (struct wire_view){ backlog->bytes.data + backlog->sent, backlog_size(backlog) }
+               : (struct wire_view){ 0 };
+}
+
+// Counts this many bytes as sent.
+void backlog_drop(struct backlog *backlog, size_t length);
 // Writes what fits. Returns false, and drops the rest, if the reader is gone.
 bool backlog_flush(struct backlog *backlog, int fd);

@@ -24,6 +24,7 @@ enum {
     FASTEST_BYTES_PER_MS = 4 << 20,
     REACTION_MS = 10, // that we may need to be scheduled, and to kill
     LONGEST_PAUSE_MS = 500,
+    MACHINE_GRACE_MS = 1000, // for a guest to take back a copy that did not fit
 };
 
 // A writable mount. Several may lie on one real disk.
@@ -32,15 +33,21 @@ static struct disk {
     int64_t free, floor;
     int64_t lost; // since the last look, if it is now below its floor
     int fd;
-    bool is_in_memory;
+    bool is_in_memory; // or shared into a guest: either way, writes do not count as storage
 } disks[MAX_DISKS];
 static size_t disk_count;
 static int64_t looked_at_ms, next_look_ms;
+static struct {
+    pid_t pid;
+    struct disk_use use;
+    const struct disk *drained; // by it, when its grace began
+    int64_t grace_ends_ms;
+} machine;
 
 // Asking a file system of the network for its free space could block the loop.
 static bool is_guarded(const struct mntent *mount) {
-    static const char *const kinds[] = { "overlay", "ext",      "xfs",   "btrfs", "zfs",
-                                         "f2fs",    "bcachefs", "tmpfs", "vfat",  "exfat" };
+    static const char *const kinds[] = { "overlay",  "ext",   "xfs",  "btrfs", "zfs", "f2fs",
+                                         "bcachefs", "tmpfs", "vfat", "exfat", "9p" };
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         if (strncmp(mount->mnt_type, kinds[i], strlen(kinds[i])) == 0)
             return strncmp(mount->mnt_opts, "rw", 2) == 0 &&
@@ -61,9 +68,9 @@ static void add_disk(const char *root, const struct mntent *mount) {
     }
     disks[disk_count++] = (struct disk){
         .mount = procfs_mount_of(getpid(), fd, NULL),
-        .floor = MIN(size / 100 * FLOOR_PERCENT, HIGHEST_FLOOR),
+        .floor = MIN(size / 100 * FLOOR_PERCENT, HIGHEST_FLOOR) / (machine.pid ? 2 : 1),
         .fd = fd,
-        .is_in_memory = strcmp(mount->mnt_type, "tmpfs") == 0,
+        .is_in_memory = strcmp(mount->mnt_type, "tmpfs") == 0 || strcmp(mount->mnt_type, "9p") == 0,
     };
 }
 
@@ -132,17 +139,17 @@ static void add_process(struct writing *writing, pid_t pid) {
 }
 
 // The app may be what fills the disk, so a job answers for no more than it has written itself.
-static void charge(struct job *job, const struct writing *writing) {
+// Returns whether it must be stopped.
+static bool charge(struct disk_use *use, const struct writing *writing) {
     const struct disk *disk = writing->disk;
-    struct disk_use *use = &job->disk_use;
+
     int64_t written = disk->is_in_memory ? writing->sent : writing->stored;
     if (use->is_known)
         use->charged +=
             writing->is_counted ? MIN(disk->lost, MAX(written - use->written, 0)) : disk->lost;
     use->written = written;
     use->is_known = true;
-    if (use->charged > MIN(MIN(disk->floor / 4, SMALL_WRITE), MAX(disk->free, ALWAYS_SMALL)))
-        job_stop_for_disk(job);
+    return use->charged > MIN(MIN(disk->floor / 4, SMALL_WRITE), MAX(disk->free, ALWAYS_SMALL));
 }
 
 static void look_for_writers(void) {
@@ -156,8 +163,17 @@ static void look_for_writers(void) {
         add_process(&writing, job->keeper);
         for (size_t i = proctree_descendants(all, count, job->keeper); i-- > 0;)
             add_process(&writing, all[i].pid);
-        if (writing.disk)
-            charge(job, &writing);
+        if (writing.disk && charge(&job->disk_use, &writing))
+            job_stop_for_disk(job);
+    }
+}
+
+static void look_at_machine(void) {
+    struct writing writing = { 0 };
+    add_process(&writing, machine.pid);
+    if (writing.disk && !machine.drained && charge(&machine.use, &writing)) {
+        machine.drained = writing.disk;
+        machine.grace_ends_ms = loop_now_ms() + MACHINE_GRACE_MS;
     }
 }
 
@@ -173,16 +189,30 @@ static void look(int64_t now) {
         pause = MIN(pause, safe_for);
         is_running_out |= disks[i].lost > 0;
     }
-    if (is_running_out)
+    if (is_running_out && machine.pid)
+        look_at_machine();
+    else if (is_running_out)
         look_for_writers();
     looked_at_ms = now;
     next_look_ms = now + MAX(pause, 1);
 }
 
 void disks_turn(void) {
-    if (!jobs_any_alive())
+    if (!jobs_any_alive() && !machine.pid)
         return;
     if (loop_now_ms() >= next_look_ms)
         look(loop_now_ms());
     loop_wake_at(next_look_ms);
+}
+
+void disks_guard_machine(pid_t qemu) {
+    machine.pid = qemu;
+}
+
+bool disks_are_filled_by_machine(void) {
+    if (machine.drained && machine.drained->free >= machine.drained->floor) {
+        machine.drained = NULL;
+        machine.use.charged = 0;
+    }
+    return machine.drained && loop_now_ms() >= machine.grace_ends_ms;
 }

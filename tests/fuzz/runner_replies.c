@@ -49,7 +49,7 @@ static void on_closed(void *owner, enum link_end how, const struct error *err) {
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     auto_buf output = { 0 };
-    link_open(&transport, NULL, &the_link, "sandbox",
+    link_open(&transport, NULL, &the_link, "sandbox", 5,
               &(struct link_hooks){ .ready = on_ready, .closed = on_closed });
     buf_add(&output, data, size);
     stream.received(stream.owner, &output);

@@ -11,23 +11,7 @@ import pytest
 from harness import script, sidebox, until
 from harness.daemons import OPERATE_KEY, Daemons
 from harness.engine import FETCH, Engine, sandbox_name
-
-
-def changing(path_end, change):
-    """A proxy's rule that changes the JSON of some answers."""
-
-    def rule(exchange):
-        if exchange.method != "GET" or not exchange.path.endswith(path_end):
-            return exchange.forward()
-        head, body = exchange.ask(chunked=False)
-        while piece := exchange.upstream.recv(65536):
-            body += piece
-        answer = json.loads(body)
-        if isinstance(answer, dict):
-            answer.update(change)
-        exchange.reply(head.split()[1], json.dumps(answer))
-
-    return rule
+from harness.proxy import changing
 
 
 def status(gateway, **arguments):

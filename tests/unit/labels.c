@@ -76,6 +76,14 @@ static const struct {
     { "{'sandbox.secrets':'yes'}", "--allow secrets" },
     { "{'sandbox.runtime':'runsc'}", "needs sandbox.network=none" },
     { "{'sandbox.runtime':'kata','sandbox.network':'none'}", "--allow runtime:kata" },
+    { "{'sandbox.isolation':'\\'VM\\' ','sandbox.disk':'2 GB'}", "vm=2048" },
+    { "{'sandbox.isolation':'vm','sandbox.profile':'locked'}", "vm=4096" },
+    { "{'sandbox.isolation':'qemu'}", "write container or vm" },
+    { "{'sandbox.isolaton':'vm'}", "did you mean sandbox.isolation?" },
+    { "{'sandbox.vm':'true'}", "did you mean sandbox.isolation?" },
+    { "{'sandbox.isolation':'vm','sandbox.disk':'4'}", "not between 32m and 1024g" },
+    { "{'sandbox.isolation':'vm','sandbox.memory':'256m'}", "needs 384m of memory" },
+    { "{'sandbox.isolation':'vm','sandbox.runtime':'runsc'}", "conflicts with sandbox.isolation" },
 };
 
 static char *describe(const struct spec *spec) {
@@ -83,10 +91,11 @@ static char *describe(const struct spec *spec) {
     for (size_t i = 0; i < spec->env.count; i++)
         buf_join(&env, ",", spec->env.items[i]);
     return xformat("image=%s memory=%d cpus=%g pids=%d volumes=%s network=%s user=%s timeout=%g "
-                   "env=%s caps=%zu",
+                   "env=%s caps=%zu vm=%d",
                    spec->image ? spec->image : "toolbox", (int)(spec->memory >> 20), spec->cpus,
                    (int)spec->pids, volumes_names[spec->volumes], spec->no_network ? "none" : "app",
-                   spec->user, spec->timeout, buf_text(&env), spec->capabilities.count);
+                   spec->user, spec->timeout, buf_text(&env), spec->capabilities.count,
+                   spec->is_vm ? (int)(spec->disk >> 20) : 0);
 }
 
 EACH_ROW(specs) {

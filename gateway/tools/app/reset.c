@@ -4,6 +4,7 @@
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/recording.h"
 #include "reconcile/gather.h"
+#include "reconcile/image_search.h"
 #include "reconcile/images.h"
 
 static void on_fresh(void *owner, const struct error *err) {
@@ -73,8 +74,7 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
         on_image(call, refused ? NULL : err); // the pass words a refusal, and removes nothing
         return;
     }
-    images_ensure(call->services.site->images, &call->step, blueprint->spec.image,
-                  blueprint->is_toolbox, on_image, call);
+    image_ensure(call->services.site, &call->step, blueprint_image(blueprint), on_image, call);
     timer_start(&call->timer, PREPARE_USUAL_SECONDS, on_image_late, call);
 }
 

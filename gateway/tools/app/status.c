@@ -60,20 +60,24 @@ const struct tool tool_status = {
                    "not, the sandbox's limits (not the app's), which mounts it shares, and whether "
                    "it can have a debugger. "
                    "It creates no container.",
-    .result = "`apps`, each with `app`, `id`, `node`, `project`, `service`, `slot`, `app_state`, "
-              "`state` (`running`, `stopped`, `pending` or `error`), `reason`, `progress` (of its "
-              "image's pull or build, which a status begins), `outdated` "
-              "(settings have changed; `sandbox_reset` applies them), `sandbox`, `image`, `user`, "
-              "`profile`, `network`, `limits` (of the sandbox; `not_enforced` names those that the "
-              "Engine ignores), `debugger` (`state` of `running`, "
-              "`on_demand` or `refused`, and `reason`), `undo` (whether `files` and `commands` are "
-              "recorded, and `reason`), and `mounts` (`path`, `type`, `status` of "
-              "`shared`, "
-              "`moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). `unreachable` lists "
-              "the nodes that did not answer, if there are any.",
+    .result =
+        "`apps`, each with `app`, `id`, `node`, `project`, `service`, `slot`, `app_state`, "
+        "`state` (`running`, `booting`, `stopped`, `pending` or `error`), `reason`, `progress` (of "
+        "its "
+        "image's pull or build, which a status begins), `outdated` "
+        "(settings have changed; `sandbox_reset` applies them), `sandbox`, `image`, `user`, "
+        "`profile`, `network`, `isolation` (`container` or `vm`), `accelerator` (of a VM: `kvm`, "
+        "or `tcg` for emulation), `limits` (of the sandbox; `not_enforced` names those that the "
+        "Engine ignores), `debugger` (`state` of `running`, "
+        "`on_demand` or `refused`, and `reason`), `undo` (whether `files` and `commands` are "
+        "recorded, and `reason`), and `mounts` (`path`, `type`, `status` of "
+        "`shared`, "
+        "`moved` or `withheld`, `sandbox_path`, `read_only`, `reason`). `unreachable` lists "
+        "the nodes that did not answer, if there are any.",
     .shape = FAN_OUT_SHAPE
     "apps[]{app id node project service slot app_state state reason progress warning "
-    "outdated:boolean sandbox image user profile network limits{of "
+    "outdated:boolean sandbox image user profile network isolation accelerator limits{of "
+    "disk_bytes:integer "
     "memory_bytes:integer cpus:number pids:integer timeout_seconds:number "
     "not_enforced} mounts[]{path type status sandbox_path read_only:boolean reason} "
     "debugger{state reason} undo{files:boolean commands:boolean reason}}",

@@ -11,6 +11,7 @@ from . import RELEASE, ROOT, run, script, sidebox
 from .engine import Engine, busybox_rootfs
 
 BASE = "debian:bookworm-slim"  # made from the machine's mirror, under the name that the Dockerfile asks for
+GUEST = "guest"
 STORE = ROOT / "build/images"
 
 
@@ -58,6 +59,20 @@ def build_sidebox(engine, folder):
 
 def toolbox():
     return stored("toolbox", [ROOT / "toolbox/Dockerfile"], build_toolbox)
+
+
+def build_vm(engine, folder, guest="busybox"):
+    built = sidebox("toolbox", "--vm", "--image", guest, "--build-network=host", env=engine.env, timeout=900)
+    engine.docker("tag", guest, GUEST)
+    engine.docker("save", "-o", folder / "image.tar", GUEST, built.stdout.strip())
+
+
+def load_vm(engine):
+    """The real VM image, around BusyBox. Gives its name."""
+    archive = stored("vm", [ROOT / "vm/Dockerfile", ROOT / "scripts/busybox-rootfs"], build_vm) / "image.tar"
+    if engine.api("GET", f"/images/{GUEST}/json")[0] != 200:
+        engine.docker("load", "-i", archive, timeout=300)
+    return sidebox("toolbox", "--vm", "--image", GUEST, env=engine.env).stdout.strip()
 
 
 def sidebox_image():

@@ -1,5 +1,6 @@
 """A socket proxy before a real Engine, which records requests and makes the faults that it cannot."""
 import contextlib
+import json
 import re
 import select
 import socket
@@ -171,3 +172,20 @@ class TlsProxy(Relay):
                 upstream.sendall(head.encode("latin-1") + b"\r\n\r\n" + rest)
                 while piece := (source := select.select([client, upstream], [], [])[0][0]).recv(65536):
                     (upstream if source is client else client).sendall(piece)
+
+
+def changing(path_end, change):
+    """A proxy's rule that changes the JSON of some answers."""
+
+    def rule(exchange):
+        if exchange.method != "GET" or not exchange.path.endswith(path_end):
+            return exchange.forward()
+        head, body = exchange.ask(chunked=False)
+        while piece := exchange.upstream.recv(65536):
+            body += piece
+        answer = json.loads(body)
+        if isinstance(answer, dict):
+            answer.update(change)
+        exchange.reply(head.split()[1], json.dumps(answer))
+
+    return rule

@@ -1,4 +1,4 @@
-#include "runner/links.h"
+#include "runner/core/links.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "runner/core/handover.h"
-#include "wire/features.h"
+
 #include "wire/paths.h"
 
 enum { MAX_LINKS = 32, READ_AT_ONCE = 256 * 1024 };
@@ -65,7 +65,21 @@ static void on_socket(void *owner) {
     link->out = stdio[1];
     fcntl(link->in, F_SETFL, O_NONBLOCK);
     fcntl(link->out, F_SETFL, O_NONBLOCK);
-    features_write_hello(&link->output.bytes);
+    handlers.greet(&link->output);
+}
+
+bool links_serve_input(struct wire_out *input, struct backlog *outbox,
+                       const struct link_handlers *given) {
+    size_t used = 0;
+    struct wire_frame frame;
+    long size;
+    while ((size = wire_read_frame(input->data + used, input->length - used, WIRE_MAX_REQUEST,
+                                   &frame)) > 0) {
+        given->handle((struct sender){ outbox, frame.number }, &frame);
+        used += (size_t)size;
+    }
+    wire_drop(input, used);
+    return size == 0;
 }
 
 static void on_input(void *owner) {
@@ -76,18 +90,7 @@ static void on_input(void *owner) {
     input->length -= room - (got > 0 ? (size_t)got : 0);
     bool ended = got == 0 || (got < 0 && errno != EAGAIN);
 
-    size_t used = 0;
-    struct wire_frame frame;
-    long size;
-    while ((size = wire_read_frame(input->data + used, input->length - used, WIRE_MAX_REQUEST,
-                                   &frame)) > 0) {
-        handlers.handle((struct sender){ &link->output, frame.number }, &frame);
-        used += (size_t)size;
-    }
-    input->length -= used;
-    if (used)
-        memmove(input->data, input->data + used, input->length);
-    if (ended || size < 0)
+    if (!links_serve_input(input, &link->output, &handlers) || ended)
         hang_up(link);
 }
 
@@ -135,7 +138,8 @@ static void watch(struct link *link) {
     fit_pipe(link->in, &link->input, &link->in_is_wide);
     fit_pipe(link->out, &link->output.bytes, &link->out_is_wide);
     loop_watch(&link->socket, POLLIN, on_socket, link);
-    if (!reply_is_congested(&link->output))
+    if (!reply_is_congested(&link->output) &&
+        !(handlers.is_busy && handlers.is_busy(&link->output)))
         loop_watch(&link->in, POLLIN, on_input, link);
     if (backlog_size(&link->output))
         loop_watch(&link->out, POLLOUT, on_writable, link);
