@@ -11,6 +11,7 @@ import lifecycle
 import nodes
 import recording
 import shares
+import tiers
 
 PARTS = {
     "latency": commands.latency,
@@ -22,6 +23,7 @@ PARTS = {
     "copying": files.copying,
     "recording": recording.recording,
     "console": console.console,
+    "tiers": tiers.tiers,
     "reaction": lifecycle.reaction,
     "scale": lifecycle.scale,
     "floods": commands.floods,
