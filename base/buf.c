@@ -21,12 +21,17 @@ static void make_room(struct buf *buf, size_t extra) {
     }
 }
 
-void buf_add(struct buf *buf, const void *data, size_t length) {
+char *buf_extend(struct buf *buf, size_t length) {
     make_room(buf, length);
-    if (length)
-        memcpy(buf->data + buf->length, data, length);
     buf->length += length;
     buf->data[buf->length] = '\0';
+    return buf->data + buf->length - length;
+}
+
+void buf_add(struct buf *buf, const void *data, size_t length) {
+    char *end = buf_extend(buf, length);
+    if (length)
+        memcpy(end, data, length);
 }
 
 void buf_add_text(struct buf *buf, const char *text) {

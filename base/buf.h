@@ -11,6 +11,8 @@ struct buf {
     size_t capacity;
 };
 
+// Lengthens the buffer and returns the new bytes, to be filled before the next call.
+char *buf_extend(struct buf *buf, size_t length);
 void buf_add(struct buf *buf, const void *data, size_t length);
 void buf_add_text(struct buf *buf, const char *text);
 void buf_add_char(struct buf *buf, char c);

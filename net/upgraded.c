@@ -9,7 +9,7 @@
 #include "base/timer.h"
 #include "net/url.h"
 
-enum { MAX_ANSWER = 64 * 1024, READ_AT_ONCE = 256 * 1024 };
+enum { MAX_ANSWER = 64 * 1024, FIRST_READ = 4096, READ_AT_ONCE = 256 * 1024 };
 
 struct upgraded {
     struct op op;
@@ -187,23 +187,34 @@ static const char *deliver(struct upgraded *upgraded) {
     return NULL;
 }
 
+// Adds at most this much to the input. Returns CURLE_OK if there may be more.
+static CURLcode fill(struct upgraded *upgraded, size_t room) {
+    char *end = buf_extend(&upgraded->input, room);
+    CURLcode result = CURLE_OK;
+    for (size_t got; room && result == CURLE_OK;) {
+        result = receive(upgraded, end, room, &got);
+        if (result == CURLE_OK && !got)
+            result = CURLE_GOT_NOTHING;
+        if (result == CURLE_OK) {
+            end += got;
+            room -= got;
+        }
+    }
+    buf_truncate(&upgraded->input, upgraded->input.length - room);
+    return result;
+}
+
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events) {
     struct upgraded *upgraded = CONTAINER_OF(watcher, struct upgraded, reader);
-    static char piece[READ_AT_ONCE];
-    size_t total = 0, got = 1;
-    CURLcode result = CURLE_OK;
-    while (result == CURLE_OK && got && total < sizeof piece) {
-        result = receive(upgraded, piece + total, sizeof piece - total, &got);
-        total += result == CURLE_OK ? got : 0;
-    }
-    bool ended = result == CURLE_OK ? !got : result != CURLE_AGAIN;
-    if (total == sizeof piece)
+    // Only a connection that is busy gets a large buffer.
+    CURLcode result = upgraded->input.length >= FIRST_READ ? CURLE_OK : fill(upgraded, FIRST_READ);
+    if (result == CURLE_OK)
+        result = fill(upgraded, READ_AT_ONCE);
+    if (result == CURLE_OK)
         timer_start(&upgraded->more, 0, read_more, upgraded);
-    buf_add(&upgraded->input, piece, total);
-
     op_hold(&upgraded->op);
     const char *why = deliver(upgraded);
-    if (op_release(&upgraded->op) && (why || ended))
+    if (op_release(&upgraded->op) && (why || (result != CURLE_OK && result != CURLE_AGAIN)))
         upgraded_end(upgraded, why ? why : "the connection was closed");
 }
 

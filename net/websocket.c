@@ -1,7 +1,6 @@
 #include "net/websocket.h"
 
 #include <string.h>
-#include <wslay/wslay.h>
 
 #include "base/crypto.h"
 #include "base/text.h"
@@ -24,14 +23,13 @@ struct websocket {
     struct op op;
     struct websocket_hooks hooks;
     struct op *connection, *ping;
-    wslay_event_context_ptr frames;
+    struct frame_reader reader;
     struct http_request *upgrading; // until the library hands the socket over
     struct http_request *request;   // a server's
     struct claim arriving, kept;
-    size_t message_bytes;
     double silence;
-    struct buf *input, output;
-    bool paused, has_had_message, is_over_share, is_closing;
+    struct buf greeting; // a server's answer to the upgrade
+    bool paused, has_had_message, is_closing;
 };
 
 static void websocket_free(struct op *op) {
@@ -43,8 +41,8 @@ static void websocket_free(struct op *op) {
     if (websocket->upgrading)
         request_release(websocket->upgrading);
 
-    wslay_event_context_free(websocket->frames);
-    buf_free(&websocket->output);
+    frame_reader_free(&websocket->reader);
+    buf_free(&websocket->greeting);
     free(websocket);
 }
 
@@ -64,90 +62,72 @@ static void websocket_end(void *owner) {
               &(struct error){ ERR_DISCONNECTED, "the connection was closed" });
 }
 
-static ssize_t give_input(wslay_event_context_ptr frames, uint8_t *out, size_t room, int flags,
-                          void *owner) {
-    struct websocket *websocket = owner;
-    size_t length =
-        websocket->op.slot && !websocket->is_over_share ? MIN(room, websocket->input->length) : 0;
-    if (!length) {
-        wslay_event_set_error(frames, WSLAY_ERR_WOULDBLOCK);
-        return -1;
-    }
-    memcpy(out, websocket->input->data, length);
-    buf_consume(websocket->input, length);
-    return (ssize_t)length;
+static void send_frame(struct websocket *websocket, const char *lead, size_t lead_length,
+                       struct frame_message message) {
+    if (websocket->is_closing)
+        return;
+    char mask[4];
+    if (!websocket->reader.is_server)
+        crypto_random(mask, sizeof mask);
+    auto_buf frame = { 0 };
+    frame_write(&frame, websocket->reader.is_server ? NULL : mask, lead, lead_length, &message);
+    upgraded_send(websocket->connection, frame.data, frame.length);
 }
 
-// Small pieces are gathered, so that a frame's header does not go in a packet of its own.
-static ssize_t take_output(wslay_event_context_ptr frames, const uint8_t *data, size_t length,
-                           int flags, void *owner) {
-    struct websocket *websocket = owner;
-    if (length > 4096) {
-        upgraded_send(websocket->connection, websocket->output.data, websocket->output.length);
-        buf_truncate(&websocket->output, 0);
-        upgraded_send(websocket->connection, data, length);
-    } else {
-        buf_add(&websocket->output, data, length);
-    }
-    return (ssize_t)length;
+static void send_message(struct websocket *websocket, enum opcode opcode, const void *data,
+                         size_t length) {
+    send_frame(websocket, NULL, 0, (struct frame_message){ opcode, data, length });
 }
 
-static int make_mask(wslay_event_context_ptr frames, uint8_t *mask, size_t length, void *owner) {
-    crypto_random(mask, length);
-    return 0;
+static void send_close(struct websocket *websocket, enum close_code code, const char *reason) {
+    send_frame(websocket, (char[]){ (char)(code >> 8), (char)code }, 2,
+               (struct frame_message){ OPCODE_CLOSE, reason, strlen(reason) });
+    websocket->is_closing = true;
 }
 
-static void on_frame(wslay_event_context_ptr frames,
-                     const struct wslay_event_on_frame_recv_start_arg *frame, void *owner) {
-    enum { BYTES_FOR_A_FRAME = 64 }; // wslay keeps each one apart
-    struct websocket *websocket = owner;
+// Says goodbye if the key cannot afford a message of this size.
+static bool afford(struct websocket *websocket, size_t bytes) {
     struct error unsent;
-    if (!websocket->request || wslay_is_ctrl_frame(frame->opcode))
-        return;
-    websocket->message_bytes += frame->payload_length + BYTES_FOR_A_FRAME;
-    if (!websocket->has_had_message || websocket->message_bytes > USUAL_MESSAGE)
-        websocket->is_over_share |= request_claim(websocket->request, &websocket->arriving,
-                                                  websocket->message_bytes, &unsent) < 0;
+    if (!websocket->request || !bytes || (websocket->has_had_message && bytes <= USUAL_MESSAGE) ||
+        request_claim(websocket->request, &websocket->arriving, bytes, &unsent) == 0)
+        return true;
+    send_close(websocket, CLOSE_POLICY_VIOLATION, OVER_SHARE);
+    return false;
 }
 
-static void on_message(wslay_event_context_ptr frames,
-                       const struct wslay_event_on_msg_recv_arg *message, void *owner) {
-    struct websocket *websocket = owner;
-    if (!websocket->op.slot || websocket->is_over_share || wslay_is_ctrl_frame(message->opcode))
-        return;
-    claim_release(&websocket->arriving);
-    websocket->message_bytes = 0;
-    websocket->has_had_message = true;
-    websocket->hooks.message(websocket->hooks.owner, message->opcode == WSLAY_TEXT_FRAME,
-                             (const char *)message->msg, message->msg_length);
-}
-
-static void flush(struct websocket *websocket) {
-    wslay_event_send(websocket->frames);
-    upgraded_send(websocket->connection, websocket->output.data, websocket->output.length);
-    buf_truncate(&websocket->output, 0);
-}
-
-static void queue(struct websocket *websocket, uint8_t opcode, const void *data, size_t length) {
-    wslay_event_queue_msg(websocket->frames, &(struct wslay_event_msg){ opcode, data, length });
-    flush(websocket);
+// Returns whether the connection goes on.
+static bool take_message(struct websocket *websocket, const struct frame_message *message) {
+    switch (message->opcode) {
+    case OPCODE_CLOSE:
+        send_close(websocket, CLOSE_NORMAL, "");
+        return false;
+    case OPCODE_PING:
+        send_message(websocket, OPCODE_PONG, message->data, message->length);
+        // It grows this far only for a peer that pings and never reads.
+        return upgraded_backlog(websocket->connection) <= MAX_BACKLOG;
+    case OPCODE_PONG:
+        return true;
+    default:
+        claim_release(&websocket->arriving);
+        websocket->has_had_message = true;
+        websocket->hooks.message(websocket->hooks.owner, message->opcode == OPCODE_TEXT,
+                                 message->data, message->length);
+        return websocket->op.slot;
+    }
 }
 
 static void on_received(void *owner, struct buf *input) {
     struct websocket *websocket = owner;
-    websocket->input = input;
     websocket->silence = 0;
     op_hold(&websocket->op);
-    bool failed = wslay_event_recv(websocket->frames) != 0;
+    bool goes_on = true;
+    for (struct frame_message message; goes_on && frame_read(&websocket->reader, input, &message);)
+        goes_on = take_message(websocket, &message);
     if (!op_release(&websocket->op))
         return;
-    if (websocket->is_over_share)
-        wslay_event_queue_close(websocket->frames, WSLAY_CODE_POLICY_VIOLATION,
-                                (const uint8_t *)OVER_SHARE, strlen(OVER_SHARE));
-    flush(websocket);
-    // The backlog grows this far only with pongs for a peer that pings and never reads.
-    if (failed || websocket->is_over_share || !wslay_event_want_read(websocket->frames) ||
-        upgraded_backlog(websocket->connection) > MAX_BACKLOG)
+    if (websocket->reader.fault)
+        send_close(websocket, websocket->reader.fault, "");
+    if (!goes_on || websocket->reader.fault || !afford(websocket, websocket->reader.expected))
         websocket_end(websocket);
 }
 
@@ -176,7 +156,7 @@ static void ping(void *owner) {
         return;
     }
     if (!upgraded_backlog(websocket->connection))
-        queue(websocket, WSLAY_PING, NULL, 0);
+        send_message(websocket, OPCODE_PING, NULL, 0);
     plan_ping(websocket);
 }
 
@@ -197,19 +177,10 @@ static struct upgraded_hooks upgraded_hooks(struct websocket *websocket) {
 
 static struct websocket *websocket_new(struct op **slot, const struct websocket_hooks *hooks,
                                        bool is_server) {
-    static const struct wslay_event_callbacks callbacks = {
-        .recv_callback = give_input,
-        .send_callback = take_output,
-        .genmask_callback = make_mask,
-        .on_frame_recv_start_callback = on_frame,
-        .on_msg_recv_callback = on_message,
-    };
     struct websocket *websocket = xalloc(sizeof *websocket);
     op_begin(&websocket->op, slot, websocket_free);
     websocket->hooks = *hooks;
-    (is_server ? wslay_event_context_server_init
-               : wslay_event_context_client_init)(&websocket->frames, &callbacks, websocket);
-    wslay_event_config_set_max_recv_msg_length(must(websocket->frames), WEBSOCKET_MAX_MESSAGE);
+    websocket->reader.is_server = is_server;
     return websocket;
 }
 
@@ -218,7 +189,8 @@ static void on_handed_over(void *owner, const struct upgraded_socket *socket) {
     struct upgraded_hooks hooks = upgraded_hooks(websocket);
     websocket->upgrading = NULL;
     upgraded_adopt(&websocket->connection, socket, &hooks);
-    flush(websocket);
+    upgraded_send(websocket->connection, websocket->greeting.data, websocket->greeting.length);
+    buf_free(&websocket->greeting);
 }
 
 int websocket_accept(struct op **slot, struct http_request *request,
@@ -233,7 +205,7 @@ int websocket_accept(struct op **slot, struct http_request *request,
     auto_buf proof = { 0 };
     crypto_add_sha1_base64(&proof, challenge);
     struct websocket *websocket = websocket_new(slot, hooks, true);
-    buf_format(&websocket->output,
+    buf_format(&websocket->greeting,
                "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n"
                "Sec-WebSocket-Accept: %s\r\n\r\n",
                proof.data);
@@ -262,7 +234,11 @@ void websocket_connect(struct op **slot, const struct endpoint *endpoint, const 
 }
 
 void websocket_send(struct op *op, bool is_text, const void *data, size_t length) {
-    queue(websocket_of(op), is_text ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME, data, length);
+    send_message(websocket_of(op), is_text ? OPCODE_TEXT : OPCODE_BINARY, data, length);
+}
+
+void websocket_send_marked(struct op *op, char mark, const void *data, size_t length) {
+    send_frame(websocket_of(op), &mark, 1, (struct frame_message){ OPCODE_BINARY, data, length });
 }
 
 void websocket_send_json(struct op *op, json_object *message) {
@@ -284,16 +260,13 @@ void websocket_pause(struct op *op, bool paused) {
 }
 
 void websocket_close(struct op *op) {
-    struct websocket *websocket = websocket_of(op);
-    websocket->is_closing = true;
-    wslay_event_queue_close(websocket->frames, WSLAY_CODE_NORMAL_CLOSURE, NULL, 0);
-    flush(websocket);
+    send_close(websocket_of(op), CLOSE_NORMAL, "");
     websocket_pause(op, false);
 }
 
 void websocket_keep_alive(struct op *op) {
     if (!websocket_backlog(op))
-        queue(websocket_of(op), WSLAY_PONG, NULL, 0);
+        send_message(websocket_of(op), OPCODE_PONG, NULL, 0);
 }
 
 int websocket_claim(struct op *op, size_t bytes, struct error *err) {

@@ -1,11 +1,10 @@
-// WebSocket connections, as a server or as a client. wslay does the frames.
+// WebSocket connections, as a server or as a client.
 // Cancelling the operation drops the connection. So does a minute with no answer to pings.
 #pragma once
 
 #include "net/request.h"
 #include "net/transfer.h"
-
-enum { WEBSOCKET_MAX_MESSAGE = 2 << 20 };
+#include "net/websocket_frames.h"
 
 struct websocket_hooks {
     void (*opened)(void *owner);
@@ -25,6 +24,8 @@ void websocket_connect(struct op **slot, const struct endpoint *endpoint, const 
 
 // These take the operation in the slot, once it is open. None calls back before it returns.
 void websocket_send(struct op *op, bool is_text, const void *data, size_t length);
+// A binary message of one byte and then the data.
+void websocket_send_marked(struct op *op, char mark, const void *data, size_t length);
 void websocket_send_json(struct op *op, json_object *message);
 size_t websocket_backlog(struct op *op);
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
+#include <fcntl.h>
 
 #include "api/errors.h"
 #include "api/stream.h"
@@ -43,6 +44,12 @@ static void send_control(struct attached *attached, const char *type) {
         terminal_describe(message);
     if (attached->socket)
         websocket_send_json(attached->socket, message);
+}
+
+// With the usual 64 KiB, we would wake for a fraction of each piece. Only a pipe takes this.
+static void widen_pipe(int fd) {
+    if (fcntl(fd, F_GETPIPE_SZ) < STREAM_FULL)
+        fcntl(fd, F_SETPIPE_SZ, STREAM_FULL);
 }
 
 static void on_input(struct ev_loop *loop, ev_io *watcher, int events) {
@@ -215,6 +222,8 @@ int attach_run(const struct client *client, const struct attachment *attachment,
                                  .code = EXIT_OURS, .err = err };
     err->kind = ERR_NONE;
 
+    widen_pipe(attachment->input);
+    widen_pipe(STDOUT_FILENO);
     ev_io_init(&attached.input, on_input, attachment->input, EV_READ);
     ev_signal_init(&attached.resized, on_resized, SIGWINCH);
     ev_async_init(&attached.interrupted, on_interrupted);

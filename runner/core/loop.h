@@ -46,3 +46,5 @@ static inline struct wire_view backlog_view(const struct backlog *backlog) {
 void backlog_drop(struct backlog *backlog, size_t length);
 // Writes what fits. Returns false, and drops the rest, if the reader is gone.
 bool backlog_flush(struct backlog *backlog, int fd);
+// Adds the bytes, but for those that can be written at once.
+void backlog_write(struct backlog *backlog, int fd, struct wire_view bytes);

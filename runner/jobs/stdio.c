@@ -92,7 +92,7 @@ int stdio_act(struct stdio *stdio, struct wire_view request, struct problem *pro
     if (backlog_size(&stdio->input) + data.length > MAX_QUEUED_INPUT)
         return problem_set(problem, PROBLEM_TOO_MANY,
                            "the job has 8 MiB of input that it has not read; wait until it does");
-    wire_append(&stdio->input.bytes, data.data, data.length);
+    backlog_write(&stdio->input, stdio->in, data);
     if (data.length)
         stdio->is_within_line = data.data[data.length - 1] != '\n';
     if (wire_number(request, TAG_CLOSE_STDIN) && stdio->in >= 0) {

@@ -12,7 +12,8 @@ enum { PIECES_UNDER_WAY = 3, WAIT_MS = 30000 };
 struct flow {
     int64_t offsets[2], ends[2];
     bool has_ended[2];
-    struct op *pulls[PIECES_UNDER_WAY], *feeding;
+    struct op *pulls[PIECES_UNDER_WAY], *feeds[PIECES_UNDER_WAY];
+    size_t fed[PIECES_UNDER_WAY]; // by each of those
     struct buf input; // not yet sent to the runner
     bool closes_input, is_command;
     struct cast *cast; // if it has a terminal
@@ -20,9 +21,10 @@ struct flow {
 
 static void flow_clear(void *state) {
     struct flow *flow = state;
-    for (size_t i = 0; i < COUNT(flow->pulls); i++)
+    for (size_t i = 0; i < PIECES_UNDER_WAY; i++) {
         op_cancel(&flow->pulls[i]);
-    op_cancel(&flow->feeding);
+        op_cancel(&flow->feeds[i]);
+    }
     buf_free(&flow->input);
     cast_free(flow->cast);
 }
@@ -40,21 +42,40 @@ static void on_fed(void *owner, const struct link_reply *reply, const struct err
         feed(owner);
 }
 
+static size_t untaken(const struct flow *flow) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < PIECES_UNDER_WAY; i++)
+        bytes += flow->feeds[i] ? flow->fed[i] : 0;
+    return bytes;
+}
+
+// Returns false if it must wait until the job has taken more.
+static bool send_input(struct call *call, const char *data, size_t length, bool is_end) {
+    struct flow *flow = call->state;
+    size_t vacant = 0;
+    while (vacant < PIECES_UNDER_WAY && flow->feeds[vacant])
+        vacant++;
+    if (vacant == PIECES_UNDER_WAY || untaken(flow) >= 2 * stream_io_window(call->stream))
+        return false;
+    auto_wire fields = { 0 };
+    wire_put_text(&fields, TAG_JOB, call->job_id);
+    wire_put_number(&fields, TAG_CLOSE_STDIN, is_end);
+    wire_put_number(&fields, TAG_UNTIL, UNTIL_STDIN_TAKEN);
+    wire_put_number(&fields, TAG_WAIT_MS, INT64_MAX);
+    wire_put(&fields, TAG_STDIN, data, length);
+    link_request(call->session->link, &flow->feeds[vacant], WIRE_JOB, &fields, 0, on_fed, call);
+    flow->fed[vacant] = length;
+    return true;
+}
+
 static void feed(struct call *call) {
     struct flow *flow = call->state;
-    if (!flow->feeding && (flow->input.length || flow->closes_input)) {
-        auto_wire fields = { 0 };
-        wire_put_text(&fields, TAG_JOB, call->job_id);
-        wire_put(&fields, TAG_STDIN, flow->input.data, flow->input.length);
-        wire_put_number(&fields, TAG_CLOSE_STDIN, flow->closes_input);
-        wire_put_number(&fields, TAG_UNTIL, UNTIL_STDIN_TAKEN);
-        wire_put_number(&fields, TAG_WAIT_MS, INT64_MAX);
-        link_request(call->session->link, &flow->feeding, WIRE_JOB, &fields, 0, on_fed, call);
-        buf_truncate(&flow->input, 0);
-        call->stream->awaits_input &= !flow->closes_input;
-        flow->closes_input = false;
-    }
-    websocket_pause(call->stream->socket, flow->input.length >= 2 * stream_io_window(call->stream));
+    if (flow->input.length && send_input(call, flow->input.data, flow->input.length, false))
+        buf_consume(&flow->input, flow->input.length);
+    // The end goes only once all else is known to have arrived.
+    if (flow->closes_input && !flow->input.length && !untaken(flow) && send_input(call, NULL, 0, true))
+        flow->closes_input = call->stream->awaits_input = false;
+    websocket_pause(call->stream->socket, flow->input.length >= stream_io_window(call->stream));
 }
 
 void attached_job_write_size(struct wire_out *fields, json_object *from) {
@@ -85,7 +106,8 @@ static void on_message(struct call *call, bool is_text, const char *data, size_t
     auto_json *message = NULL;
     struct error err;
     if (!is_text && length && *data == STREAM_STDIN) {
-        buf_add(&flow->input, data + 1, length - 1);
+        if (length > 1 && (flow->input.length || !send_input(call, data + 1, length - 1, false)))
+            buf_add(&flow->input, data + 1, length - 1);
         feed(call);
     } else if (is_text && json_parse(data, length, 100, &message, &err) == 0) {
         on_control(call, message);
@@ -130,10 +152,7 @@ static void pass_output_on(struct call *call, struct wire_view report, int which
     if (flow->is_command)
         excerpt_add(&call->output, data.data, data.length);
     cast_add_output(flow->cast, data.data, data.length);
-    auto_buf message = { 0 };
-    buf_add_char(&message, which ? STREAM_STDERR : STREAM_STDOUT);
-    buf_add(&message, data.data, data.length);
-    websocket_send(call->stream->socket, false, message.data, message.length);
+    websocket_send_marked(call->stream->socket, which ? STREAM_STDERR : STREAM_STDOUT, data.data, data.length);
 }
 
 // Returns whether the runner has more.
