@@ -2,6 +2,7 @@
 import functools
 import pathlib
 import shlex
+from concurrent.futures import ThreadPoolExecutor
 
 from harness import RELEASE, environment, run, script, until
 from harness.engine import sandbox_name
@@ -65,25 +66,37 @@ def streaming(folder: pathlib.Path) -> None:
         gateway = start_gateway(daemons)
         app = engine.app(name="web")
         gateway.output("true")
+        env = {**engine.env, **gateway.env}
         source = "dd if=/dev/zero bs=1M count=1024 status=none"
-
-        def rate(pipeline: str, prefix: str) -> float:
-            def stream() -> None:
-                counted = run(
-                    "sh", "-c", pipeline.format(prefix), env=environment(**engine.env, **gateway.env)
-                )
-                if int(counted.stdout) != 2**30:
-                    raise RuntimeError(f"{pipeline} lost data")
-
-            return 1024 / milliseconds(stream) * 1000
-
+        pipelines = {"out of": f"{{}} {source} | wc -c", "through `cat` in": f"{source} | {{}} cat | wc -c"}
         prefixes = f"{shlex.quote(str(RELEASE))} exec web", f"docker exec -i {sandbox_name(app)}"
-        for what, pipeline in ("out of", f"{{}} {source} | wc -c"), (
-            "through `cat` in",
-            f"{source} | {{}} cat | wc -c",
-        ):
-            ours, theirs = in_turn(3, *(functools.partial(rate, pipeline, prefix) for prefix in prefixes))
+
+        def stream(command: str) -> None:
+            if int(run("sh", "-c", command, env=environment(**env)).stdout) != 2**30:
+                raise RuntimeError(f"{command} lost data")
+
+        def rate(command: str) -> float:
+            return 1024 / milliseconds(lambda: stream(command)) * 1000
+
+        def small_command() -> float:
+            return load("rest", 1, 1, gateway.url, "web", env=env)["median_ms"]
+
+        def small_command_beside(command: str) -> float:
+            with ThreadPoolExecutor() as pool:
+                streamed = pool.submit(stream, command)
+                until(lambda: any(job["running"] for job in gateway.call("job")["jobs"]))
+                took = small_command()
+                if streamed.done():
+                    raise RuntimeError("the stream ended before the measurement did")
+                streamed.result()
+            return took
+
+        for what, pipeline in pipelines.items():
+            commands = [pipeline.format(prefix) for prefix in prefixes]
+            ours, theirs = in_turn(9, *(functools.partial(rate, command) for command in commands))
             row(f"1 GiB {what} a sandbox", ours, "MiB/s", "`docker exec`", theirs)
+            beside, idle = in_turn(5, functools.partial(small_command_beside, commands[0]), small_command)
+            row(f"`true` during 1 GiB {what} the same sandbox", beside, "ms", "idle", idle)
 
 
 def floods(folder: pathlib.Path) -> None:

@@ -224,6 +224,14 @@ static void watch(struct upgraded *upgraded, int fd) {
     upgraded_pause(&upgraded->op, false);
 }
 
+// TCP sizes its own buffer. A Unix socket's holds less than one piece of a stream.
+static void widen_if_local(int fd) {
+    int domain = 0;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){ sizeof domain });
+    if (domain == AF_UNIX)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ 2 * READ_AT_ONCE }, sizeof(int));
+}
+
 static void on_connected(void *owner, const struct transfer_reply *reply, const struct error *err) {
     struct upgraded *upgraded = owner;
     if (err) {
@@ -237,6 +245,7 @@ static void on_connected(void *owner, const struct transfer_reply *reply, const 
         upgraded_end(upgraded, "the connection was closed");
         return;
     }
+    widen_if_local(fd);
     watch(upgraded, fd);
     ev_io_start(EV_DEFAULT, &upgraded->writer);
 }

@@ -33,7 +33,8 @@ enum { LONGEST_END_MS = 1500, AFTER_VISIT_MS = 50 };
 
 static int signals = -1;
 static bool is_stopping;
-static const struct link_handlers serving = { requests_greet, requests_handle, requests_drop_link };
+static const struct link_handlers serving = { requests_greet, requests_handle, requests_drop_link,
+                                              .find_stdin = requests_find_stdin };
 
 static void on_signal(void *unused) {
     struct signalfd_siginfo info[4];

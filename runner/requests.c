@@ -103,6 +103,15 @@ void requests_handle(struct sender sender, const struct wire_frame *frame) {
         reply_send_problem(&problem, sender);
 }
 
+int requests_find_stdin(const struct backlog *outbox, const struct wire_frame *frame) {
+    struct problem unsent;
+    if (frame->type != WIRE_JOB || features_needed(frame->type, frame->fields) & FEATURES_UNKNOWN)
+        return -1;
+    // If the link is lost halfway, only a job that is attached to it is ended for that.
+    const struct job *job = job_find(frame->fields, &unsent);
+    return job && job->attached == outbox ? stdio_idle_input(&job->stdio) : -1;
+}
+
 void requests_drop_link(struct backlog *outbox) {
     waits_forget((struct sender){ outbox, 0 });
     tasks_forget((struct sender){ outbox, 0 });

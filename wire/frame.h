@@ -69,6 +69,33 @@ static inline struct wire_view wire_take(struct wire_view *rest, enum wire_tag *
     return value;
 }
 
+// A frame that has arrived up to some point in the value of its last field.
+struct wire_start {
+    struct wire_frame frame; // with the fields before that one
+    enum wire_tag tag;
+    struct wire_view arrived; // of its value
+    size_t missing;
+};
+
+// Returns whether the bytes are such a start.
+static inline bool wire_read_start(const char *data, size_t length, struct wire_start *start) {
+    if (length < WIRE_HEADER || length - WIRE_HEADER >= wire_load(data, 4))
+        return false;
+    struct wire_view rest = { data + WIRE_HEADER, length - WIRE_HEADER };
+    size_t missing = wire_load(data, 4) - rest.length;
+    for (enum wire_tag tag; wire_take(&rest, &tag).data;)
+        continue;
+    if (rest.length < 5 || wire_load(rest.data + 1, 4) != rest.length - 5 + missing)
+        return false;
+    *start = (struct wire_start){ { .type = (enum wire_type)(unsigned char)data[8],
+                                    .fields = { data + WIRE_HEADER,
+                                                length - WIRE_HEADER - rest.length } },
+                                  (enum wire_tag)(unsigned char)rest.data[0],
+                                  { rest.data + 5, rest.length - 5 },
+                                  missing };
+    return true;
+}
+
 // Takes fields from the front of `rest` up to and including the next one with this tag.
 static inline struct wire_view wire_next(struct wire_view *rest, enum wire_tag tag) {
     enum wire_tag found;
@@ -118,14 +145,19 @@ static inline char *wire_text(struct wire_view fields, enum wire_tag tag) {
     return wire_copy(wire_get(fields, tag));
 }
 
+// Makes room for this many more bytes.
+static inline void wire_reserve(struct wire_out *out, size_t length) {
+    if (out->data && out->length + length <= out->capacity)
+        return;
+    out->capacity = 2 * out->length + length + 256;
+    out->data = realloc(out->data, out->capacity); // NOLINT(*-realloc-usage): we abort
+    if (!out->data)
+        abort();
+}
+
 // Lengthens the output and returns the new bytes, to be filled before the next call.
 static inline char *wire_extend(struct wire_out *out, size_t length) {
-    if (!out->data || out->length + length > out->capacity) {
-        out->capacity = 2 * out->length + length + 256;
-        out->data = realloc(out->data, out->capacity); // NOLINT(*-realloc-usage): we abort
-        if (!out->data)
-            abort();
-    }
+    wire_reserve(out, length);
     out->length += length;
     return out->data + out->length - length;
 }

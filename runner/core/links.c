@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -82,15 +83,38 @@ bool links_serve_input(struct wire_out *input, struct backlog *outbox,
     return size == 0;
 }
 
+// Passes a stream's input on from the Engine's pipe to the job's, while its request is still
+// arriving. The request is shortened by as much. Returns whether nothing is left to read for now.
+static bool splice_input(struct link *link) {
+    struct wire_out *input = &link->input;
+    struct wire_start start;
+    int to = handlers.find_stdin && wire_read_start(input->data, input->length, &start) &&
+                     start.tag == TAG_STDIN
+                 ? handlers.find_stdin(&link->output, &start.frame)
+                 : -1;
+    if (to < 0 || start.arrived.length > PIPE_BUF ||
+        (start.arrived.length && write(to, start.arrived.data, start.arrived.length) < 0))
+        return false;
+    ssize_t moved = splice(link->in, NULL, to, NULL, start.missing, SPLICE_F_NONBLOCK);
+    size_t missing = start.missing - (moved > 0 ? (size_t)moved : 0);
+    input->length -= start.arrived.length;
+    wire_store(input->data + input->length - 4, 4, missing);
+    wire_store(input->data, 4, input->length - WIRE_HEADER + missing);
+    return moved > 0;
+}
+
 static void on_input(void *owner) {
     struct link *link = owner;
     struct wire_out *input = &link->input;
-    size_t room = input->length ? READ_AT_ONCE : 8192;
-    ssize_t got = read(link->in, wire_extend(input, room), room);
-    input->length -= room - (got > 0 ? (size_t)got : 0);
-    bool ended = got == 0 || (got < 0 && errno != EAGAIN);
-
-    if (!links_serve_input(input, &link->output, &handlers) || ended)
+    size_t room = input->length ? READ_AT_ONCE : PIPE_BUF;
+    wire_reserve(input, room); // which also keeps the pipe wide
+    bool has_ended = false;
+    if (!splice_input(link)) {
+        ssize_t got = read(link->in, input->data + input->length, room);
+        input->length += got > 0 ? (size_t)got : 0;
+        has_ended = got == 0 || (got < 0 && errno != EAGAIN);
+    }
+    if (!links_serve_input(input, &link->output, &handlers) || has_ended)
         hang_up(link);
 }
 
@@ -98,6 +122,23 @@ static void on_writable(void *owner) {
     struct link *link = owner;
     if (!backlog_flush(&link->output, link->out))
         hang_up(link);
+}
+
+void links_splice(struct backlog *outbox, int from, size_t length) {
+    struct link *link = links;
+    while (link && &link->output != outbox)
+        link = link->next;
+    if (link)
+        on_writable(link);
+    ssize_t moved = link && !backlog_size(outbox)
+                        ? splice(from, NULL, link->out, NULL, length, SPLICE_F_NONBLOCK)
+                        : 0;
+    length -= moved > 0 ? (size_t)moved : 0;
+    char *rest = wire_extend(&outbox->bytes, length);
+    ssize_t got = length ? read(from, rest, length) : 0;
+    // A job that reads its own stdout must not be able to cut the frame short.
+    size_t filled = got > 0 ? (size_t)got : 0;
+    memset(rest + filled, 0, length - filled);
 }
 
 static void on_connection(void *unused) {

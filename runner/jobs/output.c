@@ -72,6 +72,19 @@ long output_read(struct output *output, int fd, size_t most) {
     return got;
 }
 
+bool output_is_bulk(const struct output *output) {
+    return output->total > size_of(output);
+}
+
+void output_skip(struct output *output, size_t length) {
+    output->skipped_to = output->total += length;
+}
+
+// How many of the latest bytes the ring has, once it has wrapped.
+static uint64_t latest(const struct output *output) {
+    return lesser(output_ring(output), output->total - output->skipped_to);
+}
+
 size_t output_memory(const struct output *output) {
     return lesser(output->total, size_of(output));
 }
@@ -95,12 +108,12 @@ static void put_range(const struct output *output, enum wire_tag tag, uint64_t f
 uint64_t output_report(const struct output *output, uint64_t offset, size_t most, bool with_tail,
                        struct wire_out *out) {
     uint64_t total = output->total;
-    uint64_t ring_start = total > size_of(output) ? total - output_ring(output) : head_of(output);
+    uint64_t ring_start = output_is_bulk(output) ? total - latest(output) : head_of(output);
     offset = lesser(offset, total);
     if (offset >= head_of(output) && offset < ring_start)
         offset = ring_start;
     uint64_t unbroken =
-        (offset < head_of(output) && total > size_of(output) ? head_of(output) : total) - offset;
+        (offset < head_of(output) && output_is_bulk(output) ? head_of(output) : total) - offset;
     bool has_tail = with_tail && lesser(unbroken, most) < total - offset;
     uint64_t head = lesser(unbroken, has_tail ? most / 2 : most);
 
@@ -108,7 +121,7 @@ uint64_t output_report(const struct output *output, uint64_t offset, size_t most
     wire_put_number(out, TAG_OFFSET, (int64_t)offset);
     put_range(output, TAG_DATA, offset, head, out);
     if (has_tail) {
-        uint64_t tail = lesser(most - head, output_ring(output));
+        uint64_t tail = lesser(most - head, latest(output));
         put_range(output, TAG_TAIL, total - tail, tail, out);
     }
     return offset + head;

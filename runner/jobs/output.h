@@ -11,7 +11,8 @@ enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 struct output {
     char *bytes;
     uint64_t total;
-    const char *owner; // the key; it outlives the output, and may be NULL
+    uint64_t skipped_to; // the ring has nothing from before this
+    const char *owner;   // the key; it outlives the output, and may be NULL
     struct claim reserved;
     bool is_compact;
 };
@@ -24,6 +25,10 @@ size_t output_ring(const struct output *output);
 // Reads at most `most` bytes from `fd`. Returns as read() does.
 long output_read(struct output *output, int fd, size_t most);
 
+// Whether it has outgrown its head and its ring.
+bool output_is_bulk(const struct output *output);
+// Counts bytes of a bulk output that went to their reader without being kept.
+void output_skip(struct output *output, size_t length);
 size_t output_memory(const struct output *output);
 
 // Nothing more will be read, so it needs no more of the budget than it has used.

@@ -7,9 +7,13 @@
 #include <unistd.h>
 
 #include "runner/app/app.h"
+#include "runner/core/links.h"
 
-// Pipes count against a quota that root in the app shares, so ours stay well below the largest.
-enum { LARGEST_PIPE = 1 << 20, STREAM_PIPE = 256 * 1024, MAX_QUEUED_INPUT = 8 << 20 };
+enum { LARGEST_PIPE = 1 << 20, MAX_QUEUED_INPUT = 8 << 20, WORTH_SPLICING = 16 * 1024 };
+
+// Pipes count against a quota that root in the app shares, so only so many streams get wide ones.
+enum { WIDE_PIPE = 512 * 1024, MAX_WIDE = 16 };
+static size_t wide_count;
 
 // A command in the app gets one of the app's terminals, so that it finds it in its own /dev.
 static int open_terminal(struct stdio *stdio, struct wire_view request, int theirs[3]) {
@@ -27,26 +31,27 @@ static int open_terminal(struct stdio *stdio, struct wire_view request, int thei
     return 0;
 }
 
-static int open_pipe(int *ours, int *theirs, bool we_read, bool large) {
+static int open_pipe(int *ours, int *theirs, bool we_read, bool is_wide) {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return -1;
     *ours = ends[!we_read];
     *theirs = ends[we_read];
-    if (large)
-        fcntl(*ours, F_SETPIPE_SZ, STREAM_PIPE);
+    if (is_wide)
+        fcntl(*ours, F_SETPIPE_SZ, WIDE_PIPE);
     return fcntl(*ours, F_SETFL, O_NONBLOCK);
 }
 
 static int open_pipes(struct stdio *stdio, struct wire_view request, int theirs[3]) {
-    bool large = stdio->out[0].lossless;
-    if (open_pipe(&stdio->out[0].fd, &theirs[1], true, large) < 0 ||
+    stdio->is_wide = stdio->out[0].lossless && wide_count < MAX_WIDE;
+    wide_count += stdio->is_wide;
+    if (open_pipe(&stdio->out[0].fd, &theirs[1], true, stdio->is_wide) < 0 ||
         open_pipe(&stdio->out[1].fd, &theirs[2], true, false) < 0)
         return -1;
     // Some programs read an empty pipe in place of their files.
     if (wire_number(request, TAG_CLOSE_STDIN) && !wire_get(request, TAG_STDIN).length)
         return theirs[0] = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    return open_pipe(&stdio->in, &theirs[0], false, large);
+    return open_pipe(&stdio->in, &theirs[0], false, stdio->is_wide);
 }
 
 static void resize(const struct stdio *stdio, struct wire_view request) {
@@ -111,13 +116,21 @@ static size_t room(const struct outflow *outflow) {
 }
 
 void stdio_note_taken(struct outflow *outflow, uint64_t up_to) {
-    if (!room(outflow))
-        loop_wake_at(0); // its pipe is not watched in this turn
+    if (up_to > outflow->taken)
+        loop_wake_at(0); // its pipe may not be watched in this turn
     outflow->taken = up_to;
+}
+
+void stdio_splice(struct outflow *outflow, struct backlog *outbox, size_t length) {
+    links_splice(outbox, outflow->fd, length);
+    output_skip(&outflow->output, length);
+    stdio_note_taken(outflow, outflow->output.total);
+    outflow->held = 0;
 }
 
 static void collect(void *owner) {
     struct outflow *outflow = owner;
+    outflow->held = 0;
     long got = output_read(&outflow->output, outflow->fd, room(outflow));
     outflow->owed -= got > 0 && (size_t)got < outflow->owed ? (size_t)got : outflow->owed;
     if (got == 0 || (got < 0 && errno != EAGAIN)) {
@@ -126,13 +139,31 @@ static void collect(void *owner) {
     }
 }
 
-void stdio_turn(struct stdio *stdio) {
-    for (struct outflow *outflow = stdio->out; outflow < stdio->out + 2; outflow++) {
-        while (outflow->owed && room(outflow))
-            collect(outflow);
+static void hold_or_collect(void *owner) {
+    struct outflow *outflow = owner;
+    int waiting = 0;
+    ioctl(outflow->fd, FIONREAD, &waiting);
+    if (waiting >= WORTH_SPLICING)
+        outflow->held = (size_t)waiting;
+    else
+        collect(outflow);
+}
+
+// Bulk stays in its pipe until the reader asks, so that it need never be copied here.
+static void watch_output(struct outflow *outflow, bool may_splice) {
+    while (outflow->owed && room(outflow))
+        collect(outflow);
+    if (!may_splice || !outflow->lossless || !output_is_bulk(&outflow->output)) {
         if (room(outflow))
             loop_watch(&outflow->fd, POLLIN, collect, outflow);
+    } else if (!outflow->held && outflow->taken == outflow->output.total) {
+        loop_watch(&outflow->fd, POLLIN, hold_or_collect, outflow);
     }
+}
+
+void stdio_turn(struct stdio *stdio) {
+    watch_output(&stdio->out[0], !stdio->is_terminal);
+    watch_output(&stdio->out[1], false);
     loop_shrink(&stdio->input.bytes);
     if (backlog_size(&stdio->input))
         loop_watch(&stdio->in, POLLOUT, feed, stdio);
@@ -151,7 +182,18 @@ bool stdio_awaits_input(const struct stdio *stdio) {
     return stdio->is_terminal || (stdio->in >= 0 && !stdio->closing_input);
 }
 
+int stdio_idle_input(const struct stdio *stdio) {
+    return stdio->is_terminal || stdio->closing_input || backlog_size(&stdio->input) ? -1
+                                                                                     : stdio->in;
+}
+
+static void stop_counting(struct stdio *stdio) {
+    wide_count -= stdio->is_wide;
+    stdio->is_wide = false;
+}
+
 void stdio_detach(struct stdio *stdio) {
+    stop_counting(stdio);
     stdio->out[0].lossless = stdio->out[1].lossless = false;
     if (stdio->is_terminal) {
         stdio_close_input(stdio);
@@ -161,6 +203,7 @@ void stdio_detach(struct stdio *stdio) {
 }
 
 void stdio_free(struct stdio *stdio) {
+    stop_counting(stdio);
     stdio_close_input(stdio);
     for (struct outflow *outflow = stdio->out; outflow < stdio->out + 2; outflow++) {
         descriptor_close(&outflow->fd);

@@ -9,13 +9,14 @@ struct outflow {
     struct output output;
     uint64_t taken; // what the lossless reader has been sent
     size_t owed;    // at most this much was still in the pipe when the shell exited
+    size_t held;    // this much waits in the pipe, to be spliced to the lossless reader
     bool lossless;
 };
 
 struct stdio {
     int in;
     struct backlog input;
-    bool closing_input, is_terminal, is_within_line;
+    bool closing_input, is_terminal, is_within_line, is_wide;
     struct outflow out[2]; // stdout and stderr
 };
 
@@ -32,6 +33,8 @@ void stdio_turn(struct stdio *stdio);
 // Lets the job write over what the lossless reader has been sent.
 void stdio_note_taken(struct outflow *outflow, uint64_t up_to);
 
+// Ends the outbox with this much of what is `held`.
+void stdio_splice(struct outflow *outflow, struct backlog *outbox, size_t length);
 // What the shell wrote before it exited is collected before stdio_is_drained is true.
 void stdio_note_exit(struct stdio *stdio);
 bool stdio_is_drained(const struct stdio *stdio);
@@ -39,6 +42,8 @@ bool stdio_is_drained(const struct stdio *stdio);
 // Whether stdin is open, and its writer has not said that all has come.
 bool stdio_awaits_input(const struct stdio *stdio);
 
+// The pipe of stdin, if it is open and nothing is queued for it; or else -1.
+int stdio_idle_input(const struct stdio *stdio);
 // The lossless reader is gone: output may be dropped again, and a terminal hangs up.
 void stdio_detach(struct stdio *stdio);
 

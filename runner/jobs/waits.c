@@ -1,5 +1,6 @@
 #include "runner/jobs/waits.h"
 
+#include <sys/param.h>
 #include <sys/wait.h>
 
 // Gateways give each key its share of calls, and so of waits. This is for several full gateways.
@@ -78,7 +79,7 @@ static bool is_met(const struct wait *wait) {
     const struct job *job = wait->job;
     switch (wait->until) {
     case UNTIL_OUTPUT:
-        return job_is_finished(job) || unread(wait, 0) || unread(wait, 1);
+        return job_is_finished(job) || job->stdio.out[0].held || unread(wait, 0) || unread(wait, 1);
     case UNTIL_ALL_GONE:
         return job_is_finished(job) && !job->keeper;
     case UNTIL_STDIN_TAKEN:
@@ -113,23 +114,49 @@ static size_t share(const struct wait *wait, int outflow) {
     return wait->most - (unread(wait, !outflow) < half ? unread(wait, !outflow) : half);
 }
 
+static void put_outflow(const struct wait *wait, int which, size_t most, struct wire_out *out) {
+    struct outflow *outflow = &wait->job->stdio.out[which];
+    size_t field = wire_open(out, which ? TAG_STDERR : TAG_STDOUT);
+    uint64_t end = output_report(&outflow->output, offset(wait, which), most, wait->with_tail, out);
+    wire_close(out, field);
+    if (wait->until == UNTIL_OUTPUT)
+        stdio_note_taken(outflow, end);
+}
+
 static void put_output(const struct wait *wait, struct wire_out *out) {
     const size_t shares[] = { share(wait, 0), share(wait, 1) };
-    for (int i = 0; i < 2; i++) {
-        struct outflow *outflow = &wait->job->stdio.out[i];
-        size_t field = wire_open(out, i ? TAG_STDERR : TAG_STDOUT);
-        uint64_t end =
-            output_report(&outflow->output, offset(wait, i), shares[i], wait->with_tail, out);
-        wire_close(out, field);
-        if (wait->until == UNTIL_OUTPUT)
-            stdio_note_taken(outflow, end);
-    }
+    for (int i = 0; i < 2; i++)
+        put_outflow(wait, i, shares[i], out);
+}
+
+// The frame's last bytes come straight from the job's pipe.
+static void answer_by_splicing(const struct wait *wait) {
+    struct outflow *outflow = &wait->job->stdio.out[0];
+    struct wire_out *out = &wait->sender.outbox->bytes;
+    size_t length = MIN(outflow->held, share(wait, 0));
+    size_t frame = wire_open_frame(out, wait->sender.number, WIRE_REPLY);
+    put_state(wait->job, out);
+    put_outflow(wait, 1, wait->most - length, out);
+    size_t field = wire_open(out, TAG_STDOUT);
+    wire_put_number(out, TAG_SIZE, (int64_t)(outflow->taken + length));
+    wire_put_number(out, TAG_OFFSET, (int64_t)outflow->taken);
+    size_t data = wire_open(out, TAG_DATA);
+    wire_extend(out, length);
+    wire_close(out, data);
+    wire_close(out, field);
+    wire_close_frame(out, frame);
+    out->length -= length;
+    stdio_splice(outflow, wait->sender.outbox, length);
 }
 
 static void answer(const struct wait *wait) {
     const struct job *job = wait->job;
     if (job->failure) {
         reply_send_problem(job->failure, wait->sender);
+        return;
+    }
+    if (wait->until == UNTIL_OUTPUT && job->stdio.out[0].held) {
+        answer_by_splicing(wait);
         return;
     }
     struct wire_out *out = &wait->sender.outbox->bytes;

@@ -3,6 +3,7 @@ import contextlib
 import fcntl
 import io
 import os
+import random
 import re
 import struct
 
@@ -12,7 +13,7 @@ from harness import ROOT, run, until
 from harness.runner import Problem, Runner
 from harness.wire import TAGS, Fields, Type, entry, field, frame, read_frame
 
-UNTIL_OUTPUT, UNTIL_ALL_GONE = 1, 2
+UNTIL_OUTPUT, UNTIL_ALL_GONE, UNTIL_STDIN_TAKEN = 1, 2, 3
 # The usual three entries, a mask, and read and write for user 1234.
 ACCESS_ENTRIES = (1, 6, -1), (2, 6, 1234), (4, 4, -1), (16, 6, -1), (32, 4, -1)
 ACCESS_LIST = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *item) for item in ACCESS_ENTRIES)
@@ -96,6 +97,66 @@ def test_stream_that_fails_to_start_is_not_kept(link):
             link.job(job=f"failed{number}", command="true", cwd="/nowhere", lossless=1, until=UNTIL_OUTPUT)
     with pytest.raises(Problem, match="no such job"):
         link.job(Type.JOB, job="failed0")
+
+
+def read_stream(link, job, chance):
+    """Gives stdout and stderr, asking for pieces of any size, and several at a time."""
+    streams, is_over = {"stdout": bytearray(), "stderr": bytearray()}, False
+    while not is_over:
+        sizes = chance.choices([1000, 2**15, 2**18, 2**20], k=3)
+        asked = [link.send(Type.JOB, job=job, until=UNTIL_OUTPUT, wait_ms=60000, max=size) for size in sizes]
+        for report in sorted(map(link.receive, asked), key=lambda report: sum(offsets(report))):
+            assert offsets(report) == list(map(len, streams.values()))
+            for name, bytes_so_far in streams.items():
+                bytes_so_far += report.inner(name)["data"]
+        totals = [report.inner(name).number("size") for name in streams]
+        is_over = not report.number("running") and totals == list(map(len, streams.values()))
+    return streams["stdout"], streams["stderr"]
+
+
+def offsets(report):
+    return [report.inner(name).number("offset") for name in ("stdout", "stderr")]
+
+
+def test_bulk_output_arrives_whole_and_its_job_shows_nothing_stale(link, data):
+    chance = random.Random(1)
+    (data / "out").write_bytes(out := chance.randbytes(24 << 20))
+    (data / "errors").write_bytes(errors := chance.randbytes(4 << 20))
+    link.job(job="bulk", command="cat /data/errors >&2 & cat /data/out; wait", lossless=1, wait_ms=0, max=0)
+    assert read_stream(link, "bulk", chance) == (out, errors)
+    ends = link.job(Type.JOB, job="bulk", with_tail=1, close_stdin=0).inner("stdout")
+    assert out.startswith(ends["data"]) and ends["data"] and out.endswith(ends["tail"])
+    later = link.job(Type.JOB, job="bulk", stdout_offset=2**20, close_stdin=0).inner("stdout")
+    assert later["data"] == out[later.number("offset") :]
+
+
+@pytest.mark.parametrize("reader", ["cat", "dd bs=700"])
+def test_input_arrives_whole_however_its_requests_are_cut(link, data, reader):
+    chance, sent = random.Random(2), bytearray()
+    link.job(job="sink", command=f"{reader} >/data/got", lossless=1, close_stdin=0, wait_ms=0)
+    for number in range(10**6, 10**6 + 40):
+        sent += (piece := chance.randbytes(chance.choice([1, 4000, 4200, 2**18, 2**20])))
+        request = frame(Type.JOB, number, job="sink", until=UNTIL_STDIN_TAKEN, wait_ms=60000, stdin=piece)
+        while request:
+            cut = chance.choice([3, 60, 5000, 2**15, 2**20])
+            link.write(request[:cut])
+            request = request[cut:]
+        if number % 4 == 0:
+            link.receive(number)
+    assert link.job(Type.JOB, job="sink").number("exit_code") == 0
+    assert (data / "got").read_bytes() == sent
+
+
+def test_half_a_request_feeds_no_job_that_would_outlive_its_link(runner, link, data):
+    link.job(job="sink", command="cat >/data/got", close_stdin=0, wait_ms=0)
+    other = runner.link()
+    other.write(frame(Type.JOB, 1, job="sink", stdin=bytes(2**20))[:-1])
+    other.process.stdin.close()
+    other.process.wait(30)
+    runner.links.remove(other)
+    other.process.stdout.close()
+    assert link.job(Type.JOB, job="sink").number("exit_code") == 0
+    assert (data / "got").read_bytes() == b""
 
 
 def edit_in_parallel(links, file, rounds):

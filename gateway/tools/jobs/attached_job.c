@@ -7,14 +7,14 @@
 #include "gateway/tools/report.h"
 
 // With several pieces asked for, the runner and the Engine work while one is being passed on.
-enum { PIECES_UNDER_WAY = 3, WAIT_MS = 30000 };
+enum { PIECES_UNDER_WAY = 2, WAIT_MS = 30000 };
 
 struct flow {
     int64_t offsets[2], ends[2];
     bool has_ended[2];
     struct op *pulls[PIECES_UNDER_WAY], *feeds[PIECES_UNDER_WAY];
     size_t fed[PIECES_UNDER_WAY]; // by each of those
-    struct buf input; // not yet sent to the runner
+    struct buf input;             // not yet sent to the runner
     bool closes_input, is_command;
     struct cast *cast; // if it has a terminal
 };
@@ -73,7 +73,8 @@ static void feed(struct call *call) {
     if (flow->input.length && send_input(call, flow->input.data, flow->input.length, false))
         buf_consume(&flow->input, flow->input.length);
     // The end goes only once all else is known to have arrived.
-    if (flow->closes_input && !flow->input.length && !untaken(flow) && send_input(call, NULL, 0, true))
+    if (flow->closes_input && !flow->input.length && !untaken(flow) &&
+        send_input(call, NULL, 0, true))
         flow->closes_input = call->stream->awaits_input = false;
     websocket_pause(call->stream->socket, flow->input.length >= stream_io_window(call->stream));
 }
@@ -152,7 +153,8 @@ static void pass_output_on(struct call *call, struct wire_view report, int which
     if (flow->is_command)
         excerpt_add(&call->output, data.data, data.length);
     cast_add_output(flow->cast, data.data, data.length);
-    websocket_send_marked(call->stream->socket, which ? STREAM_STDERR : STREAM_STDOUT, data.data, data.length);
+    websocket_send_marked(call->stream->socket, which ? STREAM_STDERR : STREAM_STDOUT, data.data,
+                          data.length);
 }
 
 // Returns whether the runner has more.
