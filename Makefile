@@ -13,8 +13,8 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstri
 	-Wno-missing-field-initializers $(WERROR)
 LDLIBS = -lev -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -pthread
 
-FOLDERS = budget wire files changes base net api docker reconcile controller gateway cli
-RUNNER_FOLDERS = budget wire files changes runner vm
+FOLDERS = budget wire tunnel files changes base net api docker reconcile controller gateway cli
+RUNNER_FOLDERS = budget wire tunnel files changes runner vm
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/gateway/routes/assets.o

@@ -7,6 +7,7 @@
 #define ROUTE_STREAM "/v1/stream"
 #define ROUTE_COPY_IN "/v1/copy/in"
 #define ROUTE_COPY_OUT "/v1/copy/out"
+#define ROUTE_FORWARD "/v1/forward"
 #define ROUTE_ACTIVITY "/v1/activity"
 #define ROUTE_APPROVALS "/v1/approvals"
 

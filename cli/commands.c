@@ -23,6 +23,8 @@ const struct command commands_table[] = {
     { "shell", "[APP]", "Open a shell beside an app, or in it", FOR_SHELL, 0, 1, run_shell },
     { "cp", "SOURCE TARGET", "Copy a file or a folder; one of the two is APP:PATH", FOR_CP, 2, 2,
       run_cp },
+    { "forward", "APP [LOCAL:][HOST:]PORT...", "Reach ports in an app's network from this machine",
+      FOR_FORWARD, 2, SIZE_MAX, run_forward },
     { "changes", "[APP]", "List what calls and commands have changed", FOR_CHANGES, 0, 1,
       run_changes },
     { "diff", "ID [APP]", "Show a change", FOR_DIFF, 1, 2, run_diff },

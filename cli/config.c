@@ -220,7 +220,7 @@ const struct setting config_table[] = {
     { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
       RUNNERS | FOR_CP },
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
-      RUNNERS | CONTROLS | FOR_CP | FOR_UNDO },
+      RUNNERS | CONTROLS | FOR_CP | FOR_UNDO | FOR_FORWARD },
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
     { "vm", NULL, NULL,
       "Build the VM image too, with the toolbox or --image as its guest, and print its name",

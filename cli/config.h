@@ -32,10 +32,11 @@ enum {
     FOR_APPROVALS = 1 << 21,
     FOR_APPROVE = 1 << 22,
     FOR_DENY = 1 << 23,
+    FOR_FORWARD = 1 << 24,
     // Those that talk to a gateway with a key.
     FOR_CLIENTS = FOR_STATUS | FOR_DIAGNOSE | FOR_CHANGES | FOR_DIFF | FOR_UNDO | FOR_START |
                   FOR_STOP | FOR_EXEC | FOR_SHELL | FOR_CP | FOR_MCP | FOR_APPROVALS | FOR_APPROVE |
-                  FOR_DENY,
+                  FOR_DENY | FOR_FORWARD,
 };
 
 struct config {

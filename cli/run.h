@@ -12,5 +12,5 @@ typedef int command_run(const struct config *config, char *const *words, struct 
 
 command_run run_controller, run_gateway, run_key_create, run_key_list, run_key_revoke, run_status,
     run_diagnose, run_start, run_stop, run_restart, run_signal, run_exec, run_shell, run_cp,
-    run_changes, run_diff, run_undo, run_approvals, run_approve, run_deny, run_mcp, run_doctor,
-    run_clean, run_toolbox, run_health, run_reference;
+    run_forward, run_changes, run_diff, run_undo, run_approvals, run_approve, run_deny, run_mcp,
+    run_doctor, run_clean, run_toolbox, run_health, run_reference;

@@ -52,6 +52,7 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_PACK:
     case WIRE_UNPACK:
     case WIRE_UNDO:
+    case WIRE_FORWARD:
     case WIRE_JOB:
         return serve_job(sender, frame, problem);
     case WIRE_JOBS:

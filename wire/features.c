@@ -68,6 +68,7 @@ static const struct row {
       { START_TAGS, TAG_IN_APP, TAG_RECORD, TAG_FORCE, TAG_SIZE } },
 
     { WIRE_WRITE, FEATURE_BIT(FEATURE_PREVIEW), { TAG_PREVIEW, TAG_PROOF } },
+    { WIRE_FORWARD, FEATURE_BIT(FEATURE_FORWARD), { START_TAGS, TAG_ITEM } },
 };
 
 static unsigned features_of(enum wire_type type, const enum wire_tag *tag) {

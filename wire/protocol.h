@@ -29,6 +29,7 @@ enum wire_feature {
     FEATURE_WATCH = 7,
     FEATURE_RECORD = 8,
     FEATURE_PREVIEW = 9,
+    FEATURE_FORWARD = 10,
 };
 
 // The comments name the fields of the reply. features.c lists those of each request.
@@ -62,6 +63,8 @@ enum wire_type {
     WIRE_AWAIT_CHANGES = 20, // answers once the count of news differs from NEXT: NEXT
     WIRE_CHANGES = 21,       // drops each CHANGE: a CHANGE for each that is left
     WIRE_UNDO = 22,          // starts a job that undoes the change on its stdin; then as WIRE_JOB
+
+    WIRE_FORWARD = 23, // starts a job that is a tunnel's far end, for each ITEM of HOST and PORT
 
     // The frames of a bundle (files/bundle.h).
     WIRE_ENTRY = 32,

@@ -40,9 +40,10 @@ static void print_list(json_object *result) {
     struct table table = { 0 };
     table_add_row(&table, WORDS("ID", "EXPIRES", "KEY", "APP", "TOOL", "WHAT", "REASON"));
     json_each (approval, json_get(result, "approvals")) {
-        const char *action = field(json_get(approval, "arguments"), "action");
+        const char *other =
+            json_get_text_or(approval, "target", field(json_get(approval, "arguments"), "action"));
         auto_free char *what = shorten(
-            json_get_text_or(approval, "command", json_get_text_or(approval, "path", action)));
+            json_get_text_or(approval, "command", json_get_text_or(approval, "path", other)));
         auto_free char *reason = shorten(field(approval, "reason"));
         auto_free char *expires = xformat("%.19sZ", field(approval, "expires"));
         table_add_row(&table, WORDS(field(approval, "id"), expires, field(approval, "key"),

@@ -1,11 +1,11 @@
 #include "cli/client/attach.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
-#include <fcntl.h>
 
 #include "api/errors.h"
 #include "api/stream.h"
@@ -103,8 +103,8 @@ static void on_interrupted(struct ev_loop *loop, ev_async *watcher, int events) 
 static void note_start(struct attached *attached, json_object *message) {
     attached->has_started = true;
     op_cancel(&attached->patience);
-    if (attached->attachment->has_started)
-        *attached->attachment->has_started = true;
+    if (attached->attachment->started)
+        attached->attachment->started(attached->attachment->owner);
     json_each (warning, json_get(message, "warnings")) {
         auto_free char *plain =
             text_make_printable(xstrdup(json_as_text(warning) ? json_as_text(warning) : ""));
@@ -205,8 +205,10 @@ static void on_opened(void *owner) {
 static void on_closed(void *owner, int status, const struct buf *body, const struct error *cause) {
     struct attached *attached = owner;
     if (attached->is_open)
-        error_format(attached->err, ERR_UNAVAILABLE,
-                     "the connection to the gateway was lost before the command ended");
+        error_format(attached->err, ERR_UNAVAILABLE, "the connection to the gateway was lost%s",
+                     json_get(attached->attachment->arguments, "command")
+                         ? " before the command ended"
+                         : "");
     else if (status == 404)
         error_format(attached->err, ERR_UNAVAILABLE,
                      "%s has no route %s. Check --url; if that is right, the gateway is older than "

@@ -10,8 +10,8 @@ struct attachment {
     // Optional: takes the command's stdout, instead of ours. A failure ends the command.
     int (*output)(void *owner, const char *data, size_t length, struct error *err);
     void (*sent)(void *owner, size_t length); // optional: some input has gone
+    void (*started)(void *owner);             // optional: the gateway has said so
     void *owner;
-    bool *has_started; // optional: set once the gateway has said so
 };
 
 // Starts the first message from the flags that exec and shell share. Gives a reference.

@@ -13,7 +13,12 @@
 struct download {
     struct copy *copy;
     struct unpack unpack;
+    bool has_started;
 };
+
+static void on_started(void *owner) {
+    ((struct download *)owner)->has_started = true;
+}
 
 static int on_output(void *owner, const char *data, size_t length, struct error *err) {
     struct download *download = owner;
@@ -86,18 +91,17 @@ static int read_instead(struct download *download, struct error *err) {
 }
 
 static int fetch(struct download *download, struct error *err) {
-    bool has_started = false;
     auto_json *arguments = json_new_object();
     if (copy_attach(download->copy,
                     &(struct attachment){ ROUTE_COPY_OUT, arguments, -1, on_output,
-                                          .owner = download, &has_started },
+                                          .started = on_started, .owner = download },
                     err) == 0)
         return 0;
     bool may_be_readable = err->advice == ADVICE_READ_INSTEAD || err->kind == ERR_FORBIDDEN ||
                            err->kind == ERR_APP_NOT_RUNNING || err->kind == ERR_UNAVAILABLE;
     const char *place = download->copy->config->in;
-    return !has_started && may_be_readable && (!place || text_is_any_case(place, "sandbox")) &&
-                   *download->copy->remote == '/'
+    return !download->has_started && may_be_readable &&
+                   (!place || text_is_any_case(place, "sandbox")) && *download->copy->remote == '/'
                ? read_instead(download, err)
                : -1;
 }

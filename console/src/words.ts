@@ -30,6 +30,7 @@ const DEEDS: Record<string, string | undefined> = {
   stream: "Run",
   copy_in: "Copy to",
   copy_out: "Copy from",
+  forward: "Forward to",
   sandbox_write_file: "Write",
   sandbox_edit_file: "Edit",
   sandbox_read_file: "Read",

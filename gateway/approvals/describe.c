@@ -47,7 +47,8 @@ json_object *approval_describe(json_object *row, const char *node) {
     json_set_shared(described, "app", json_get(row, "app"));
     json_set_text(described, "node", node);
     json_set_shared(described, "tool", json_get(summary, "tool"));
-    for (const char *const *name = WORDS("command", "path", "reason", "in"); *name; name++)
+    for (const char *const *name = WORDS("command", "path", "target", "reason", "in"); *name;
+         name++)
         json_set_shared(
             described, *name,
             json_get(request ? json_get(request, "arguments") : json_get(summary, "details"),

@@ -5,9 +5,10 @@
 #include "base/json.h"
 
 #define APPROVAL_STATE_SHAPE "id state expires running:boolean decided_by message grant_ends"
-#define APPROVAL_SHAPE                                                                         \
-    APPROVAL_STATE_SHAPE " time key app node tool command path reason in arguments{...} file " \
-                         "diff live_input:boolean truncated:boolean"
+#define APPROVAL_SHAPE                                                           \
+    APPROVAL_STATE_SHAPE                                                         \
+    " time key app node tool command path target reason in arguments{...} file " \
+    "diff live_input:boolean truncated:boolean"
 
 extern const struct error approval_not_found;
 

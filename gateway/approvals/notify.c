@@ -115,7 +115,8 @@ static json_object *make_body(json_object *row) {
     json_set_shared(approval, "tool", json_get(summary, "tool"));
     buf_format(&text, "`%s` asks to use `%s` on `%s`.", json_get_text(summary, "key"),
                json_get_text(summary, "tool"), json_get_text(row, "app"));
-    for (const char *const *name = WORDS("command", "path", "action", "reason"); *name; name++)
+    for (const char *const *name = WORDS("command", "path", "target", "action", "reason"); *name;
+         name++)
         add_quote(&text, *name, json_get_text(json_get(summary, "details"), *name));
     buf_format(&text,
                "\nSee all of it in the console or with `sidebox approvals %s`, and decide there.",

@@ -110,7 +110,7 @@ static json_object *arguments_to_run(const struct call *call) {
     return arguments;
 }
 
-// A stream that has no `command` is a copy, whose content is its input.
+// A stream that has no `command` is a copy or a forward, whose content is its input.
 static bool has_live_input(const struct call *call) {
     return call->stream &&
            (json_get_bool(call->arguments, "stdin") || json_get_bool(call->arguments, "tty") ||

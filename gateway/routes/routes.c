@@ -42,6 +42,7 @@ static const struct route *const routes[] = {
     ROUTE("GET", ROUTE_STREAM, "stream", stream_socket_serve, &tool_stream),
     ROUTE("GET", ROUTE_COPY_IN, "stream", stream_socket_serve, &tool_copy_in),
     ROUTE("GET", ROUTE_COPY_OUT, "stream", stream_socket_serve, &tool_copy_out),
+    ROUTE("GET", ROUTE_FORWARD, "stream", stream_socket_serve, &tool_forward),
     ROUTE("GET", ROUTE_APPS, .serve = rest_serve_apps),
     ROUTE("GET", "/v1/openapi.json", .serve = serve_openapi),
     ROUTE("GET", "/metrics", .serve = serve_metrics),

@@ -13,4 +13,4 @@ extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity
     tool_control_app;
 
 // These stream, and are reached by their routes.
-extern const struct tool tool_stream, tool_copy_in, tool_copy_out;
+extern const struct tool tool_stream, tool_copy_in, tool_copy_out, tool_forward;

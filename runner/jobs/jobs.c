@@ -111,7 +111,7 @@ struct job *job_start(const struct wire_frame *frame, const struct backlog *outb
         .owner = copy_start(request, TAG_OWNER),
         .command = copy_start(request, TAG_COMMAND),
         .attached = wire_number(request, TAG_LOSSLESS) ? outbox : NULL,
-        .is_copy = frame->type != WIRE_START,
+        .is_copy = frame->type != WIRE_START && frame->type != WIRE_FORWARD,
         .is_recorded = wire_has(request, TAG_RECORD),
         .may_trace = app_pid() && !wire_number(request, TAG_IN_APP),
         .started_ms = now,

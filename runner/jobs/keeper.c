@@ -10,6 +10,7 @@
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"
 #include "runner/jobs/copy.h"
+#include "runner/jobs/forward.h"
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/spawn.h"
 #include "runner/record/recorder.h"
@@ -48,18 +49,21 @@ static void tell_sealed(pid_t keeper, struct sealed sealed) {
         tell(keeper, (struct keeper_news){ .what = KEEPER_SEALED, .sealed = sealed });
 }
 
-static pid_t fork_copy(const struct wire_frame *request, const int stdio[3],
+// For the jobs that are the runner's own code.
+static pid_t fork_work(const struct wire_frame *request, const int stdio[3],
                        struct problem *problem) {
     pid_t pid = fork();
     if (pid)
-        return pid < 0 ? problem_from_errno(problem, "start", "the copy") : pid;
+        return pid < 0 ? problem_from_errno(problem, "start", "the job") : pid;
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
     struct keeper_news news = { .what = KEEPER_FAILED };
     struct journal journal;
     if (journal_open(&journal, request->fields))
         journal_follow_writes(&journal);
-    bool has_failed = copy_run(request, &journal, &news.problem) < 0;
+    bool has_failed =
+        (request->type == WIRE_FORWARD ? forward_run(request->fields, &news.problem)
+                                       : copy_run(request, &journal, &news.problem)) < 0;
     struct sealed sealed = seal_journal(&journal);
     tell_sealed(getppid(), sealed);
     if (has_failed)
@@ -102,7 +106,7 @@ static bool keep(const struct wire_frame *request, const int stdio[3]) {
     bool is_command = request->type == WIRE_START;
     recorder_open(&recorder, is_command ? request->fields : (struct wire_view){ 0 });
     news.shell = is_command ? spawn_shell(request->fields, stdio, &recorder, &news.problem)
-                            : fork_copy(request, stdio, &news.problem);
+                            : fork_work(request, stdio, &news.problem);
     for (int i = 0; i < 3; i++)
         close(stdio[i]);
     news.what = news.shell < 0 ? KEEPER_FAILED : KEEPER_STARTED;

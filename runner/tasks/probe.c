@@ -7,26 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "runner/core/resolve.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe_state.h"
 #include "runner/tasks/probe_tls.h"
-#include "runner/tasks/resolve.h"
+#include "wire/link_local.h"
 
 enum { MAX_ADDRESSES = 8 };
-
-// Clouds serve a machine's credentials on these.
-static bool is_link_local(const struct sockaddr *address) {
-    static const uint8_t mapped[12] = { [10] = 0xff, [11] = 0xff };
-    const uint8_t *bytes = (const uint8_t *)&((const struct sockaddr_in *)address)->sin_addr;
-    if (address->sa_family == AF_INET6) {
-        bytes = ((const struct sockaddr_in6 *)address)->sin6_addr.s6_addr;
-        if (memcmp(bytes, mapped, sizeof mapped) != 0)
-            return (bytes[0] == 0xfe && (bytes[1] & 0xc0) == 0x80) ||
-                   memcmp(bytes, "\xfd\x00\x0e\xc2", 4) == 0;
-        bytes += sizeof mapped;
-    }
-    return bytes[0] == 169 && bytes[1] == 254;
-}
 
 static void name_address(const struct addrinfo *one) {
     getnameinfo(one->ai_addr, one->ai_addrlen, probe.address, sizeof probe.address, NULL, 0,
@@ -86,11 +73,9 @@ static int check_addresses(const struct addrinfo *all, struct problem *problem) 
     int count = 0;
     for (const struct addrinfo *one = all; one; one = one->ai_next) {
         name_address(one);
-        if (is_link_local(one->ai_addr))
+        if (address_is_link_local(one->ai_addr))
             return problem_set(problem, PROBLEM_FORBIDDEN,
-                               "%s is a link-local address, where clouds serve credentials; probes "
-                               "do not go there",
-                               probe.address);
+                               LINK_LOCAL_REFUSAL "; probes do not go there", probe.address);
         if (count++ < MAX_ADDRESSES)
             wire_put_text(probe.reply, TAG_ADDRESS, probe.address);
     }

@@ -11,6 +11,7 @@ from harness.approvals import hold
 from harness.daemons import ADMIN_KEY, OPERATE_KEY, READ_KEY, Daemons, Refused
 from harness.engine import within_network_of
 from harness.feed import Feed
+from harness.forward import Forward, fetch
 from harness.proxy import Relay
 from harness.swarm import Swarm
 from harness.tools import check_sample_call, schemas
@@ -226,6 +227,8 @@ def check_calls_across_nodes(swarm):
         if "gateway" in item["Names"][0] and item["State"] == "running"
     ]
     assert json.loads(far.shell(gateway, "tail -n 1 /var/lib/sidebox/audit.log").stdout)["command"] == "cat"
+    with swarm.manager.in_network(), Forward(client, name, "0:8080") as forward:
+        assert b"root:" in fetch(forward)
 
 
 def check_a_node_that_is_cut_off(swarm):

@@ -51,7 +51,7 @@ def test_released_numbers_stay():
 def test_greeting_lists_the_features(link):
     type, _, body = link.hello
     assert type == Type.HELLO and Fields(body).number("protocol") == 1
-    assert Fields(body).all("feature") == [struct.pack("<q", feature) for feature in range(1, 10)]
+    assert Fields(body).all("feature") == [struct.pack("<q", feature) for feature in range(1, 11)]
 
 
 def test_requests_of_the_first_release_get_its_replies(link, data):

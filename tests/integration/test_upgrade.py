@@ -65,6 +65,7 @@ def test_old_runner_is_renewed_for_a_copy_unless_a_job_would_be_lost(gateway, ol
     job = gateway.exec("cat", background=True)["job_id"]
     refused = gateway.cli("cp", tmp_path / "new", "web:/data", check=False)
     assert refused.returncode == 1 and "older sidebox" in refused.stderr
+    assert "older sidebox" in gateway.cli("forward", "web", "0:80", check=False).stderr
     gateway.cli("cp", "web:/data/file", tmp_path)
     assert (
         gateway.call("job", action="input", job_id=job, close_stdin=True, wait_seconds=30)["exit_code"] == 0
@@ -79,6 +80,7 @@ def test_old_gateway_works_with_a_new_runner(engine, daemons, controller, app, r
     gateway = daemons.gateway(program=released)
     gateway.output("printf text >/data/file")
     assert "older than this program" in gateway.cli("cp", ROOT / "LICENSE", "web:", check=False).stderr
+    assert "older than this program" in gateway.cli("forward", "web", "0:80", check=False).stderr
     assert gateway.cli("exec", "web", "cat", input="streamed").stdout == "streamed"
     assert gateway.lines(action="start") == []
     for tool, schema in schemas(gateway).items():

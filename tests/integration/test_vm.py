@@ -6,6 +6,7 @@ import pytest
 
 from harness import images, until
 from harness.engine import FETCH, sandbox_name
+from harness.forward import Forward, fetch
 from harness.proxy import changing
 from harness.terminal import Terminal
 from harness.vm import BOOT_ID, IN_VM, qemu_of, replace_qemu
@@ -83,6 +84,8 @@ def check_network(gateway):
     assert gateway.output("echo own >f; httpd -p 8080; wget -qO- localhost:8080/f; killall httpd") == "own\n"
     assert gateway.call("check_connectivity", app="web", target="http://db:5432/passwd")["http_status"] == 200
     assert 8080 in [listener["port"] for listener in gateway.call("inspect_app")["listeners"]]
+    with Forward(gateway, "web", "0:8080", "0:db:5432") as forward:
+        assert b"root:" in fetch(forward, 0) and b"root:" in fetch(forward, 1)
 
 
 def check_volumes(engine, gateway, app, folder):

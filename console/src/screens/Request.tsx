@@ -34,6 +34,7 @@ function wish({ tool, arguments: given = {} }: Approval): string {
     sandbox_write_file: "write a file",
     sandbox_edit_file: "edit a file",
     copy_in: "copy files in",
+    forward: "forward ports",
     sandbox_undo: "undo a change",
     sandbox_reset: "replace the sandbox, and kill its jobs",
     sandbox_control_app: `${String(given.action)} the app`,

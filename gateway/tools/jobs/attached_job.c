@@ -248,7 +248,7 @@ void attached_job_start(struct call *call, enum wire_type type, struct wire_out 
             cast_new(call->services.activity, call->caller->key, call->id,
                      call->session->blueprint->configured, json_get_int(call->arguments, "columns"),
                      json_get_int(call->arguments, "rows"));
-    if (type == WIRE_START)
+    if (type == WIRE_START || type == WIRE_FORWARD)
         watch_when_lasting(call->session, &call->timer);
     pull(call, &call->step, type, fields);
 }

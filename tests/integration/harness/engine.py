@@ -117,15 +117,19 @@ class Engine:
         return run("nsenter", "-t", self.pid, "-n", *command, **options)
 
     @contextlib.contextmanager
-    def in_network(self):
-        """Sockets that this thread opens meanwhile are in the Engine's network namespace."""
+    def in_network(self, container=None):
+        """Sockets that this thread opens meanwhile are in the Engine's network, or a container's."""
+        path = self.namespace(container, "net") if container else f"/proc/{self.pid}/ns/net"
         setns = ctypes.CDLL(None).setns
-        with open("/proc/thread-self/ns/net") as ours, open(f"/proc/{self.pid}/ns/net") as theirs:
+        with open("/proc/thread-self/ns/net") as ours, open(path) as theirs:
             assert setns(theirs.fileno(), CLONE_NEWNET) == 0
             try:
                 yield
             finally:
                 assert setns(ours.fileno(), CLONE_NEWNET) == 0
+
+    def namespace(self, container, kind):
+        return f"/proc/{self.pid}/root/proc/{self.inspect(container)['State']['Pid']}/ns/{kind}"
 
     def api(self, method, path, body=None):
         with contextlib.closing(UnixConnection(self.socket)) as connection:

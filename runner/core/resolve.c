@@ -1,4 +1,4 @@
-#include "runner/tasks/resolve.h"
+#include "runner/core/resolve.h"
 
 #include <fcntl.h>
 #include <signal.h>
