@@ -23,8 +23,9 @@ const struct variable help_variables[] = {
       ENGINE_USERS },
     { "DOCKER_TLS_VERIFY", "If it is set, a tcp:// Engine is reached over TLS", ENGINE_USERS },
     { "DOCKER_CERT_PATH", "The folder of ca.pem, cert.pem and key.pem", ENGINE_USERS },
-    { "DOCKER_CONFIG", "The folder whose config.json holds registry logins, instead of ~/.docker",
-      FOR_CONTROLLER | FOR_GATEWAY | FOR_TOOLBOX },
+    { "DOCKER_CONTEXT", "The Docker context to use, instead of the current one", ENGINE_USERS },
+    { "DOCKER_CONFIG", "The folder of Docker's contexts and registry logins, instead of ~/.docker",
+      ENGINE_USERS },
     { 0 },
 };
 

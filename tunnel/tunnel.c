@@ -132,7 +132,7 @@ static bool read_stream(struct tunnel *tunnel) {
     for (long size;
          (size = wire_read_frame(input->data + used, input->length - used, PIECE, &frame));
          used += (size_t)size)
-        if (size < 0 || !take(tunnel, &frame))
+        if ((tunnel->is_broken = size < 0 || !take(tunnel, &frame)))
             return false;
     wire_drop(input, used);
     return true;
@@ -142,7 +142,8 @@ static bool write_stream(struct tunnel *tunnel) {
     struct wire_out *output = &tunnel->output;
     ssize_t wrote = output->length ? write(tunnel->out, output->data, output->length) : 0;
     wire_drop(output, wrote > 0 ? (size_t)wrote : 0);
-    return (wrote >= 0 || errno == EAGAIN) && output->length <= MAX_UNREAD;
+    tunnel->is_broken = output->length > MAX_UNREAD;
+    return (wrote >= 0 || errno == EAGAIN) && !tunnel->is_broken;
 }
 
 static bool may_read(const struct tunnel *tunnel, const struct connection *connection) {
@@ -182,17 +183,18 @@ static bool must_deliver(const struct connection *connection) {
             connection->heard_end != connection->passed_end);
 }
 
-// An end, and a reset, are passed on behind the data that came before them.
+// An end is passed on behind the data. A reset does not wait for that, since the peer may be stuck
+// in a write of its own.
 static void deliver(struct tunnel *tunnel, struct connection *connection) {
     if (connection->incoming.length)
         write_socket(tunnel, connection);
-    if (connection->incoming.length)
-        return;
-    if (connection->must_reset || (connection->cannot_write && connection->sent_end)) {
+    bool has_said_all = connection->sent_end || connection->sent == WINDOW;
+    bool has_ended = connection->heard_end && !connection->incoming.length;
+    if (connection->must_reset || (connection->cannot_write && has_said_all)) {
         finish(tunnel, connection, RESET, "");
-    } else if (connection->heard_end && connection->sent_end) {
+    } else if (has_ended && connection->sent_end) {
         finish(tunnel, connection, CLOSE, "");
-    } else if (connection->heard_end && !connection->passed_end) {
+    } else if (has_ended && !connection->passed_end) {
         shutdown(connection->socket, SHUT_WR);
         connection->passed_end = true;
     }

@@ -36,7 +36,8 @@ struct tunnel {
     void *owner;
     struct wire_out input, output;
     struct connection connections[TUNNEL_MAX_CONNECTIONS];
-    size_t first; // whose turn it is to be read
+    size_t first;   // whose turn it is to be read
+    bool is_broken; // the other end broke the protocol
 };
 
 // Waits until something can be done, or until one of the caller's own descriptors is ready, and

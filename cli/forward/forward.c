@@ -62,8 +62,8 @@ static int run_tunnel(struct forward *forward, struct error *err) {
 
 // What a person decided, by a key, a denial or a kill, is not tried again.
 static bool may_pass(const struct forward *forward, const struct error *err) {
-    return (forward->attempts > 1 || forward->has_started) && err->kind != ERR_NONE &&
-           err->kind != ERR_UNAUTHORIZED && err->kind != ERR_FORBIDDEN && err->kind != ERR_DENIED;
+    return (forward->attempts > 1 || forward->has_started) && err->kind != ERR_UNAUTHORIZED &&
+           err->kind != ERR_FORBIDDEN && err->kind != ERR_DENIED;
 }
 
 static void turn_away_waiting(const struct ports *ports) {
@@ -78,8 +78,12 @@ static int keep_forwarding(struct forward *forward, struct error *err) {
         int code = run_tunnel(forward, err);
         if (interrupt_signal())
             return code;
+        if (!err->kind)
+            error_format(err, ERR_DENIED, "%s",
+                         code ? "the forward was killed in the sandbox"
+                              : "the process that accepts connections has ended");
         if (!may_pass(forward, err))
-            break;
+            return EXIT_FAILURE;
         if (err->kind == ERR_SANDBOX_RESTARTED)
             error_format(err, err->kind,
                          "the app has stopped, or the link to its sandbox was lost");
@@ -92,9 +96,6 @@ static int keep_forwarding(struct forward *forward, struct error *err) {
                errno == EINTR)
             continue;
     }
-    if (!err->kind)
-        error_format(err, ERR_UNAVAILABLE, "the forward was killed in the sandbox");
-    return EXIT_FAILURE;
 }
 
 int run_forward(const struct config *config, char *const *words, struct error *err) {

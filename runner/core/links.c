@@ -83,6 +83,11 @@ bool links_serve_input(struct wire_out *input, struct backlog *outbox,
     return size == 0;
 }
 
+static size_t splice_some(int from, int to, size_t length) {
+    ssize_t moved = splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK);
+    return moved > 0 ? (size_t)moved : 0;
+}
+
 // Passes a stream's input on from the Engine's pipe to the job's, while its request is still
 // arriving. The request is shortened by as much. Returns whether nothing is left to read for now.
 static bool splice_input(struct link *link) {
@@ -95,8 +100,7 @@ static bool splice_input(struct link *link) {
     if (to < 0 || start.arrived.length > PIPE_BUF ||
         (start.arrived.length && write(to, start.arrived.data, start.arrived.length) < 0))
         return false;
-    ssize_t moved = splice(link->in, NULL, to, NULL, start.missing, SPLICE_F_NONBLOCK);
-    size_t missing = start.missing - (moved > 0 ? (size_t)moved : 0);
+    size_t moved = splice_some(link->in, to, start.missing), missing = start.missing - moved;
     input->length -= start.arrived.length;
     wire_store(input->data + input->length - 4, 4, missing);
     wire_store(input->data, 4, input->length - WIRE_HEADER + missing);
@@ -124,21 +128,30 @@ static void on_writable(void *owner) {
         hang_up(link);
 }
 
+// A job that reads its own stdout must not be able to cut a frame short, so zeroes fill any gap.
+static void read_into(struct backlog *outbox, int from, size_t length) {
+    char *rest = wire_extend(&outbox->bytes, length);
+    for (ssize_t got; length && (got = read(from, rest, length)) > 0; length -= (size_t)got)
+        rest += got;
+    memset(rest, 0, length);
+}
+
+// From one pipe to another, bytes would stay the packets that their writer may have made them, and
+// the Engine would lose parts of those. A socket in between makes them a stream, also with no copy.
 void links_splice(struct backlog *outbox, int from, size_t length) {
+    static int between[2] = { -1, -1 };
+    if (between[0] < 0)
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, between);
     struct link *link = links;
     while (link && &link->output != outbox)
         link = link->next;
     if (link)
         on_writable(link);
-    ssize_t moved = link && !backlog_size(outbox)
-                        ? splice(from, NULL, link->out, NULL, length, SPLICE_F_NONBLOCK)
-                        : 0;
-    length -= moved > 0 ? (size_t)moved : 0;
-    char *rest = wire_extend(&outbox->bytes, length);
-    ssize_t got = length ? read(from, rest, length) : 0;
-    // A job that reads its own stdout must not be able to cut the frame short.
-    size_t filled = got > 0 ? (size_t)got : 0;
-    memset(rest + filled, 0, length - filled);
+    for (size_t piece; length && (piece = splice_some(from, between[0], length)); length -= piece) {
+        size_t sent = link && !backlog_size(outbox) ? splice_some(between[1], link->out, piece) : 0;
+        read_into(outbox, between[1], piece - sent);
+    }
+    read_into(outbox, from, length);
 }
 
 static void on_connection(void *unused) {

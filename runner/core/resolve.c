@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -17,6 +18,11 @@ struct answer {
 
 static int look_up(const char *name, const char *port, struct addrinfo **all) {
     return getaddrinfo(name, port, &(struct addrinfo){ .ai_socktype = SOCK_STREAM }, all);
+}
+
+static bool needs_no_server(const char *host) {
+    return strcmp(host, "localhost") == 0 || strchr(host, ':') ||
+           !host[strspn(host, "0123456789.")];
 }
 
 // The first is the host as it is.
@@ -49,7 +55,7 @@ static _Noreturn void try_name(const char *name, int number, int answers) {
 int resolve_host(const char *host, const char *port, struct addrinfo **all) {
     char names[MAX_NAMES][LONGEST_NAME];
     int count = list_names(host, names), ends[2], result = EAI_AGAIN;
-    if (count == 1 || pipe2(ends, O_CLOEXEC) < 0)
+    if (count == 1 || needs_no_server(host) || pipe2(ends, O_CLOEXEC) < 0)
         return look_up(host, port, all);
     for (int i = 0; i < count; i++)
         if (fork() == 0)

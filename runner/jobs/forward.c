@@ -38,8 +38,11 @@ static int connect_to(const struct addrinfo *one) {
 
 static int dial(const struct target *target, struct problem *problem) {
     struct addrinfo *all;
-    if (resolve_host(target->host, target->port, &all) != 0)
-        return problem_set(problem, PROBLEM_NOT_FOUND, "the app's network does not know that name");
+    int result = resolve_host(target->host, target->port, &all);
+    if (result != 0)
+        return problem_set(problem, PROBLEM_NOT_FOUND, "%s",
+                           result == EAI_AGAIN ? "no name server could resolve that name"
+                                               : "the app's network does not know that name");
     for (const struct addrinfo *one = all; one; one = one->ai_next)
         if (address_is_link_local(one->ai_addr))
             return problem_set(problem, PROBLEM_FORBIDDEN, LINK_LOCAL_REFUSAL, target->host);
@@ -144,5 +147,8 @@ int forward_run(struct wire_view request, struct problem *problem) {
                 dial_if_room(&tunnel.connections[i]);
     }
     tunnel_free(&tunnel);
-    return 0;
+    return tunnel.is_broken
+               ? problem_set(problem, PROBLEM_INVALID,
+                             "the client broke the tunnel's protocol; see docs/streams.md")
+               : 0;
 }

@@ -59,16 +59,41 @@ static void enlarge(struct output *output) {
     output->bytes = large;
 }
 
-long output_read(struct output *output, int fd, size_t most) {
+// Where the next bytes go, and how many fit there in one piece.
+static char *next_place(struct output *output, size_t *room) {
     if (!output->bytes && !(output->bytes = malloc(SMALL)))
         abort();
-    bool was_small = is_small(output);
     size_t at = position(output, output->total);
-    ssize_t got =
-        read(fd, output->bytes + at, lesser(most, (was_small ? SMALL : size_of(output)) - at));
-    output->total += got > 0 ? (uint64_t)got : 0;
+    *room = (is_small(output) ? SMALL : size_of(output)) - at;
+    return output->bytes + at;
+}
+
+static void count(struct output *output, size_t length) {
+    bool was_small = is_small(output);
+    output->total += length;
     if (was_small && !is_small(output))
         enlarge(output);
+}
+
+static long read_across(struct output *output, int fd, size_t most) {
+    char packet[OUTPUT_LEAST_READ];
+    ssize_t got = read(fd, packet, lesser(most, sizeof packet));
+    for (size_t at = 0, room; got > 0 && at < (size_t)got; at += room) {
+        char *place = next_place(output, &room);
+        room = lesser(room, (size_t)got - at);
+        memcpy(place, packet + at, room);
+        count(output, room);
+    }
+    return got;
+}
+
+long output_read(struct output *output, int fd, size_t most) {
+    size_t room;
+    char *place = next_place(output, &room);
+    if (room < OUTPUT_LEAST_READ)
+        return read_across(output, fd, most);
+    ssize_t got = read(fd, place, lesser(most, room));
+    count(output, got > 0 ? (size_t)got : 0);
     return got;
 }
 

@@ -7,6 +7,10 @@
 
 enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 
+// A writer can turn its pipe into one of packets, as `dd oflag=direct` does. A read of less than a
+// packet then drops the rest of it.
+enum { OUTPUT_LEAST_READ = 4096 };
+
 // All zeroes is empty.
 struct output {
     char *bytes;

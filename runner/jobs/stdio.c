@@ -111,8 +111,9 @@ int stdio_act(struct stdio *stdio, struct wire_view request, struct problem *pro
 }
 
 static size_t room(const struct outflow *outflow) {
-    return output_ring(&outflow->output) -
-           (outflow->lossless ? outflow->output.total - outflow->taken : 0);
+    size_t left = output_ring(&outflow->output) -
+                  (outflow->lossless ? outflow->output.total - outflow->taken : 0);
+    return left < OUTPUT_LEAST_READ ? 0 : left;
 }
 
 void stdio_note_taken(struct outflow *outflow, uint64_t up_to) {

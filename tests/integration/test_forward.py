@@ -49,6 +49,17 @@ def both_ends(forward, server):
         yield near, far
 
 
+def fill(end):
+    """Sends until no more is taken, and gives how much that was."""
+    sent = 0
+    end.settimeout(0.5)
+    with contextlib.suppress(TimeoutError):
+        while sent < 2**27:
+            sent += end.send(bytes(2**20))
+    end.settimeout(60)
+    return sent
+
+
 def jobs(gateway):
     return [job for job in gateway.call("job", app="web", action="list")["jobs"] if job["running"]]
 
@@ -112,6 +123,17 @@ def test_ends_and_resets_are_passed_on(forward, server, side):
             ends[1 - side].sendall(bytes(2**16))
 
 
+@pytest.mark.parametrize("side", [0, 1], ids=["client", "server"])
+def test_writer_that_never_reads_learns_of_a_reset(forward, server, side):
+    with both_ends(forward, server) as ends:
+        fill(ends[side])
+        ends[side].setsockopt(*RESET_ON_CLOSE)
+        ends[side].close()
+        with pytest.raises(ConnectionError):
+            for _ in range(256):
+                ends[1 - side].sendall(bytes(2**20))
+
+
 def test_client_that_has_ended_before_the_server_is_reached(forward, server):
     with forward.connect() as near:
         near.shutdown(socket.SHUT_WR)
@@ -121,13 +143,7 @@ def test_client_that_has_ended_before_the_server_is_reached(forward, server):
 
 def test_connection_that_is_not_read_holds_up_no_other(gateway, forward, server):
     with both_ends(forward, server) as stalled:
-        sent = [0, 0]
-        for side, end in enumerate(stalled):
-            end.settimeout(0.5)
-            with contextlib.suppress(TimeoutError):
-                while sent[side] < 2**27:
-                    sent[side] += end.send(bytes(2**20))
-            end.settimeout(60)
+        sent = list(map(fill, stalled))
         assert max(sent) < 2**26
         with both_ends(forward, server):
             assert gateway.output("echo fine") == "fine\n"
@@ -190,7 +206,7 @@ def test_targets(engine, gateway):
         assert forward.lines[0] == f"127.0.0.1:{forward.ports()[0]} -> db:8080\n"
         reasons = (
             "localhost:81: Connection refused",
-            "invalid:80: the app's network",
+            "nowhere.invalid:80: ",
             "link-local",
             "[::1]:81:",
         )

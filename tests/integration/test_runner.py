@@ -1,6 +1,7 @@
 """The runner by itself, with no Docker: the wire, jobs, the write path and copies."""
 import contextlib
 import fcntl
+import hashlib
 import io
 import os
 import random
@@ -99,6 +100,11 @@ def test_stream_that_fails_to_start_is_not_kept(link):
         link.job(Type.JOB, job="failed0")
 
 
+def digest(content):
+    """pytest would take minutes to show how megabytes differ."""
+    return len(content), hashlib.sha1(content).hexdigest()
+
+
 def read_stream(link, job, chance):
     """Gives stdout and stderr, asking for pieces of any size, and several at a time."""
     streams, is_over = {"stdout": bytearray(), "stderr": bytearray()}, False
@@ -123,11 +129,39 @@ def test_bulk_output_arrives_whole_and_its_job_shows_nothing_stale(link, data):
     (data / "out").write_bytes(out := chance.randbytes(24 << 20))
     (data / "errors").write_bytes(errors := chance.randbytes(4 << 20))
     link.job(job="bulk", command="cat /data/errors >&2 & cat /data/out; wait", lossless=1, wait_ms=0, max=0)
-    assert read_stream(link, "bulk", chance) == (out, errors)
+    assert list(map(digest, read_stream(link, "bulk", chance))) == [digest(out), digest(errors)]
     ends = link.job(Type.JOB, job="bulk", with_tail=1, close_stdin=0).inner("stdout")
     assert out.startswith(ends["data"]) and ends["data"] and out.endswith(ends["tail"])
     later = link.job(Type.JOB, job="bulk", stdout_offset=2**20, close_stdin=0).inner("stdout")
     assert later["data"] == out[later.number("offset") :]
+
+
+@pytest.mark.parametrize("first", ["true", "cat /data/out; until [ -e /data/go ]; do usleep 10000; done"])
+def test_output_in_packets_arrives_whole(runner, link, data, first):
+    """GNU dd's oflag=direct makes its stdout a pipe of packets."""
+    run("cp", "/bin/dd", data)
+    run("cp", "--parents", *re.findall(r"/\S+", run("ldd", "/bin/dd").stdout), runner.root)
+    (data / "out").write_bytes(out := random.Random(3).randbytes(8 << 20))
+    link.job(
+        job="bulk",
+        command=f"{first}; /data/dd if=/data/out bs=1M oflag=direct",
+        lossless=1,
+        wait_ms=0,
+        max=0,
+    )
+    got = bytearray()
+    while (report := link.job(Type.JOB, job="bulk", until=UNTIL_OUTPUT)).number("running") or report.inner(
+        "stdout"
+    )["data"]:
+        got += report.inner("stdout")["data"]
+        if len(got) == len(out):
+            (data / "go").touch()
+    assert report.number("exit_code") == 0 and digest(got) == digest(out * (1 if first == "true" else 2))
+
+
+def test_forward_tells_a_client_that_breaks_the_protocol(link):
+    with pytest.raises(Problem, match="broke the tunnel's protocol"):
+        link.job(Type.FORWARD, stdin=frame(2, 7, b"data for no connection"), close_stdin=0)
 
 
 @pytest.mark.parametrize("reader", ["cat", "dd bs=700"])
@@ -144,7 +178,7 @@ def test_input_arrives_whole_however_its_requests_are_cut(link, data, reader):
         if number % 4 == 0:
             link.receive(number)
     assert link.job(Type.JOB, job="sink").number("exit_code") == 0
-    assert (data / "got").read_bytes() == sent
+    assert digest((data / "got").read_bytes()) == digest(sent)
 
 
 def test_half_a_request_feeds_no_job_that_would_outlive_its_link(runner, link, data):

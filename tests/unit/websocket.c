@@ -6,40 +6,40 @@
 
 static const struct {
     const char *name;
-    bool is_server;
+    enum { CLIENT, SERVER } reader;
     const char *bytes;
     size_t length;
     const char *messages; // each as its opcode, a colon, its text and a semicolon
-    enum close_code fault;
+    long fault;
 } inputs[] = {
-    { "text", false, BYTES("\x81\x05Hello"), "1:Hello;" },
-    { "masked", true, BYTES("\x81\x85\x37\xfa\x21\x3d\x7f\x9f\x4d\x51\x58"), "1:Hello;" },
-    { "empty", false, BYTES("\x82\x00\x81\x00"), "2:;1:;" },
-    { "fragments", false, BYTES("\x01\x03Hel\x80\x02lo\x82\x01x"), "1:Hello;2:x;" },
-    { "empty fragments", false, BYTES("\x01\x00\x00\x00\x80\x00"), "1:;" },
-    { "ping among fragments", false, BYTES("\x02\x01x\x89\x01p\x80\x01y"), "9:p;2:xy;" },
-    { "character in two fragments", false, BYTES("\x01\x01\xc3\x80\x01\xa9"), "1:\xc3\xa9;" },
-    { "binary need not be UTF-8", false, BYTES("\x82\x01\xff"), "2:\xff;" },
-    { "text must", false, BYTES("\x81\x01\xff\x81\x01x"), "", CLOSE_INVALID_TEXT },
-    { "unmasked from a client", true, BYTES("\x81\x01x"), "", CLOSE_PROTOCOL_ERROR },
-    { "masked from a server", false, BYTES("\x81\x81\0\0\0\0x"), "", CLOSE_PROTOCOL_ERROR },
-    { "extension", false, BYTES("\xc1\x01x"), "", CLOSE_PROTOCOL_ERROR },
-    { "unknown opcode", false, BYTES("\x83\x00"), "", CLOSE_PROTOCOL_ERROR },
-    { "stray continuation", false, BYTES("\x80\x01x"), "", CLOSE_PROTOCOL_ERROR },
-    { "message within another", false, BYTES("\x01\x01x\x81\x01y"), "", CLOSE_PROTOCOL_ERROR },
-    { "fragmented ping", false, BYTES("\x09\x00"), "", CLOSE_PROTOCOL_ERROR },
-    { "long ping", false, BYTES("\x89\x7e\x00\x7e"), "", CLOSE_PROTOCOL_ERROR },
-    { "the largest", false, BYTES("\x82\x7f\0\0\0\0\0\x20\0\0"), "" },
-    { "a byte more", false, BYTES("\x82\x7f\0\0\0\0\0\x20\0\1"), "", CLOSE_TOO_BIG },
-    { "a byte more in all", false, BYTES("\x02\x01x\x80\x7f\0\0\0\0\0\x20\0\0"), "",
+    { "text", CLIENT, BYTES("\x81\x05Hello"), "1:Hello;" },
+    { "masked", SERVER, BYTES("\x81\x85\x37\xfa\x21\x3d\x7f\x9f\x4d\x51\x58"), "1:Hello;" },
+    { "empty", CLIENT, BYTES("\x82\x00\x81\x00"), "2:;1:;" },
+    { "fragments", CLIENT, BYTES("\x01\x03Hel\x80\x02lo\x82\x01x"), "1:Hello;2:x;" },
+    { "empty fragments", CLIENT, BYTES("\x01\x00\x00\x00\x80\x00"), "1:;" },
+    { "ping among fragments", CLIENT, BYTES("\x02\x01x\x89\x01p\x80\x01y"), "9:p;2:xy;" },
+    { "character in two fragments", CLIENT, BYTES("\x01\x01\xc3\x80\x01\xa9"), "1:\xc3\xa9;" },
+    { "binary need not be UTF-8", CLIENT, BYTES("\x82\x01\xff"), "2:\xff;" },
+    { "text must", CLIENT, BYTES("\x81\x01\xff\x81\x01x"), "", CLOSE_INVALID_TEXT },
+    { "unmasked from a client", SERVER, BYTES("\x81\x01x"), "", CLOSE_PROTOCOL_ERROR },
+    { "masked from a server", CLIENT, BYTES("\x81\x81\0\0\0\0x"), "", CLOSE_PROTOCOL_ERROR },
+    { "extension", CLIENT, BYTES("\xc1\x01x"), "", CLOSE_PROTOCOL_ERROR },
+    { "unknown opcode", CLIENT, BYTES("\x83\x00"), "", CLOSE_PROTOCOL_ERROR },
+    { "stray continuation", CLIENT, BYTES("\x80\x01x"), "", CLOSE_PROTOCOL_ERROR },
+    { "message within another", CLIENT, BYTES("\x01\x01x\x81\x01y"), "", CLOSE_PROTOCOL_ERROR },
+    { "fragmented ping", CLIENT, BYTES("\x09\x00"), "", CLOSE_PROTOCOL_ERROR },
+    { "long ping", CLIENT, BYTES("\x89\x7e\x00\x7e"), "", CLOSE_PROTOCOL_ERROR },
+    { "the largest", CLIENT, BYTES("\x82\x7f\0\0\0\0\0\x20\0\0"), "" },
+    { "a byte more", CLIENT, BYTES("\x82\x7f\0\0\0\0\0\x20\0\1"), "", CLOSE_TOO_BIG },
+    { "a byte more in all", CLIENT, BYTES("\x02\x01x\x80\x7f\0\0\0\0\0\x20\0\0"), "",
       CLOSE_TOO_BIG },
-    { "a length that would wrap", false, BYTES("\x02\x01x\x80\x7f\xff\xff\xff\xff\xff\xff\xff\xff"),
-      "", CLOSE_TOO_BIG },
+    { "a length that would wrap", CLIENT,
+      BYTES("\x02\x01x\x80\x7f\xff\xff\xff\xff\xff\xff\xff\xff"), "", CLOSE_TOO_BIG },
 };
 
 EACH_ROW(inputs) {
     for (size_t piece = 1; piece <= row->length; piece++) {
-        struct frame_reader reader = { row->is_server };
+        struct frame_reader reader = { row->reader == SERVER };
         auto_buf input = { 0 };
         auto_buf seen = { 0 };
         for (size_t at = 0; at < row->length; at += piece) {
