@@ -73,7 +73,7 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/procfs core/reply core/spool_news requests watch \
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/procfs core/reply core/splice core/spool_news requests watch \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,vm/relay vm/host/route runner/core/loop runner/core/reply)
 $(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/procfs \

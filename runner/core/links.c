@@ -10,6 +10,7 @@
 
 #include "runner/core/handover.h"
 
+#include "runner/core/splice.h"
 #include "wire/paths.h"
 
 enum { MAX_LINKS = 32, READ_AT_ONCE = 256 * 1024 };
@@ -83,28 +84,14 @@ bool links_serve_input(struct wire_out *input, struct backlog *outbox,
     return size == 0;
 }
 
-static size_t splice_some(int from, int to, size_t length) {
-    ssize_t moved = splice(from, NULL, to, NULL, length, SPLICE_F_NONBLOCK);
-    return moved > 0 ? (size_t)moved : 0;
-}
-
-// Passes a stream's input on from the Engine's pipe to the job's, while its request is still
-// arriving. The request is shortened by as much. Returns whether nothing is left to read for now.
-static bool splice_input(struct link *link) {
-    struct wire_out *input = &link->input;
+// A stream's input need not wait for the rest of its request. Returns whether any was read.
+static bool pass_input_on(struct link *link) {
     struct wire_start start;
-    int to = handlers.find_stdin && wire_read_start(input->data, input->length, &start) &&
-                     start.tag == TAG_STDIN
-                 ? handlers.find_stdin(&link->output, &start.frame)
-                 : -1;
-    if (to < 0 || start.arrived.length > PIPE_BUF ||
-        (start.arrived.length && write(to, start.arrived.data, start.arrived.length) < 0))
+    if (!handlers.find_stdin || !wire_read_start(link->input.data, link->input.length, &start) ||
+        start.tag != TAG_STDIN)
         return false;
-    size_t moved = splice_some(link->in, to, start.missing), missing = start.missing - moved;
-    input->length -= start.arrived.length;
-    wire_store(input->data + input->length - 4, 4, missing);
-    wire_store(input->data, 4, input->length - WIRE_HEADER + missing);
-    return moved > 0;
+    int to = handlers.find_stdin(&link->output, &start.frame);
+    return to >= 0 && splice_input(&link->input, &start, link->in, to);
 }
 
 static void on_input(void *owner) {
@@ -113,7 +100,7 @@ static void on_input(void *owner) {
     size_t room = input->length ? READ_AT_ONCE : PIPE_BUF;
     wire_reserve(input, room); // which also keeps the pipe wide
     bool has_ended = false;
-    if (!splice_input(link)) {
+    if (!pass_input_on(link)) {
         ssize_t got = read(link->in, input->data + input->length, room);
         input->length += got > 0 ? (size_t)got : 0;
         has_ended = got == 0 || (got < 0 && errno != EAGAIN);
@@ -128,30 +115,13 @@ static void on_writable(void *owner) {
         hang_up(link);
 }
 
-// A job that reads its own stdout must not be able to cut a frame short, so zeroes fill any gap.
-static void read_into(struct backlog *outbox, int from, size_t length) {
-    char *rest = wire_extend(&outbox->bytes, length);
-    for (ssize_t got; length && (got = read(from, rest, length)) > 0; length -= (size_t)got)
-        rest += got;
-    memset(rest, 0, length);
-}
-
-// From one pipe to another, bytes would stay the packets that their writer may have made them, and
-// the Engine would lose parts of those. A socket in between makes them a stream, also with no copy.
 void links_splice(struct backlog *outbox, int from, size_t length) {
-    static int between[2] = { -1, -1 };
-    if (between[0] < 0)
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, between);
     struct link *link = links;
     while (link && &link->output != outbox)
         link = link->next;
     if (link)
         on_writable(link);
-    for (size_t piece; length && (piece = splice_some(from, between[0], length)); length -= piece) {
-        size_t sent = link && !backlog_size(outbox) ? splice_some(between[1], link->out, piece) : 0;
-        read_into(outbox, between[1], piece - sent);
-    }
-    read_into(outbox, from, length);
+    splice_output(outbox, from, link ? link->out : -1, length);
 }
 
 static void on_connection(void *unused) {
