@@ -89,7 +89,8 @@ bool backlog_flush(struct backlog *backlog, int fd) {
 }
 
 void backlog_write(struct backlog *backlog, int fd, struct wire_view bytes) {
-    ssize_t wrote = backlog_size(backlog) || !bytes.length ? 0 : write(fd, bytes.data, bytes.length);
+    ssize_t wrote =
+        backlog_size(backlog) || !bytes.length ? 0 : write(fd, bytes.data, bytes.length);
     size_t sent = wrote > 0 ? (size_t)wrote : 0;
     if (sent < bytes.length)
         wire_append(&backlog->bytes, bytes.data + sent, bytes.length - sent);
