@@ -48,7 +48,7 @@ def bare_boot(qemu: Any, folder: pathlib.Path) -> float:
             ]
             # The container's /proc does not know a process from outside.
             with_proc = ["unshare", "--mount-proc", "-p", "-f", "--kill-child"]
-            passed = [file.fileno() for file in (archive, fresh, relay, console)]
+            passed = [archive.fileno(), fresh.fileno(), relay.fileno(), console.fileno()]
             began = time.perf_counter()
             machine = subprocess.Popen(enter + with_proc + words, pass_fds=passed)
             ours.settimeout(120)
