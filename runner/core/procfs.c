@@ -9,7 +9,7 @@
 #include "files/descriptor.h"
 
 // The numbers of fields in a process's `stat`.
-enum { PARENT = 4, GROUP, SESSION, THREADS = 20, STARTED = 22 };
+enum { PARENT = 4, GROUP, SESSION, USER_TIME = 14, SYSTEM_TIME, THREADS = 20, STARTED = 22 };
 
 size_t procfs_read(pid_t pid, const char *file, char *text, size_t size) {
     char path[64];
@@ -23,7 +23,7 @@ int64_t procfs_number(const char *text, const char *key) {
 }
 
 // The file reads "pid (name) S parent group session ...", and the name may hold anything.
-static bool read_process(pid_t pid, struct process *process) {
+bool procfs_read_process(pid_t pid, struct process *process) {
     char text[512];
     procfs_read(pid, "stat", text, sizeof text);
     char *at = strrchr(text, ')');
@@ -34,10 +34,14 @@ static bool read_process(pid_t pid, struct process *process) {
     at += 3;
     for (int i = PARENT; i <= STARTED; i++)
         fields[i] = strtoll(at, &at, 10);
-    *process = (struct process){
-        pid,   (pid_t)fields[PARENT], (pid_t)fields[GROUP], (pid_t)fields[SESSION],
-        state, fields[THREADS],       fields[STARTED]
-    };
+    *process = (struct process){ .pid = pid,
+                                 .parent = (pid_t)fields[PARENT],
+                                 .group = (pid_t)fields[GROUP],
+                                 .session = (pid_t)fields[SESSION],
+                                 .state = state,
+                                 .threads = fields[THREADS],
+                                 .started_ticks = fields[STARTED],
+                                 .cpu_ticks = fields[USER_TIME] + fields[SYSTEM_TIME] };
     return true;
 }
 
@@ -46,7 +50,7 @@ struct process *procfs_list(struct wire_out *storage, size_t *count) {
     for (const struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
         struct process process;
-        if (pid > 0 && read_process(pid, &process))
+        if (pid > 0 && procfs_read_process(pid, &process))
             wire_append(storage, &process, sizeof process);
     }
     if (proc)

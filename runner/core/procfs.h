@@ -8,9 +8,11 @@
 struct process {
     pid_t pid, parent, group, session;
     char state;
-    int64_t threads, started_ticks;
+    int64_t threads, started_ticks, cpu_ticks;
 };
 
+// Returns false if it is gone.
+bool procfs_read_process(pid_t pid, struct process *process);
 // The processes live in `storage`.
 struct process *procfs_list(struct wire_out *storage, size_t *count);
 // Reads the start of one of a process's files. Returns the text's length, which is 0 if it is gone.

@@ -6,6 +6,7 @@
 #include "wire/problem.h"
 
 // A killed copy first removes what it has stored aside, or puts the last of its files in place.
+// That can take long, so it is looked at this often, and gets SIGKILL if it has made no progress.
 enum { COPY_KILL_GRACE_MS = 60000 };
 
 int copy_run(const struct wire_frame *frame, struct journal *journal, struct problem *problem);

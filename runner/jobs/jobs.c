@@ -15,7 +15,6 @@
 #include "runner/jobs/proctree.h"
 
 enum {
-
     MAX_ALIVE_PER_KEY = 64,
     MAX_FINISHED = 64,
     MAX_FINISHED_BYTES = 16 << 20,
@@ -276,6 +275,16 @@ static void share_cpu(struct job *job) {
     job->is_lasting = true;
 }
 
+// Since the last time that this was asked.
+static bool copy_has_progressed(struct job *job) {
+    struct process process;
+    if (job->exited || !procfs_read_process(job->shell, &process) ||
+        process.cpu_ticks == job->cpu_ticks)
+        return false;
+    job->cpu_ticks = process.cpu_ticks;
+    return true;
+}
+
 static void keep_time(struct job *job) {
     int64_t now = loop_now_ms();
     // A tracer that the shell left behind could hold the app frozen.
@@ -284,6 +293,8 @@ static void keep_time(struct job *job) {
         job->timed_out = true;
         begin_killing(job);
     }
+    if (job->killing && now >= job->kill_ms && job->is_copy && copy_has_progressed(job))
+        job->kill_ms = now + COPY_KILL_GRACE_MS;
     if (job->killing && now >= job->kill_ms) {
         proctree_signal(job->keeper, SIGKILL);
         kill(job->keeper, SIGCONT);

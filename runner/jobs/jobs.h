@@ -22,7 +22,8 @@ struct job {
     struct problem *failure; // why it could not start, or why a copy failed
     struct sealed sealed;    // up to its shell's exit
     int64_t started_ms, ended_ms, deadline_ms, kill_ms, oom_count_at_start;
-    struct disk_use { // for disks.c
+    int64_t cpu_ticks; // what a killed copy had used when we last looked
+    struct disk_use {  // for disks.c
         bool is_known;
         int64_t written, charged;
     } disk_use;

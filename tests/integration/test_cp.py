@@ -5,9 +5,13 @@ import os
 import random
 import signal
 import subprocess
+import time
+
+import pytest
 
 from harness import run, until
 from harness.daemons import READ_KEY
+from harness.engine import sandbox_name
 from harness.terminal import Terminal
 
 
@@ -114,6 +118,7 @@ def test_conflict_is_found_before_anything_is_placed(gateway, app, tmp_path):
 
 
 def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(gateway, app, tmp_path):
+    patience = 300  # in an emulated machine, so many files take about a minute
     tree = tmp_path / "tree"
     tree.mkdir()
     for number in range(1000, 4000):
@@ -122,19 +127,39 @@ def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(gateway, app, tmp
     with open(tree / "big", "w") as big:
         big.truncate(9 << 30)
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
-    until(lambda: gateway.exec("ls /data/.sidebox-*/new/big")["exit_code"] == 0)
+    until(lambda: gateway.exec("ls /data/.sidebox-*/new/big")["exit_code"] == 0, patience)
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 130
-    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n")
+    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", patience)
     assert gateway.output("cd /data; cat * | uniq -c").split() == ["3000", "old"]
 
     (tree / "big").unlink()
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
-    until(lambda: "new" in gateway.output("cd /data; cat * | sort -u"))
+    until(lambda: "new" in gateway.output("cd /data; cat * | sort -u"), patience)
     process.kill()
     process.wait()
-    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n")
+    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", patience)
     assert gateway.output("cd /data; cat * | uniq -c").split() == ["3000", "new"]
+
+
+@pytest.mark.soak
+def test_abandoned_copy_that_is_slow_still_places_every_file(engine, gateway, app, tmp_path):
+    tree = tmp_path / "tree"
+    tree.mkdir()
+    for number in range(50000):
+        (tree / str(number)).write_text("new\n")
+    gateway.output("cd /data; for name in $(seq 0 49999); do echo old >$name; done")
+    process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
+    until(lambda: engine.shell(app, "cat /data/?00 /data/??00").stdout.count("new"), 120)
+    engine.docker("update", "--cpu-quota=1000", sandbox_name(app))
+    process.kill()
+    process.wait()
+    past_grace = time.monotonic() + 70  # the runner's is a minute
+    until(lambda: time.monotonic() > past_grace, 80)
+    assert engine.shell(app, "cd /data; echo .s*").stdout != ".s*\n", "it was not slow enough to tell"
+    engine.docker("update", "--cpu-quota=-1", sandbox_name(app))
+    until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", 60)
+    assert gateway.output("cd /data; ls | xargs cat | uniq -c").split() == ["50000", "new"]
 
 
 def test_cp_is_audited_by_path(daemons, app, tmp_path):

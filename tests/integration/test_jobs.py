@@ -166,9 +166,9 @@ def test_hang_up_leaves_no_descendant(gateway, app):
 
 
 def test_server_left_behind_lives_until_it_is_killed(gateway, app):
-    result = gateway.exec("httpd -f -p 9999 -h /etc & setsid sleep 1000 &", timeout_seconds=0.2)
+    result = gateway.exec("httpd -f -p 9999 -h /etc & setsid sleep 1000 &", timeout_seconds=2)
     assert (result["running"], result["exit_code"], result["has_children"]) == (False, 0, True)
-    assert gateway.exec("sleep 10", timeout_seconds=0.4)["timed_out"]  # so its own limit has passed
+    assert gateway.exec("sleep 10", timeout_seconds=2.2)["timed_out"]  # so its own limit has passed
     assert "root:" in gateway.output("wget -qO- localhost:9999/passwd")
     assert result["job_id"] in [job["job_id"] for job in gateway.call("job", action="list")["jobs"]]
     gateway.call("job", action="kill", job_id=result["job_id"])

@@ -36,6 +36,7 @@ LEFT_OUT = {
     "test_fifty_first_calls_make_one_sandbox",
     "test_floods_cost_the_gateway_and_the_app_nothing",
     "test_cp_is_audited_by_path",
+    "test_abandoned_copy_that_is_slow_still_places_every_file",
     # 9p makes no named pipes.
     "test_odd_names_and_kinds",
     "test_undo_of_a_hard_link_leaves_its_source_alone",
