@@ -84,7 +84,7 @@ def streaming(folder: pathlib.Path) -> None:
         def small_command_beside(command: str) -> float:
             with ThreadPoolExecutor() as pool:
                 streamed = pool.submit(stream, command)
-                until(lambda: any(job["running"] for job in gateway.call("job")["jobs"]))
+                until(lambda: any(job["running"] for job in gateway.call("job", action="list")["jobs"]))
                 took = small_command()
                 if streamed.done():
                     raise RuntimeError("the stream ended before the measurement did")
