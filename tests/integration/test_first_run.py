@@ -1,6 +1,7 @@
 """The toolbox's build, and the doctor's trial."""
 
 import json
+import re
 import subprocess
 
 import pytest
@@ -30,7 +31,7 @@ def base(engine, tmp_path):
 
     yield make
     engine.wipe()
-    for image in engine.docker("images", "--format={{.Repository}}:{{.Tag}}").stdout.split():
+    for image in engine.images():
         if "toolbox" in image or image == "base:latest":
             engine.docker("rmi", "-f", image)
 
@@ -74,7 +75,11 @@ def test_doctor_shows_a_failed_build_with_its_proxies(engine, base, tmp_path):
     done = sidebox("doctor", BASE, env=env, check=False)
     trial = done.stdout.splitlines()[-1]
     assert done.returncode == 1 and trial.startswith("FAIL  trial: the toolbox cannot be built")
-    assert "[http://127.0.0.1:3128] [http://proxy.test:1] | the mirror says: no route" in trial
+    # The Engine reads stdout and stderr from two pipes, so either line may come first.
+    assert sorted(re.search(r"last output: (.*?)\)\. ", trial)[1].split(" | ")) == [
+        "fetching through [http://127.0.0.1:3128] [http://proxy.test:1]",
+        "the mirror says: no route",
+    ]
 
 
 @pytest.mark.parametrize("beside_controller", [False, True])

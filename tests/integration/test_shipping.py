@@ -41,10 +41,10 @@ def test_readme_as_written(image):
 def test_demo(engine, app, whose):
     def everything():
         return (
-            [item["Id"] for item in engine.containers()],
+            sorted(item["Id"] for item in engine.containers()),
             engine.volumes(),
             engine.networks(),
-            engine.docker("images", "--format={{.Repository}}").stdout,
+            engine.images(),
         )
 
     before = everything()

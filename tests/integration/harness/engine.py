@@ -177,15 +177,16 @@ class Engine:
     def sandboxes(self):
         return [item for item in self.containers() if "sidebox.app" in item["Labels"]]
 
+    # The Engine's order changes from one listing to the next, so these three are sorted.
+    def images(self):
+        return sorted(self.docker("images", "--format={{.Repository}}:{{.Tag}}").stdout.split())
+
     def volumes(self):
-        return [item["Name"] for item in self.api("GET", "/volumes")[1]["Volumes"] or []]
+        return sorted(item["Name"] for item in self.api("GET", "/volumes")[1]["Volumes"] or [])
 
     def networks(self):
-        return [
-            item["Name"]
-            for item in self.api("GET", "/networks")[1]
-            if item["Name"] not in ("bridge", "host", "none")
-        ]
+        names = (item["Name"] for item in self.api("GET", "/networks")[1])
+        return sorted(name for name in names if name not in ("bridge", "host", "none"))
 
     def shell(self, container, command, **options):
         return self.docker("exec", container, "sh", "-c", command, **options)
