@@ -65,7 +65,9 @@ def streaming(folder: pathlib.Path) -> None:
     with host(folder) as (engine, daemons):
         gateway = start_gateway(daemons)
         app = engine.app(name="web")
-        gateway.output("true")
+        engine.app(name="other")
+        for name in ("web", "other"):
+            gateway.output("true", app=name)
         env = {**engine.env, **gateway.env}
         source = "dd if=/dev/zero bs=1M count=1024 status=none"
         pipelines = {"out of": f"{{}} {source} | wc -c", "through `cat` in": f"{source} | {{}} cat | wc -c"}
@@ -78,14 +80,17 @@ def streaming(folder: pathlib.Path) -> None:
         def rate(command: str) -> float:
             return 1024 / milliseconds(lambda: stream(command)) * 1000
 
-        def small_command() -> float:
-            return load("rest", 1, 1, gateway.url, "web", env=env)["median_ms"]
+        def small_command(name: str = "web") -> float:
+            return load("rest", 1, 1, gateway.url, name, env=env)["median_ms"]
 
-        def small_command_beside(command: str) -> float:
+        def is_streaming() -> bool:
+            return any(job["running"] for job in gateway.call("job", app="web", action="list")["jobs"])
+
+        def small_command_beside(command: str, name: str) -> float:
             with ThreadPoolExecutor() as pool:
                 streamed = pool.submit(stream, command)
-                until(lambda: any(job["running"] for job in gateway.call("job", action="list")["jobs"]))
-                took = small_command()
+                until(is_streaming)
+                took = small_command(name)
                 if streamed.done():
                     raise RuntimeError("the stream ended before the measurement did")
                 streamed.result()
@@ -95,8 +100,11 @@ def streaming(folder: pathlib.Path) -> None:
             commands = [pipeline.format(prefix) for prefix in prefixes]
             ours, theirs = in_turn(9, *(functools.partial(rate, command) for command in commands))
             row(f"1 GiB {what} a sandbox", ours, "MiB/s", "`docker exec`", theirs)
-            beside, idle = in_turn(5, functools.partial(small_command_beside, commands[0]), small_command)
-            row(f"`true` during 1 GiB {what} the same sandbox", beside, "ms", "idle", idle)
+            # In another sandbox, a command shares the cores with the stream, but not its link.
+            beside = [functools.partial(small_command_beside, commands[0], name) for name in ("web", "other")]
+            same, other, idle = in_turn(5, *beside, small_command)
+            row(f"`true` during 1 GiB {what} the same sandbox", same, "ms", "idle", idle)
+            row(f"`true` during 1 GiB {what} another sandbox", other, "ms", "idle", idle)
 
 
 def floods(folder: pathlib.Path) -> None:

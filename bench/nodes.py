@@ -21,7 +21,7 @@ def forwarding(folder: pathlib.Path) -> None:
 
         before = client.metric(LISTINGS)
         local, forwarded = in_turn(9, lambda: median(near), lambda: median(far))
-        row("`true` forwarded to another node", forwarded, "ms", "on the same node", local)
+        row("`true` handed to another node", forwarded, "ms", "on the same node", local)
         row("Requests to other peers meanwhile", client.metric(LISTINGS) - before, "")
         swarm.on_switch(f"link set {swarm.nodes[2].port} nomaster")
         for when in "first", "second":
