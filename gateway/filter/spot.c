@@ -147,7 +147,7 @@ static struct span value_of(const char *at, size_t name) {
         return nothing;
     size_t start = sign + 1 + (at[sign] == '=' && at[sign + 1] == '>');
     // In "password= host=db" it is empty.
-    if (at[sign] == ':' || sign > name || quote_length(at + start + 1))
+    if (at[sign] == ':' || sign > name || (at[start] == ' ' && quote_length(at + start + 1)))
         start += strspn(at + start, " ");
     bool is_in_json = at[sign] == ':' && sign > name;
     return value_at(at, start, is_in_json ? BLANKS QUOTES ",}" : BLANKS QUOTES "&;");

@@ -134,6 +134,21 @@ TEST(masking_table) {
     assert_int_equal(wrong[false], 0);
 }
 
+// Each start is an allocation of its own, so ASan sees any read past its end.
+TEST(masking_stays_within_a_text_that_is_cut_anywhere) {
+    FILE *table = fopen("tests/unit/masking.tsv", "r");
+    assert_non_null(table);
+    for (char line[4096]; fgets(line, sizeof line, table);)
+        for (size_t length = 0; line[length]; length++) {
+            auto_free char *start = xstrndup(line, length);
+            free(mask_text(start));
+            free(mask_log(&(struct masker){ 0 }, start));
+        }
+    fclose(table);
+    auto_free char *command = xstrdup("login --token="), *masked = mask_text(command);
+    assert_string_equal(masked, command);
+}
+
 TEST(a_secret_that_is_an_ordinary_word_is_hidden_only_as_a_value) {
     auto_json *app = unit_json("{'Config':{'Env':['API_KEY=invalid','AUTH_LOG_LEVEL=ERROR','AUTH_"
                                "TIMEOUT=5000','BYPASS_HOSTS=localhost']}}");
