@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import RELEASE, SANITIZED, until
+from harness import RELEASE, SANITIZED, status_field, until
 from harness.daemons import Refused
 
 CHURNED, STEADY = ["churn0", "churn1", "churn2"], "steady"
@@ -92,6 +92,11 @@ def settle(engine, gateway):
     assert int(gateway.output("ls /proc/1/fd | wc -l", app=STEADY)) < 20
 
 
+def allocated_kb(daemon):
+    """Without the pages of its program files, which the kernel may drop, and so hide a leak."""
+    return status_field(daemon.process.pid, "RssAnon")
+
+
 # The sanitizers' quarantine takes long to fill, so a short run of that build shows only the leaks that
 # it reports at its exit. The plain build shows that memory is flat.
 @pytest.mark.parametrize(
@@ -103,8 +108,10 @@ def settle(engine, gateway):
     ],
 )
 def test_soak(engine, daemons, tmp_path, capsys, seconds, program, growth_kb):
+    # The gateway keeps changes and activity in memory. Once they expire as fast as they come, any
+    # growth is a leak.
     both = daemons.controller(program=program), daemons.gateway(
-        "--audit-log", tmp_path / "audit", program=program
+        "--keep=30s", "--audit-log", tmp_path / "audit", program=program
     )
     gateway = both[1]
     for name in *CHURNED, STEADY:
@@ -113,11 +120,13 @@ def test_soak(engine, daemons, tmp_path, capsys, seconds, program, growth_kb):
     for seed, share in enumerate([0.25, 0.75]):
         outcomes += stir(engine, gateway, seconds * share, seed)
         settle(engine, gateway)
-        readings.append([(daemon.memory_kb, daemon.descriptors) for daemon in both])
+        readings.append([(allocated_kb(daemon), daemon.descriptors) for daemon in both])
     with capsys.disabled():
         print(f"\n{dict(outcomes)}")
         print(f"(kB, descriptors) of controller and gateway: {readings[0]}, then {readings[1]}")
     assert outcomes["answered"] > 20 and outcomes["churn"] > 1
-    for (memory_before, files_before), (memory, files) in zip(*readings):
+    for daemon, (memory_before, files_before), (_, files) in zip(both, *readings):
         assert files <= files_before + 12  # idle connections
-        assert growth_kb is None or memory - memory_before < growth_kb
+        if growth_kb:
+            # What was freed goes back to the kernel only now and then. What leaked never does.
+            until(lambda: allocated_kb(daemon) - memory_before < growth_kb)
