@@ -117,13 +117,13 @@ def test_conflict_is_found_before_anything_is_placed(gateway, app, tmp_path):
     assert gateway.output("cd /data; cat a; ls -A") == "old\na\nm\n"
 
 
-def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(gateway, app, tmp_path):
+def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(engine, gateway, app, tmp_path):
     patience = 300  # in an emulated machine, so many files take about a minute
     tree = tmp_path / "tree"
     tree.mkdir()
     for number in range(1000, 4000):
         (tree / str(number)).write_text("new\n")
-    gateway.output("cd /data; for name in $(seq 1000 3999); do echo old >$name; done")
+    engine.shell(app, "cd /data; for name in $(seq 1000 3999); do echo old >$name; done")
     with open(tree / "big", "w") as big:
         big.truncate(9 << 30)
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
@@ -131,15 +131,15 @@ def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(gateway, app, tmp
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 130
     until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", patience)
-    assert gateway.output("cd /data; cat * | uniq -c").split() == ["3000", "old"]
+    assert engine.shell(app, "cd /data; cat * | uniq -c").stdout.split() == ["3000", "old"]
 
     (tree / "big").unlink()
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
-    until(lambda: "new" in gateway.output("cd /data; cat * | sort -u"), patience)
+    until(lambda: "new" in engine.shell(app, "cd /data; cat * | sort -u").stdout, patience)
     process.kill()
     process.wait()
     until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", patience)
-    assert gateway.output("cd /data; cat * | uniq -c").split() == ["3000", "new"]
+    assert engine.shell(app, "cd /data; cat * | uniq -c").stdout.split() == ["3000", "new"]
 
 
 @pytest.mark.soak
