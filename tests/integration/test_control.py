@@ -1,11 +1,13 @@
 """sandbox_control_app, and its commands."""
 import json
+import threading
 
 import pytest
 
 from harness import on_both_engines_in_soak, sidebox, until
 from harness.daemons import OPERATE_KEY
-from harness.engine import started_at
+from harness.engine import sandbox_name, started_at
+from harness.proxy import Exchange
 
 SERVER = """
 trap 'echo reloaded' HUP; trap 'exit 9' USR1; echo started
@@ -72,6 +74,59 @@ def test_crash_loop_is_given_up_before_the_wait_is_over(operator, server):
     operator.output("touch /data/broken")
     result = operator.call("control_app", action="restart", wait_seconds=600)
     assert not result["ready"] and result["logs"].count("bad file") >= 3
+
+
+class BrokenCheck:
+    """A restart with `undo_on_failure`, whose check meets a `fault` as it starts the sandbox."""
+
+    def __init__(self, engine, proxy, daemons, app):
+        self.fault, self.turn = None, threading.Lock()
+        self.operator = daemons.gateway(host=proxy(self.rule).host).using(OPERATE_KEY)
+        self.change = self.operator.call("write_file", path="/data/fix", content="")["change"]["id"]
+        self.sandbox = engine.inspect(sandbox_name(app))["Id"]
+
+    def rule(self, exchange):
+        with self.turn:  # a fault that holds it leaves the gateway blind meanwhile
+            is_hit = self.fault and exchange.path.endswith(f"{self.sandbox}/start")
+        (self.fault if is_hit else Exchange.forward)(exchange)
+
+    def restart(self, fault, **arguments):
+        self.fault = fault
+        return self.operator.call(
+            "control_app", action="restart", check="localhost:8080", undo_on_failure=self.change, **arguments
+        )
+
+
+def refuse(exchange):
+    exchange.reply(403, "Forbidden", "text/plain")
+
+
+@pytest.mark.parametrize("fault", [refuse, Exchange.stall])
+def test_fix_of_a_sound_app_stays_when_the_check_cannot_be_made(engine, proxy, daemons, server, fault):
+    app = server()
+    result = BrokenCheck(engine, proxy, daemons, app).restart(fault, wait_seconds=3)
+    assert (result["state"], result["ready"], result["undone"]) == ("running", False, [])
+    assert "the check could not be made" in result["note"] and result["check"]["error"]
+    engine.shell(app, "test -e /data/fix")
+
+
+def test_fix_is_undone_when_the_app_crashes_under_a_check_that_cannot_be_made(engine, proxy, daemons, server):
+    app = server("--restart=always")
+    broken = BrokenCheck(engine, proxy, daemons, app)
+
+    def crash_then_refuse(exchange):
+        with broken.turn:
+            for crashes in 1, 2, 3:
+                until(lambda: engine.shell(app, "pidof httpd", check=False).stdout)
+                engine.shell(app, "kill -USR1 1", check=False)
+                until(lambda: engine.inspect(app)["RestartCount"] == crashes)
+            until(lambda: engine.state(app) == "running")
+            broken.fault = None
+        refuse(exchange)
+
+    result = broken.restart(crash_then_refuse, wait_seconds=600)
+    assert (result["ready"], result["undone"]) == (True, [broken.change])
+    assert (result["first"]["state"], result["first"]["ready"]) == ("running", False)
 
 
 def test_restart_goes_on_when_its_caller_leaves(engine, proxy, daemons, server):

@@ -20,6 +20,7 @@ struct control {
     json_object *app; // as it was before the action
     char *network_id;
     int64_t log_end;
+    enum readiness readiness;
 };
 
 static void control_clear(void *state) {
@@ -42,7 +43,7 @@ static void on_new_logs(void *owner, json_object *logs, const struct error *err)
     json_set_text(call->result, "logs", json_get_text_or(logs, "logs", ""));
     if (err)
         call_note(call, "The logs are not shown: %s.", err->text);
-    rollback_if_unready(call);
+    rollback_if_unready(call, ((struct control *)call->state)->readiness);
 }
 
 static void advise(struct call *call, json_object *app, bool is_ready) {
@@ -59,8 +60,10 @@ static void advise(struct call *call, json_object *app, bool is_ready) {
         state_is_up(container_state(app)) ? " yet" : "", where);
 }
 
-static void on_settled(struct call *call, json_object *app, bool is_ready) {
-    const struct control *control = call->state;
+static void on_settled(struct call *call, json_object *app, enum readiness readiness) {
+    struct control *control = call->state;
+    control->readiness = readiness;
+    bool is_ready = readiness == READINESS_READY;
     json_object *result = call->result;
     json_set_text(result, "app", container_name(app));
     json_set_text(result, "state", state_name(container_state(app)));

@@ -140,16 +140,12 @@ static void undo_next(struct call *call) {
                 &(struct inner_request){ &tool_undo, call->app, arguments, on_undone, call });
 }
 
-void rollback_if_unready(struct call *call) {
-    json_object *check = json_get(call->result, "check");
-    bool has_failed = asked_ids(call) && !json_get_bool(call->result, "ready");
-    bool is_unknown = check && !json_get(check, "reachable") &&
-                      text_is(json_get_text(call->result, "state"), "running");
+void rollback_if_unready(struct call *call, enum readiness readiness) {
     if (asked_ids(call))
         json_set_array(call->result, "undone");
-    if (has_failed && is_unknown)
+    if (asked_ids(call) && readiness == READINESS_UNKNOWN)
         call_note(call, "Nothing was undone, since the check could not be made.");
-    if (has_failed && !is_unknown)
+    if (asked_ids(call) && readiness == READINESS_UNREADY)
         undo_next(call);
     else
         call_succeed(call);

@@ -1,7 +1,7 @@
 // `undo_on_failure`: if the app does not become ready, undoes changes and repeats the action.
 #pragma once
 
-#include "gateway/call/call.h"
+#include "gateway/tools/control/ready.h"
 
 extern const struct argument argument_undo_on_failure;
 
@@ -10,4 +10,4 @@ extern const struct argument argument_undo_on_failure;
 void rollback_check(struct call *call, void (*then)(struct call *call));
 
 // Ends a call whose result has the action's outcome.
-void rollback_if_unready(struct call *call);
+void rollback_if_unready(struct call *call, enum readiness readiness);
