@@ -117,13 +117,19 @@ def test_conflict_is_found_before_anything_is_placed(gateway, app, tmp_path):
     assert gateway.output("cd /data; cat a; ls -A") == "old\na\nm\n"
 
 
-def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(engine, gateway, app, tmp_path):
-    patience = 300  # in an emulated machine, so many files take about a minute
+@pytest.fixture
+def file_count():
+    """So many that putting them in place lasts long enough to be interrupted."""
+    return 3000
+
+
+def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(engine, gateway, app, tmp_path, file_count):
+    patience = 300
     tree = tmp_path / "tree"
     tree.mkdir()
-    for number in range(1000, 4000):
+    for number in range(1, file_count + 1):
         (tree / str(number)).write_text("new\n")
-    engine.shell(app, "cd /data; for name in $(seq 1000 3999); do echo old >$name; done")
+    engine.shell(app, f"cd /data; for name in $(seq {file_count}); do echo old >$name; done")
     with open(tree / "big", "w") as big:
         big.truncate(9 << 30)
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
@@ -131,7 +137,7 @@ def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(engine, gateway, 
     process.send_signal(signal.SIGINT)
     assert process.wait(30) == 130
     until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", patience)
-    assert engine.shell(app, "cd /data; cat * | uniq -c").stdout.split() == ["3000", "old"]
+    assert engine.shell(app, "cd /data; cat * | uniq -c").stdout.split() == [str(file_count), "old"]
 
     (tree / "big").unlink()
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
@@ -139,7 +145,7 @@ def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(engine, gateway, 
     process.kill()
     process.wait()
     until(lambda: gateway.output("cd /data; echo .s*") == ".s*\n", patience)
-    assert engine.shell(app, "cd /data; cat * | uniq -c").stdout.split() == ["3000", "new"]
+    assert engine.shell(app, "cd /data; cat * | uniq -c").stdout.split() == [str(file_count), "new"]
 
 
 @pytest.mark.soak

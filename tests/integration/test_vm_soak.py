@@ -54,6 +54,12 @@ def engine(engine, monkeypatch):
     return engine
 
 
+@pytest.fixture
+def file_count():
+    """An emulated machine takes tens of milliseconds over each file."""
+    return 200
+
+
 def cases_of(module):
     return {
         name: staticmethod(test)
