@@ -34,7 +34,7 @@ def engines(tmp_path_factory):
 
         def get(kind):
             if kind not in started:
-                started[kind] = stack.enter_context(Engine(kind, f"--add-runtime=runsc={runsc}"))
+                started[kind] = stack.enter_context(Engine(kind, f"--add-runtime=runsc={runsc}", quick=True))
             return started[kind]
 
         yield get

@@ -237,7 +237,9 @@ def test_podman_is_refused(proxy, daemons):
 @pytest.mark.parametrize("kind", ["old", "new"])
 @pytest.mark.parametrize("live_restore", [False, True])
 def test_dockerd_restarts(tmp_path, kind, live_restore):
-    with Engine(kind, f"--live-restore={live_restore}") as engine, Daemons(tmp_path, engine.host) as daemons:
+    with Engine(kind, f"--live-restore={live_restore}", quick=True) as engine, Daemons(
+        tmp_path, engine.host
+    ) as daemons:
         controller, gateway = daemons.controller(), daemons.gateway()
         app = engine.app("--restart=always")
         job = gateway.exec("touch kept; sleep 1000", background=True)["job_id"]

@@ -18,7 +18,7 @@ SETTINGS = {"SIDEBOX_IMAGE": "busybox"}
 @pytest.mark.parametrize("image", ["assembled", pytest.param("built", marks=pytest.mark.soak)])
 def test_readme_as_written(image):
     blocks = re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
-    with Engine("old") as engine:
+    with Engine("old", quick=True) as engine:
         if image == "built":
             engine.docker("load", "-i", images.sidebox_image() / "steps.tar", timeout=300)
         else:

@@ -58,8 +58,8 @@ class UnixConnection(http.client.HTTPConnection):
 
 
 class Engine:
-    def __init__(self, kind="new", *flags, network="private", rootless=False):
-        self.rootless = rootless
+    def __init__(self, kind="new", *flags, network="private", rootless=False, quick=False):
+        self.rootless, self.quick = rootless, quick
         self.kind, self.flags, self.network = kind, flags, network
         self.folder = pathlib.Path("/tmp/sbx-" + secrets.token_hex(4))
         self.socket = self.folder / "docker.sock"
@@ -82,7 +82,11 @@ class Engine:
             script("unpack", self.kind),
             *self.flags,
             *flags,
-            env=environment(ENGINE_NETWORK=self.network, ENGINE_ROOTLESS="1" if self.rootless else None),
+            env=environment(
+                ENGINE_NETWORK=self.network,
+                ENGINE_ROOTLESS="1" if self.rootless else None,
+                ENGINE_QUICK="1" if self.quick else None,
+            ),
         )
 
     def __enter__(self):

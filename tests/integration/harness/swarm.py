@@ -53,7 +53,7 @@ class Swarm(contextlib.ExitStack):
         run("nsenter", "-t", self.switch.pid, "-n", "ip", *command.split())
 
     def add_node(self, number):
-        node = self.enter_context(Engine())
+        node = self.enter_context(Engine(quick=True))
         node.port, node.address, node.name = f"port{number}", f"192.0.2.{number + 1}", node.folder.name
         self.on_switch(f"link add {node.port} up master switch type veth peer name eth0 netns {node.pid}")
         node.inside("ip", "address", "add", f"{node.address}/24", "dev", "eth0")
