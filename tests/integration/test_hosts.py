@@ -285,7 +285,7 @@ def check_changes_leave_no_orphan(swarm):
 
 @pytest.mark.slow
 def test_swarm(tmp_path):
-    with Swarm(tmp_path) as swarm:
+    with Swarm(tmp_path, quick=True) as swarm:
         swarm.start()
         swarm.deploy_all()
         until(lambda: has_no_orphan(swarm, 3))

@@ -29,9 +29,9 @@ SHOP = {
 
 
 class Swarm(contextlib.ExitStack):
-    def __init__(self, folder):
+    def __init__(self, folder, quick=False):
         super().__init__()
-        self.folder, self.nodes = folder, []
+        self.folder, self.quick, self.nodes = folder, quick, []
 
     def start(self):
         self.switch = subprocess.Popen(["unshare", "--net", "sleep", "infinity"])
@@ -53,7 +53,7 @@ class Swarm(contextlib.ExitStack):
         run("nsenter", "-t", self.switch.pid, "-n", "ip", *command.split())
 
     def add_node(self, number):
-        node = self.enter_context(Engine(quick=True))
+        node = self.enter_context(Engine(quick=self.quick))
         node.port, node.address, node.name = f"port{number}", f"192.0.2.{number + 1}", node.folder.name
         self.on_switch(f"link add {node.port} up master switch type veth peer name eth0 netns {node.pid}")
         node.inside("ip", "address", "add", f"{node.address}/24", "dev", "eth0")
