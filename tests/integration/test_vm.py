@@ -143,8 +143,8 @@ def test_one_machine(engine, controller, gateway, tmp_path):
     assert "root:" in gateway.output(FETCH)
 
     engine.compose(file, "down", "-v")
-    until(lambda: not engine.containers())
-    assert engine.volumes() == [] and not controller.lines(level="warn")
+    until(lambda: engine.containers() == engine.volumes() == [])
+    assert not controller.lines(level="warn")
 
 
 def test_locked_machine(engine, gateway):

@@ -202,7 +202,8 @@ class Engine:
         """The table in docs/architecture.md, written a second time."""
         app, sandbox = self.inspect(app_id), self.sandbox(app_id)
         if not app:
-            return not sandbox
+            # The Engine goes on listing a removed container for a moment after it stops inspecting it.
+            return not sandbox and all(item["Labels"]["sidebox.app"] != app_id for item in self.sandboxes())
         is_running = bool(sandbox) and sandbox["State"]["Status"] == "running"
         if app["State"]["Status"] in ("running", "paused"):
             return is_running and started_at(sandbox) > started_at(app)
