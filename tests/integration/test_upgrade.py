@@ -4,10 +4,12 @@ import json
 import pathlib
 import shutil
 import sqlite3
+import time
 
 import pytest
 
 from harness import ROOT, script, sidebox, until
+from harness.daemons import ADMIN_KEY
 from harness.engine import started_at
 from harness.tools import check_sample_call, edit_in_parallel, schemas
 
@@ -133,15 +135,19 @@ def test_golden_keys_file_and_audit_log(daemons, app, tmp_path):
     assert list(map(without_what_varies, audit_lines(audit))) == list(map(without_what_varies, golden)) * 2
 
 
+def gateway_on_dump(daemons, folder, dump, statements=""):
+    with contextlib.closing(sqlite3.connect(folder / "state.db")) as database:
+        database.executescript(dump.read_text().replace("/SOURCE", str(folder / "data")) + statements)
+    return daemons.gateway(f"--state-dir={folder}", "--keep=50y")
+
+
 @pytest.mark.parametrize("dump", sorted(GOLDEN.glob("state-*.sql")), ids=lambda path: path.stem)
 def test_golden_state_database(engine, daemons, tmp_path, dump):
     data = tmp_path / "data"
     (data / "new").mkdir(parents=True)
     (data / "app.conf").write_text("port=2\n")
-    with contextlib.closing(sqlite3.connect(tmp_path / "state.db")) as database:
-        database.executescript(dump.read_text().replace("/SOURCE", str(data)))
     engine.app(f"-v{data}:/data", name="web")
-    gateway = daemons.gateway(f"--state-dir={tmp_path}", "--keep=50y")
+    gateway = gateway_on_dump(daemons, tmp_path, dump)
     [change] = gateway.call("changes")["changes"]
     assert (
         change["reason"] == "golden"
@@ -149,3 +155,20 @@ def test_golden_state_database(engine, daemons, tmp_path, dump):
     )
     gateway.call("undo", change_id=change["id"])
     assert (data / "link").read_text() == "port=1\n" and not (data / "new").exists()
+
+
+def test_golden_activity_and_approvals(daemons, tmp_path, app):
+    # Whatever --keep says, a decided request is kept for a day.
+    refresh = f"UPDATE approvals SET time = {time.time_ns()};"
+    owner = gateway_on_dump(daemons, tmp_path, GOLDEN / "state-2.sql", refresh).using(ADMIN_KEY)
+    calls = owner.ask("activity")["activity"]
+    [shell] = [call for call in calls if call.get("terminal")]
+    assert "recorded2" in owner.request("GET", f"/v1/activity/{shell['id']}/cast").text
+    for command, state, message in ("echo approved", "approved", "go on"), (
+        "echo denied",
+        "denied",
+        "not today",
+    ):
+        [call] = [call for call in calls if call.get("command") == command]
+        approval = owner.ask(f"approvals/{call['approval']}")["approval"]
+        assert (approval["key"], approval["state"], approval["message"]) == ("agent", state, message)
