@@ -279,7 +279,8 @@ def test_undo_on_failure(engine, gateway, data, policy):
         operator.refusal("control_app", action="restart", undo_on_failure=ids, wait_seconds=0).status == 400
     )
     result = operator.call("control_app", action="restart", check="localhost:8080", undo_on_failure=ids)
-    assert (result["ready"], result["undone"]) == (True, ids[::-1]) and not result["first"]["ready"], result
+    assert (result["ready"], result["undone"]) == (True, ids[::-1]), result
+    assert result["first"]["ready"] is False
     assert "bad port" in result["first"]["logs"] and engine.state(sandbox_name(app)) == "running"
     harmless = change_of(gateway, "touch /data/f")["id"]
     assert (

@@ -164,11 +164,7 @@ def test_golden_activity_and_approvals(daemons, tmp_path, app):
     calls = owner.ask("activity")["activity"]
     [shell] = [call for call in calls if call.get("terminal")]
     assert "recorded2" in owner.request("GET", f"/v1/activity/{shell['id']}/cast").text
-    for command, state, message in ("echo approved", "approved", "go on"), (
-        "echo denied",
-        "denied",
-        "not today",
-    ):
-        [call] = [call for call in calls if call.get("command") == command]
+    for state, message in ("approved", "go on"), ("denied", "not today"):
+        [call] = [call for call in calls if call.get("command") == f"echo {state}"]
         approval = owner.ask(f"approvals/{call['approval']}")["approval"]
         assert (approval["key"], approval["state"], approval["message"]) == ("agent", state, message)

@@ -141,11 +141,14 @@ static void undo_next(struct call *call) {
 }
 
 void rollback_if_unready(struct call *call, enum readiness readiness) {
-    if (asked_ids(call))
-        json_set_array(call->result, "undone");
-    if (asked_ids(call) && readiness == READINESS_UNKNOWN)
+    if (!asked_ids(call)) {
+        call_succeed(call);
+        return;
+    }
+    json_set_array(call->result, "undone");
+    if (readiness == READINESS_UNKNOWN)
         call_note(call, "Nothing was undone, since the check could not be made.");
-    if (asked_ids(call) && readiness == READINESS_UNREADY)
+    if (readiness == READINESS_UNREADY)
         undo_next(call);
     else
         call_succeed(call);
