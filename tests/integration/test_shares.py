@@ -86,8 +86,9 @@ def test_probes_of_a_hung_server(engine, gateway, greed, keys):
     assert tasks() == 0
     greed.calls(64, "check_connectivity", target="http://localhost:9000", timeout_seconds=30)
     until(lambda: tasks() == 64)
+    # So many connections can overflow the server's accept queue. A refusal would raise at once.
+    until(lambda: gateway.call("check_connectivity", target="localhost:9000")["reachable"], 20)
     assert is_refused(greed.client, "check_connectivity", target="localhost:9000")
-    assert gateway.call("check_connectivity", target="localhost:9000")["reachable"]
     keys.run("revoke", "greedy")
     until(lambda: tasks() == 0, 20)
 
