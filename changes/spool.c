@@ -17,12 +17,14 @@ void spool_close(void) {
     descriptor_close(&folder);
 }
 
+int spool_open(const char *path) {
+    spool_close();
+    mkdir(path, 0700);
+    return folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
 int spool_folder(void) {
-    if (folder < 0) {
-        mkdir(PATH_SPOOL, 0700);
-        folder = open(PATH_SPOOL, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    }
-    return folder;
+    return folder < 0 ? spool_open(PATH_SPOOL) : folder;
 }
 
 struct spool_name spool_name(const char *id, const char *ending) {

@@ -13,6 +13,7 @@
 
 // Gives the folder, which stays open. Call it before the process changes its root.
 int spool_folder(void);
+int spool_open(const char *path); // makes another folder the spool
 // For a process whose children close what they inherit.
 void spool_close(void);
 

@@ -57,7 +57,7 @@ $(BUILD)/tidy/%.ok: % .clang-tidy
 sanitized: $(CONSOLE)
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' $(SANITIZED) all test-programs
 
-test-programs: $(BUILD)/tests/unit-tests $(BUILD)/tests/simulate $(FUZZERS)
+test-programs: $(BUILD)/tests/unit-tests $(BUILD)/tests/simulate $(BUILD)/tests/undo $(FUZZERS)
 
 $(LIBRARY): $(filter-out %/cli/main.o,$(OBJECTS))
 	rm -f $@
@@ -72,6 +72,9 @@ $(BUILD)/tests/unit-tests: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c
 $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation/*.c)) $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
+
+$(BUILD)/tests/undo: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/property/*.c)) $(LIBRARY)
+	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/procfs core/reply core/splice core/spool_news requests watch \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)

@@ -1,4 +1,6 @@
-"""The tests that are written in C: the simulation and the fuzzers' corpus."""
+"""The tests that are written in C: the simulation, the property of undo, and the fuzzers' corpus."""
+import json
+
 import pytest
 
 from harness import ROOT, environment, run
@@ -29,6 +31,12 @@ def test_long_simulation():
 def test_simulation_finds_a_planted_bug(bug, finding):
     done = run(PROGRAMS / "simulate", 1, 3000, bug, env=environment(), check=False)
     assert done.returncode == 1 and finding in done.stdout, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("seeds", [1500, pytest.param(200000, marks=pytest.mark.soak)])
+def test_undo_gives_a_random_tree_back_on_disks_that_fill(tmp_path, seeds):
+    counts = json.loads(run(PROGRAMS / "undo", tmp_path, 1, seeds, env=environment(), timeout=3600).stdout)
+    assert counts["undone"] > seeds / 2 and all(counts.values()), counts
 
 
 @pytest.mark.parametrize("target", sorted(path.stem for path in CORPUS.parent.glob("*.c")))
