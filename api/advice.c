@@ -38,12 +38,6 @@ static const struct {
                                     "Kill a job with sandbox_job, or call sandbox_reset",
                                     "End a job, or replace the sandbox with the tool sandbox_reset",
                                 } },
-    [ADVICE_RENEW_RUNNER] = { "renew_runner",
-                              {
-                                  "Try again when they have ended, or end them with sandbox_job",
-                                  "Try again when they have ended, or end them with `docker kill` "
-                                  "on the sandbox",
-                              } },
     [ADVICE_USE_DEBUGGER] = { "use_debugger",
                               {
                                   "Use in: \"debugger\", which has the toolbox's programs, and the "

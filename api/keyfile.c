@@ -5,7 +5,7 @@
 #include "base/timestamp.h"
 #include "base/units.h"
 
-enum { FIRST_VERSION = 1, APPROVAL_VERSION = 2 };
+enum { FIRST_VERSION = 1, VERSION = 2 };
 
 const char *const scope_names[] = { "read", "write", "operate", "admin", NULL };
 
@@ -128,10 +128,10 @@ static int read_key(json_object *entry, struct key *key, struct error *err) {
 static int read_keys(json_object *document, struct keys *keys, struct error *err) {
     json_object *entries = json_get(document, "keys");
     int64_t version = json_get_int(document, "version");
-    if (version > APPROVAL_VERSION)
+    if (version > VERSION)
         return error_set(err, ERR_INVALID, "it was written by a newer sidebox; upgrade this one");
     if (version < FIRST_VERSION || !json_is_array(entries))
-        return error_set(err, ERR_INVALID, "it should look like {\"version\":1,\"keys\":[...]}");
+        return error_set(err, ERR_INVALID, "it should look like {\"version\":2,\"keys\":[...]}");
     if (json_length(entries) > KEYS_MAX)
         return error_set(err, ERR_TOO_LARGE, "it has more than %d keys; revoke some", KEYS_MAX);
     json_each (entry, entries) {
@@ -139,8 +139,11 @@ static int read_keys(json_object *document, struct keys *keys, struct error *err
         struct key *key = keys_add(keys, name);
         if (read_key(entry, key, err) < 0)
             return error_wrap(err, "key number %zu", keys->count);
-        key->has_no_app = version >= APPROVAL_VERSION && !key->apps.count;
+        key->has_no_app = version > FIRST_VERSION && !key->apps.count;
+        if (version == FIRST_VERSION && !key->apps.count)
+            json_set(entry, "apps", key_patterns(key));
     }
+    json_set_int(document, "version", VERSION);
     return 0;
 }
 
@@ -157,20 +160,9 @@ int keys_parse(const struct buf *text, struct keys *keys, json_object **document
 
 json_object *keys_new_document(void) {
     json_object *document = json_new_object();
-    json_set_int(document, "version", FIRST_VERSION);
+    json_set_int(document, "version", VERSION);
     json_set_array(document, "keys");
     return document;
-}
-
-void keys_raise_version(json_object *document, const struct keys *keys) {
-    bool has_approval = false;
-    for (size_t i = 0; i < keys->count; i++)
-        has_approval |= keys->items[i]->needs_approval;
-    if (!has_approval)
-        return;
-    json_set_int(document, "version", APPROVAL_VERSION);
-    for (size_t i = 0; i < keys->count; i++)
-        json_set(json_at(json_get(document, "keys"), i), "apps", key_patterns(keys->items[i]));
 }
 
 char *keys_create(json_object *document, const struct key *like) {

@@ -1,9 +1,8 @@
 // Access keys, and the file that holds their hashes:
 //
-//     {"version":1,"keys":[{"name","scope","apps":[],"sha256","created","expires"}]}
+//     {"version":2,"keys":[{"name","scope","apps":[],"approval","sha256","created","expires"}]}
 //
-// Version 2 is for a file in which a key has "approval", which the first release would ignore.
-// There an empty list of apps is no app.
+// An empty list of apps is no app. In version 1, which is still read, it was every app.
 #pragma once
 
 #include "base/crypto.h"
@@ -46,14 +45,13 @@ json_object *key_patterns(const struct key *key);
 bool key_has_expired(const struct key *key, int64_t now);
 int key_check_name(const char *name, struct error *err);
 
-// Reads a keys file's text. With `document`, also gives a reference to its JSON, so that a writer
-// can keep fields that it does not know. The caller frees `keys` either way.
+// Reads a keys file's text. With `document`, also gives a reference to its JSON, in the present
+// version, so that a writer can keep fields that it does not know. The caller frees `keys` either
+// way.
 int keys_parse(const struct buf *text, struct keys *keys, json_object **document,
                struct error *err);
 
 json_object *keys_new_document(void);
 
-// Raises the document's version if one of its keys needs that. `keys` are those in it.
-void keys_raise_version(json_object *document, const struct keys *keys);
 // Adds a new key to the document and returns its secret, which the caller frees.
 char *keys_create(json_object *document, const struct key *like);

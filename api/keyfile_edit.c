@@ -80,17 +80,11 @@ char *keyfile_edit_add(struct keyfile_edit *edit, const struct key *like, struct
     if (check_room(&edit->keys, like->name, err) < 0)
         return NULL;
     auto_free char *secret = keys_create(edit->document, like);
-    struct key *added = keys_add(&edit->keys, like->name);
-    added->needs_approval = like->needs_approval;
-    for (size_t i = 0; i < like->apps.count; i++)
-        strings_add(&added->apps, like->apps.items[i]);
-    keys_raise_version(edit->document, &edit->keys);
     return save(edit, err) < 0 ? NULL : TAKE(secret);
 }
 
 int keyfile_edit_revoke(struct keyfile_edit *edit, const char *name, struct error *err) {
     json_object *entries = json_get(edit->document, "keys");
-    keys_raise_version(edit->document, &edit->keys);
     for (size_t i = edit->keys.count; i-- > 0;)
         if (text_is(edit->keys.items[i]->name, name))
             json_object_array_del_idx(entries, i, 1);

@@ -1,3 +1,3 @@
 #pragma once
 
-#define SIDEBOX_VERSION "0.2.0"
+#define SIDEBOX_VERSION "0.3.0"

@@ -290,9 +290,8 @@ static void apply_goal(struct pass *pass) {
     if (pass->request.goal == GOAL_REPLACE && seen->sandbox != STATE_ABSENT)
         pass->decision = (struct decision){ STEP_REPLACE, "reset asked for" };
     else if (pass->request.goal == GOAL_RESTART && state_is_up(seen->sandbox))
-        pass->decision = (struct decision){ STEP_RESTART, "runner does not answer" };
-    else if (pass->request.goal == GOAL_RENEW && state_is_up(seen->sandbox))
-        pass->decision = (struct decision){ STEP_RESTART, "runner is too old for a call" };
+        pass->decision =
+            (struct decision){ STEP_RESTART, "runner is silent, or of another version" };
     else
         pass->request.goal = GOAL_CONVERGE;
 }

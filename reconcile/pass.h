@@ -8,7 +8,6 @@
 enum pass_goal {
     GOAL_CONVERGE,
     GOAL_RESTART, // first kill the sandbox, if the app may have one
-    GOAL_RENEW,   // the same, for a runner that works but is too old
     GOAL_REPLACE, // first remove it, even if the app is down; the caller has seen to its image
     GOAL_TIDY,    // only kill or remove what must go, and start nothing
 };

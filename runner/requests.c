@@ -12,7 +12,6 @@
 #include "runner/tasks/survey.h"
 #include "runner/tasks/tasks.h"
 #include "runner/watch.h"
-#include "wire/features.h"
 
 static int64_t last_ms;
 
@@ -39,14 +38,7 @@ static int serve_at_once(struct sender sender, task_work *work, struct wire_view
     return 0;
 }
 
-static int refuse_unknown(struct problem *problem) {
-    return problem_set(problem, PROBLEM_FAILED,
-                       "the sandbox's runner does not know all of this request, so it did nothing");
-}
-
 static int serve(struct sender sender, const struct wire_frame *frame, struct problem *problem) {
-    if (features_needed(frame->type, frame->fields) & FEATURES_UNKNOWN)
-        return refuse_unknown(problem);
     switch (frame->type) {
     case WIRE_START:
     case WIRE_PACK:
@@ -89,12 +81,14 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     case WIRE_SURVEY:
         return task_start(sender, survey_run, frame, problem);
     default:
-        return refuse_unknown(problem);
+        return problem_set(problem, PROBLEM_FAILED, "the runner does not know this request");
     }
 }
 
 void requests_greet(struct backlog *outbox) {
-    features_write_hello(&outbox->bytes);
+    size_t frame = wire_open_frame(&outbox->bytes, 0, WIRE_HELLO);
+    wire_put_number(&outbox->bytes, TAG_PROTOCOL, WIRE_VERSION);
+    wire_close_frame(&outbox->bytes, frame);
 }
 
 void requests_handle(struct sender sender, const struct wire_frame *frame) {
@@ -106,7 +100,7 @@ void requests_handle(struct sender sender, const struct wire_frame *frame) {
 
 int requests_find_stdin(const struct backlog *outbox, const struct wire_frame *frame) {
     struct problem unsent;
-    if (frame->type != WIRE_JOB || features_needed(frame->type, frame->fields) & FEATURES_UNKNOWN)
+    if (frame->type != WIRE_JOB)
         return -1;
     // If the link is lost halfway, only a job that is attached to it is ended for that.
     const struct job *job = job_find(frame->fields, &unsent);

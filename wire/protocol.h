@@ -3,12 +3,12 @@
 // The runner speaks first, with WIRE_HELLO. After that it sends one WIRE_REPLY or WIRE_ERROR for
 // each numbered request, in any order, and nothing else.
 //
-// Sandboxes outlive upgrades, so either end may be the older one. Never change or reuse a number.
-// A reply may gain fields freely. A request may gain one only under a new feature: see features.c.
+// Sandboxes outlive upgrades, and a gateway restarts a runner of another WIRE_VERSION. So raise
+// that with each change here. Stored changes are made of tags and gaps, whose numbers must stay.
 #pragma once
 
 enum {
-    WIRE_VERSION = 1,
+    WIRE_VERSION = 2,
     WIRE_HEADER = 9,
     WIRE_MAX_REQUEST = 9 << 20,
     WIRE_MAX_REPLY = 3 << 20,
@@ -18,23 +18,9 @@ enum {
     WIRE_KILL_GRACE_MS = 2000,
 };
 
-// What runners have learnt since the first release.
-enum wire_feature {
-    FEATURE_SAFE_WRITE = 1, // writes go one at a time, and honour ROOT
-    FEATURE_COPY = 2,
-    FEATURE_DEBUGGER = 3,
-    FEATURE_SEARCH = 4, // CONTAINS
-    FEATURE_PROBE_OPTIONS = 5,
-    FEATURE_TASK_OWNER = 6,
-    FEATURE_WATCH = 7,
-    FEATURE_RECORD = 8,
-    FEATURE_PREVIEW = 9,
-    FEATURE_FORWARD = 10,
-};
-
-// The comments name the fields of the reply. features.c lists those of each request.
+// The comments name the fields of the reply.
 enum wire_type {
-    WIRE_HELLO = 1, // PROTOCOL, and a FEATURE for each
+    WIRE_HELLO = 1, // PROTOCOL
     WIRE_REPLY = 2,
     WIRE_ERROR = 3,  // PROBLEM, TEXT, ADVICE
     WIRE_FORGET = 4, // no reply: nobody waits for the request with this number any more
@@ -78,7 +64,6 @@ enum wire_tag {
     TAG_TEXT = 3,
     TAG_ITEM = 4, // holds fields
     TAG_TIMEOUT_MS = 5,
-    TAG_FEATURE = 6,
     TAG_ADVICE = 7,
     TAG_WATCHING = 8,
 
@@ -244,7 +229,6 @@ enum wire_gap {
 
 // Why a stage of a probe failed.
 enum wire_cause {
-    CAUSE_UNTOLD = 0, // by a runner of the first release
     CAUSE_OTHER = 1,
     CAUSE_REFUSED = 2,
     CAUSE_NOT_CHECKED = 3,

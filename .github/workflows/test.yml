@@ -19,8 +19,6 @@ jobs:
     steps:
       - run: apt-get update -qq && apt-get install -qq -y git make
       - uses: actions/checkout@v4
-        with:
-          fetch-depth: 0 # the upgrade tests build earlier releases
       - run: git config --global --add safe.directory "$PWD"
       - run: make test
 

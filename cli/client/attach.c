@@ -209,11 +209,6 @@ static void on_closed(void *owner, int status, const struct buf *body, const str
                      json_get(attached->attachment->arguments, "command")
                          ? " before the command ended"
                          : "");
-    else if (status == 404)
-        error_format(attached->err, ERR_UNAVAILABLE,
-                     "%s has no route %s. Check --url; if that is right, the gateway is older than "
-                     "this program, and must be upgraded",
-                     attached->client->url, attached->attachment->route);
     else
         client_explain(attached->client, status, body, cause, attached->err);
 }

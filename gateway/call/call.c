@@ -95,14 +95,10 @@ static void on_sandbox_ready(void *owner, const struct error *err) {
 
 void call_run(struct call *call) {
     const struct tool *tool = call->tool;
-    unsigned features =
-        tool->features | (call->is_preview || call->proof ? FEATURE_BIT(FEATURE_PREVIEW) : 0);
-    assert(tool->needs_sandbox || !features);
     if (tool->needs_sandbox)
         call_use_session(call, call_asked_role(call));
-    if (tool->needs_sandbox && (features || !session_is_ready(call->session)))
-        call_prepare_sandbox(
-            call, (struct prepare_request){ .features = features, .done = on_sandbox_ready });
+    if (tool->needs_sandbox && !session_is_ready(call->session))
+        call_prepare_sandbox(call, (struct prepare_request){ .done = on_sandbox_ready });
     else
         tool->run(call);
 }

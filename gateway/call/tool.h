@@ -25,7 +25,6 @@ struct tool {
 
     unsigned uses;      // the USES_ bits of services.h
     bool needs_sandbox; // it is ready by the time of `run`
-    unsigned features;  // which its runner then has (wire/features.h)
 
     // Optional: whether the arguments point to this app, when they name none; and to which of its
     // containers, in place of `in` and `rescue`.

@@ -5,7 +5,6 @@
 #include "base/timer.h"
 #include "changes/spool.h"
 #include "gateway/changes/pickup.h"
-#include "wire/features.h"
 
 // The pause keeps a runner that always has news from filling the loop.
 static const double NEWS_PAUSE = 0.05, RETRY_AFTER = 15;
@@ -92,10 +91,6 @@ static void on_listed(void *owner, const struct link_reply *reply, const struct 
         pick_up_next(collector);
 }
 
-static bool has_spool(const struct session *session) {
-    return link_has_features(session->link, FEATURE_BIT(FEATURE_RECORD));
-}
-
 static void sweep(void *owner) {
     struct collector *collector = owner;
     auto_wire none = { 0 };
@@ -105,11 +100,8 @@ static void sweep(void *owner) {
     collector->stored = 0;
     strings_free(&collector->listed);
     list_move_all(&collector->waiting_for_next, &collector->waiting);
-    if (link_is_ready(collector->session->link) && !has_spool(collector->session))
-        end_sweep(collector, NULL);
-    else
-        session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &none, RUNNER_SECONDS,
-                    on_listed, collector);
+    session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &none, RUNNER_SECONDS,
+                on_listed, collector);
 }
 
 static void await_news(void *owner);
@@ -139,8 +131,7 @@ void collect_note_link(const struct ledger *ledger, struct session *session) {
     }
     struct collector *collector = OP_AS(struct collector, session->collector, collector_free);
     collector->news_count = 0;
-    if (has_spool(session))
-        await_news(collector);
+    await_news(collector);
 }
 
 void collect_sweep(struct session *session, struct op **slot, op_done *done, void *owner) {

@@ -89,11 +89,7 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
     struct call *call = owner;
     auto_json *refusal = NULL;
     struct error err;
-    if (status == 404)
-        error_format(&err, ERR_UNAVAILABLE,
-                     "node %s runs an older sidebox, which cannot do this; upgrade its gateway",
-                     json_get_text_or(call->app, "node", ""));
-    else if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
+    if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
         errors_read(refusal, status, &err);
     else
         error_format(&err, ERR_UNAVAILABLE, "the stream to node %s ended: %s",

@@ -13,7 +13,6 @@ struct link {
     struct op *stream, *deadline;
     struct list requests;
     uint32_t last_number;
-    unsigned features;
     bool is_ready;
     double hello_timeout;
 };
@@ -101,20 +100,16 @@ static void take_reply(struct link *link, const struct wire_frame *frame) {
 }
 
 static void take_hello(struct link *link, const struct wire_frame *frame) {
-    int64_t version = frame->type == WIRE_HELLO ? wire_number(frame->fields, TAG_PROTOCOL) : 0;
-    if (version > WIRE_VERSION) {
-        link_end(
-            link, LINK_UNOPENED,
-            &(struct error){ ERR_FORBIDDEN,
-                             "the sandbox was started by a newer sidebox; upgrade this gateway" });
-    } else if (version < WIRE_VERSION) {
-        link_end(link, LINK_OUTDATED, &(struct error){ ERR_UNAVAILABLE, "the runner is too old" });
-    } else {
-        link->is_ready = true;
-        link->features = features_read_hello(frame->fields);
-        op_cancel(&link->deadline);
-        link->hooks.ready(link->hooks.owner);
+    if (frame->type != WIRE_HELLO || wire_number(frame->fields, TAG_PROTOCOL) != WIRE_VERSION) {
+        link_end(link, LINK_OTHER_VERSION,
+                 &(struct error){ ERR_UNAVAILABLE,
+                                  "another version of sidebox started it. The controller and every "
+                                  "gateway of a host must be of one version" });
+        return;
     }
+    link->is_ready = true;
+    op_cancel(&link->deadline);
+    link->hooks.ready(link->hooks.owner);
 }
 
 // When an exec cannot start, the Engine says why on its stdout.
@@ -187,23 +182,6 @@ bool link_is_ready(struct op *op) {
     return ready_link(op);
 }
 
-bool link_has_features(struct op *op, unsigned features) {
-    return ready_link(op) && !(features & ~ready_link(op)->features);
-}
-
-static bool is_understood(struct op *op, enum wire_type type, const struct wire_out *fields) {
-    unsigned needed = features_needed(type, wire_written(fields));
-    assert(!(needed & FEATURES_UNKNOWN)); // the request has no row in wire/features.c
-    return link_has_features(op, needed);
-}
-
-static void on_not_understood(void *owner) {
-    request_finish(owner, (struct link_reply){ 0 },
-                   &(struct error){ ERR_UNAVAILABLE,
-                                    "the sandbox was started by an older sidebox, which cannot do "
-                                    "this; nothing was done. sandbox_reset replaces it" });
-}
-
 static void on_late(void *owner) {
     struct request *request = owner;
     request->link->hooks.late(request->link->hooks.owner);
@@ -222,10 +200,6 @@ void link_request(struct op *op, struct op **slot, enum wire_type type,
         orphan(request);
         return;
     }
-    if (!is_understood(op, type, fields)) {
-        timer_start(&request->deadline, 0, on_not_understood, request);
-        return;
-    }
     link->last_number = link->last_number % UINT32_MAX + 1;
     request->link = link;
     request->number = link->last_number;
@@ -236,6 +210,6 @@ void link_request(struct op *op, struct op **slot, enum wire_type type,
 }
 
 void link_tell(struct op *op, enum wire_type type, const struct wire_out *fields) {
-    if (has_room(ready_link(op)) && is_understood(op, type, fields))
+    if (has_room(ready_link(op)))
         send_frame(ready_link(op), 0, type, wire_written(fields));
 }

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "gateway/sandbox/transport.h"
-#include "wire/features.h"
+#include "wire/frame.h"
 
 enum link_end {
     LINK_UNOPENED, // the Engine failed, which says nothing about the runner
     LINK_BROKEN,
-    LINK_SILENT,   // no hello came in time
-    LINK_OUTDATED, // the runner speaks an older protocol
+    LINK_SILENT,        // no hello came in time
+    LINK_OTHER_VERSION, // of the wire
 };
 
 struct link_hooks {
@@ -32,10 +32,8 @@ void link_open(const struct transport *transport, void *context, struct op **slo
 
 // The rest take the operation in the slot, which may be empty.
 bool link_is_ready(struct op *link);
-bool link_has_features(struct op *link, unsigned features);
 
-// If the link is not ready, the request fails as though it had just ended. One that needs a feature
-// which the runner lacks is not sent, and fails with ERR_UNAVAILABLE. A timeout of 0 is none.
+// If the link is not ready, the request fails as though it had just ended. A timeout of 0 is none.
 void link_request(struct op *link, struct op **slot, enum wire_type type,
                   const struct wire_out *fields, double timeout, link_done *done, void *owner);
 // The same with no reply, and so with no word of a failure.

@@ -1,4 +1,4 @@
-// Waits, for one call, until a session is ready and its runner has what the call needs.
+// Waits, for one call, until a session is ready.
 #pragma once
 
 #include "gateway/sandbox/session.h"
@@ -8,9 +8,6 @@ enum { PREPARE_USUAL_SECONDS = 45 };
 
 struct prepare_request {
     enum pass_goal goal;
-    // A runner that lacks any of these is renewed, by a restart of its sandbox that keeps the
-    // files. If that would end a job or another call, the request fails instead.
-    unsigned features;
     double timeout; // 0 for the usual
     op_done *done;  // its error is fit for the caller
     void *owner;

@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/timer.h"
-#include "wire/features.h"
 #include "wire/vm.h"
 
 // A machine's host gives up on a guest by itself, and can say why.
@@ -153,13 +152,16 @@ static void on_link_closed(void *owner, enum link_end how, const struct error *c
               cause->text);
     if (was_linked)
         return;
-    session->strikes += how == LINK_SILENT || how == LINK_OUTDATED ? STRIKES_BEFORE_RESTART : 1;
+    session->strikes +=
+        how == LINK_SILENT || how == LINK_OTHER_VERSION ? STRIKES_BEFORE_RESTART : 1;
     bool is_out = session->strikes >= STRIKES_BEFORE_RESTART;
     if (cause->kind == ERR_FORBIDDEN || (is_out && (session->restarted || how == LINK_UNOPENED))) {
         struct error err;
         error_format(&err, ERR_UNAVAILABLE, "the %s cannot be reached: %s%s",
                      roles[session->role].noun, cause->text,
-                     session->restarted ? ". A restart did not help; try sandbox_reset" : "");
+                     session->restarted && how != LINK_OTHER_VERSION
+                         ? ". A restart did not help; try sandbox_reset"
+                         : "");
         session_settle(session, &err);
         return;
     }
@@ -303,8 +305,7 @@ static void check_liveness(void *owner) {
 void session_ask(struct session *session, const char *key, struct op **slot, enum wire_type type,
                  struct wire_out *fields, double seconds, link_done *done, void *owner) {
     wire_put_number(fields, TAG_TIMEOUT_MS, (int64_t)(seconds * 1000));
-    if (link_has_features(session->link, FEATURE_BIT(FEATURE_TASK_OWNER)))
-        wire_put_text(fields, TAG_OWNER, key);
+    wire_put_text(fields, TAG_OWNER, key);
     link_request(session->link, slot, type, fields, seconds + ANSWER_GRACE, done, owner);
 }
 
@@ -318,8 +319,6 @@ void session_kill_job(struct session *session, const char *job_id) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_JOB, job_id);
     wire_put_number(&fields, TAG_KILL, true);
-    // Given both at once, a runner of the first release would close stdin before it kills.
-    link_tell(session->link, WIRE_JOB, &fields);
     wire_put_number(&fields, TAG_DETACH, true);
     link_tell(session->link, WIRE_JOB, &fields);
 }

@@ -2,7 +2,6 @@
 // and restarts a sandbox whose runner cannot be reached.
 #pragma once
 
-#include "base/turns.h"
 #include "gateway/sandbox/link.h"
 #include "reconcile/pass.h"
 
@@ -29,8 +28,7 @@ struct session {
     char app_id[ID_LENGTH + 1];
     enum role role;
     enum session_state state;
-    size_t users;    // the calls that hold it
-    size_t renewers; // those of them that wait for a newer runner
+    size_t users; // the calls that hold it
 
     // Known once it has been ready.
     struct op *link;
@@ -47,7 +45,6 @@ struct session {
     bool has_changed; // an event has come since the last pass began
     struct op *work, *tidying, *liveness_check, *idle;
     struct list waiters;
-    struct turns writes; // for a runner that does not keep them apart itself
     struct history history, tidy_history;
     enum pass_goal goal;
     int strikes;                // failed links since callers began to wait

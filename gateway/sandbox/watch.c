@@ -6,7 +6,6 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "gateway/sandbox/prepare.h"
-#include "wire/features.h"
 
 static const double LASTING = 0.5, LONGEST_HOLD_UP = 3, ANSWER_SECONDS = 5, RETRY_AFTER = 30;
 
@@ -83,8 +82,7 @@ static void invite(struct watch *watch) {
 
 // The kernel itself ends a debugger's jobs in time, and the others have no connections.
 static bool needs_notice(const struct session *session) {
-    return session->role == ROLE_SANDBOX && !session->is_watched &&
-           link_has_features(session->link, FEATURE_BIT(FEATURE_WATCH)) &&
+    return session->role == ROLE_SANDBOX && !session->is_watched && link_is_ready(session->link) &&
            !session->blueprint->spec.no_network;
 }
 

@@ -8,7 +8,6 @@
 #include "gateway/filter/mask.h"
 #include "gateway/tools/identify.h"
 #include "gateway/tools/unwritable.h"
-#include "wire/features.h"
 
 enum { LONGEST_WORDS = 1000, STORING_SECONDS = 30, SHORTEST_STORING = 3 };
 
@@ -53,10 +52,6 @@ int recording_ask(struct call *call, enum wire_type type, struct wire_out *field
     write_roots(call, type, fields, &record);
     if (!record.length)
         return 0;
-    if (!why_not && link_is_ready(call->session->link) &&
-        !link_has_features(call->session->link, FEATURE_BIT(FEATURE_RECORD)))
-        why_not = "an older sidebox started this sandbox; it records from its next start, or after "
-                  "sandbox_reset";
     if (why_not) {
         json_set_text(call->result, "unrecorded", why_not);
         return is_required

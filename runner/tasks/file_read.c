@@ -66,7 +66,6 @@ static int list_folder(const struct place *folder, struct wire_view request,
     }
     free(entries);
     wire_put_number(reply, TAG_NEXT, end);
-    wire_put_number(reply, TAG_MORE, end < kept);
     return 0;
 }
 

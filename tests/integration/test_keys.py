@@ -331,14 +331,14 @@ def test_full_disk_refuses_writes_and_loses_no_key(small_disk, engine, daemons, 
     assert audit_lines(audit)[-1]["outcome"] == "ok" and gateway.is_ready()
 
 
-def test_keys_file_becomes_format_2_only_when_it_must(daemons, app, keys):
+def test_key_of_format_1_with_no_pattern_keeps_all_apps(daemons, app, keys):
     def stored():
         return json.loads(keys.path.read_text())
 
     everywhere = keys.create("plain")
-    keys.path.write_text(keys.path.read_text().replace('"*"', ""))
-    assert (stored()["version"], stored()["keys"][0]["apps"]) == (1, [])
-    keys.create("asker", "write", "--approval")
+    assert stored()["version"] == 2
+    keys.path.write_text(json.dumps({"version": 1, "keys": [stored()["keys"][0] | {"apps": []}]}))
+    keys.create("another")
     assert (stored()["version"], stored()["keys"][0]["apps"]) == (2, ["*"])
     gateway = daemons.gateway("--keys-file", keys.path).using(everywhere)
     assert gateway.output("echo fine") == "fine\n"

@@ -12,7 +12,7 @@ import pytest
 
 from harness import ROOT, run, until
 from harness.runner import Problem, Runner
-from harness.wire import TAGS, Fields, Type, entry, field, frame, read_frame
+from harness.wire import TAGS, VERSION, Fields, Type, entry, field, frame, read_frame
 
 UNTIL_OUTPUT, UNTIL_ALL_GONE, UNTIL_STDIN_TAKEN = 1, 2, 3
 # The usual three entries, a mask, and read and write for user 1234.
@@ -41,7 +41,7 @@ def frames(content):
     return list(iter(lambda stream=io.BytesIO(content): read_frame(stream), None))
 
 
-def test_released_numbers_stay():
+def test_harness_has_the_numbers_of_the_wire():
     source = (ROOT / "wire/protocol.h").read_text()
     declared = {name: int(number) for name, number in re.findall(r"^    (\w+) =\s+(\d+),", source, re.M)}
     tags = {name[4:].lower(): number for name, number in declared.items() if name.startswith("TAG_")}
@@ -49,35 +49,14 @@ def test_released_numbers_stay():
     assert {type.name: declared[f"WIRE_{type.name}"] for type in Type} == {type.name: type for type in Type}
 
 
-def test_greeting_lists_the_features(link):
+def test_greeting_gives_the_version(link):
     type, _, body = link.hello
-    assert type == Type.HELLO and Fields(body).number("protocol") == 1
-    assert Fields(body).all("feature") == [struct.pack("<q", feature) for feature in range(1, 11)]
+    assert type == Type.HELLO and Fields(body).number("protocol") == VERSION
 
 
-def test_requests_of_the_first_release_get_its_replies(link, data):
-    golden = ROOT / "tests/golden/wire-1"
-    replies = {number: reply for reply in frames((golden / "replies").read_bytes()) for number in [reply[1]]}
-    varying = {TAGS[name] for name in ("duration_ms", "item", "dns_us", "tcp_us", "text", "cause")}
-    requests = frames((golden / "requests").read_bytes())
-    assert {type for type, _, _ in requests} >= set(range(Type.START, Type.PROCESSES + 1))
-    for type, number, body in requests:
-        link.write(frame(type, number, body))
-        got, wanted = read_frame(link.process.stdout), replies[number]
-        assert got[:2] == wanted[:2], got
-        if type != Type.PROBE:  # there is no app here to answer it
-            ours, theirs = (dict(Fields(reply[2]).items) for reply in (got, wanted))
-            assert {tag: ours.get(tag) for tag in theirs.keys() - varying} == {
-                tag: theirs[tag] for tag in theirs.keys() - varying
-            }
-
-
-@pytest.mark.parametrize(
-    "type, extra", [(Type.WRITE, field(200, "x")), (Type.WRITE, field(TAGS["kill"], 1)), (29, b"")]
-)
-def test_request_that_is_not_known_whole_does_nothing(link, data, type, extra):
-    with pytest.raises(Problem, match="does not know all of this request"):
-        link.task(type, path="/data/file", data="text", raw=extra)
+def test_unknown_request_does_nothing(link, data):
+    with pytest.raises(Problem, match="does not know this request"):
+        link.task(29, path="/data/file", data="text")
     assert os.listdir(data) == []
 
 

@@ -1,4 +1,4 @@
-"""What a release made goes on working. The tests marked `git` build that release from the history."""
+"""What a release stored opens whole, and its sandboxes are taken over."""
 import contextlib
 import json
 import pathlib
@@ -8,103 +8,49 @@ import time
 
 import pytest
 
-from harness import ROOT, script, sidebox, until
+from harness import ROOT, run, sidebox, until
 from harness.daemons import ADMIN_KEY
-from harness.engine import started_at
-from harness.tools import check_sample_call, edit_in_parallel, schemas
+from harness.engine import sandbox_name, started_at
+from harness.tools import edit_in_parallel
+from harness.trees import snapshot
+from harness.wire import Type, frame
 
 GOLDEN = ROOT / "tests/golden"
 GOLDEN_KEYS = json.loads((GOLDEN / "secrets.json").read_text())
-
-
-@pytest.fixture(params=(GOLDEN / "releases").read_text().split())
-def released(request):
-    return pathlib.Path(script("build-release", request.param))
 
 
 def audit_lines(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-@pytest.fixture
-def old_sandbox(daemons, app, released):
-    gateway = daemons.gateway(program=released)
-    gateway.output("echo kept >/sandbox/note; printf text >/data/file")
-    gateway.stop()
-
-
-@pytest.mark.git
-def test_upgrade_disturbs_nothing(engine, daemons, app, released, tmp_path):
-    files = "--keys-file", tmp_path / "keys.json", "--audit-log", tmp_path / "audit"
-    key = sidebox("key", "create", "agent", "--scope=write", *files[:2], program=released).stdout.strip()
-    old = daemons.controller(program=released), daemons.gateway(*files, program=released)
-    job = old[1].using(key).exec("cat", background=True, stdin="before ")["job_id"]
+def test_restart_of_the_daemons_disturbs_nothing(engine, daemons, app):
+    old = daemons.controller(), daemons.gateway()
+    job = old[1].exec("cat", background=True, stdin="before ")["job_id"]
     for daemon in old:
         daemon.stop()
-    before, audited = engine.sandbox(app), audit_lines(tmp_path / "audit")
+    before = engine.sandbox(app)
 
-    controller, gateway = daemons.controller(), daemons.gateway(*files).using(key)
+    controller, gateway = daemons.controller(), daemons.gateway()
     edit_in_parallel(gateway, 20)
     ended = gateway.call("job", action="input", job_id=job, stdin="after", close_stdin=True, wait_seconds=30)
     controller.stop()
     assert ended["stdout"] == "before after" and not gateway.call("status")["apps"][0]["outdated"]
     assert controller.writes() == [] and started_at(engine.sandbox(app)) == started_at(before)
-    assert audit_lines(tmp_path / "audit")[: len(audited)] == audited
 
 
-@pytest.mark.git
-def test_every_tool_works_with_an_old_runner(operator, old_sandbox):
-    assert operator.call("read_file", path="/sandbox", **{"from": "sandbox"})["entries"][0]["name"] == "note"
-    assert "older sidebox" in operator.call("write_file", path="/data/new", content="")["unrecorded"]
-    # In this order the reset comes first, and gives a sandbox that has changes to undo.
-    for tool, schema in sorted(schemas(operator).items(), key=lambda item: item[0] == "undo"):
-        check_sample_call(operator, tool, schema)
+@pytest.mark.parametrize("version", [1, 999])
+def test_runner_of_another_version_is_restarted_and_its_files_stay(engine, daemons, app, version):
+    first = daemons.gateway()
+    first.output("echo kept >/sandbox/note")
+    job = first.exec("cat", background=True)["job_id"]
+    first.stop()
+    stand_in = "printf '#!/bin/sh\\ncat /hello; cat' >/new; chmod +x /new; mv /new /.sidebox/runner"
+    hello, before = frame(Type.HELLO, protocol=version), engine.sandbox(app)
+    engine.docker("exec", "-i", sandbox_name(app), "sh", "-c", f"cat >/hello; {stand_in}", input=hello)
 
-
-@pytest.mark.git
-def test_old_runner_is_renewed_for_a_copy_unless_a_job_would_be_lost(gateway, old_sandbox, tmp_path):
-    (tmp_path / "new").write_text("new")
-    job = gateway.exec("cat", background=True)["job_id"]
-    refused = gateway.cli("cp", tmp_path / "new", "web:/data", check=False)
-    assert refused.returncode == 1 and "older sidebox" in refused.stderr
-    assert "older sidebox" in gateway.cli("forward", "web", "0:80", check=False).stderr
-    gateway.cli("cp", "web:/data/file", tmp_path)
-    assert (
-        gateway.call("job", action="input", job_id=job, close_stdin=True, wait_seconds=30)["exit_code"] == 0
-    )
-    gateway.cli("cp", tmp_path / "new", "web:/data")
-    assert gateway.output("cat /sandbox/note /data/new") == "kept\nnew"
-
-
-@pytest.mark.git
-def test_old_gateway_works_with_a_new_runner(engine, daemons, controller, app, released, tmp_path):
-    engine.converge(app)
-    gateway = daemons.gateway(program=released)
-    gateway.output("printf text >/data/file")
-    assert "older than this program" in gateway.cli("cp", ROOT / "LICENSE", "web:", check=False).stderr
-    assert "older than this program" in gateway.cli("forward", "web", "0:80", check=False).stderr
-    assert gateway.cli("exec", "web", "cat", input="streamed").stdout == "streamed"
-    assert gateway.lines(action="start") == []
-    for tool, schema in schemas(gateway).items():
-        check_sample_call(gateway, tool, schema)
-
-
-@pytest.mark.git
-def test_old_cli_works_with_a_new_gateway(gateway, app, released, tmp_path):
-    def cli(*arguments, **options):
-        return gateway.cli(*arguments, program=released, **options)
-
-    (tmp_path / "tree").mkdir()
-    (tmp_path / "tree/file").write_text("text")
-    assert cli("exec", "web", "cat", input="streamed").stdout == "streamed"
-    assert cli("shell", input="exit 7", check=False).returncode == 7
-    assert "running" in cli("status").stdout
-    assert "`sidebox status` lists" in cli("exec", "nothing", "true", check=False).stderr
-    cli("cp", tmp_path / "tree", "web:/data")
-    cli("cp", "web:/data/tree", tmp_path / "back")
-    assert (tmp_path / "back/file").read_text() == "text"
-    listing = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
-    assert "sandbox_exec_command" in cli("mcp", input=listing + "\n").stdout
+    gateway = daemons.gateway()
+    assert gateway.output("cat /sandbox/note") == "kept\n" and engine.sandbox(app)["Id"] == before["Id"]
+    assert gateway.refusal("job", action="output", job_id=job).code == "sandbox_restarted"
 
 
 def make_audited_calls(gateway):
@@ -122,7 +68,8 @@ def make_audited_calls(gateway):
 def test_golden_keys_file_and_audit_log(daemons, app, tmp_path):
     keys, audit = (pathlib.Path(shutil.copy(GOLDEN / name, tmp_path)) for name in ("keys.json", "audit.log"))
     sidebox("key", "create", "newer", "--scope=read", "--keys-file", keys)
-    assert json.loads(keys.read_text())["keys"][:-1] == json.loads((GOLDEN / "keys.json").read_text())["keys"]
+    agent, viewer = json.loads((GOLDEN / "keys.json").read_text())["keys"]
+    assert json.loads(keys.read_text())["keys"][:-1] == [agent, viewer | {"apps": ["*"]}]
     make_audited_calls(daemons.gateway("--keys-file", keys, "--audit-log", audit))
 
     def without_what_varies(line):

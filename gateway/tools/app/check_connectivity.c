@@ -127,9 +127,7 @@ static void on_authorities(void *owner, json_object *file, const struct error *e
                     "ca_file holds no PEM certificate; name a file such as ca.crt");
     } else {
         ((struct probe *)call->state)->authorities = xstrdup(json_get_text(file, "content"));
-        call_prepare_sandbox(
-            call, (struct prepare_request){ .features = FEATURE_BIT(FEATURE_PROBE_OPTIONS),
-                                            .done = send_probe });
+        call_prepare_sandbox(call, (struct prepare_request){ .done = send_probe });
     }
 }
 

@@ -101,9 +101,6 @@ static char *explain_no_connection(json_object *probe, json_object *listeners,
     if (is_local)
         return xstrdup("The port is open, but not on this address, or the server is not accepting; "
                        "see sandbox_inspect_app's listeners.");
-    if (cause == CAUSE_UNTOLD)
-        return xstrdup("If the connection was refused, check the port and that the server has "
-                       "started. If it timed out, the host is down or on another network.");
     if (cause != CAUSE_REFUSED)
         return xstrdup("Nothing came back. The host is down, on a network that the app is not on, "
                        "or behind a firewall.");

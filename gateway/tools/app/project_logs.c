@@ -60,9 +60,8 @@ static void set_logs(struct call *call, struct buf *text, bool is_cut) {
 static void on_all(struct call *call, json_object *own, json_object *peers) {
     auto_buf text = { 0 };
     bool is_cut = false, has_apps = json_length(own) || json_get(call->result, "unreachable");
-    // An older peer ignores `project`, and does not repeat it.
     json_each (result, peers) {
-        const char *logs = json_get(result, "project") ? json_get_text(result, "logs") : NULL;
+        const char *logs = json_get_text(result, "logs");
         buf_format(&text, "%s%s", logs ? logs : "",
                    !logs || !*logs || text_ends(logs, "\n") ? "" : "\n");
         has_apps |= logs != NULL;

@@ -5,7 +5,6 @@
 #include "gateway/tools/changes/reach.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/recording.h"
-#include "wire/features.h"
 
 enum { LONGEST_MS = 600000, FEEDING_SECONDS = 60, MAX_TRIES = 3 };
 
@@ -194,8 +193,7 @@ static void on_loaded(struct call *call) {
     bool needs_rescue = json_get_bool(call->arguments, argument_rescue.name) ||
                         !state_is_up(container_state(loaded->app)) || loaded->blueprint->is_barred;
     call_use_session(call, role == ROLE_SANDBOX && needs_rescue ? ROLE_RESCUE : role);
-    call_prepare_sandbox(call, (struct prepare_request){ .features = FEATURE_BIT(FEATURE_RECORD),
-                                                         .done = on_ready });
+    call_prepare_sandbox(call, (struct prepare_request){ .done = on_ready });
 }
 
 static void try_undo(struct call *call, int tries) {

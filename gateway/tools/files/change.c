@@ -23,15 +23,9 @@ const struct argument argument_changed_from = {
 
 enum { WRITE_SECONDS = 30 };
 
-struct change {
-    struct wire_out fields;
-    struct op *turn;
-};
-
-static void change_clear(void *state) {
-    struct change *change = state;
-    op_cancel(&change->turn);
-    wire_free(&change->fields);
+// The call's state is the fields of its request.
+static void free_fields(void *fields) {
+    wire_free(fields);
 }
 
 static void on_compared(struct call *call, enum bind_state state) {
@@ -72,32 +66,20 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     recording_report(call, reply->fields, compare_binds);
 }
 
-static void send_write(void *owner) {
-    struct call *call = owner;
-    struct change *change = call->state;
+static void write_to(struct call *call, const char *path, const struct mount *mount) {
+    struct wire_out *fields = call->state;
     struct error err;
-    wire_put_text(&change->fields, TAG_PROOF, call->proof);
+    wire_put_text(fields, TAG_PATH, path);
+    wire_put_text(fields, TAG_ROOT, mount ? mount->target : NULL);
+    if (mounts_is_bound_file(&call->session->blueprint->mounts, path))
+        wire_put_number(fields, TAG_IN_PLACE, true);
+    wire_put_text(fields, TAG_PROOF, call->proof);
     if (call->is_preview)
-        preview_start(call, &change->fields, WRITE_SECONDS);
-    else if (recording_ask(call, WIRE_WRITE, &change->fields, &err) < 0)
+        preview_start(call, fields, WRITE_SECONDS);
+    else if (recording_ask(call, WIRE_WRITE, fields, &err) < 0)
         call_fail(call, &err);
     else
-        call_ask(call, WIRE_WRITE, &change->fields, WRITE_SECONDS, on_written);
-}
-
-// A runner of the first release takes no ROOT, and loses edits that arrive together. To renew it
-// could end a job, so its writes take turns here instead.
-static void write_to(struct call *call, const char *path, const struct mount *mount) {
-    struct change *change = call->state;
-    wire_put_text(&change->fields, TAG_PATH, path);
-    if (!link_has_features(call->session->link, FEATURE_BIT(FEATURE_SAFE_WRITE))) {
-        turns_wait(&call->session->writes, "", &change->turn, send_write, call);
-        return;
-    }
-    wire_put_text(&change->fields, TAG_ROOT, mount ? mount->target : NULL);
-    if (mounts_is_bound_file(&call->session->blueprint->mounts, path))
-        wire_put_number(&change->fields, TAG_IN_PLACE, true);
-    send_write(call);
+        call_ask(call, WIRE_WRITE, fields, WRITE_SECONDS, on_written);
 }
 
 static void on_resolved(struct call *call, const struct resolved *resolved,
@@ -129,17 +111,15 @@ static void on_resolved(struct call *call, const struct resolved *resolved,
 }
 
 static void write_by_debugger(struct call *call, const char *typed) {
-    struct change *change = call->state;
     auto_free char *path = resolve_in_debugger(call, typed);
-    wire_put_number(&change->fields, TAG_IN_APP, call_is_in_app(call));
+    wire_put_number(call->state, TAG_IN_APP, call_is_in_app(call));
     write_to(call, path, NULL);
 }
 
 void file_change_start(struct call *call, struct wire_out *fields) {
     if (home_awaits(call))
         return;
-    struct change *change = call_new_state(call, sizeof *change, change_clear);
-    change->fields = *fields;
+    *(struct wire_out *)call_new_state(call, sizeof *fields, free_fields) = *fields;
     *fields = (struct wire_out){ 0 };
     const char *typed = json_get_text(call->arguments, "path"),
                *from = json_get_text(call->arguments, "from");

@@ -235,7 +235,6 @@ const struct tool tool_copy_in = {
                            &argument_rescue, &argument_in, &argument_reason),
     .uses = RECORDING_USES,
     .needs_sandbox = true,
-    .features = FEATURE_BIT(FEATURE_COPY),
     .check = copy_in_check,
     .run = copy_in_run,
 };
@@ -248,7 +247,6 @@ const struct tool tool_copy_out = {
                            &argument_reason),
     .uses = RECORDING_USES,
     .needs_sandbox = true,
-    .features = FEATURE_BIT(FEATURE_COPY),
     .is_passive = copy_out_is_passive,
     .run = copy_out_run,
 };

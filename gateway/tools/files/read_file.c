@@ -41,11 +41,8 @@ static void ask_runner(struct call *call, struct wire_out *fields, double timeou
     reading->on_reply = done;
     *fields = (struct wire_out){ 0 };
     read_result_write_range(call, &reading->request);
-    call_prepare_sandbox(
-        call, (struct prepare_request){
-                  .features = features_needed(WIRE_READ, wire_written(&reading->request)),
-                  .timeout = timeout,
-                  .done = on_runner_ready });
+    call_prepare_sandbox(call,
+                         (struct prepare_request){ .timeout = timeout, .done = on_runner_ready });
 }
 
 static void on_sandbox_read(void *owner, const struct link_reply *reply, const struct error *err) {

@@ -68,7 +68,7 @@ static int by_name(const void *a, const void *b) {
                   json_get_text_or(*(json_object *const *)b, "name", ""));
 }
 
-// For a listing that comes whole and in no order: the Engine's, or that of an older runner.
+// For a listing that comes whole and in no order, as the Engine's does.
 static void set_page(struct call *call, json_object *all, bool is_cut) {
     const char *wanted = json_get_text(call->arguments, "contains");
     auto_json *kept = json_new_array();
@@ -102,16 +102,13 @@ void read_result_from_runner(struct call *call, struct wire_view reply) {
     struct wire_view data = wire_get(reply, TAG_DATA);
     int64_t size = wire_number(reply, TAG_SIZE), next = wire_number(reply, TAG_NEXT);
     int64_t offset = wire_count(reply, TAG_OFFSET, INT64_MAX / 2);
-    auto_json *entries = entries_in(reply);
     if (data.data && wire_has(reply, TAG_NEXT)) {
         set_matches(call, data, size, offset, next);
     } else if (data.data) {
         set_content(call, data.data, data.length, offset, size);
-    } else if (wire_has(reply, TAG_NEXT)) {
-        json_set_shared(call->result, "entries", entries);
-        set_range(call, size, offset, next);
     } else {
-        set_page(call, entries, wire_number(reply, TAG_MORE));
+        json_set(call->result, "entries", entries_in(reply));
+        set_range(call, size, offset, next);
     }
 }
 

@@ -9,7 +9,6 @@
 #include "gateway/tools/table.h"
 #include "net/url.h"
 #include "tunnel/tunnel.h"
-#include "wire/features.h"
 #include "wire/link_local.h"
 
 // The runner checks what a name stands for, at each connection.
@@ -84,7 +83,6 @@ const struct tool tool_forward = {
                            &argument_reason),
     .uses = USES_SANDBOX,
     .needs_sandbox = true,
-    .features = FEATURE_BIT(FEATURE_FORWARD),
     .check = forward_check,
     .run = forward_run,
 };

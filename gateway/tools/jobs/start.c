@@ -118,10 +118,7 @@ static int write_user(const struct session *session, struct account account,
     return 0;
 }
 
-// A runner of the first release takes none.
 static void write_app_groups(const struct session *session, struct wire_out *fields) {
-    if (!link_has_features(session->link, FEATURE_BIT(FEATURE_DEBUGGER)))
-        return;
     for (size_t i = 0; i < session->app_user.group_count; i++)
         wire_put_text(fields, TAG_GROUP, units_format_count(session->app_user.groups[i]).text);
 }

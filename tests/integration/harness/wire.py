@@ -1,7 +1,8 @@
-"""The wire protocol, written a second time. The numbers here are released, and must never change."""
+"""The wire protocol, written a second time."""
 import enum
 import struct
 
+VERSION = 2
 Type = enum.IntEnum(
     "Type",
     dict(HELLO=1, REPLY=2, ERROR=3, FORGET=4, START=5, JOB=6, JOBS=7, READ=8, WRITE=9, PROBE=10)
@@ -10,7 +11,8 @@ Type = enum.IntEnum(
 )
 # Each run of names counts up from its number.
 TAG_RUNS = {
-    1: "protocol problem text item timeout_ms feature advice watching",
+    1: "protocol problem text item timeout_ms",
+    7: "advice watching",
     9: "record change gap required refused before after",
     16: "job command owner cwd env uid gid max_memory max_cpu terminal lossless",
     27: "in_app user group capabilities no_new_privileges",
