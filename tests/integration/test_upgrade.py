@@ -16,7 +16,7 @@ from harness.trees import snapshot
 from harness.wire import Type, frame
 
 GOLDEN = ROOT / "tests/golden"
-GOLDEN_KEYS = json.loads((GOLDEN / "secrets.json").read_text())
+GOLDEN_KEYS = json.loads((GOLDEN / "0.1.0/secrets.json").read_text())
 
 
 def audit_lines(path):
@@ -54,7 +54,7 @@ def test_runner_of_another_version_is_restarted_and_its_files_stay(engine, daemo
 
 
 def make_audited_calls(gateway):
-    """The calls behind tests/golden/audit.log."""
+    """The calls behind tests/golden/0.1.0/audit.log."""
     agent = gateway.using(GOLDEN_KEYS["agent"])
     job = agent.exec("echo golden")["job_id"]
     agent.call("job", action="output", job_id=job)
@@ -65,10 +65,11 @@ def make_audited_calls(gateway):
     gateway.using("wrong").refusal("status")
 
 
-def test_golden_keys_file_and_audit_log(daemons, app, tmp_path):
-    keys, audit = (pathlib.Path(shutil.copy(GOLDEN / name, tmp_path)) for name in ("keys.json", "audit.log"))
+def test_keys_file_and_audit_log_of_0_1(daemons, app, tmp_path):
+    release = GOLDEN / "0.1.0"
+    keys, audit = (pathlib.Path(shutil.copy(release / name, tmp_path)) for name in ("keys.json", "audit.log"))
     sidebox("key", "create", "newer", "--scope=read", "--keys-file", keys)
-    agent, viewer = json.loads((GOLDEN / "keys.json").read_text())["keys"]
+    agent, viewer = json.loads((release / "keys.json").read_text())["keys"]
     assert json.loads(keys.read_text())["keys"][:-1] == [agent, viewer | {"apps": ["*"]}]
     make_audited_calls(daemons.gateway("--keys-file", keys, "--audit-log", audit))
 
@@ -76,10 +77,83 @@ def test_golden_keys_file_and_audit_log(daemons, app, tmp_path):
         varying = "time", "call", "job_id", "duration_ms"
         return {name: type(value) if name in varying else value for name, value in line.items()}
 
-    golden = audit_lines(GOLDEN / "audit.log")
+    golden = audit_lines(release / "audit.log")
     until(lambda: len(audit_lines(audit)) == 2 * len(golden))
-    assert audit.read_text().startswith((GOLDEN / "audit.log").read_text())
+    assert audit.read_text().startswith((release / "audit.log").read_text())
     assert list(map(without_what_varies, audit_lines(audit))) == list(map(without_what_varies, golden)) * 2
+
+
+class Release:
+    """A gateway on all that 0.2.0 stored. The rows are moved to the present time, app and folder."""
+
+    folder = GOLDEN / "0.2.0"
+
+    def __init__(self, engine, daemons, tmp_path):
+        self.state, self.data = shutil.copytree(self.folder, tmp_path / "stored"), tmp_path / "data"
+        self.data.mkdir()
+        run("tar", "-xf", self.folder / "data.tar", "-C", self.data)
+        app, now = engine.app(f"-v{self.data}:/data", name="web"), time.time_ns()
+        with contextlib.closing(sqlite3.connect(self.state / "state.db")) as database, database:
+            moved = "UPDATE changes SET summary = replace(summary, '/tmp/golden/data', ?)"
+            database.execute(moved, [str(self.data)])
+            database.execute("UPDATE approvals SET app_id = ?, time = ?, expires = ?", [app, now, 2 * now])
+        files = (f"--keys-file={self.state}/keys.json", f"--audit-log={self.state}/audit.log")
+        gateway = daemons.gateway(f"--state-dir={self.state}", "--keep=50y", *files)
+        for name, secret in json.loads((self.folder / "secrets.json").read_text()).items():
+            setattr(self, name, gateway.using(secret))
+
+
+@pytest.fixture
+def release(engine, daemons, tmp_path):
+    return Release(engine, daemons, tmp_path)
+
+
+def test_keys_and_audit_log_of_0_2(engine, release):
+    engine.app(name="other")
+    assert [app["app"] for app in release.agent.call("status")["apps"]] == ["web"]
+    assert len(release.viewer.call("status")["apps"]) == 2
+    assert release.viewer.refusal("exec_command", app="web", command="true").code == "forbidden"
+    old, now = audit_lines(release.folder / "audit.log"), audit_lines(release.state / "audit.log")
+    [refused] = [line for line in old if line["outcome"] == "forbidden"]
+    assert now[: len(old)] == old and now[-1].keys() >= refused.keys()
+
+
+def test_changes_of_0_2(release):
+    undo, edit, command = release.agent.call("changes")["changes"]
+    assert (undo["undoes"], edit["undone"], command["reason"]) == (edit["id"], True, "golden")
+    assert "-port=1\n+port=2" in release.agent.call("changes", change_id=command["id"])["diff"]
+    (release.data / "app.conf").write_text("port=3\n")
+    assert release.agent.refusal("undo", change_id=command["id"]).code == "conflict"
+    (release.data / "app.conf").write_text("port=2\n")
+    for change in undo, command:
+        release.agent.call("undo", change_id=change["id"])
+    assert {name: (state[0], *state[3:]) for name, state in snapshot(release.data).items()} == {
+        "app.conf": ("0o100644", b"port=1\n", {"app.conf"}),
+        "d": ("0o40755", None, None),
+        "d/f": ("0o100644", b"inner\n", {"d/f"}),
+        "edited": ("0o100644", b"second\n", {"edited"}),
+        "link": ("0o120777", "app.conf", None),
+        "old-name": ("0o100644", b"notes\n", {"old-name"}),
+        "one": ("0o100644", b"twin\n", {"one", "two"}),
+        "script": ("0o100644", b"mode\n", {"script"}),
+        "two": ("0o100644", b"twin\n", {"one", "two"}),
+    }
+
+
+def test_approvals_and_activity_of_0_2(release):
+    waiting = {request["tool"]: request for request in release.owner.ask("approvals")["approvals"]}
+    assert "-first\n+approved" in waiting["sandbox_edit_file"]["diff"]
+    for request in waiting.values():
+        release.owner.ask(f"approvals/{request['id']}", {"decision": "approve"})
+    results = [
+        release.asker.call("approval", approval_id=one["id"], wait_seconds=60) for one in waiting.values()
+    ]
+    assert "waiting\n" in [result.get("stdout") for result in results]
+    assert (release.data / "edited").read_text() == "approved\n"
+    calls = release.owner.ask("activity")["activity"]
+    assert [call["error"] for call in calls if call["outcome"] == "denied"] == ["not today"]
+    [terminal] = [call for call in calls if call.get("terminal")]
+    assert '"o","cast' in release.owner.request("GET", f"/v1/activity/{terminal['id']}/cast").text
 
 
 def gateway_on_dump(daemons, folder, dump, statements=""):
