@@ -51,9 +51,7 @@ static struct key *find_in(const struct keys *keys, const struct digest *digest)
 // Lends how a key has gained, or NULL.
 static const char *find_widening(const struct key *before, const struct key *now) {
     if (!key_reaches_all(before) && key_reaches_all(now))
-        return now->apps.count
-                   ? "it now reaches every app"
-                   : "it now reaches every app, which is what an empty list of apps means";
+        return "it now reaches every app";
     for (size_t i = 0; !key_reaches_all(before) && i < now->apps.count; i++)
         if (!strings_have(&before->apps, now->apps.items[i]))
             return "it has a new pattern of apps";

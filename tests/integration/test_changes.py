@@ -26,16 +26,6 @@ def app(engine, data):
     return engine.app(f"-v{data}:/data", name="web")
 
 
-@pytest.fixture
-def start_gateway(daemons, tmp_path):
-    return lambda *flags: daemons.gateway("--undo=on", f"--state-dir={tmp_path}/state", *flags)
-
-
-@pytest.fixture
-def gateway(start_gateway):
-    return start_gateway()
-
-
 def change_of(client, command, **arguments):
     result = client.exec(command, **arguments)
     assert result["exit_code"] == 0, result
@@ -80,7 +70,7 @@ def test_command_is_shown_undone_and_redone(gateway, app, data):
 
 
 def test_file_tools_and_cp_are_recorded_in_any_image(daemons, app, data, tmp_path):
-    gateway, before = daemons.gateway(), snapshot(data)
+    gateway, before = daemons.gateway(env={"SIDEBOX_UNDO": None}), snapshot(data)
     assert "sandbox.undo=on" in gateway.exec("true")["unrecorded"]
     assert gateway.call("status")["apps"][0]["undo"]["commands"] is False
     assert "change" not in gateway.call("write_file", path="own", content="x")
@@ -128,8 +118,8 @@ def test_conflict_touches_nothing(engine, gateway, app, data, since):
     assert set(snapshot(data)) == {"app.conf", "kept", *(("d", "d/theirs") if "theirs" in since else ())}
 
 
-def test_undo_outlives_the_sandbox_the_app_and_the_gateway(engine, start_gateway, app, data):
-    gateway = start_gateway()
+def test_undo_outlives_the_sandbox_the_app_and_the_gateway(engine, daemons, app, data):
+    gateway = daemons.gateway()
     changes = [change_of(gateway, f"echo {n} >>/data/app.conf") for n in range(4)]
     gateway.call("reset")
     undo(gateway, changes[3])
@@ -137,7 +127,7 @@ def test_undo_outlives_the_sandbox_the_app_and_the_gateway(engine, start_gateway
     app = engine.app(f"-v{data}:/data", name="web")
     undo(gateway, changes[2])
     gateway.kill()
-    gateway = start_gateway()
+    gateway = daemons.gateway()
     undo(gateway, changes[1])
     engine.docker("stop", app)
     assert listed(gateway)[-1]["app_started_since"] and undo(gateway, changes[0])["change"]["undoable"]
@@ -147,8 +137,8 @@ def test_undo_outlives_the_sandbox_the_app_and_the_gateway(engine, start_gateway
     assert "same mount" in gateway.refusal("undo", change_id=changes[0]["id"], force=True).message
 
 
-def test_jobs_are_spooled_while_no_gateway_runs(engine, start_gateway, app, data):
-    gateway, waits = start_gateway(), "until [ -e /data/go ]; do sleep 0.05; done"
+def test_jobs_are_spooled_while_no_gateway_runs(engine, daemons, app, data):
+    gateway, waits = daemons.gateway(), "until [ -e /data/go ]; do sleep 0.05; done"
     assert change_of(gateway, f"echo 1 >/data/first; ({waits}; echo 2 >/data/left) &")["paths"] == [
         "/data/first"
     ]
@@ -156,7 +146,7 @@ def test_jobs_are_spooled_while_no_gateway_runs(engine, start_gateway, app, data
     gateway.stop()
     (data / "go").touch()
     until(lambda: engine.in_sandbox(app, "ls /.sidebox/run/spool").stdout.count(".manifest") == 2)
-    gateway = start_gateway()
+    gateway = daemons.gateway()
     assert sorted(change["paths"][0] for change in listed(gateway)) == [
         "/data/background",
         "/data/first",
@@ -185,7 +175,7 @@ def test_a_key_sees_only_what_it_could_read(engine, daemons, keys, data, tmp_pat
     engine.app(f"-v{data}:/data", f"-v{tmp_path}/secret:/run/secrets/s", name="web")
     engine.app(name="other")
     outsider = keys.create("outsider", "operate", "--apps=other")
-    gateway = daemons.gateway("--undo=on", "--keys-file", keys.path)
+    gateway = daemons.gateway("--keys-file", keys.path)
     hidden = change_of(gateway.using(OPERATE_KEY), "echo new >/run/secrets/s", app="web", **IN_APP)
     shared = change_of(gateway, "touch /data/f", app="web")
     assert [change["id"] for change in listed(gateway)] == [shared["id"]] and listed(
@@ -232,10 +222,10 @@ def test_limits(engine, gateway, app, data):
     assert "is off" in gateway.call("write_file", app="off", path="/data/f", content="")["unrecorded"]
 
 
-def test_what_is_kept(engine, start_gateway, tmp_path):
+def test_what_is_kept(engine, daemons, tmp_path):
     engine.app("-vdata:/data", name="web")
     engine.app("-vquiet:/data", name="quiet")
-    gateway = start_gateway("--keep-size=3m")
+    gateway = daemons.gateway("--keep-size=3m")
     change_of(gateway, "echo kept >/data/f", app="quiet")
     gateway.output(
         "cd /data; head -c 700000 /dev/urandom | tee 1 2 3 4 5 >6; head -c 4000000 /dev/zero >large",
@@ -251,7 +241,7 @@ def test_what_is_kept(engine, start_gateway, tmp_path):
     engine.docker("volume", "rm", "data")
     until(lambda: count_rows(tmp_path, "chunks") == 1)
     gateway.stop()
-    start_gateway("--keep=1ms")
+    daemons.gateway("--keep=1ms")
     until(lambda: count_rows(tmp_path, "changes") == count_rows(tmp_path, "chunks") == 0)
 
 

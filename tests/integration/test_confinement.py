@@ -1,5 +1,5 @@
 """What a sandbox can and cannot do, seen from inside."""
-from harness import on_both_engines_in_soak, run, until
+from harness import on_both_engines, run, until
 from harness.engine import sandbox_name
 
 
@@ -7,7 +7,7 @@ def mounts_of(gateway, **arguments):
     return {mount["path"]: mount for mount in gateway.call("status", **arguments)["apps"][0]["mounts"]}
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_limits_are_in_force(engine, gateway):
     engine.app(labels={"memory": "48m", "cpus": "0.5", "pids": "40"})
     limits = gateway.output(
@@ -18,7 +18,7 @@ def test_limits_are_in_force(engine, gateway):
     assert gateway.exec("tail /dev/zero")["oom_killed"]
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_the_host_and_the_secrets_are_withheld(engine, gateway, tmp_path):
     (tmp_path / "password").write_text("hunter2")
     engine.docker("volume", "create", "-o", "type=none", "-o", "o=bind", "-o", "device=/proc", "disguised")
@@ -55,7 +55,7 @@ def test_secrets_and_capabilities_need_the_operators_consent(engine, daemons, tm
     assert "--allow" in strict.refusal("read_file", path="/run/secrets/db").message
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_the_apps_network_files_cannot_be_changed(engine, gateway, app):
     files = "/etc/hosts /etc/resolv.conf /etc/hostname"
     before = engine.shell(app, f"cat {files}").stdout
@@ -65,7 +65,7 @@ def test_the_apps_network_files_cannot_be_changed(engine, gateway, app):
     assert engine.shell(app, f"cat {files}").stdout == before == gateway.output(f"cat {files}")
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_locked_profile(engine, gateway):
     engine.app("-v", "data:/data", labels={"profile": "locked"})
     assert gateway.output("id -u; id -g; ls /sys/class/net | grep -c eth; touch here") == "65534\n65534\n0\n"
@@ -89,7 +89,7 @@ def test_gvisor(engine, daemons):
     assert engine.inspect(sandbox["Id"])["State"]["ExitCode"] == 0
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_mounts_are_shared_moved_or_withheld(engine, gateway, tmp_path):
     (tmp_path / "outer/inner").mkdir(parents=True)
     app = engine.app(
@@ -161,7 +161,7 @@ def test_the_container_is_as_the_design_says(engine, controller, app):
     assert host["RestartPolicy"]["Name"] in ("", "no") and host["MemorySwap"] == host["Memory"] == 1 << 30
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_withheld_mount_inside_a_shared_one_is_covered(engine, gateway, tmp_path):
     project = tmp_path / "project"
     for folder in "config", "tmp":
@@ -195,7 +195,7 @@ def test_mount_that_a_job_could_move_rules_out_reads_through_the_engine(engine, 
     assert gateway.call("read_file", path="/data")["entries"][0]["name"] == "conf"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_mounts_below_an_images_absolute_links(engine, gateway):
     engine.docker(
         "build",
@@ -217,7 +217,7 @@ def test_mounts_below_an_images_absolute_links(engine, gateway):
     assert gateway.output("ls /var/run/db/; id -u") == "1000\n"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_bind_whose_source_was_deleted(engine, gateway, tmp_path):
     app = engine.app("-v", f"{tmp_path}/gone:/gone", "-v", "data:/data")
     gateway.output("true")

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness import on_both_engines_in_soak, sidebox, until
+from harness import on_both_engines, sidebox, until
 from harness.daemons import OPERATE_KEY
 from harness.engine import sandbox_name, started_at
 from harness.proxy import Exchange
@@ -26,7 +26,7 @@ def server(engine):
     return start
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_restart_policy_still_works_after_a_signal(engine, operator, server):
     app = server("--restart=unless-stopped")
     result = operator.call("control_app", action="signal", signal="sighup")
@@ -45,7 +45,7 @@ def test_signal_that_is_ignored_or_fatal_is_reported(operator, server):
     assert operator.refusal("control_app", action="signal", signal="HUP").code == "app_not_running"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_stop_start_and_restart_say_how_it_went(engine, operator, server):
     server()
     stopped = operator.call("control_app", action="stop")

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from harness import SANITIZED, make_certificate, on_both_engines_in_soak, run, script, sidebox, until
+from harness import SANITIZED, make_certificate, on_both_engines, run, script, sidebox, until
 from harness.daemons import Daemons
 from harness.engine import Engine, sandbox_name
 from harness.registry import Registry
@@ -44,7 +44,7 @@ def test_once_fails_if_an_app_does_and_serves_the_rest(engine, app):
     assert engine.has_converged(app)
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_troubled_apps_get_one_warning_each(engine, proxy, daemons):
     watch = proxy()
     controller = daemons.controller("--resync=100ms", host=watch.host)
@@ -78,7 +78,7 @@ def test_troubled_apps_get_one_warning_each(engine, proxy, daemons):
     engine.converge(squatted)
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_settled_controller_only_lists(engine, proxy, daemons):
     watch = proxy()
     apps = [engine.app(), engine.app()]
@@ -130,7 +130,7 @@ def test_sandbox_that_cannot_start_is_replaced_once_and_then_left(engine, daemon
     assert len(controller.lines(action="replace")) == 1
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_slow_pull_with_a_login_holds_up_no_other_app(engine, daemons, tmp_path):
     with Registry(engine) as registry:
         (tmp_path / "config.json").write_text(registry.client_config)

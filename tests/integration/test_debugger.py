@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import on_both_engines_in_soak, sidebox, until
+from harness import on_both_engines, sidebox, until
 from harness.daemons import OPERATE_KEY, READ_KEY, WRITE_KEY
 from harness.engine import debugger_name
 from harness.terminal import Terminal
@@ -25,7 +25,7 @@ def processes_in(engine, app):
     ]
 
 
-@on_both_engines_in_soak
+@on_both_engines
 @pytest.mark.parametrize(
     "flags, command",
     [
@@ -40,6 +40,13 @@ def processes_in(engine, app):
 )
 def test_command_in_the_app_gets_what_docker_exec_gives(engine, operator, flags, command):
     app = engine.app("--tmpfs=/scratch", *flags, command=command)
+    # Recording needs no-new-privileges.
+    recorded = engine.shell(app, IDENTITY).stdout.replace("NoNewPrivs:\t0", "NoNewPrivs:\t1")
+    assert operator.output(IDENTITY, **IN_APP) == recorded
+
+
+def test_unrecorded_command_in_the_app_gets_exactly_that(engine, operator):
+    app = engine.app(labels={"undo": "off"})
     assert operator.output(IDENTITY, **IN_APP) == engine.shell(app, IDENTITY).stdout
 
 
@@ -99,7 +106,7 @@ def test_debugger_that_is_ended_leaves_no_zombie(engine, daemons, app, how):
     ]
 
 
-@on_both_engines_in_soak
+@on_both_engines
 @pytest.mark.parametrize(
     "state, watcher", [("running", None), ("killed", None), ("paused", "gateway"), ("paused", "controller")]
 )

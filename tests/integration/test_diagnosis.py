@@ -1,14 +1,14 @@
 """Broken stacks, each found through the tools alone."""
 import json
 
-from harness import ROOT, on_both_engines_in_soak, until
+from harness import ROOT, on_both_engines, until
 from harness.daemons import READ_KEY
 from harness.engine import FETCH, sandbox_name
 
 BROKEN = ROOT / "examples/broken"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_app_listens_on_loopback_only(engine, gateway):
     engine.compose(BROKEN / "loopback.yaml", "up", "-d")
     reader = gateway.using(READ_KEY)
@@ -21,7 +21,7 @@ def test_app_listens_on_loopback_only(engine, gateway):
     assert outside["failed_stage"] == "tcp" and "loopback only" in outside["hint"]
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_mistyped_database_host(engine, gateway):
     engine.compose(BROKEN / "wrong-host.yaml", "up", "-d")
     reader = gateway.using(READ_KEY)
@@ -44,7 +44,7 @@ def test_mistyped_database_host(engine, gateway):
     assert "c0rrect-horse" not in json.dumps(everything)
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_wrong_config_in_an_image_with_no_shell(engine, gateway, tmp_path):
     engine.docker(
         "build",
@@ -82,7 +82,7 @@ def test_wrong_config_in_an_image_with_no_shell(engine, gateway, tmp_path):
     assert written["visible_to_app"] is False
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_crash_loop_is_fixed_with_rescue(engine, controller, gateway):
     engine.compose(BROKEN / "crash-loop.yaml", "up", "-d")
     app = engine.inspect("shop-web-1")["Id"]
@@ -114,7 +114,7 @@ def test_idle_rescue_container_removes_itself(engine, daemons):
     assert gateway.call("read_file", path="/data/runs")["content"] == "\n\n"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_out_of_memory_and_failing_health_check(engine, gateway):
     engine.compose(BROKEN / "dead-and-sick.yaml", "up", "-d")
     dead = until(lambda: (found := gateway.call("inspect_app", app="worker"))["state"] == "exited" and found)
@@ -125,7 +125,7 @@ def test_out_of_memory_and_failing_health_check(engine, gateway):
     assert "404" in gateway.call("inspect_app", app="web")["health"]["checks"][-1]["output"]
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_app_killed_for_memory_says_so(engine, gateway):
     app = engine.app(
         "--memory=16m",
@@ -140,7 +140,7 @@ def test_app_killed_for_memory_says_so(engine, gateway):
     assert "out of memory" in gateway.refusal("list_processes").message
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_logs(engine, gateway):
     for name, flags in ("plain", []), ("terminal", ["-t"]):
         app = engine.app(*flags, name=name, command=r"seq 300; printf 'Bad \377\n' >&2; exit 1")

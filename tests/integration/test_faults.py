@@ -10,7 +10,7 @@ import pytest
 
 from harness import on_both_engines, sidebox, until
 from harness.daemons import Daemons
-from harness.engine import FETCH, Engine, sandbox_name, started_at
+from harness.engine import FETCH, STAND_IN, Engine, sandbox_name, started_at
 from harness.proxy import Proxy, pump
 
 VERBS = "restart", "stop", "start", "rm -f"
@@ -270,7 +270,7 @@ def test_prune_in_mid_pass(tmp_path, before):
     with Engine() as engine, contextlib.closing(
         Proxy(engine.folder / "proxy", engine.socket, prune_once)
     ) as front, Daemons(tmp_path, front.host) as daemons:
-        app = engine.app()
+        app = engine.app(image=STAND_IN)  # which keeps that image from being pruned
         controller = daemons.controller()
         engine.converge(app)
         assert "Deleted Containers" in pruned[0] and not controller.lines(level="warn")

@@ -4,13 +4,13 @@ import threading
 
 import pytest
 
-from harness import on_both_engines_in_soak, until
+from harness import on_both_engines, until
 from harness.tools import edit_in_parallel
 
 APP, SANDBOX = {"from": "app"}, {"from": "sandbox"}
 
 
-@on_both_engines_in_soak
+@on_both_engines
 @pytest.mark.parametrize("is_up", [True, False])
 def test_reading_as_the_app_sees_it(engine, gateway, app, is_up):
     engine.shell(
@@ -61,7 +61,7 @@ def test_reading_falls_back_to_the_sandbox(gateway, app):
         assert gateway.refusal("read_file", path=path).code == "forbidden"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 @pytest.mark.parametrize("is_up", [True, False])
 def test_no_path_or_link_reads_what_is_withheld(engine, gateway, tmp_path, is_up):
     (tmp_path / ".docker").mkdir()
@@ -120,7 +120,7 @@ def test_no_path_or_link_reads_what_is_withheld(engine, gateway, tmp_path, is_up
     assert listed == {"engine": 0, "secrets": 0}
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_large_files_with_no_debugger(engine, daemons, app):
     gateway = daemons.gateway("--debugger=off")
     engine.shell(app, "truncate -s 5G /data/log /big; echo the end | tee -a /data/log /big")
@@ -154,7 +154,7 @@ def test_reads_hold_the_apps_lock_one_at_a_time_and_let_go(engine, proxy, daemon
     assert overlaps == [False] * 3
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_non_root_app_keeps_its_files(engine, gateway, tmp_path):
     single = tmp_path / "single.conf"
     single.write_text("level=debug\n")

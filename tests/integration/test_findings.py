@@ -1,7 +1,7 @@
 """sandbox_diagnose and the figures under it, on small apps. test_incidents.py has real software."""
 import json
 
-from harness import on_both_engines_in_soak, sidebox, until
+from harness import on_both_engines, sidebox, until
 from harness.daemons import READ_KEY
 
 SLEEP = "exec sleep 1000"
@@ -13,7 +13,7 @@ def kinds(client, **arguments):
     }
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_states_are_told_apart_worst_first(engine, gateway):
     engine.app("--restart=always", name="looping", command="echo cannot open hunter-22-x; exit 4")
     engine.app("-eDB_PASSWORD=hunter-22-x", name="failed", command="echo denied for hunter-22-x; exit 2")
@@ -48,7 +48,7 @@ def test_states_are_told_apart_worst_first(engine, gateway):
     assert printed.startswith("failed: exited, exit code 2\n\nfailed: exited\n  It exited with code 2")
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_resources_are_use_against_limit(engine, gateway):
     limits = "--cpus=0.1", "-m=64m", "--pids-limit=30", "--ulimit=nofile=50", "--tmpfs=/scratch:size=1m"
     script = (

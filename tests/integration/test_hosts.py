@@ -9,7 +9,7 @@ import pytest
 from harness import make_certificate, sidebox, until
 from harness.approvals import hold
 from harness.daemons import ADMIN_KEY, OPERATE_KEY, READ_KEY, Daemons, Refused
-from harness.engine import within_network_of
+from harness.engine import FETCH, SERVER, within_network_of
 from harness.feed import Feed
 from harness.forward import Forward, fetch
 from harness.proxy import Relay
@@ -283,7 +283,19 @@ def check_changes_leave_no_orphan(swarm):
     until(lambda: has_no_orphan(swarm, 0) and "shop_default" not in swarm.manager.networks(), 120)
 
 
-@pytest.mark.slow
+def test_swarm_of_one_node(engine, daemons):
+    engine.docker("swarm", "init", "--advertise-addr=127.0.0.1")
+    try:
+        flags = "--no-resolve-image", "--container-label=sandbox.enabled=true", "--stop-signal=KILL"
+        engine.docker("service", "create", "-d", "--name=shop_web", *flags, "busybox", *SERVER)
+        gateway = daemons.gateway()
+        until(lambda: [app["app_state"] for app in gateway.call("status")["apps"]] == ["running"])
+        assert gateway.output(FETCH, app="shop_web.1").startswith("root:")
+    finally:
+        engine.docker("swarm", "leave", "--force")
+
+
+@pytest.mark.soak
 def test_swarm(tmp_path):
     with Swarm(tmp_path, quick=True) as swarm:
         swarm.start()

@@ -8,27 +8,24 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harness import on_both_engines_in_soak, until
+from harness import on_both_engines, until
 from harness.daemons import Refused
 from harness.engine import FETCH, sandbox_name, started_at
 
 STUBBORN = "trap '' TERM; setsid sh -c 'trap \"\" TERM; sleep 1001' & (setsid sleep 1002 &); sleep 1003"
 
 
-@pytest.fixture(params=["plain", pytest.param("recorded", marks=pytest.mark.soak)])
-def gateway(engine, daemons, request):
-    """Every test here must also pass with its commands recorded. BusyBox's shell would not always."""
-    if request.param == "plain":
-        return daemons.gateway()
-    engine.import_busybox_with_bash("with-bash")
-    return daemons.gateway("--undo=on", "--image=with-bash")
+@pytest.fixture(params=["recorded", pytest.param("unrecorded", marks=pytest.mark.soak)])
+def gateway(daemons, request):
+    """Every test here must also pass with BusyBox's shell, and with recording off."""
+    return daemons.gateway(*(() if request.param == "recorded" else ("--undo=off", "--image=busybox")))
 
 
 def has_all_three(gateway):
     return {"sleep 1001", "sleep 1002", "sleep 1003"} <= set(gateway.processes())
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_fifty_first_calls_make_one_sandbox(engine, daemons, app):
     gateways = daemons.gateway(), daemons.gateway()
     with ThreadPoolExecutor(50) as pool:
@@ -37,7 +34,7 @@ def test_fifty_first_calls_make_one_sandbox(engine, daemons, app):
     assert len(engine.sandboxes()) == sum(len(gateway.lines(action="create")) for gateway in gateways) == 1
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_gateway_follows_the_app_by_itself(engine, gateway, app):
     gateway.output("echo kept >note")
     for verb, target in ("stop", sandbox_name(app)), ("restart", app):
@@ -149,7 +146,7 @@ def test_long_output_is_cut_and_can_be_read_on(gateway, app):
     assert read == whole
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_timeout_leaves_no_descendant(gateway, app):
     gateway.output("true")
     call = gateway.begin("exec_command", command=f"echo begun; {STUBBORN}", timeout_seconds=0.5)
@@ -212,7 +209,7 @@ def test_job_outlives_its_link(proxy, daemons, app):
     assert gateway.finish(call)["stdout"] == "1\n"
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_job_lost_with_its_sandbox_is_not_run_again(engine, gateway, app):
     background = gateway.exec("sleep 1000", background=True)["job_id"]
     call = gateway.begin("exec_command", command="echo >>/data/runs; sleep 1001")
@@ -264,7 +261,7 @@ def test_missing_or_old_runner_is_put_in_again(daemons, app, damage):
     assert len(gateway.lines(action="restart")) == 1
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_out_of_memory_is_reported_and_survived(engine, gateway):
     engine.app(labels={"memory": "32m"})
     bystander = gateway.exec("sleep 1000", background=True)["job_id"]
@@ -274,7 +271,7 @@ def test_out_of_memory_is_reported_and_survived(engine, gateway):
     assert gateway.call("job", action="output", job_id=bystander)["running"]
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_used_up_pids_are_recovered(engine, gateway):
     engine.app(labels={"pids": "30"})
     job = gateway.exec(
@@ -304,7 +301,7 @@ def test_limits_on_jobs(gateway, app):
     assert gateway.refusal("exec_command", command="true").status == 429
 
 
-@on_both_engines_in_soak
+@on_both_engines
 def test_floods_cost_the_gateway_and_the_app_nothing(engine, gateway, app):
     gateway.output("true")
     deaf = gateway.connect()

@@ -203,7 +203,8 @@ def test_key_that_is_widened_by_hand_is_warned_of(daemons, keys):
     gateway = daemons.gateway("--keys-file", keys.path)
     stored = json.loads(keys.path.read_text())
     assert stored["keys"][1]["apps"] == ["*"]
-    for change, reason in ({"apps": []}, "empty list"), ({"scope": "write"}, "higher scope"):
+    stored["version"] = 1
+    for change, reason in ({"apps": []}, "every app"), ({"scope": "write"}, "higher scope"):
         stored["keys"][0] |= change
         keys.path.write_text(json.dumps(stored))
         gateway.using(narrow).call("status")

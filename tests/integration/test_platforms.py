@@ -87,6 +87,17 @@ def test_processes_when_the_engine_cannot_list_them(engine, proxy, daemons):
     assert [process["command"] for process in listed] == ['sh -c "sleep 999; : ****"', "sleep 999"]
 
 
+@pytest.mark.parametrize("engine", ["old"], indirect=True)
+def test_oldest_engine(engine, controller, operator, app):
+    engine.converge(app)
+    change = operator.exec(f"{FETCH} >/data/file")["change"]
+    assert operator.output("cat /data/file", **{"in": "app"}).startswith("root:")
+    assert operator.call("control_app", action="restart", check="localhost:8080")["ready"]
+    assert operator.call("undo", change_id=change["id"])["undone"] == change["id"]
+    engine.docker("rm", "-f", app)
+    engine.converge(app)
+
+
 def test_docker_context(engine, tmp_path):
     env = {"DOCKER_HOST": None, "DOCKER_CONFIG": tmp_path}
     config = ("--config", tmp_path, "context")

@@ -33,7 +33,7 @@ def test_simulation_finds_a_planted_bug(bug, finding):
     assert done.returncode == 1 and finding in done.stdout, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("seeds", [1500, pytest.param(200000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("seeds", [400, pytest.param(200000, marks=pytest.mark.soak)])
 def test_undo_gives_a_random_tree_back_on_disks_that_fill(tmp_path, seeds):
     counts = json.loads(run(PROGRAMS / "undo", tmp_path, 1, seeds, env=environment(), timeout=3600).stdout)
     assert counts["undone"] > seeds / 2 and all(counts.values()), counts

@@ -12,7 +12,7 @@ import pytest
 
 from harness import ROOT, run, until
 from harness.runner import Problem, Runner
-from harness.wire import TAGS, VERSION, Fields, Type, entry, field, frame, read_frame
+from harness.wire import TAGS, VERSION, Fields, Type, entry, frame, read_frame
 
 UNTIL_OUTPUT, UNTIL_ALL_GONE, UNTIL_STDIN_TAKEN = 1, 2, 3
 # The usual three entries, a mask, and read and write for user 1234.

@@ -124,7 +124,6 @@ def test_compose_file(engine, tmp_path, how):
     until(lambda: sum(item["State"] == "running" for item in engine.sandboxes()) == (not is_inside))
 
 
-@pytest.mark.git
 @pytest.mark.soak
 def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_path):
     clone, prefix = tmp_path / "clone", tmp_path / "prefix"

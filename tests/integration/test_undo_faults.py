@@ -67,7 +67,7 @@ def test_kill_at_each_step(engine, proxy, daemons, data, tmp_path, victim):
     host = proxy(wire).host
 
     def start():
-        return daemons.gateway("--undo=on", f"--state-dir={tmp_path}/state", host=host)
+        return daemons.gateway(host=host)
 
     def kill():
         gateway.kill() if victim == "gateway" else engine.docker("kill", sandbox_name(app))
@@ -106,7 +106,7 @@ def test_kill_at_each_step(engine, proxy, daemons, data, tmp_path, victim):
 
 
 def test_job_that_is_cut_short_is_not_called_undoable(engine, daemons, data):
-    app, gateway, before = engine.app(f"-v{data}:/data"), daemons.gateway("--undo=on"), plant(data)
+    app, gateway, before = engine.app(f"-v{data}:/data"), daemons.gateway(), plant(data)
     gateway.exec(f"{EDIT}; sleep 999", background=True)
     until((data / "d/f").exists)
     engine.docker("kill", sandbox_name(app))
@@ -117,9 +117,9 @@ def test_job_that_is_cut_short_is_not_called_undoable(engine, daemons, data):
 
 
 def test_interrupted_undo_can_be_finished(engine, daemons, data, tmp_path):
-    app, flags = engine.app(f"-v{data}:/data"), ("--undo=on", f"--state-dir={tmp_path}/state")
+    app = engine.app(f"-v{data}:/data")
     run("sh", "-ec", "for d in 1 2 3; do mkdir $d; seq 20 | split -l 1 - $d/; done", cwd=data)
-    gateway, before = daemons.gateway(*flags), snapshot(data)
+    gateway, before = daemons.gateway(), snapshot(data)
     change = gateway.exec("cd /data; rm -r 1 2/* 3; echo file >3; mkdir new")["change"]
     # An undo waits a while for a folder that is locked, which is the moment to kill it.
     with open_folder(data / "2") as folder:
@@ -131,7 +131,7 @@ def test_interrupted_undo_can_be_finished(engine, daemons, data, tmp_path):
             gateway.kill()
             engine.docker("kill", sandbox_name(app))
     assert snapshot(data) != before
-    daemons.gateway(*flags).call("undo", change_id=change["id"])
+    daemons.gateway().call("undo", change_id=change["id"])
     assert snapshot(data) == before
 
 
@@ -158,7 +158,7 @@ def test_full_state_disk(engine, daemons, data, tmp_path):
     (data / "large").write_bytes(os.urandom(2500000))
     before = snapshot(data)
     with small_disk(tmp_path / "state"):
-        gateway = daemons.gateway("--undo=on", f"--state-dir={tmp_path}/state")
+        gateway = daemons.gateway()
         change = gateway.exec(EDIT)["change"]
         assert not change["undoable"] and "full" in change["reason"]
         assert not any(change["undoable"] for change in gateway.call("changes")["changes"])
@@ -171,7 +171,7 @@ def test_full_state_disk(engine, daemons, data, tmp_path):
 
 def test_full_volume(engine, daemons):
     engine.docker("volume", "create", "-otype=tmpfs", "-odevice=none", "-oo=size=2m", "small")
-    app, gateway = engine.app("-vsmall:/data"), daemons.gateway("--undo=on", "--volume-sharing=volume")
+    app, gateway = engine.app("-vsmall:/data"), daemons.gateway("--volume-sharing=volume")
     engine.shell(app, "cd /data; echo a >a; yes | head -c 1500000 >b")
     change = gateway.exec("rm /data/a /data/b")["change"]
     engine.shell(app, "yes | head -c 1500000 >/data/filler")

@@ -118,5 +118,5 @@ def test_undoing_in_reverse_gives_the_tree_back(engine, daemons, tmp_path, seeds
     os.chown(top, 1234, 4321)
     run("sh", "-ec", MAKE_REPOSITORY, cwd=repository)
     engine.app("--user=1234:4321", f"-v{top}:/data", f"-v{shutil.which('busybox')}:/static/busybox:ro")
-    gateway = daemons.gateway("--image=servers", "--undo=on")
+    gateway = daemons.gateway("--image=servers")
     assert sum(check_series(gateway, top, repository, seed) for seed in seeds) > len(seeds)

@@ -113,6 +113,7 @@ def check_volumes(engine, gateway, app, folder):
     assert [path.read_text() for path in (folder / "settings").iterdir()] == ["strict\n"]
 
 
+@pytest.mark.soak
 def test_one_machine(engine, controller, gateway, tmp_path):
     (tmp_path / "settings").mkdir()
     (tmp_path / "settings/mode").write_text("strict\n")
@@ -159,6 +160,7 @@ def test_locked_machine(engine, gateway):
     assert not any("netdev" in word for word in qemu_of(engine, app).words)
 
 
+@pytest.mark.soak
 def test_silent_kvm_gives_way_and_a_guest_that_panics_is_replaced(engine, daemons, vm_image):
     with replace_qemu(engine, vm_image, 'case "$*" in *"-accel kvm"*) exec sleep 600 ;; esac'):
         app = engine.app(labels=IN_VM)
@@ -175,6 +177,7 @@ def test_silent_kvm_gives_way_and_a_guest_that_panics_is_replaced(engine, daemon
         crash.close()
 
 
+@pytest.mark.soak
 def test_machine_that_cannot_boot_says_why(engine, gateway, vm_image):
     with replace_qemu(engine, vm_image, r"printf 'no such\033[2J machine\n'; exit 1"):
         engine.app(labels=IN_VM)

@@ -14,7 +14,7 @@ from harness import images, until
 from harness.daemons import Daemons
 from harness.engine import FETCH
 from harness.vm import BOOT_ID, IN_VM, qemu_of
-from test_changes import data, start_gateway  # noqa: F401 (fixtures)
+from test_changes import data  # noqa: F401 (a fixture)
 
 pytestmark = pytest.mark.soak
 
@@ -76,10 +76,6 @@ class TestChanges(type("Cases", (), cases_of(test_changes))):
     @pytest.fixture
     def app(self, engine, data):  # noqa: F811
         return engine.app(f"-v{data}:/data", name="web")
-
-    @pytest.fixture
-    def gateway(self, start_gateway):  # noqa: F811
-        return start_gateway()
 
 
 def test_guest_that_uses_up_everything(engine, gateway, tmp_path):

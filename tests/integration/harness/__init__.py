@@ -11,11 +11,8 @@ ROOT = pathlib.Path(__file__).resolve().parents[3]
 SANITIZED = ROOT / "build/sanitized/sidebox"
 RELEASE = ROOT / "build/sidebox"
 
+# Engine 20.10 has one test in `make test`, and all the rest in `make soak`.
 on_both_engines = pytest.mark.parametrize(
-    "engine", [pytest.param("old", marks=pytest.mark.old_engine), "new"], indirect=True
-)
-# For behaviour in which the Engines are not known to differ. `make soak` runs it on the old one.
-on_both_engines_in_soak = pytest.mark.parametrize(
     "engine", [pytest.param("old", marks=pytest.mark.soak), "new"], indirect=True
 )
 
@@ -27,7 +24,8 @@ def until(condition, seconds=30, what=None, pause=0.02):
         code = getattr(condition, "__code__", None)
         where = what or (f"{code.co_filename}:{code.co_firstlineno}" if code else condition)
         assert time.monotonic() < deadline, f"waited {seconds} s for {where}"
-        time.sleep(pause)
+        # A long wait polls less often, which leaves the cores to the other tests.
+        time.sleep(max(pause, min((time.monotonic() - deadline + seconds) / 10, 0.2)))
     return result
 
 
@@ -57,7 +55,7 @@ def environment(**variables):
         **kept,
         "DOCKER_HOST": "unix:///nonexistent/docker.sock",
         "DOCKER_CONFIG": "/nonexistent",
-        "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=8",
+        "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=8:malloc_context_size=6",
         "UBSAN_OPTIONS": "exitcode=99",
         **variables,
     }

@@ -11,11 +11,8 @@ class Desk:
         self.flags = (
             "--keys-file",
             keys.path,
-            "--state-dir",
-            keys.path.parent,
             "--audit-log",
             self.audit,
-            "--undo=on",
             *flags,
         )
         self.secret = keys.create("agent", "operate", "--approval")

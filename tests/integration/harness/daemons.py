@@ -1,6 +1,7 @@
 """The two daemons as processes, and a client of the gateway."""
 import contextlib
 import http.client
+import itertools
 import json
 import os
 import signal
@@ -9,12 +10,17 @@ import subprocess
 import urllib.parse
 
 from . import SANITIZED, environment, sidebox, status_field, until
+from .engine import STAND_IN
 from .shapes import check_shape, result_schema
 
 WRITE_KEY = "write-0123456789abcdef0123456789"
 OPERATE_KEY = "operate-0123456789abcdef01234567"
 ADMIN_KEY = "admin-0123456789abcdef0123456789"
 READ_KEY = "read-0123456789abcdef01234567890"
+
+
+# The toolbox takes minutes to build, so BusyBox with bash stands in for it, and is recorded as it is.
+SANDBOX_SETTINGS = {"SIDEBOX_IMAGE": STAND_IN, "SIDEBOX_UNDO": "on"}
 
 
 class Refused(Exception):
@@ -177,7 +183,7 @@ class Daemon:
 
 class Controller(Daemon):
     def __init__(self, log, host, *flags, env=None, **options):
-        env = {"DOCKER_HOST": host, "SIDEBOX_IMAGE": "busybox", **(env or {})}
+        env = {"DOCKER_HOST": host, "SIDEBOX_IMAGE": STAND_IN, **(env or {})}
         super().__init__(log, ["controller", "--metrics-listen=127.0.0.1:0", *flags], env, **options)
 
     @property
@@ -195,7 +201,7 @@ class Gateway(Daemon, Client):
     def __init__(self, log, host, *flags, env=None, ca=None, **options):
         env = {
             "DOCKER_HOST": host,
-            "SIDEBOX_IMAGE": "busybox",
+            **SANDBOX_SETTINGS,
             "SIDEBOX_WRITE_KEY": WRITE_KEY,
             "SIDEBOX_READ_KEY": READ_KEY,
             "SIDEBOX_OPERATE_KEY": OPERATE_KEY,
@@ -224,5 +230,11 @@ class Daemons(contextlib.ExitStack):
     def controller(self, *flags, **options):
         return self.start(Controller, *flags, **options)
 
-    def gateway(self, *flags, **options):
-        return self.start(Gateway, *flags, **options)
+    def gateway(self, *flags, env=None, **options):
+        """It takes over the state folder of one that has ended."""
+        taken = {getattr(daemon, "state", None) for daemon in self.started if daemon.process.poll() is None}
+        folders = (self.folder / f"state{number or ''}" for number in itertools.count())
+        state = next(folder for folder in folders if folder not in taken)
+        gateway = self.start(Gateway, *flags, env={"SIDEBOX_STATE_DIR": state, **(env or {})}, **options)
+        gateway.state = state
+        return gateway

@@ -15,13 +15,14 @@ from . import ROOT, SANITIZED, environment, run, script, until
 
 SERVER = ("httpd", "-f", "-p", "8080", "-h", "/etc")
 FETCH = "timeout 5 wget -qO- localhost:8080/passwd"
+STAND_IN = "with-bash"  # the sandboxes' image
 CLONE_NEWNET = 0x40000000
 names = itertools.count(1)
 
 
 @functools.cache
-def busybox_rootfs():
-    return run(ROOT / "scripts/busybox-rootfs", text=False).stdout
+def busybox_rootfs(*extras):
+    return run(ROOT / "scripts/busybox-rootfs", *extras, text=False).stdout
 
 
 def sandbox_name(app_id):
@@ -93,6 +94,7 @@ class Engine:
         try:
             self.control("start")
             self.import_busybox()
+            self.docker("import", "-", STAND_IN, input=busybox_rootfs("bash"))
         except BaseException:
             self.control("stop")
             raise
@@ -109,13 +111,6 @@ class Engine:
         self.docker(
             "import", *(f"--change={change}" for change in changes), "-", name, input=busybox_rootfs()
         )
-
-    def import_busybox_with_bash(self, name):
-        script("need", "soak")
-        self.docker("create", f"--name={name}", "busybox", "true")
-        self.docker("cp", "-L", "/bin/bash-static", f"{name}:/bin/bash")
-        self.docker("commit", name, name)
-        self.docker("rm", name)
 
     def inside(self, *command, **options):
         return run("nsenter", "-t", self.pid, "-n", *command, **options)

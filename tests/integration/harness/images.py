@@ -4,6 +4,7 @@ import fcntl
 import functools
 import hashlib
 import io
+import pathlib
 import re
 import tarfile
 
@@ -12,7 +13,6 @@ from .engine import Engine, busybox_rootfs
 
 BASE = "debian:bookworm-slim"  # made from the machine's mirror, under the name that the Dockerfile asks for
 GUEST = "guest"
-STORE = ROOT / "build/images"
 
 
 @contextlib.contextmanager
@@ -25,7 +25,7 @@ def builder():
 
 def stored(name, sources, build):
     """Gives the folder of an image's archives, and builds them if the sources have changed."""
-    folder = STORE / name
+    folder = pathlib.Path(script("cache-dir"), "images", name)
     folder.mkdir(parents=True, exist_ok=True)
     version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()
     with open(folder / "version", "a+") as stamp:
