@@ -4,7 +4,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
 RUNNER_CC ?= musl-gcc
-RUNNER_CFLAGS ?= -O2 -s -ffunction-sections -fdata-sections -Wl,--gc-sections
+RUNNER_CFLAGS ?= -O2 -ffunction-sections -fdata-sections
 PYTHON ?= /usr/bin/python3
 
 VERSION := $(shell sed -n 's/.*SIDEBOX_VERSION "\(.*\)"/\1/p' base/version.h)
@@ -18,6 +18,7 @@ RUNNER_FOLDERS = budget wire tunnel files changes runner vm
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
 OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/gateway/routes/assets.o
+RUNNER_OBJECTS = $(RUNNER_SOURCES:%.c=$(BUILD)/static/%.o)
 # Every kind of build shares the console, whose files are made together with this one.
 CONSOLE = build/console/index.html.gz
 
@@ -37,9 +38,12 @@ $(BUILD)/%.o: %.c
 	$(CC) $(LANGUAGE) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 # Static and on musl, so that it runs in any image.
-$(BUILD)/sidebox-runner: $(RUNNER_SOURCES) $(shell find $(RUNNER_FOLDERS) -name '*.h')
+$(BUILD)/sidebox-runner: $(RUNNER_OBJECTS)
+	$(RUNNER_CC) $(RUNNER_CFLAGS) -static -s -Wl,--gc-sections -o $@ $^
+
+$(BUILD)/static/%.o: %.c
 	@mkdir -p $(@D)
-	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -static -o $@ $(RUNNER_SOURCES)
+	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile vm/Dockerfile
 $(BUILD)/gateway/routes/assets.o: $(CONSOLE)
@@ -63,4 +67,4 @@ clean:
 	rm -rf $(BUILD)
 
 # An image's build has neither of these folders.
--include packaging/rules.mk tests/rules.mk $(OBJECTS:.o=.d)
+-include packaging/rules.mk tests/rules.mk $(OBJECTS:.o=.d) $(RUNNER_OBJECTS:.o=.d)

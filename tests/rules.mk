@@ -4,19 +4,18 @@
 SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 # ASan cannot be linked statically, so the runner has UBSan here, and ASan in its fuzzer.
 SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
-	RUNNER_CFLAGS='-O1 -s -fsanitize=undefined -fsanitize-undefined-trap-on-error'
+	RUNNER_CFLAGS='-O1 -fsanitize=undefined -fsanitize-undefined-trap-on-error'
 TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
 C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
 HEADERS := $(shell find $(FOLDERS) runner vm tests bench -name '*.h')
-SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/fuzz/run
+SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/tidy tests/fuzz/run
 BROWSER_SCRIPT = tests/integration/harness/browser.mjs
 NPM_BIN = console/node_modules/.bin
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
-# The analyzer's budget for each function. Its usual one, which `make soak` uses, would take a third
-# of the time of `make test`.
-ANALYZER_NODES ?= 12000
+# clang-tidy's analyzer takes longer than all other linting together, so only `make soak` has it.
+TIDY_FLAGS ?= '--checks=-clang-analyzer-*'
 
 test:
 	@tests/run
@@ -28,7 +27,7 @@ quick:
 	@$(MAKE) -s -j$(JOBS) sanitized
 	tests/check-includes
 	$(BUILD)/sanitized/tests/unit-tests >$(BUILD)/unit.log 2>&1 || { grep -v 'RUN\|  OK' $(BUILD)/unit.log; exit 1; }
-	$(PYTHON) -m pytest -q -n 4 -m 'not soak and not slow and not old_engine' $(QUICK_TESTS)
+	$(PYTHON) -m pytest -q -n 4 -m 'not soak and not slow' $(QUICK_TESTS)
 
 lint: tidy lint-console $(BUILD)/sidebox
 	clang-format --dry-run -Werror $(C_FILES) $(HEADERS) tests/integration/mcp/client.mjs
@@ -51,8 +50,8 @@ tidy: $(C_FILES:%=$(BUILD)/tidy/%.ok)
 $(BUILD)/tidy/%.ok: % .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(LANGUAGE) -MM -MP -MT $@ -MF $@.d $<
-	clang-tidy --quiet $< -- $(LANGUAGE) -Werror \
-		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES) >$@ 2>&1 || { cat $@; exit 1; }
+	tests/tidy $@.d $(TIDY_FLAGS) $< -- $(LANGUAGE) -Werror
+	@touch $@
 
 sanitized: $(CONSOLE)
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='$(SANITIZERS)' $(SANITIZED) all test-programs
@@ -96,7 +95,7 @@ fuzz:
 soak:
 	@scripts/need build demo engine test
 	$(MAKE) -s -j$(JOBS) all sanitized $(BUILD)/tests/simulate
-	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/analyzed ANALYZER_NODES=225000 tidy
+	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/analyzed TIDY_FLAGS= tidy
 	$(PYTHON) -m pytest -m soak -v
 
 $(BUILD)/bench/%: $(BUILD)/bench/%.o $(LIBRARY)

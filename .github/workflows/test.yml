@@ -4,6 +4,8 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: "17 3 * * *"
 
 permissions:
   contents: read
@@ -11,7 +13,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-24.04
-    timeout-minutes: 30
+    timeout-minutes: 300
     # The formatter's version decides what passes, so the tests run on one Debian release.
     container:
       image: debian:bookworm
@@ -20,7 +22,15 @@ jobs:
       - run: apt-get update -qq && apt-get install -qq -y git make
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory "$PWD"
+      - uses: actions/cache@v4
+        with:
+          path: ~/.cache/sidebox
+          key: sidebox-${{ github.run_id }}
+          restore-keys: sidebox-
       - run: make test
+        timeout-minutes: 30
+      - run: make soak
+        if: github.event_name == 'schedule'
 
   # Only a machine that can reach a registry can build this variant.
   alpine-toolbox:
