@@ -1,7 +1,6 @@
 #include "gateway/filter/repeats.h"
 
 #include <ctype.h>
-#include <regex.h>
 #include <string.h>
 
 #include "base/buf.h"
@@ -22,7 +21,7 @@ static bool has_digit(const char *word, size_t length) {
     return length;
 }
 
-static char *shape_of(const char *line) {
+char *repeats_shape(const char *line) {
     struct buf shape = { 0 };
     for (const char *at = line; *at && shape.length < LONGEST_SHAPE;) {
         size_t length = strspn(at, TEXT_ALNUM);
@@ -53,7 +52,7 @@ json_object *repeats_group(const char *logs, bool (*keeps)(const char *line)) {
         if (!timestamp_parse(strsep(&line, " "), &time) || !line || !*line ||
             (keeps && !keeps(line)))
             continue;
-        auto_free char *shape = shape_of(line);
+        auto_free char *shape = repeats_shape(line);
         json_object *group = json_get(by_shape, shape);
         if (!group)
             json_set_shared(by_shape, shape, group = json_push_object(groups));
@@ -63,32 +62,4 @@ json_object *repeats_group(const char *logs, bool (*keeps)(const char *line)) {
     }
     repeats_sort(groups);
     return groups;
-}
-
-#define WORD(alternatives) "(^|[^[:alnum:]_/.-])(" alternatives ")([^[:alnum:]_=/-]|$)"
-
-static bool matches(regex_t *compiled, const char *pattern, int flags, const char *line) {
-    if (!compiled->re_nsub && regcomp(compiled, pattern, REG_EXTENDED | flags) != 0)
-        abort();
-    return regexec(compiled, line, 0, NULL, 0) == 0;
-}
-
-bool repeats_is_error(const char *line) {
-    static const char failure[] =
-        WORD("error|fatal|panic|emerg|alert|crit|critical|exception|denied|refused|failed|"
-             "cannot|could not|unable to|timed out|too many|no space left|out of "
-             "memory|segmentation fault");
-    // ValueError, ECONNREFUSED, and a server error in an access log.
-    static const char code[] =
-        "[a-z](Error|Exception)(:|$)|(^|[ "
-        ":(])E(CONN[A-Z]+|NOSPC|MFILE|ACCES|NOTFOUND|AI_AGAIN)|HTTP/[0-9.]+\" 5[0-9][0-9] ";
-    static const char harmless[] = WORD(
-        "warn|warning|notice|debug|(0|no) (errors?|failed)") "|\"(error|err)\": ?(null|false|\"\")";
-    static regex_t compiled[3];
-    auto_free char *start = xstrndup(line, strnlen(line, LONGEST_SHAPE));
-    // The lines of a stack trace are indented.
-    return !isspace((unsigned char)*line) &&
-           (matches(&compiled[0], failure, REG_ICASE, start) ||
-            matches(&compiled[1], code, 0, start)) &&
-           !matches(&compiled[2], harmless, REG_ICASE, start);
 }

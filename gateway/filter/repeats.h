@@ -9,5 +9,5 @@ json_object *repeats_group(const char *logs, bool (*keeps)(const char *line));
 // Sorts such an array again.
 void repeats_sort(json_object *groups);
 
-// Whether a line reports a failure.
-bool repeats_is_error(const char *line);
+// What the lines of a group have in common. The caller frees it.
+char *repeats_shape(const char *line);

@@ -1,5 +1,6 @@
 // A text, through the guard rail, the masking of secrets, and the readers of logs and variables.
 #include "gateway/filter/guard.h"
+#include "gateway/filter/level.h"
 #include "gateway/filter/mask.h"
 #include "gateway/filter/repeats.h"
 #include "gateway/tools/diagnose/dependencies.h"
@@ -19,7 +20,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     free(mask_variable(&(struct masker){ 0 }, text));
     free(mask_log(&(struct masker){ 0 }, text));
     auto_free char *log = xformat("2026-01-31T12:00:00Z %s", text);
-    auto_json *app = json_new_object(), *errors = repeats_group(log, repeats_is_error);
+    auto_json *app = json_new_object(), *errors = repeats_group(log, level_is_error);
     json_set_words(json_set_object(app, "Config"), "Env", WORDS(text));
     auto_json *dependencies = dependencies_find(app, &(struct masker){ 0 });
     json_object_put(verdict_findings(&(struct observations){

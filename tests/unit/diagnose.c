@@ -1,4 +1,5 @@
 // The pure parts of sandbox_diagnose, on made-up observations.
+#include "gateway/filter/level.h"
 #include "gateway/filter/repeats.h"
 #include "gateway/tools/app/usage.h"
 #include "gateway/tools/diagnose/dependencies.h"
@@ -24,7 +25,7 @@ static const struct {
 };
 
 EACH_ROW(lines) {
-    assert_int_equal(repeats_is_error(row->line), row->is_error);
+    assert_int_equal(level_is_error(row->line), row->is_error);
 }
 
 // A variable or two, and the host and port that they name.
@@ -120,7 +121,7 @@ EACH_ROW(usages) {
         "'NetworkSettings':{'Networks':{'n':{'IPAddress':'10.0.0.2','IPPrefixLen':24,'Gateway':'10."
         "0.0.1'}}}}");
     auto_free char *log = xformat("2026-01-31T12:00:00.000000000Z %s\n", (*row)[2]);
-    auto_json *usage = unit_json((*row)[1]), *errors = repeats_group(log, repeats_is_error);
+    auto_json *usage = unit_json((*row)[1]), *errors = repeats_group(log, level_is_error);
     auto_json *findings = verdict_findings(
         &(struct observations){ app, 0, &(struct masker){ 0 }, .errors = errors, .usage = usage });
     auto_buf kinds = { 0 };

@@ -4,6 +4,7 @@
 
 #include "docker/containers.h"
 #include "gateway/call/inner.h"
+#include "gateway/filter/level.h"
 #include "gateway/filter/repeats.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/diagnose/dependencies.h"
@@ -66,7 +67,7 @@ static void on_logs(void *owner, json_object *result, const struct error *err) {
     const char *logs = json_get_text_or(result, "logs", "");
     auto_json *lines =
         state_is_up(container_state(examination->seen.app)) ? NULL : repeats_group(logs, NULL);
-    examination->seen.errors = repeats_group(logs, repeats_is_error);
+    examination->seen.errors = repeats_group(logs, level_is_error);
     examination->seen.last_line = examination->last_line =
         xstrdup(json_get_text(json_at(lines, json_length(lines) - 1), "text"));
     note_gap(call, "its log", err);
