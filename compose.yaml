@@ -49,9 +49,6 @@ services:
     command: [gateway]
     environment:
       <<: *settings
-      SIDEBOX_KEYS_FILE: /var/lib/sidebox/keys.json
-      SIDEBOX_AUDIT_LOG: /var/lib/sidebox/audit.log
-      SIDEBOX_STATE_DIR: /var/lib/sidebox
       SIDEBOX_UNDO: ${SIDEBOX_UNDO:-}
       SIDEBOX_KEEP: ${SIDEBOX_KEEP:-}
       SIDEBOX_KEEP_SIZE: ${SIDEBOX_KEEP_SIZE:-}

@@ -5,6 +5,10 @@
 #define WHAT_AN_APP_IS \
     "a container is one when it has the label sandbox.enabled=true, or --include names it"
 
+#define UNLESS_REQUIRED                                                                        \
+    "which works unless sandbox.undo is required. The app's owner can exempt a path with the " \
+    "label sandbox.undo-skip"
+
 // The IDs are public. An audience that has no words here gets the error's text alone.
 static const struct {
     const char *id, *words[2];
@@ -45,6 +49,26 @@ static const struct {
                                   "Use --in debugger, which has the toolbox's programs, and the "
                                   "app's files under $APP_ROOT",
                               } },
+    [ADVICE_GO_WITHOUT_UNDO] = { "go_without_undo",
+                                 {
+                                     "To write it anyway, repeat the call with irreversible: "
+                                     "true, " UNLESS_REQUIRED,
+                                     "To write it anyway, add --irreversible, " UNLESS_REQUIRED,
+                                 } },
+    [ADVICE_COPY_INTO_APP] = { "copy_into_app",
+                               {
+                                   "An operate key can copy to the app's own files with in: "
+                                   "\"app\". For the sandbox's own, pass in: \"sandbox\"",
+                                   "An operate key can copy to the app's own files with --in app. "
+                                   "For the sandbox's own, add --in sandbox",
+                               } },
+    [ADVICE_SETTLE_CONFLICT] = { "settle_conflict",
+                                 {
+                                     "Undo later changes first, name the other files in `paths`, "
+                                     "or pass force: true to overwrite",
+                                     "Undo later changes first, name the other files with --path, "
+                                     "or add --force to overwrite",
+                                 } },
     [ADVICE_READ_INSTEAD] = { "read_instead",
                               { "Read it with sandbox_read_file",
                                 "With an operate key, add --in app" } },

@@ -21,6 +21,8 @@ const struct code errors_table[] = {
     { ERR_CHANGED_SINCE, 409, "conflict",
       "Things have changed since the change, or since the request for approval; nothing was "
       "touched" },
+    { ERR_NOT_UNDOABLE, 409, "not_undoable",
+      "A write was refused, since it could not be recorded and so not undone" },
     { ERR_TOO_LARGE, 413, "too_large", "Past a limit on size" },
     { ERR_BLOCKED, 422, "blocked_command", "The guard rail refused the command" },
     { ERR_TOO_MANY, 429, "too_many_requests", "Past a limit on calls, jobs or connections" },
@@ -48,6 +50,7 @@ json_object *errors_describe(const struct error *err) {
     json_set_text(error, "code", errors_code(err)->name);
     auto_free char *message = advice_message(err, AUDIENCE_MODEL);
     json_set_text(error, "message", message);
+    json_set_shared(error, "conflicts", err->conflicts);
     if (err->advice) {
         json_object *advice = json_set_object(body, "advice");
         json_set_text(advice, "id", advice_id(err->advice));
@@ -79,4 +82,5 @@ void errors_read(json_object *body, int status, struct error *err) {
                  known ? json_get_text_or(advice, "cause", "")
                        : json_get_text_or(error, "message", ""));
     err->advice = known;
+    err->conflicts = json_get(error, "conflicts");
 }

@@ -17,5 +17,5 @@ const struct code *errors_code(const struct error *err);
 json_object *errors_describe(const struct error *err); // gives a reference
 void errors_respond(struct http_request *request, const struct error *err);
 
-// Reads another gateway's answer that is not a success.
+// Reads another gateway's answer that is not a success. The error's conflicts are lent from it.
 void errors_read(json_object *body, int status, struct error *err);

@@ -17,6 +17,7 @@ struct key *keys_add(struct keys *keys, const char *name) {
 }
 
 void keys_free(struct keys *keys) {
+    strings_free(&keys->kept_jobs);
     for (size_t i = 0; i < keys->count; i++)
         key_drop(keys->items[i]);
     free(keys->items);
@@ -143,6 +144,8 @@ static int read_keys(json_object *document, struct keys *keys, struct error *err
         if (version == FIRST_VERSION && !key->apps.count)
             json_set(entry, "apps", key_patterns(key));
     }
+    json_each (digest, json_get(document, "kept_jobs"))
+        strings_add(&keys->kept_jobs, json_as_text(digest) ? json_as_text(digest) : "");
     json_set_int(document, "version", VERSION);
     return 0;
 }

@@ -2,6 +2,7 @@
 //
 //     {"version":2,"keys":[{"name","scope","apps":[],"approval","sha256","created","expires"}]}
 //
+// "kept_jobs" may list the sha256 of keys that were revoked with their jobs left running.
 // An empty list of apps is no app. In version 1, which is still read, it was every app.
 #pragma once
 
@@ -29,6 +30,7 @@ struct key {
 struct keys {
     struct key **items;
     size_t count;
+    struct strings kept_jobs;
 };
 
 // Adds a key with this name and nothing else set, and lends it.

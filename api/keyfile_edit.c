@@ -34,9 +34,6 @@ static int lock_folder(struct keyfile_edit *edit, bool may_wait, struct error *e
 int keyfile_edit_open(struct keyfile_edit *edit, const char *path, bool may_wait,
                       struct error *err) {
     *edit = (struct keyfile_edit){ .path = path, .lock = -1 };
-    if (!path)
-        return error_set(err, ERR_INVALID,
-                         "name the keys file with --keys-file or SIDEBOX_KEYS_FILE");
     auto_buf text = { 0 };
     if (lock_folder(edit, may_wait, err) < 0 ||
         (file_read(path, KEYS_MAX_FILE, &text, err) < 0 && err->kind != ERR_NOT_FOUND))
@@ -83,11 +80,23 @@ char *keyfile_edit_add(struct keyfile_edit *edit, const struct key *like, struct
     return save(edit, err) < 0 ? NULL : TAKE(secret);
 }
 
-int keyfile_edit_revoke(struct keyfile_edit *edit, const char *name, struct error *err) {
+static void keep_jobs(json_object *document, const struct key *key) {
+    json_object *kept = json_ensure_array(document, "kept_jobs");
+    json_push_text(kept, key->digest.hex);
+    if (json_length(kept) > KEYS_MAX)
+        json_object_array_del_idx(kept, 0, 1);
+}
+
+int keyfile_edit_revoke(struct keyfile_edit *edit, const char *name, bool keeps_jobs,
+                        struct error *err) {
     json_object *entries = json_get(edit->document, "keys");
-    for (size_t i = edit->keys.count; i-- > 0;)
-        if (text_is(edit->keys.items[i]->name, name))
-            json_object_array_del_idx(entries, i, 1);
+    for (size_t i = edit->keys.count; i-- > 0;) {
+        if (!text_is(edit->keys.items[i]->name, name))
+            continue;
+        json_object_array_del_idx(entries, i, 1);
+        if (keeps_jobs)
+            keep_jobs(edit->document, edit->keys.items[i]);
+    }
     if (json_length(entries) == edit->keys.count)
         return error_set(err, ERR_NOT_FOUND,
                          "there is no key of that name; `sidebox key list` shows the names");

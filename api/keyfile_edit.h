@@ -19,4 +19,5 @@ void keyfile_edit_close(struct keyfile_edit *edit);
 
 // Both save the file. The first gives the new key's secret, which the caller frees, or NULL.
 char *keyfile_edit_add(struct keyfile_edit *edit, const struct key *like, struct error *err);
-int keyfile_edit_revoke(struct keyfile_edit *edit, const char *name, struct error *err);
+int keyfile_edit_revoke(struct keyfile_edit *edit, const char *name, bool keeps_jobs,
+                        struct error *err);

@@ -30,6 +30,12 @@ struct digest crypto_sha256(const void *data, size_t length) {
     return in_hex(raw);
 }
 
+struct digest crypto_hmac(const char *key, const void *data, size_t length) {
+    unsigned char raw[32];
+    insist(gnutls_hmac_fast(GNUTLS_MAC_SHA256, key, strlen(key), data, length, raw));
+    return in_hex(raw);
+}
+
 bool crypto_same_digest(const struct digest *a, const struct digest *b) {
     return gnutls_memcmp(a->hex, b->hex, sizeof a->hex) == 0;
 }

@@ -11,6 +11,8 @@ struct digest {
 
 struct digest crypto_sha256(const void *data, size_t length);
 
+struct digest crypto_hmac(const char *key, const void *data, size_t length); // with SHA-256
+
 // Takes the same time wherever the two differ.
 bool crypto_same_digest(const struct digest *a, const struct digest *b);
 

@@ -10,6 +10,7 @@ void error_format(struct error *err, enum error_kind kind, const char *format, .
     va_end(values);
     err->kind = kind;
     err->advice = ADVICE_NONE;
+    err->conflicts = NULL;
     snprintf(err->text, sizeof err->text, "%s", text);
 }
 

@@ -19,6 +19,7 @@ enum error_kind {
     ERR_UNAVAILABLE,
     ERR_CONFLICT, // the Engine's
     ERR_CHANGED_SINCE,
+    ERR_NOT_UNDOABLE,
     ERR_DENIED,
     ERR_DISCONNECTED, // the connection failed, so the other side may or may not have acted
 };
@@ -35,15 +36,19 @@ enum advice {
     ADVICE_READ_INSTEAD,
     ADVICE_TRUST_CERTIFICATE,
     ADVICE_USE_DEBUGGER,
+    ADVICE_GO_WITHOUT_UNDO,
+    ADVICE_COPY_INTO_APP,
+    ADVICE_SETTLE_CONFLICT,
 };
 
 struct error {
     enum error_kind kind;
     char text[1024];
     enum advice advice;
+    struct json_object *conflicts; // lent: each { path, reason } that is in an undo's way; or NULL
 };
 
-// error_format clears the advice, and error_prefix keeps it.
+// error_format clears all but the kind and the text, and error_prefix keeps the advice.
 void error_format(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
 void error_prefix(struct error *err, const char *format, ...) PRINTF(2, 3);
 

@@ -3,33 +3,34 @@
 #include <stdio.h>
 
 #include "changes/state.h"
+#include "changes/writers.h"
 
-static int refuse(const char *path, const char *why, struct problem *problem) {
-    return problem_set(problem, PROBLEM_CONFLICT, "%.250s %s, so nothing was undone", path, why);
-}
-
-static bool has_content_of(const struct place *place, const struct file_state *expected) {
-    struct file_state now = state_of(place);
-    if (expected->proof && now.size != expected->size)
-        return false;
-    return state_prove(&now, place, expected->proof, -1) == 0 && state_same_content(&now, expected);
-}
-
-// An undo sets the owner and then the mode, and the kernel drops the set-ID bits in between.
-static bool has_known_status(const struct file_state *now, const struct change_entry *entry) {
-    const struct file_state *before = entry->before.mode ? &entry->before : &entry->after;
-    const struct file_state *after = entry->after.mode ? &entry->after : before;
-    if (state_same_status(now, before) || state_same_status(now, after))
+// An undo sets the owner, the attributes and then the mode, and may have stopped in between. The
+// kernel drops the set-ID bits with the first.
+static bool has_known_status(struct file_state now, const struct place *place,
+                             const struct file_state *before, const struct file_state *after) {
+    state_read_attributes(&now, place, NULL);
+    if (state_same_status(&now, before) || state_same_status(&now, after))
         return true;
-    return now->uid == before->uid && now->gid == before->gid &&
-           (now->mode | S_ISUID | S_ISGID) == (after->mode | S_ISUID | S_ISGID);
+    bool has_known_attributes = !before->attributes || !after->attributes ||
+                                now.attributes == before->attributes ||
+                                now.attributes == after->attributes;
+    return now.uid == before->uid && now.gid == before->gid && has_known_attributes &&
+           (now.mode | S_ISUID | S_ISGID) == (after->mode | S_ISUID | S_ISGID);
 }
+
+struct folder_check {
+    struct undoing *undoing;
+    const struct change_entry *folder;
+};
 
 static int check_child(struct place *child, void *context, struct problem *problem) {
-    if (manifest_find(context, child->path) || place_is(child, S_IFSOCK) ||
-        strcmp(child->name, RESTORE_DRAFT) == 0)
-        return 0;
-    return refuse(child->path, "has since been put in a folder that the change made", problem);
+    const struct folder_check *check = context;
+    if (!manifest_find(check->undoing->request.change, child->path) && !place_is(child, S_IFSOCK) &&
+        strcmp(child->name, UNDOING_DRAFT) != 0)
+        undoing_conflict(check->undoing, check->folder, child->path,
+                         "has since been put in a folder that the change made");
+    return 0;
 }
 
 static bool will_have_folder(const struct manifest *change, const struct change_entry *entry) {
@@ -40,32 +41,84 @@ static bool will_have_folder(const struct manifest *change, const struct change_
     return folder && S_ISDIR(folder->before.mode);
 }
 
-static int check_entry(const struct manifest *change, const struct change_entry *entry,
-                       struct finder *finder, struct problem *problem) {
-    auto_place place = PLACE_NONE;
-    if (!finder_find(finder, entry, &place) && entry->before.mode &&
-        !will_have_folder(change, entry))
-        return refuse(entry->path, "has lost its folder since the change", problem);
-    struct file_state now = state_of(&place);
-    // A folder and a file cannot replace each other in one step.
-    bool is_between = !now.mode && S_ISDIR(entry->before.mode) != S_ISDIR(entry->after.mode);
-    if (!is_between && !has_content_of(&place, &entry->after) &&
-        !has_content_of(&place, &entry->before))
-        return refuse(entry->path,
-                      now.mode ? "has been written since the change"
-                               : "has been removed since the change",
-                      problem);
-    if (now.mode && !has_known_status(&now, entry))
-        return refuse(entry->path, "has had its owner or mode changed since", problem);
-    return S_ISDIR(now.mode) && !S_ISDIR(entry->before.mode)
-               ? place_each_child(&place, check_child, (void *)change, problem)
-               : 0;
+// What a moved file holds does not matter, since it goes back with it.
+static const char *check_moved(const struct undoing *undoing, const struct change_entry *entry,
+                               const struct place *place) {
+    bool is_home = entry->moved_to && undoing_progress(undoing, entry)->moved == MOVED_HOME;
+    const struct change_entry *origin = is_home ? entry : entry->origin,
+                              *target = manifest_find(undoing->request.change, origin->moved_to);
+    return has_known_status(state_of(place), place, &origin->before, &target->after)
+               ? NULL
+               : "has had its owner or mode changed since";
 }
 
-int conflict_check(const struct manifest *change, struct problem *problem) {
+// Lends why the path is in the way, or NULL.
+static const char *check_state(const struct undoing *undoing, const struct change_entry *entry,
+                               const struct place *place) {
+    struct file_state now = state_of(place);
+    if (entry->origin && undoing_progress(undoing, entry->origin)->moved == MOVED_MISSING)
+        return now.mode ? "has been replaced since the change"
+                        : "has been removed since the change";
+    if (undoing_holds_moved(undoing, entry))
+        return check_moved(undoing, entry, place);
+    // A folder and a file cannot replace each other in one step, nor two moved files.
+    if (!now.mode && (entry->origin || entry->moved_to ||
+                      S_ISDIR(entry->before.mode) != S_ISDIR(entry->after.mode)))
+        return NULL;
+    if ((entry->origin || !state_matches(&entry->after, place)) &&
+        (entry->moved_to || !state_matches(&entry->before, place)))
+        return now.mode ? "has been written since the change" : "has been removed since the change";
+    if (entry->is_shared && !state_matches(&entry->before, place))
+        return "was also written by another process while the change was made";
+    const struct file_state *before = entry->before.mode ? &entry->before : &entry->after;
+    return !now.mode ||
+                   has_known_status(now, place, before, entry->after.mode ? &entry->after : before)
+               ? NULL
+               : "has had its owner, mode or attributes changed since";
+}
+
+static bool would_cut_off_writer(const struct undoing *undoing, const struct change_entry *entry,
+                                 const struct place *place) {
+    return !undoing_holds_moved(undoing, entry) && !undoing_lacks_copy(entry) &&
+           writers_have(place) && (entry->moved_to || !state_matches(&entry->before, place));
+}
+
+static void check_entry(struct undoing *undoing, const struct change_entry *entry,
+                        struct finder *finder) {
+    const struct manifest *change = undoing->request.change;
+    auto_place place = PLACE_NONE;
+    bool has_folder = finder_find(finder, entry, &place);
+    undoing_progress(undoing, entry)->checked = signature_of(&place);
+    const char *why = undoing->request.is_forced ? NULL
+                      : !has_folder && entry->before.mode && !will_have_folder(change, entry)
+                          ? "has lost its folder since the change"
+                          : check_state(undoing, entry, &place);
+    if (would_cut_off_writer(undoing, entry, &place))
+        why = UNDOING_IS_OPEN;
+    if (why)
+        undoing_conflict(undoing, entry, entry->path, why);
+    else if (!undoing->request.is_forced && place_is(&place, S_IFDIR) &&
+             (!S_ISDIR(entry->before.mode) || entry->moved_to) &&
+             !undoing_holds_moved(undoing, entry))
+        place_each_child(&place, check_child, &(struct folder_check){ undoing, entry },
+                         &(struct problem){ 0 });
+}
+
+void conflict_check_all(struct undoing *undoing) {
     auto_finder finder = FINDER_NONE;
-    for (size_t i = 0; i < change->count; i++)
-        if (check_entry(change, change->entries[i], &finder, problem) < 0)
-            return -1;
-    return 0;
+    for (size_t i = 0; i < undoing->request.change->count; i++)
+        check_entry(undoing, undoing->request.change->entries[i], &finder);
+}
+
+bool conflict_check_again(struct undoing *undoing, const struct change_entry *entry,
+                          struct place *place) {
+    place_refresh(place);
+    struct signature now = signature_of(place);
+    const char *why = writers_have(place) ? UNDOING_IS_OPEN : NULL;
+    if (!undoing->request.is_forced &&
+        memcmp(&now, &undoing_progress(undoing, entry)->checked, sizeof now) != 0)
+        why = "was written while the undo ran";
+    if (why)
+        undoing_conflict(undoing, entry, entry->path, why);
+    return !why;
 }

@@ -1,12 +1,12 @@
 // Checks, before an undo touches anything, that nobody has built on what it would take away.
 #pragma once
 
-#include "changes/manifest.h"
-#include "wire/problem.h"
+#include "changes/undoing.h"
 
-// Fails with PROBLEM_CONFLICT, and names the path. One that is already as it was before passes, so
-// an undo that was interrupted can be finished.
-int conflict_check(const struct manifest *change, struct problem *problem);
+// Reports each path that is in the way. One that is already as it was before passes, so an undo
+// that was interrupted can be finished. Force overrides all but a file that is open for writing.
+void conflict_check_all(struct undoing *undoing);
 
-// Where an undo puts a file together. The name is fixed, so that one that is left over is found.
-#define RESTORE_DRAFT ".sidebox-undo"
+// Looks again just before a file is removed or overwritten. Returns whether that may go ahead.
+bool conflict_check_again(struct undoing *undoing, const struct change_entry *entry,
+                          struct place *place);

@@ -82,7 +82,8 @@ int64_t spool_room(void) {
 }
 
 void spool_drop(const char *id) {
-    unlinkat(spool_folder(), spool_name(id, SPOOL_MANIFEST).text, 0);
-    unlinkat(spool_folder(), spool_name(id, SPOOL_DATA).text, 0);
-    unlinkat(spool_folder(), spool_name(id, SPOOL_JOURNAL).text, 0);
+    static const char *const endings[] = { SPOOL_INTERIM, SPOOL_MANIFEST, SPOOL_DATA, SPOOL_JOURNAL,
+                                           SPOOL_DRAFT };
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+        unlinkat(spool_folder(), spool_name(id, endings[i]).text, 0);
 }

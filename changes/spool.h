@@ -1,6 +1,6 @@
 // The folder in a sandbox where changes wait for a gateway. Each has a file of data, which holds
 // its copies, and a manifest. While it is recorded that is a journal, which its writer keeps
-// locked.
+// locked. A job that lasts also leaves an interim manifest, which says what it has done so far.
 #pragma once
 
 #include <stdint.h>
@@ -10,6 +10,8 @@
 #define SPOOL_DATA ".data"
 #define SPOOL_JOURNAL ".journal"
 #define SPOOL_MANIFEST ".manifest"
+#define SPOOL_INTERIM ".interim"
+#define SPOOL_DRAFT ".new"
 
 // Gives the folder, which stays open. Call it before the process changes its root.
 int spool_folder(void);

@@ -7,9 +7,16 @@
 // Its type, owner, mode and size. A socket counts as nothing, since only its server can make it.
 struct file_state state_of(const struct place *place);
 
-// Adds the proof to a state of that place. With PROOF_DIGEST and a `copy` that is not -1, the
+// Adds its extended attributes, and gives them in `attributes` unless that is NULL.
+int state_read_attributes(struct file_state *state, const struct place *place,
+                          struct wire_out *attributes);
+
+// Adds the proof to a state of that place. With a digest and a `copy` that is not -1, the
 // content is also written there, at the state's `offset`. Returns -1 and sets errno on failure.
 int state_prove(struct file_state *state, const struct place *place, enum proof proof, int copy);
+
+// Whether the place has this state's type, and its content as far as it has a proof.
+bool state_matches(const struct file_state *expected, const struct place *place);
 
 // Whether `data` holds the state's copy, whole.
 bool state_is_copied(const struct file_state *state, int data);

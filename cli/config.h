@@ -33,6 +33,7 @@ enum {
     FOR_APPROVE = 1 << 22,
     FOR_DENY = 1 << 23,
     FOR_FORWARD = 1 << 24,
+    FOR_KEYS = FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE,
     // Those that talk to a gateway with a key.
     FOR_CLIENTS = FOR_STATUS | FOR_DIAGNOSE | FOR_CHANGES | FOR_DIFF | FOR_UNDO | FOR_START |
                   FOR_STOP | FOR_EXEC | FOR_SHELL | FOR_CP | FOR_MCP | FOR_APPROVALS | FOR_APPROVE |
@@ -53,9 +54,10 @@ struct config {
 
     char *url, *user, *workdir, *in, *reason, *project, *check, *message;
     double wait, grant;
-    struct strings env, undo_on_failure;
+    struct strings env, undo_on_failure, paths;
     double timeout; // 0 if it was not given, and negative for none
-    bool interactive, tty, rescue, json, quiet, rebuild, vm, force, approval;
+    bool interactive, tty, rescue, json, quiet, rebuild, vm, force, approval, keep_jobs,
+        irreversible;
 };
 
 extern const struct setting config_table[];

@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/help.h"
+#include "cli/state.h"
 #include "net/transfer.h"
 
 static bool is_help(const char *argument) {
@@ -66,7 +67,11 @@ static int run_command(const struct command *command, char *const *arguments, st
     if (read_settings(command, arguments, &config, &words, err) < 0)
         return command->bit & (FOR_EXEC | FOR_SHELL) ? EXIT_OURS : EXIT_USAGE;
     log_configure((enum log_level)config.log_level, (enum log_format)config.log_format);
-    int code = command->run(&config, words.items ? words.items : (char *[]){ NULL }, err);
+    bool needs_state =
+        command->bit & FOR_GATEWAY || (command->bit & FOR_KEYS && !config.gateway.keys_file);
+    int code = needs_state && state_settle(&config.gateway, err) < 0
+                   ? EXIT_FAILURE
+                   : command->run(&config, words.items ? words.items : (char *[]){ NULL }, err);
     transfer_shutdown();
     if (code && err->kind && command->bit & (FOR_CONTROLLER | FOR_GATEWAY)) {
         log_error("cannot go on", "error", err->text);
@@ -108,6 +113,11 @@ int main(int argc, char **argv) {
     if (code && err.kind) {
         auto_free char *message = advice_message(&err, AUDIENCE_PERSON);
         fprintf(stderr, "sidebox: %s\n", text_make_printable(message));
+        json_each (conflict, err.conflicts) {
+            xreplace(&message, xformat("%s %s", json_get_text_or(conflict, "path", ""),
+                                       json_get_text_or(conflict, "reason", "")));
+            fprintf(stderr, "  %s\n", text_make_printable(message));
+        }
     }
     if (fflush(stdout) == 0 || code)
         return code;

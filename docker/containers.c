@@ -73,11 +73,12 @@ void docker_past_events(struct docker *docker, struct op **slot, const char *id,
                         int64_t until, void (*each)(void *owner, json_object *event),
                         docker_done *done, void *owner) {
     auto_free char *filters =
-        xformat("{\"container\":[\"%s\"],\"event\":[\"die\",\"oom\",\"stop\"]}", id);
+        xformat("{\"container\":[\"%s\"],\"event\":[\"die\",\"kill\",\"oom\",\"stop\"]}", id);
     auto_free char *escaped = text_url_escape(filters);
-    auto_free char *path =
-        xformat("/events?since=%" PRId64 "&until=%" PRId64 ".%09" PRId64 "&filters=%s",
-                since / NANOSECONDS, until / NANOSECONDS, until % NANOSECONDS, escaped);
+    auto_free char *path = xformat("/events?since=%" PRId64 ".%09" PRId64 "&until=%" PRId64
+                                   ".%09" PRId64 "&filters=%s",
+                                   since / NANOSECONDS, since % NANOSECONDS, until / NANOSECONDS,
+                                   until % NANOSECONDS, escaped);
     docker_call(docker, slot,
                 &(struct docker_request){
                     .path = path, .timeout = 2, .each = each, .done = done, .owner = owner });

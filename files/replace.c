@@ -9,6 +9,10 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "files/attributes.h"
+#include "files/pins.h"
+#include "wire/gap.h"
+
 #define ACCESS_LIST "system.posix_acl_access"
 
 // Of a file that is written in place, this much can be put back after a failure.
@@ -37,10 +41,16 @@ static int give_owner(int fd, const struct place *place) {
     return fchownat(fd, "", like.st_uid, like.st_gid, AT_EMPTY_PATH) < 0 && exists ? -1 : 0;
 }
 
-// A new file inherits its folder's default access list. One that takes another's place must not.
-static void drop_inherited_access(const char *path, const struct place *place) {
-    if (place_is(place, S_IFREG))
-        removexattr(path, ACCESS_LIST);
+// A new file inherits its folder's default access list. One that takes another's place gets that
+// one's attributes instead. A write or a change of owner would drop its capabilities again.
+static int give_attributes(int fd, const struct place *place) {
+    auto_wire attributes = { 0 };
+    if (!place_is(place, S_IFREG))
+        return 0;
+    return attributes_read(place, &attributes) < 0
+               ? -1
+               : attributes_write(&(struct place){ .file = fd, .status.st_mode = S_IFREG },
+                                  wire_written(&attributes));
 }
 
 // Commands and the app take no lock, so this is all that shows their writes.
@@ -70,8 +80,7 @@ static int move_draft(const struct place *place, const struct replacement *repla
     errno = EXDEV;
     if (draft->status.st_nlink > 1 && place->file >= 0)
         return -1;
-    drop_inherited_access(place_alias(draft).path, place);
-    if (give_owner(draft->file, place) < 0 ||
+    if (give_owner(draft->file, place) < 0 || give_attributes(draft->file, place) < 0 ||
         chmod(place_alias(draft).path, mode_for(place, replacement)) < 0)
         return -1;
     return renameat(draft->folder, draft->name, place->folder, place->name);
@@ -82,11 +91,10 @@ static int write_beside(const struct place *place, const struct replacement *rep
     auto_fd fd = openat(place->folder, name.text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return -1;
-    drop_inherited_access(place_alias(&(struct place){ .file = fd }).path, place);
     if (give_owner(fd, place) < 0 ||
         descriptor_write(fd, replacement->content.data, replacement->content.length) < 0 ||
-        fchmod(fd, mode_for(place, replacement)) < 0 || fsync(fd) < 0 ||
-        check_unchanged(place, replacement) < 0 ||
+        give_attributes(fd, place) < 0 || fchmod(fd, mode_for(place, replacement)) < 0 ||
+        fsync(fd) < 0 || check_unchanged(place, replacement) < 0 ||
         renameat(place->folder, name.text, place->folder, place->name) < 0)
         return discard(place, name.text);
     auto_fd folder = openat(place->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -140,11 +148,11 @@ static int write_in_place(const struct place *place, const struct replacement *r
     return -1;
 }
 
-// A rename would part the file from its other names, its mount and its access list.
+// A rename would part the file from its other names, and from whatever has it mounted.
 static bool must_stay(const struct place *place, const struct replacement *replacement) {
     return place_is(place, S_IFREG) && !replacement->is_atomic &&
-           (replacement->is_in_place || place->status.st_nlink > 1 || place_is_mount(place) ||
-            getxattr(place_alias(place).path, ACCESS_LIST, NULL, 0) > 0);
+           (replacement->is_in_place || place->status.st_nlink > 1 || pins_hold(place) ||
+            place_is_mount(place) || getxattr(place_alias(place).path, ACCESS_LIST, NULL, 0) > 0);
 }
 
 static int store_content(const struct place *place, const struct replacement *replacement) {
@@ -217,6 +225,9 @@ static int store_special(const struct place *place, const char *target, mode_t m
 
 int replace_special(const struct place *place, const char *target, mode_t mode,
                     struct problem *problem) {
+    if (pins_hold(place))
+        return problem_set(problem, PROBLEM_FORBIDDEN, "%.250s was left as it is, since %s",
+                           place->path, gap_explain(GAP_PINNED));
     return place_announce_write(place) < 0 || store_special(place, target, mode) < 0
                ? problem_from_errno(problem, "write", place->path)
                : 0;

@@ -1,5 +1,6 @@
-// The one write path. A file that exists keeps its owner, mode, access list and other names. What
-// is new takes its folder's owner. A failure leaves the old content. The caller holds the lock.
+// The one write path. A file that exists keeps its owner, mode, extended attributes and other
+// names. What is new takes its folder's owner. A failure leaves the old content. The caller holds
+// the lock.
 #pragma once
 
 #include "files/place.h"

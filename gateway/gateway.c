@@ -3,14 +3,18 @@
 #include <string.h>
 
 #include "gateway/changes/collect.h"
+#include "gateway/changes/wind_up.h"
 #include "gateway/dispatch/approved.h"
+#include "gateway/filter/mask.h"
+#include "gateway/procedures/procedures.h"
 #include "gateway/routes/routes.h"
 #include "gateway/routes/tickets.h"
+#include "gateway/sandbox/swaps.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/server/stream_socket.h"
 #include "gateway/tools/table.h"
 
-enum { KEPT_IN_MEMORY = 32 << 20, ACTIVITY_IN_MEMORY = 8 << 20, ACTIVITY_ON_DISK = 256 << 20 };
+enum { MOST_ACTIVITY = 256 << 20 };
 
 struct gateway {
     struct keyring keyring;
@@ -23,6 +27,8 @@ struct gateway {
     struct activity activity;
     struct notifier notifier;
     struct approvals approvals;
+    struct roster roster;
+    struct procedures procedures;
     struct peers peers;
     struct dispatcher dispatcher;
     struct server server;
@@ -47,6 +53,10 @@ static void on_volume_gone(struct local_apps *local_apps, const char *name, int6
     ledger_forget_volume(&CONTAINER_OF(local_apps, struct gateway, local_apps)->ledger, name, time);
 }
 
+static void on_created(struct local_apps *local_apps) {
+    sessions_note_creation(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions);
+}
+
 static void on_linked(struct sessions *sessions, struct session *session) {
     collect_note_link(&CONTAINER_OF(sessions, struct gateway, sessions)->ledger, session);
 }
@@ -56,23 +66,25 @@ static void on_revoked(struct keyring *keyring, const struct key *key) {
                          key->digest.hex);
 }
 
+static const struct tool *find_tool(const char *name) {
+    return tool_find(name, &(struct key){ 0 }, &(struct error){ 0 });
+}
+
 static void on_approved(struct approvals *approvals, json_object *row) {
-    struct error unknown;
-    const char *name = json_get_text_or(json_get(row, "summary"), "tool", "");
     approved_start(&CONTAINER_OF(approvals, struct gateway, approvals)->dispatcher,
-                   tool_find(name, &(struct key){ 0 }, &unknown), row);
+                   find_tool(json_get_text_or(json_get(row, "summary"), "tool", "")), row);
 }
 
 static void open_records(struct gateway *gateway, const struct site *site,
                          const struct gateway_options *options) {
-    bool is_on_disk = options->state_dir;
-    gateway->ledger = (struct ledger){ gateway->store, site->docker, options->keep,
-                                       is_on_disk ? options->keep_size
-                                                  : MIN(options->keep_size, KEPT_IN_MEMORY) };
+    mask_set_key(store_secret(gateway->store));
+    gateway->ledger =
+        (struct ledger){ gateway->store, site->docker, options->keep, options->keep_size };
     gateway->activity =
-        (struct activity){ gateway->store, options->keep,
-                           MIN(options->keep_size,
-                               is_on_disk ? ACTIVITY_ON_DISK : ACTIVITY_IN_MEMORY) };
+        (struct activity){ gateway->store, options->keep, MIN(options->keep_size, MOST_ACTIVITY) };
+    gateway->roster = (struct roster){ gateway->store, &gateway->sessions, &gateway->keyring };
+    gateway->procedures =
+        (struct procedures){ gateway->store, gateway->dispatcher.services, find_tool };
     gateway->approvals =
         (struct approvals){ gateway->store,       &gateway->keyring,  &gateway->audit,
                             &gateway->local_apps, &gateway->notifier, options->approval_expiry,
@@ -80,6 +92,8 @@ static void open_records(struct gateway *gateway, const struct site *site,
     ledger_open(&gateway->ledger);
     activity_open(&gateway->activity, &gateway->audit);
     approvals_open(&gateway->approvals);
+    roster_open(&gateway->roster);
+    procedures_open(&gateway->procedures);
 }
 
 static int check_origins(const struct strings *origins, struct error *err) {
@@ -97,23 +111,25 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
                               struct error *err) {
     struct gateway *gateway = xalloc(sizeof *gateway);
     *gateway = (struct gateway){
-        .audit.secrets = &gateway->keyring.secrets,
+        .audit = { &gateway->keyring.secrets, options->audit_share },
         .local_apps = { site, options->node, on_app_changed, on_paused, on_signalled,
-                        on_volume_gone },
-        .sessions = { site, on_linked },
+                        on_volume_gone, on_created },
+        .sessions = { site, on_linked, .host_binds.site = site, .check_binds = swaps_check_session,
+                      .wind_up = wind_up_start },
         .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers,
                           .ledger = &gateway->ledger, .activity = &gateway->activity,
-                          .approvals = &gateway->approvals },
-                        &gateway->keyring,
-                        &gateway->audit },
+                          .approvals = &gateway->approvals, .procedures = &gateway->procedures,
+                          .roster = &gateway->roster, .audit = &gateway->audit },
+                        &gateway->keyring },
         .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
     };
     struct http_options http = { options->listen, options->tls_cert, options->tls_key,
                                  routes_handle, &gateway->server };
     if (check_origins(&options->allowed_origins, err) < 0 ||
         keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
-        audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log, err) < 0 ||
         !(gateway->store = store_open(options->state_dir, err)) ||
+        audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log,
+                        options->audit_keep, err) < 0 ||
         notifier_open(&gateway->notifier, options->notify_url, err) < 0 ||
         peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
         !(gateway->server.http = http_server_start(&http, err))) {
@@ -134,6 +150,8 @@ void gateway_free(struct gateway *gateway) {
     stream_sockets_close(&gateway->server);
     http_server_stop(gateway->server.http);
     tickets_close(&gateway->server);
+    procedures_close(&gateway->procedures);
+    roster_close(&gateway->roster);
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);
     peers_close(&gateway->peers);
@@ -143,6 +161,7 @@ void gateway_free(struct gateway *gateway) {
     activity_close(&gateway->activity);
     store_close(gateway->store);
     audit_file_close(&gateway->audit_file);
+    audit_close(&gateway->audit);
     keyring_close(&gateway->keyring);
     free(gateway);
 }

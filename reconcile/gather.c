@@ -5,6 +5,7 @@
 #include "base/timer.h"
 #include "docker/archive.h"
 #include "docker/host.h"
+#include "reconcile/image_labels.h"
 #include "reconcile/plan/access.h"
 #include "reconcile/plan/host_paths.h"
 #include "reconcile/plan/platform.h"
@@ -189,16 +190,26 @@ static void follow_network(struct gathering *gathering, json_object *container) 
                        on_network_owner, gathering);
 }
 
-static void begin(void *owner) {
+static void read_labels(void *owner, const struct error *failure) {
     struct gathering *gathering = owner;
     const struct policy *policy = gathering->site->policy;
     struct error err;
-    if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0 ||
-        (gathering->spec.is_vm &&
-         platform_check_vm(docker_info(gathering->site->docker), &err) < 0))
+    if (failure)
+        gathering_fail(gathering, false, failure);
+    else if (labels_parse(container_labels(gathering->app), policy, &gathering->spec, &err) < 0 ||
+             (gathering->spec.is_vm &&
+              platform_check_vm(docker_info(gathering->site->docker), &err) < 0))
         gathering_fail(gathering, true, &err);
     else
         follow_network(gathering, gathering->app);
+}
+
+static void begin(void *owner) {
+    struct gathering *gathering = owner;
+    if (image_labels_must_ask(gathering->site, gathering->app))
+        image_labels_ask(gathering->site, &gathering->step, gathering->app, read_labels, gathering);
+    else
+        read_labels(gathering, NULL);
 }
 
 void gather_start(const struct site *site, struct op **slot, json_object *app, enum role role,

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "docker/containers.h"
+#include "reconcile/image_labels.h"
 
 struct observer {
     struct op op;
@@ -60,6 +61,15 @@ static void on_sandbox(void *owner, const struct docker_reply *reply, const stru
     observer_finish(observer, error_in(reply, err));
 }
 
+static void inspect_sandbox(void *owner, const struct error *err) {
+    struct observer *observer = owner;
+    if (err)
+        observer_finish(observer, err);
+    else
+        docker_inspect(observer->site->docker, &observer->request,
+                       sandbox_name(observer->app_id, observer->role).text, on_sandbox, observer);
+}
+
 static void on_app(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct observer *observer = owner;
     if ((err = error_in(reply, err))) {
@@ -69,8 +79,11 @@ static void on_app(void *owner, const struct docker_reply *reply, const struct e
     // The Engine also finds a container that is merely named like the ID.
     if (text_is(container_id(reply->json), observer->app_id))
         observer->observation.app = json_object_get(reply->json);
-    docker_inspect(observer->site->docker, &observer->request,
-                   sandbox_name(observer->app_id, observer->role).text, on_sandbox, observer);
+    if (image_labels_must_ask(observer->site, observer->observation.app))
+        image_labels_ask(observer->site, &observer->request, observer->observation.app,
+                         inspect_sandbox, observer);
+    else
+        inspect_sandbox(observer, NULL);
 }
 
 void observe_start(const struct site *site, struct op **slot, const char *app_id, enum role role,

@@ -220,6 +220,11 @@ static void settle(struct pass *pass) {
     if (history->was_running && seen->sandbox == STATE_EXITED)
         log_step(pass, "sandbox stopped", "none", NULL);
     history->was_running = state_is_up(seen->sandbox) && !seen->name_is_taken;
+    if (pass->request.role == ROLE_SANDBOX && seen->app_is_over && state_is_up(seen->app) &&
+        labels_opt_in_by_image(container_labels(pass->observation.app)) && !history->has_warned) {
+        history->has_warned = true;
+        log_warn("no sandbox", "app", pass->app_name, "error", LABELS_ONLY_THE_IMAGE);
+    }
     // An app that is gone takes its containers of the other roles with it.
     if (observed_app_is_gone(seen) && pass->request.role + 1 < ROLE_COUNT) {
         pass->request.role++;

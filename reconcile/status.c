@@ -3,6 +3,7 @@
 #include "reconcile/images.h"
 #include "reconcile/plan/platform.h"
 #include "reconcile/vm_report.h"
+#include "wire/gap.h"
 #include "wire/vm.h"
 
 struct query {
@@ -149,7 +150,9 @@ static void judge(struct query *query) {
         json_get_text_or(json_get(query->observation.sandbox, "State"), "Error", "");
     struct error foreign;
     enum step next = decide(seen, &(struct history){ 0 }).step;
-    if (next == STEP_REPORT) {
+    if (seen->app_is_over && labels_opt_in_by_image(container_labels(query->observation.app))) {
+        query_conclude(query, "error", LABELS_ONLY_THE_IMAGE);
+    } else if (next == STEP_REPORT) {
         query_conclude(
             query, "error",
             "the sandbox's name is held by a container that sidebox did not make; rename or "
@@ -193,12 +196,12 @@ static void on_debugger(void *owner, const struct docker_reply *reply, const str
 
 static void describe_undo(const struct query *query) {
     const struct blueprint *blueprint = query->blueprint;
-    const char *why_not = blueprint_why_unrecorded(blueprint, true, false);
+    const char *why_not = blueprint->spec.undo == UNDO_OFF ? "sandbox.undo is off" : NULL;
     if (!why_not && !blueprint->spec.is_vm &&
         !platform_can_record(docker_info(query->site->docker), blueprint->spec.runtime))
-        why_not = "this kernel or runtime cannot record commands";
+        why_not = gap_explain(GAP_UNSUPPORTED);
     json_object *undo = json_set_object(query->status, "undo");
-    json_set_bool(undo, "files", !blueprint_why_unrecorded(blueprint, false, false));
+    json_set_bool(undo, "files", blueprint->spec.undo != UNDO_OFF);
     json_set_bool(undo, "commands", !why_not);
     json_set_text(undo, "reason", why_not);
 }

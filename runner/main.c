@@ -16,6 +16,7 @@
 #include "runner/jobs/proctree.h"
 #include "runner/jobs/waits.h"
 #include "runner/network.h"
+#include "runner/record/trial.h"
 #include "runner/requests.h"
 #include "runner/tasks/changes.h"
 #include "runner/tasks/tasks.h"
@@ -29,20 +30,24 @@
 #include "wire/paths.h"
 #include "wire/vm.h"
 
-enum { LONGEST_END_MS = 1500, AFTER_VISIT_MS = 50 };
+enum { LONGEST_END_MS = 1500, AFTER_VISIT_MS = 50, LONGEST_UNCOLLECTED_MS = 24 * 3600 * 1000 };
 
 static int signals = -1;
 static bool is_stopping;
 static const struct link_handlers serving = { requests_greet, requests_handle, requests_drop_link,
                                               .find_stdin = requests_find_stdin };
 
+// The Engine's signal has no sender, except among the host's processes. An app's first process may
+// signal all the others and wait for them, but a job's `pkill -f` must not end every other job.
+static bool is_asked_to_stop(pid_t sender) {
+    return !sender || app_pid() > 1 || (app_pid() && (sender == app_pid() || !jobs_any_alive()));
+}
+
 static void on_signal(void *unused) {
     struct signalfd_siginfo info[4];
     ssize_t got = read(signals, info, sizeof info);
-    // The Engine's signal has no sender, except among the host's processes. A job's `pkill -f` must
-    // not end every other job.
     for (ssize_t i = 0; i < got / (ssize_t)sizeof *info; i++)
-        is_stopping |= info[i].ssi_signo == SIGTERM && (!info[i].ssi_pid || app_pid() > 1);
+        is_stopping |= info[i].ssi_signo == SIGTERM && is_asked_to_stop((pid_t)info[i].ssi_pid);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         jobs_note_reaped(pid, status);
@@ -68,6 +73,9 @@ static bool has_idled(int64_t idle_ms) {
         last_job_ms = loop_now_ms();
     had_jobs = jobs_any_alive();
     int64_t since = requests_last_ms() > last_job_ms ? requests_last_ms() : last_job_ms;
+    // Its spool would go with it. The gateway that collects that makes a request.
+    if (loop_now_ms() >= since + idle_ms && changes_are_waiting())
+        idle_ms += LONGEST_UNCOLLECTED_MS;
     loop_wake_at(since + idle_ms);
     return loop_now_ms() >= since + idle_ms;
 }
@@ -105,6 +113,7 @@ static int serve(int64_t idle_ms, bool is_guest) {
     if (catch_signals() < 0 || jobs_open() < 0 ||
         (is_guest ? channels_open : links_open)(serving) < 0)
         return complain();
+    requests_open(trial_run());
     if (!is_guest)
         network_open();
     watch_open();

@@ -8,12 +8,14 @@
 #include "runner/tasks/changes.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/listeners.h"
+#include "runner/tasks/origins.h"
 #include "runner/tasks/probe.h"
 #include "runner/tasks/survey.h"
 #include "runner/tasks/tasks.h"
 #include "runner/watch.h"
 
 static int64_t last_ms;
+static enum wire_gap host_gap;
 
 static int serve_job(struct sender sender, const struct wire_frame *frame,
                      struct problem *problem) {
@@ -78,6 +80,10 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
         return 0;
     case WIRE_CHANGES:
         return task_start(sender, changes_list, frame, problem);
+    case WIRE_KILL:
+        return serve_at_once(sender, jobs_kill, frame->fields, problem);
+    case WIRE_ORIGINS:
+        return task_start(sender, origins_find, frame, problem);
     case WIRE_SURVEY:
         return task_start(sender, survey_run, frame, problem);
     default:
@@ -85,9 +91,14 @@ static int serve(struct sender sender, const struct wire_frame *frame, struct pr
     }
 }
 
+void requests_open(enum wire_gap gap) {
+    host_gap = gap;
+}
+
 void requests_greet(struct backlog *outbox) {
     size_t frame = wire_open_frame(&outbox->bytes, 0, WIRE_HELLO);
     wire_put_number(&outbox->bytes, TAG_PROTOCOL, WIRE_VERSION);
+    wire_put_number(&outbox->bytes, TAG_GAP, host_gap);
     wire_close_frame(&outbox->bytes, frame);
 }
 

@@ -3,6 +3,7 @@
 
 #include "runner/core/reply.h"
 
+void requests_open(enum wire_gap gap); // why commands cannot be recorded, for the greeting
 void requests_greet(struct backlog *outbox);
 void requests_handle(struct sender sender, const struct wire_frame *frame);
 

@@ -106,6 +106,7 @@ int watch_visit(struct wire_view request, struct wire_out *reply, struct problem
 }
 
 void watch_leave(void) {
+    has_fired |= app_pid() != 0;
     for (const struct job *job = jobs_newest(); job; job = job->next)
         has_fired |= job_is_alive(job) && !job->is_copy;
 }

@@ -75,10 +75,10 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 $(BUILD)/tests/undo: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/property/*.c)) $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/procfs core/reply core/splice core/spool_news requests watch \
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/mountinfo core/procfs core/reply core/splice core/spool_news requests watch tasks/origins \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,vm/relay vm/host/route runner/core/loop runner/core/reply)
-$(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/procfs \
+$(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/mountinfo core/procfs \
 		tasks/file_read tasks/file_write)
 $(BUILD)/tests/fuzz/files: LDLIBS += -Wl,--wrap=lock_sandbox
 $(FUZZERS): %: %.o $(LIBRARY)

@@ -5,6 +5,7 @@ FROM ${BASE}
 
 USER root
 # Debian's package lists are kept, so that `apt-get install` works without an update first.
+# apt's helpers stay root, since the writes of a process that changes its user cannot be recorded.
 # BusyBox's shell gives up a redirection that a signal interrupts, and recording makes that likely.
 RUN if command -v apk >/dev/null; then \
         apk add --no-cache bash bind-tools ca-certificates curl file git iproute2 jq less lsof \
@@ -13,6 +14,7 @@ RUN if command -v apk >/dev/null; then \
     elif ! command -v apt-get >/dev/null; then \
         echo "--toolbox-base must be of the Alpine or the Debian family"; exit 1; \
     else \
+        echo 'APT::Sandbox::User "root";' >/etc/apt/apt.conf.d/sidebox && \
         apt-get update -qq && \
         DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends bash \
             bind9-dnsutils ca-certificates curl file git iproute2 jq less lsof netcat-openbsd nodejs \

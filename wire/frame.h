@@ -110,6 +110,13 @@ static inline bool wire_is(struct wire_view value, const char *text) {
            memcmp(value.data, text, value.length) == 0;
 }
 
+// An absent value equals only another absent one.
+static inline bool wire_equal(struct wire_view one, struct wire_view other) {
+    if (!one.data || !other.data)
+        return one.data == other.data;
+    return one.length == other.length && memcmp(one.data, other.data, one.length) == 0;
+}
+
 #define wire_each(value, fields, tag)                       \
     for (struct wire_view value##_rest = (fields), (value); \
          ((value) = wire_next(&value##_rest, tag)).data;)

@@ -55,7 +55,8 @@ void problem_read(struct problem *problem, struct wire_view fields) {
     struct wire_view text = wire_get(fields, TAG_TEXT);
     int64_t kind = wire_number(fields, TAG_PROBLEM), advice = wire_number(fields, TAG_ADVICE);
     problem_format(problem,
-                   kind >= 0 && kind <= PROBLEM_CONFLICT ? (enum wire_problem)kind : PROBLEM_FAILED,
+                   kind >= 0 && kind <= PROBLEM_NOT_UNDOABLE ? (enum wire_problem)kind
+                                                             : PROBLEM_FAILED,
                    "%.*s", (int)text.length, text.data ? text.data : "");
     if (advice >= 0 && advice <= WIRE_ADVICE_USE_DEBUGGER)
         problem->advice = (enum wire_advice)advice;

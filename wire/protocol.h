@@ -20,7 +20,7 @@ enum {
 
 // The comments name the fields of the reply.
 enum wire_type {
-    WIRE_HELLO = 1, // PROTOCOL
+    WIRE_HELLO = 1, // PROTOCOL, and a GAP if commands cannot be recorded
     WIRE_REPLY = 2,
     WIRE_ERROR = 3,  // PROBLEM, TEXT, ADVICE
     WIRE_FORGET = 4, // no reply: nobody waits for the request with this number any more
@@ -44,13 +44,20 @@ enum wire_type {
     // These let a sandbox end its jobs while the app's network still works (runner/watch.h).
     WIRE_WATCH = 17, // WATCHING, or else the NAME and DATA that a visitor needs
     WIRE_VISIT = 18, // takes those two; only a visitor serves it
-    WIRE_LEAVE = 19, // no reply: the app is about to stop, so the runner exits if a job is alive
+    // No reply: the app is about to stop. A debugger exits, and a sandbox if a job is alive.
+    WIRE_LEAVE = 19,
     // These are for changes (changes/spool.h). A gateway fetches a change's files with WIRE_READ.
     WIRE_AWAIT_CHANGES = 20, // answers once the count of news differs from NEXT: NEXT
-    WIRE_CHANGES = 21,       // drops each CHANGE: a CHANGE for each that is left
-    WIRE_UNDO = 22,          // starts a job that undoes the change on its stdin; then as WIRE_JOB
+    // Drops each CHANGE. Gives an ITEM for each that is left for the owner of this NAME: its
+    // CHANGE, and if it is an interim one, CHANGED_US.
+    WIRE_CHANGES = 21,
+    WIRE_UNDO = 22, // starts a job that undoes the change on its stdin; then as WIRE_JOB
 
     WIRE_FORWARD = 23, // starts a job that is a tunnel's far end, for each ITEM of HOST and PORT
+
+    WIRE_KILL = 24, // kills the jobs of each OWNER, or all: RUNNING, the number of jobs still alive
+    // An ITEM for each PATH: its real PATH, its origin as NAME, and INODE if it is a mount point.
+    WIRE_ORIGINS = 25,
 
     // The frames of a bundle (files/bundle.h).
     WIRE_ENTRY = 32,
@@ -67,13 +74,14 @@ enum wire_tag {
     TAG_ADVICE = 7,
     TAG_WATCHING = 8,
 
-    TAG_RECORD =
-        9, // holds the CHANGE to make, its label as TEXT, a ROOT for each mount, and REQUIRED
+    // It holds the CHANGE to make, its label as TEXT, the OWNER that will collect it, the MAX of
+    // its copies, a ROOT for each mount, an EXCLUDE for each path to skip, and REQUIRED.
+    TAG_RECORD = 9,
     TAG_CHANGE = 10, // its ID; in a reply, the request's change is in the spool
     TAG_GAP = 11,
     TAG_REQUIRED = 12, // a write that cannot be recorded fails
-    TAG_REFUSED = 13,  // one did
-    TAG_BEFORE = 14,   // holds MODE, UID, GID, SIZE, DIGEST or MTIME, and OFFSET
+    TAG_REFUSED = 13,  // holds the GAP and the PATH of the last that did, and their count as SIZE
+    TAG_BEFORE = 14,   // holds MODE, UID, GID, SIZE, DIGEST or MTIME, OFFSET and ATTRIBUTES
     TAG_AFTER = 15,
 
     TAG_JOB = 16,
@@ -131,7 +139,7 @@ enum wire_tag {
 
     TAG_DISK_FULL = 62, // the job was killed before it filled a disk
 
-    TAG_IN_PLACE = 63, // a write keeps the file's inode
+    TAG_PIN = 63, // holds a ROOT and a PATH that no write may replace (files/pins.h)
     TAG_PATH = 64,
     TAG_ROOT = 65, // the start of PATH, below which no link is followed
     TAG_LINK = 66,
@@ -182,6 +190,23 @@ enum wire_tag {
     TAG_REPLACED = 119,   // what is mounted there has been deleted
     TAG_CHANGED = 120,    // asked for as a path to search; holds PATH, UID and CHANGED_US
     TAG_CHANGED_US = 121, // since 1970; in a request, the time after which a change counts
+
+    // These are of manifests (changes/manifest.h).
+    TAG_ATTRIBUTES = 128,
+    TAG_WAS = 129,
+    TAG_MOVING = 130,
+    TAG_MOVED_TO = 131,
+    TAG_HAD_WRITER = 132,
+    TAG_SHARED = 133,
+    TAG_COMPLETES_UNDO = 134,
+    // These are of an undo's report (changes/restore.h).
+    TAG_CONFLICT = 135,
+    TAG_SET_ASIDE = 136,
+    TAG_REOPEN = 137,
+    TAG_PARTIAL = 138,
+    TAG_CONFLICTS = 139,
+
+    TAG_MARGIN = 140, // a read gives ITEMs of a file, with this much more around them
 };
 
 enum wire_until {
@@ -202,6 +227,7 @@ enum wire_problem {
     PROBLEM_TOO_MANY = 5,
     PROBLEM_TIMED_OUT = 6,
     PROBLEM_CONFLICT = 7,
+    PROBLEM_NOT_UNDOABLE = 8,
 };
 
 // A remedy that names a tool. The gateway words it, since the tools can change under a runner.
@@ -225,6 +251,14 @@ enum wire_gap {
     GAP_INTERRUPTED = 8,
     GAP_UNSUPPORTED = 9,
     GAP_DAMAGED = 10,
+    GAP_IN_USE = 11,
+    GAP_SHARED = 12,
+    GAP_OVER_KEEP_SIZE = 13,
+    GAP_UNFINISHED = 14,
+    GAP_FILTER_TAKEN = 15,
+    GAP_NO_PEEKING = 16,
+    GAP_PINNED = 17, // only ever why a write was refused
+    GAP_COUNT,
 };
 
 // Why a stage of a probe failed.

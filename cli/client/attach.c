@@ -254,6 +254,8 @@ static void pass_variable(json_object *env, const char *typed) {
 
 void attach_add_place(json_object *arguments, const struct config *config) {
     json_set_bool(arguments, "rescue", config->rescue);
+    if (config->irreversible)
+        json_set_bool(arguments, "irreversible", true);
     json_set_text(arguments, "in", config->in);
     json_set_text(arguments, "reason", config->reason);
 }

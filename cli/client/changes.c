@@ -103,6 +103,8 @@ static void print_undone(json_object *result) {
 int run_undo(const struct config *config, char *const *words, struct error *err) {
     json_object *arguments = name_change(words);
     json_set_bool(arguments, "force", config->force);
+    if (config->paths.count)
+        json_set_words(arguments, "paths", (const char *const *)config->paths.items);
     json_set_bool(arguments, "rescue", config->rescue);
     json_set_text(arguments, "reason", config->reason);
     return ask(config, "sandbox_undo", arguments, print_undone, err);

@@ -57,7 +57,9 @@ void client_explain(const struct client *client, int status, const struct buf *b
         err->advice = cause->advice;
         return;
     }
-    auto_json *refusal = NULL;
+    // It lends the error its conflicts, which are printed as the program ends.
+    static json_object *refusal;
+    json_drop(&refusal);
     json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, err);
     errors_read(refusal, status, err);
 }

@@ -4,6 +4,8 @@
 #include "cli/client/client.h"
 #include "cli/run.h"
 
+enum { LONGEST_WAIT = 600 };
+
 static void print_outcome(json_object *result, bool is_stop) {
     auto_buf line = { 0 };
     json_object *check = json_get(result, "check");
@@ -12,14 +14,18 @@ static void print_outcome(json_object *result, bool is_stop) {
     if (json_get(result, "exit_code"))
         buf_format(&line, " (exit code %d)", (int)json_get_int(result, "exit_code"));
     if (!is_stop)
-        buf_add_text(&line, json_get_bool(result, "ready") ? " and ready" : ", and not ready");
+        buf_add_text(&line, json_get_bool(result, "ready") ? " and ready"
+                            : json_get(result, "ready")    ? ", and not ready"
+                                                           : "");
     if (json_get(check, "http_status"))
         buf_format(&line, "; the check gave HTTP %d", (int)json_get_int(check, "http_status"));
     else if (json_get_text(check, "error"))
         buf_format(&line, "; the check gave: %s", json_get_text(check, "error"));
     client_print_lines("  | ", json_get_text(result, "logs"));
+    client_print_lines("", json_get_text(result, "error"));
     client_print_lines("", line.data);
-    if (json_get(result, "undone") ? !json_get(result, "first") : json_get_bool(result, "ready"))
+    // The note on an app that is not ready is worded for a model.
+    if (!json_get(result, "ready") || json_get_bool(result, "ready"))
         client_print_lines("", json_get_text(result, "note"));
 }
 
@@ -39,7 +45,8 @@ static int control(const struct config *config, const char *action, char *const 
     json_set_text(arguments, "action", action);
     json_set_text(arguments, "signal", words[1]);
     json_set_text(arguments, "check", config->check);
-    json_set_number(arguments, "wait_seconds", config->wait);
+    if (config->wait > 0)
+        json_set_number(arguments, "wait_seconds", config->wait);
     json_set_text(arguments, "reason", config->reason);
     if (config->undo_on_failure.count)
         json_set_words(arguments, "undo_on_failure",
@@ -47,7 +54,7 @@ static int control(const struct config *config, const char *action, char *const 
     auto_client client = { 0 };
     if (client_open(&client, config, err) < 0)
         return EXIT_FAILURE;
-    client.extra_wait = 2 * config->wait;
+    client.extra_wait = 2 * LONGEST_WAIT;
     auto_json *result = client_call(&client, "sandbox_control_app", arguments, err);
     if (!result)
         return EXIT_FAILURE;

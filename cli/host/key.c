@@ -98,6 +98,6 @@ int run_key_list(const struct config *config, char *const *words, struct error *
 int run_key_revoke(const struct config *config, char *const *words, struct error *err) {
     auto_keyfile_edit file = { 0 };
     bool has_failed = keyfile_edit_open(&file, config->gateway.keys_file, true, err) < 0 ||
-                      keyfile_edit_revoke(&file, words[0], err) < 0;
+                      keyfile_edit_revoke(&file, words[0], config->keep_jobs, err) < 0;
     return has_failed ? EXIT_FAILURE : 0;
 }

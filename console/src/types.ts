@@ -67,6 +67,7 @@ export interface Call {
   decided_by?: string;
   terminal?: boolean;
   left_running?: boolean;
+  irreversible?: boolean;
 }
 
 export interface Approval {

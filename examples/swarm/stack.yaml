@@ -28,8 +28,6 @@ services:
     environment:
       <<: *settings
       SIDEBOX_KEYS_FILE: /run/secrets/keys
-      SIDEBOX_AUDIT_LOG: /var/lib/sidebox/audit.log
-      SIDEBOX_STATE_DIR: /var/lib/sidebox
       SIDEBOX_PEERS: dns://tasks.gateway:7420
     secrets: [keys]
     networks: [gateways]

@@ -131,7 +131,8 @@ bool activity_add_cast(struct activity *activity, const struct key *key, const c
 static void mask_subjects(json_object *item, const struct masker *masker) {
     for (const char *const *name = WORDS("command", "reason"); *name; name++) {
         const char *text = json_get_text(item, *name);
-        auto_free char *masked = text ? mask_log(masker, text) : NULL;
+        auto_free char *masked =
+            text ? (text_is(*name, "command") ? mask_script : mask_log)(masker, text) : NULL;
         json_set_text(item, *name, masked);
     }
 }

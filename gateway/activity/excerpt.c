@@ -1,5 +1,7 @@
 #include "gateway/activity/excerpt.h"
 
+#include "gateway/filter/spot.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -28,7 +30,7 @@ static void mask_lines(struct buf *text, const struct masker *masker) {
     auto_free char *copy = buf_take(text);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         mask_key_body(&key_lines_left, line);
-        auto_free char *masked = mask_is_key_line(line) ? xstrdup(MASK) : mask_log(masker, line);
+        auto_free char *masked = spot_is_key_line(line) ? xstrdup(MASK) : mask_log(masker, line);
         buf_format(text, "%s%s", masked, rest ? "\n" : "");
     }
 }

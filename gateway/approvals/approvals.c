@@ -9,7 +9,7 @@
 #include "base/timer.h"
 #include "base/timestamp.h"
 
-static const double SWEEP_EVERY = 0.5, TIDY_EVERY = 600, KEPT_FOR = 24 * 3600;
+static const double SWEEP_EVERY = 0.5, TIDY_EVERY = 600, KEPT_FOR = 24 * 3600, RETRY_AFTER = 2;
 // A key's share of bytes, of pending requests and again of ended ones. Each counts for at least
 // LEAST_SIZE, and that limits their number too.
 enum {
@@ -24,12 +24,18 @@ enum {
     "id, state, time, expires, key_digest, app, app_id, is_stream, decided_by, message, " \
     "grant_ends, summary"
 
+// A caller whose wait has run out often sends the same call again.
+#define SAME_REQUEST(key, app, request, summary)                                     \
+    "state = 'pending' AND NOT is_stream AND key_digest = " key " AND app_id = " app \
+    " AND request = " request " AND summary ->> 'tool' = " summary " ->> 'tool'"
+
 struct step {
     struct node node;
     struct approvals *approvals;
     struct op *writing;
     struct list waiters;
     struct error refusal; // if the statement changes no row
+    char *id;             // the waiter's, which becomes the row's; or NULL
     void (*then)(struct approvals *approvals, json_object *row);
 };
 
@@ -47,6 +53,8 @@ static void on_step_taken(void *owner, json_object *rows, const struct error *er
                      "the state database cannot be written (%s), so nothing was done. The operator "
                      "must make room for it",
                      err->text);
+    if (json_length(rows) && step->id && step->waiters.count)
+        snprintf(step->id, strlen(step->id) + 1, "%s", json_get_text(json_at(rows, 0), "id"));
     if (json_length(rows) && step->then)
         step->then(step->approvals, json_at(rows, 0));
     waiters_wake(&step->waiters, json_length(rows) ? NULL : &failure);
@@ -129,6 +137,8 @@ static void sweep(void *owner) {
 }
 
 static void on_added(struct approvals *approvals, json_object *row) {
+    if (!json_get_int(row, "is_new"))
+        return;
     log_info("a call waits for approval", "id", json_get_text(row, "id"), "key",
              json_get_text(json_get(row, "summary"), "key"), "app", json_get_text(row, "app"));
     publish(approvals, row, "pending");
@@ -176,17 +186,25 @@ void approvals_add(struct approvals *approvals, struct op **slot,
         "  SELECT total(max(size, ?11)) FILTER (WHERE key_digest = ?4) AS own,"
         "    total(max(size, ?11)) FILTER (WHERE key_digest <> ?4) AS others"
         "  FROM approvals WHERE state = 'pending')"
-        " WHERE own + max(?8, ?11) <= min(?12, (3 * ?12 - others) / 2)",
+        " WHERE own + max(?8, ?11) <= min(?12, (3 * ?12 - others) / 2) AND (?7 OR NOT EXISTS ("
+        "  SELECT 1 FROM approvals WHERE " SAME_REQUEST("?4", "?6", "?10", "?9") "))",
         VALUES(value_text(request->id), value_number(timestamp_now()),
                value_number(from_now(approvals->lifetime)), value_text(request->key->digest.hex),
                value_text(json_get_text(request->app, "app")),
                value_text(json_get_text(request->app, "id")), value_number(request->is_stream),
                value_number((int64_t)strlen(whole)), value_text(json_line(request->summary)),
                value_text(whole), value_number(LEAST_SIZE), value_number(SHARE)));
-    transaction_add(&transaction, "SELECT " COLUMNS " FROM approvals WHERE id = ? AND changes()",
-                    VALUES(value_text(request->id)));
+    transaction_add(
+        &transaction,
+        "SELECT " COLUMNS
+        ", id = ?1 AS is_new FROM approvals WHERE id = ?1 OR (NOT changes() AND " SAME_REQUEST(
+            "?2", "?3", "?4", "?5") ")",
+        VALUES(value_text(request->id), value_text(request->key->digest.hex),
+               value_text(json_get_text(request->app, "id")), value_text(whole),
+               value_text(json_line(request->summary))));
     struct step *step = step_start(approvals, slot, transaction, done, owner);
     step->then = on_added;
+    step->id = request->id;
     error_format(&step->refusal, ERR_TOO_MANY,
                  "this key has its share of calls that wait for approval, at most %d and %d MiB; "
                  "wait for a decision, or withdraw some with sandbox_approval",
@@ -223,24 +241,58 @@ void approvals_settle(struct approvals *approvals, struct op **slot, const struc
                  "the request was decided, or ended, a moment ago");
 }
 
+static struct transaction *write_outcomes(const struct approvals *approvals) {
+    struct transaction *transaction = NULL;
+    json_each_member (member, approvals->unstored)
+        transaction_add(&transaction,
+                        "UPDATE approvals SET outcome = ?2, size = length(?2) WHERE id = ?1 AND "
+                        "outcome IS NULL",
+                        VALUES(value_text(json_member_key(member)),
+                               value_text(json_line(json_member_value(member)))));
+    return transaction;
+}
+
+static void store_outcomes(void *owner);
+
+static void on_outcomes_stored(void *owner, json_object *rows, const struct error *err) {
+    struct approvals *approvals = owner;
+    if (err)
+        timer_start(&approvals->storing, RETRY_AFTER, store_outcomes, approvals);
+    else
+        json_drop(&approvals->unstored);
+    waiters_wake(&approvals->followers, NULL);
+}
+
+static void store_outcomes(void *owner) {
+    struct approvals *approvals = owner;
+    op_cancel(&approvals->storing);
+    store_run(approvals->store, &approvals->storing, write_outcomes(approvals), on_outcomes_stored,
+              approvals);
+}
+
 void approvals_finish(struct approvals *approvals, const char *id, json_object *result,
                       const struct error *err) {
-    auto_json *outcome = err ? errors_describe(err) : json_new_object();
+    json_object *outcome = err ? errors_describe(err) : json_new_object();
     json_set_shared(outcome, "result", result);
-    // With no slot this is stored even if the gateway is stopping. The empty step wakes followers.
-    store_ask(
-        approvals->store, NULL,
-        "UPDATE approvals SET outcome = ?2, size = length(?2) WHERE id = ?1 AND outcome IS NULL",
-        VALUES(value_text(id), value_text(json_line(outcome))), NULL, NULL);
-    step_start(approvals, NULL, NULL, NULL, NULL);
+    if (!approvals->unstored)
+        approvals->unstored = json_new_object();
+    json_set(approvals->unstored, id, outcome);
+    store_outcomes(approvals);
+}
+
+void approvals_complete(const struct approvals *approvals, json_object *row) {
+    if (row)
+        json_set_shared(row, "outcome", json_get(approvals->unstored, json_get_text(row, "id")));
 }
 
 void approvals_end_grant(struct approvals *approvals, struct op **slot, const char *id,
                          op_done *done, void *owner) {
     struct transaction *transaction = NULL;
-    transaction_add(&transaction,
-                    "UPDATE approvals SET grant_ends = 0 WHERE id = ? AND grant_ends > ?",
-                    VALUES(value_text(id), value_number(timestamp_now())));
+    transaction_add(
+        &transaction,
+        "UPDATE approvals SET grant_ends = 0 WHERE grant_ends > ?2 AND (key_digest, app_id) = ("
+        "SELECT key_digest, app_id FROM approvals WHERE id = ?1 AND grant_ends > ?2)",
+        VALUES(value_text(id), value_number(timestamp_now())));
     add_changed_row(&transaction, id);
     error_format(&step_start(approvals, slot, transaction, done, owner)->refusal, ERR_CHANGED_SINCE,
                  "this approval has no grant in force");
@@ -308,6 +360,10 @@ void approvals_close(struct approvals *approvals) {
     op_cancel(&approvals->sweeping);
     op_cancel(&approvals->tidying);
     op_cancel(&approvals->recovering);
+    op_cancel(&approvals->storing);
+    if (approvals->unstored)
+        store_run(approvals->store, NULL, write_outcomes(approvals), NULL, NULL);
+    json_drop(&approvals->unstored);
     list_each (struct step, step, &approvals->steps)
         step_free(step);
 }

@@ -30,7 +30,8 @@ struct approvals {
 
     struct list steps;
     struct list followers; // waiters, woken after each step
-    struct op *sweeping, *tidying, *recovering;
+    json_object *unstored; // outcomes by ID, until the database has taken them
+    struct op *sweeping, *tidying, *recovering, *storing;
 };
 
 void approvals_open(struct approvals *approvals);
@@ -39,7 +40,7 @@ void approvals_close(struct approvals *approvals);
 // The steps. Each is taken even if its operation is cancelled, and its slot may be NULL.
 
 struct approval_request {
-    const char *id; // the call's
+    char *id; // the call's. If the same request already waits, it is overwritten with that one's
     const struct key *key;
     json_object *app; // its entry
     bool is_stream;
@@ -61,6 +62,7 @@ void approvals_settle(struct approvals *approvals, struct op **slot, const struc
                       op_done *done, void *owner);
 void approvals_finish(struct approvals *approvals, const char *id, json_object *result,
                       const struct error *err);
+// Ends every grant of that approval's key in its container.
 void approvals_end_grant(struct approvals *approvals, struct op **slot, const char *id,
                          op_done *done, void *owner);
 
@@ -71,6 +73,8 @@ const char *approvals_end_if_lapsed(struct approvals *approvals, json_object *ro
 
 void approvals_load(struct approvals *approvals, struct op **slot, const char *id,
                     bool with_request, store_done *done, void *owner);
+// Gives a loaded row its outcome, if a full disk keeps that from being stored.
+void approvals_complete(const struct approvals *approvals, json_object *row);
 // Those in a state that are about a key's apps, oldest first, with `request` unless that is large.
 // The state "granted" gives those whose grant is in force.
 void approvals_list(struct approvals *approvals, struct op **slot, const struct key *viewer,

@@ -30,6 +30,7 @@ static void on_news(void *owner, const struct error *unused) {
 static void on_row(void *owner, json_object *rows, const struct error *err) {
     struct await *await = owner;
     json_object *row = json_at(rows, 0);
+    approvals_complete(await->approvals, row);
     if (!err && !text_is(json_get_text(row, "key_digest"), await->key.hex))
         err = &approval_not_found;
     if (!err && approval_is_open(row) && await->deadline) {

@@ -18,7 +18,8 @@ const char *local_apps_node(const struct local_apps *local_apps) {
 }
 
 bool local_apps_is_current(const struct local_apps *local_apps) {
-    return local_apps->is_following && local_apps->is_listed;
+    return local_apps->is_following && local_apps->is_listed &&
+           vetting_is_idle(&local_apps->vetting);
 }
 
 json_object *local_apps_entries_for(const struct local_apps *local_apps, const struct key *key) {
@@ -29,6 +30,33 @@ json_object *local_apps_entries_for(const struct local_apps *local_apps, const s
     return seen;
 }
 
+// Takes the entry, and puts it in `entries` if its container has passed.
+static void admit(struct local_apps *local_apps, json_object *entries, json_object *entry) {
+    if (vetting_admits(&local_apps->vetting, entry))
+        json_set_shared(entries, json_get_text(entry, "id"), entry);
+    else
+        json_object_object_del(entries, json_get_text(entry, "id"));
+    json_object_put(entry);
+}
+
+static void on_passed(struct vetting *vetting, json_object *entry) {
+    struct local_apps *local_apps = CONTAINER_OF(vetting, struct local_apps, vetting);
+    const char *id = json_get_text(entry, "id");
+    json_set_shared(local_apps->entries, id, entry);
+    if (local_apps->touched)
+        json_set_bool(local_apps->touched, id, true);
+}
+
+static void list(void *owner);
+
+static void on_vetted(struct vetting *vetting, const struct error *err) {
+    struct local_apps *local_apps = CONTAINER_OF(vetting, struct local_apps, vetting);
+    local_apps->is_listed &= !err;
+    if (err && !local_apps->listing)
+        timer_start(&local_apps->timer, RELIST_AFTER_FAILURE, list, local_apps);
+    waiters_wake(&local_apps->waiting_for_vetting, err);
+}
+
 static void on_container(void *owner, json_object *container) {
     struct local_apps *local_apps = owner;
     const char *id = container_id(container), *name = container_name(container);
@@ -36,10 +64,9 @@ static void on_container(void *owner, json_object *container) {
         json_push_text(local_apps->listed_unreadable, name);
     else if (text_is_hex(id, ID_LENGTH) &&
              container_is_app(local_apps->site->policy, name, container_labels(container)))
-        json_set(local_apps->listed, id,
-                 match_entry(id, name, container_labels(container),
-                             container_state(container) == STATE_EXITED,
-                             local_apps_node(local_apps)));
+        admit(local_apps, local_apps->listed,
+              match_entry(id, name, container_labels(container),
+                          container_state(container) == STATE_EXITED, local_apps_node(local_apps)));
 }
 
 static void adopt_listing(struct local_apps *local_apps) {
@@ -57,8 +84,6 @@ static void adopt_listing(struct local_apps *local_apps) {
             local_apps->changed(local_apps, json_member_key(member), true);
 }
 
-static void list(void *owner);
-
 static void on_listed(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct local_apps *local_apps = owner;
     if (!err)
@@ -72,7 +97,10 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
                 : err                  ? RELIST_AFTER_FAILURE
                                        : RELIST_EVERY,
                 list, local_apps);
-    waiters_wake(&local_apps->waiting, err);
+    if (err || vetting_is_idle(&local_apps->vetting))
+        waiters_wake(&local_apps->waiting, err);
+    else
+        list_move_all(&local_apps->waiting, &local_apps->waiting_for_vetting);
 }
 
 static void list(void *owner) {
@@ -111,6 +139,11 @@ static void on_event(void *owner, const struct docker_event *event) {
     if (served && text_is(event->action, "pause") && roles[role].joins_processes)
         local_apps->paused(local_apps, served, role);
 
+    if (!served && text_is(event->action, "create"))
+        local_apps->created(local_apps);
+    if (text_is(event->action, "destroy"))
+        vetting_forget(&local_apps->vetting, event->id);
+
     // A container can be renamed out of --include.
     bool is_app = container_is_app(local_apps->site->policy, event->name, event->labels);
     if (text_is(event->action, "pause") || (!is_app && !json_get(local_apps->entries, event->id)))
@@ -128,14 +161,15 @@ static void on_event(void *owner, const struct docker_event *event) {
     bool is_gone = !is_app || text_is(event->action, "destroy");
     // A `stop` can come after the `destroy` of a container that removes itself.
     bool is_news = json_get(local_apps->entries, event->id) ||
+                   vetting_has_queued(&local_apps->vetting, event->id) ||
                    text_is_one_of(event->action, WORDS("create", "start", "rename"));
     if (is_gone)
         json_object_object_del(local_apps->entries, event->id);
     else if (is_news)
-        json_set(local_apps->entries, event->id,
-                 match_entry(event->id, event->name, event->labels,
-                             text_is_one_of(event->action, WORDS("die", "stop")),
-                             local_apps_node(local_apps)));
+        admit(local_apps, local_apps->entries,
+              match_entry(event->id, event->name, event->labels,
+                          text_is_one_of(event->action, WORDS("die", "stop")),
+                          local_apps_node(local_apps)));
     local_apps->changed(local_apps, event->id, is_gone);
 }
 
@@ -166,12 +200,14 @@ static void on_volume_gone(void *owner, const char *name, int64_t time) {
 
 void local_apps_open(struct local_apps *local_apps) {
     local_apps->entries = json_new_object();
+    local_apps->vetting = (struct vetting){ local_apps->site, on_passed, on_vetted };
     docker_events_start(local_apps->site->docker, &local_apps->events,
                         &(struct docker_events_hooks){ on_connected, on_lost, on_event, local_apps,
                                                        on_volume_gone });
 }
 
 void local_apps_close(struct local_apps *local_apps) {
+    vetting_close(&local_apps->vetting);
     op_cancel(&local_apps->events);
     op_cancel(&local_apps->listing);
     op_cancel(&local_apps->timer);

@@ -3,6 +3,7 @@
 
 #include "api/keyfile.h"
 #include "docker/client.h"
+#include "gateway/apps/vetting.h"
 #include "reconcile/plan/role.h"
 #include "reconcile/site.h"
 
@@ -16,18 +17,20 @@ struct local_apps {
     // The Engine has sent an app a signal, at this time on its clock.
     void (*signalled)(struct local_apps *local_apps, const char *app_id, int signal, int64_t time);
     void (*volume_gone)(struct local_apps *local_apps, const char *name, int64_t time);
+    void (*created)(struct local_apps *local_apps); // any container but one of ours
 
+    struct vetting vetting;
     json_object *entries;                        // by ID; see match.h
     json_object *unreadable, *listed_unreadable; // the names of containers that are left out
     json_object *listed;                         // what the listing under way has found
     json_object *touched; // IDs that events have spoken of since it began, which they know better
-    struct list waiting, waiting_for_next;
+    struct list waiting, waiting_for_next, waiting_for_vetting;
     struct op *events, *listing, *timer;
     bool is_following, is_listed, wants_next, has_unlisted_events;
     char *last_error;
 };
 
-// The first six fields are the caller's to set.
+// The first seven fields are the caller's to set.
 void local_apps_open(struct local_apps *local_apps);
 void local_apps_close(struct local_apps *local_apps);
 

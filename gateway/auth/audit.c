@@ -4,10 +4,11 @@
 
 #include "api/errors.h"
 #include "api/keyfile.h"
+#include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
 
-enum { REFUSAL_BURST = 200, REFUSALS_A_SECOND = 10 };
+enum { REFUSAL_BURST = 200, REFUSALS_A_SECOND = 10, DAY = 24 * 3600 };
 
 static size_t key_length_at(const struct audit *audit, const char *text) {
     if (text_starts(text, KEY_PREFIX) &&
@@ -18,8 +19,6 @@ static size_t key_length_at(const struct audit *audit, const char *text) {
             return strlen(audit->secrets->items[i]);
     return 0;
 }
-
-// What a caller typed, without keys, and cut to `most` bytes.
 
 void audit_set_typed(const struct audit *audit, json_object *object, const char *name,
                      const char *text, size_t most) {
@@ -68,6 +67,40 @@ static bool allows_refusal(struct audit *audit) {
     return true;
 }
 
+// What a key has used drains away within a day. Returns what is left of it, with these bytes more.
+static double use_share(struct audit *audit, const struct key *key, size_t bytes) {
+    if (!audit->uses)
+        audit->uses = json_new_object();
+    json_object *use = json_get(audit->uses, key->digest.hex);
+    use = use ? use : json_set_object(audit->uses, key->digest.hex);
+    double drained = (timer_now() - json_get_number(use, "time")) * (double)audit->share / DAY,
+           used = MAX(json_get_number(use, "bytes") - drained, 0) + (double)bytes;
+    json_set(use, "bytes", json_object_new_double(used));
+    json_set(use, "time", json_object_new_double(timer_now()));
+    return used;
+}
+
+int audit_check_share(struct audit *audit, const struct key *key, struct error *err) {
+    if (use_share(audit, key, 0) < (double)audit->share)
+        return 0;
+    return error_set(err, ERR_TOO_MANY,
+                     "this key's calls have used its share of the audit log for today. Make fewer "
+                     "or shorter ones; the operator can raise --audit-share");
+}
+
+static void charge(struct audit *audit, const struct key *key, size_t bytes) {
+    double used = use_share(audit, key, bytes);
+    json_object *use = json_get(audit->uses, key->digest.hex);
+    if (used < (double)audit->share || json_get(use, "is_warned_of"))
+        return;
+    json_set_bool(use, "is_warned_of", true);
+    log_warn("a key has used its share of the audit log, and is slowed down", "key", key->name);
+}
+
+void audit_close(struct audit *audit) {
+    json_drop(&audit->uses);
+}
+
 void audit_subscribe(struct audit *audit, struct audit_subscriber *subscriber) {
     list_append(&audit->subscribers, &subscriber->node);
 }
@@ -84,6 +117,8 @@ int audit_publish(struct audit *audit, const struct audit_record *record, struct
         return 0;
     }
     auto_json *line = make_line(audit, record);
+    if (record->caller->key)
+        charge(audit, record->caller->key, strlen(json_line(line)) + 1);
     int result = 0;
     list_each (struct audit_subscriber, subscriber, &audit->subscribers)
         if (subscriber->take(subscriber, record, line, err) < 0)
@@ -96,6 +131,8 @@ int audit_publish(struct audit *audit, const struct audit_record *record, struct
 void audit_refusal(struct audit *audit, const struct caller *caller, const char *tool,
                    const struct error *err) {
     struct error ignored;
+    if (caller->key && audit_check_share(audit, caller->key, &ignored) < 0)
+        return;
     audit_publish(audit,
                   &(struct audit_record){ caller, .tool = tool, .outcome = errors_code(err)->name },
                   &ignored);

@@ -7,9 +7,11 @@
 // How many bytes of what a caller typed are recorded.
 enum { AUDIT_NAME = 256, AUDIT_SUBJECT = 16 * 1024 };
 
-// All zeroes, but for `secrets`, has no subscribers.
+// All zeroes, but for the first two fields, has no subscribers.
 struct audit {
     const struct strings *secrets; // replaced wherever they appear, as generated keys are
+    int64_t share;                 // the bytes that one key's calls may add in a day
+    json_object *uses;             // of each key's share, by its digest: { bytes, time }
     struct list subscribers;
     double refusal_allowance, refusal_counted_at;
     int64_t refusals_left_out;
@@ -44,6 +46,11 @@ struct audit_record {
 
 void audit_subscribe(struct audit *audit, struct audit_subscriber *subscriber);
 void audit_unsubscribe(struct audit_subscriber *subscriber);
+
+void audit_close(struct audit *audit);
+
+// Fails while a key has used up its share. What is refused for that is not recorded.
+int audit_check_share(struct audit *audit, const struct key *key, struct error *err);
 
 // Fails if any subscriber does. Records with no key are limited to ten a second, so that nobody
 // can fill the disk without a key; the next record says how many were left out.

@@ -5,7 +5,11 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/timer.h"
 #include "files/descriptor.h"
+#include "gateway/auth/audit_rotation.h"
+
+enum { CHECKED_EVERY = 64 << 10, AGED_EVERY = 3600 };
 
 static int open_file(const char *path, struct error *err) {
     // O_NONBLOCK is for a pipe or /dev/stdout whose reader has stalled.
@@ -16,13 +20,49 @@ static int open_file(const char *path, struct error *err) {
     return fd;
 }
 
+static void close_outlet(struct audit_file *file) {
+    int fd = file->outlet.writer.fd;
+    if (!file->is_open)
+        return;
+    outlet_close(&file->outlet);
+    descriptor_close(&fd);
+    file->is_open = false;
+}
+
+static int open_outlet(struct audit_file *file, struct error *err) {
+    int fd = open_file(file->path, err);
+    if (fd < 0)
+        return -1;
+    close_outlet(file);
+    outlet_open(&file->outlet, fd);
+    file->is_open = true;
+    return 0;
+}
+
+static void age(void *owner) {
+    struct audit_file *file = owner;
+    audit_remove_rotated(file->path, file->keep);
+    timer_start(&file->ageing, MIN(AGED_EVERY, MAX(file->keep, 1)), age, file);
+}
+
+static bool write_line(struct audit_file *file, const char *text) {
+    file->unchecked += (int64_t)strlen(text);
+    if (file->unchecked >= CHECKED_EVERY) {
+        file->unchecked = 0;
+        if (audit_rotate_if_due(file->path))
+            close_outlet(file);
+    }
+    return (file->is_open || open_outlet(file, &(struct error){ 0 }) == 0) &&
+           outlet_write(&file->outlet, text) == OUTLET_WRITTEN;
+}
+
 // A line that still waits for a pipe's reader would be lost in a crash, so it counts as a failure.
 static int take_line(struct audit_subscriber *subscriber, const struct audit_record *record,
                      json_object *line, struct error *err) {
     struct audit_file *file = CONTAINER_OF(subscriber, struct audit_file, subscriber);
     auto_free char *text = xformat("%s\n", json_line(line));
     bool was_failing = file->is_failing;
-    file->is_failing = outlet_write(&file->outlet, text) != OUTLET_WRITTEN;
+    file->is_failing = !write_line(file, text);
     if (!file->is_failing) {
         if (was_failing)
             log_info("the audit log can be written again");
@@ -37,47 +77,36 @@ static int take_line(struct audit_subscriber *subscriber, const struct audit_rec
     return -1;
 }
 
-int audit_file_open(struct audit_file *file, struct audit *audit, const char *path,
+int audit_file_open(struct audit_file *file, struct audit *audit, const char *path, double keep,
                     struct error *err) {
-    if (!path)
-        return 0;
-    int fd = open_file(path, err);
-    if (fd < 0)
+    *file =
+        (struct audit_file){ .subscriber.take = take_line, path, keep, .unchecked = CHECKED_EVERY };
+    if (open_outlet(file, err) < 0 && errno != ENOSPC) {
+        file->path = NULL;
         return -1;
-    *file = (struct audit_file){ .subscriber.take = take_line, .path = path };
-    outlet_open(&file->outlet, fd);
+    }
     audit_subscribe(audit, &file->subscriber);
+    age(file);
     return 0;
-}
-
-static void close_outlet(struct audit_file *file) {
-    int fd = file->outlet.writer.fd;
-    outlet_close(&file->outlet);
-    descriptor_close(&fd);
 }
 
 void audit_file_reopen(struct audit_file *file) {
     struct error err;
-    if (!file->path)
-        return;
     if (file->outlet.backlog.length) {
         log_warn("the audit log was not reopened, since its pipe has not taken a whole line yet",
                  "file", file->path);
         return;
     }
-    int fd = open_file(file->path, &err);
-    if (fd < 0) {
+    if (open_outlet(file, &err) < 0)
         log_error("the old audit log stays in use", "error", err.text);
-        return;
-    }
-    close_outlet(file);
-    outlet_open(&file->outlet, fd);
-    log_info("audit log reopened", "file", file->path);
+    else
+        log_info("audit log reopened", "file", file->path);
 }
 
 void audit_file_close(struct audit_file *file) {
     if (!file->path)
         return;
+    op_cancel(&file->ageing);
     audit_unsubscribe(&file->subscriber);
     close_outlet(file);
 }

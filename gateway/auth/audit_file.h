@@ -6,13 +6,16 @@
 
 struct audit_file {
     struct audit_subscriber subscriber;
-    const char *path; // NULL if there is no log
+    const char *path; // NULL until it is open
+    double keep;      // the seconds for which a rotated file stays
     struct outlet outlet;
-    bool is_failing;
+    int64_t unchecked; // the bytes since its size was last looked at
+    struct op *ageing;
+    bool is_open, is_failing;
 };
 
-// The path outlives it. With NULL, this and the others do nothing.
-int audit_file_open(struct audit_file *file, struct audit *audit, const char *path,
+// The path outlives it. On a full disk, the file is made once there is room.
+int audit_file_open(struct audit_file *file, struct audit *audit, const char *path, double keep,
                     struct error *err);
 void audit_file_reopen(struct audit_file *file);
 void audit_file_close(struct audit_file *file);

@@ -97,7 +97,7 @@ static int load(struct keyring *keyring, struct error *err) {
 
 static void refresh(struct keyring *keyring) {
     struct error err;
-    bool is_news = keyring->path && has_changed(keyring);
+    bool is_news = has_changed(keyring);
     if (!is_news && !keyring->is_unread)
         return;
     keyring->is_unread = false;
@@ -115,16 +115,9 @@ int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
         add_fixed(keyring, "SIDEBOX_OPERATE_KEY", "env-operate", SCOPE_OPERATE, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_ADMIN_KEY", "env-admin", SCOPE_ADMIN, err) < 0)
         return -1;
-    if (!path && !keyring->fixed.count)
-        return error_set(err, ERR_INVALID,
-                         "there is no key. Make one with `sidebox key create NAME --scope write "
-                         "--keys-file FILE` and pass the same --keys-file here, or set "
-                         "SIDEBOX_OPERATE_KEY, SIDEBOX_WRITE_KEY or SIDEBOX_READ_KEY");
-    if (path) {
-        has_changed(keyring);
-        if (load(keyring, err) < 0)
-            return -1;
-    }
+    has_changed(keyring);
+    if (load(keyring, err) < 0)
+        return -1;
     if (!keyring->fixed.count && !keyring->from_file.count)
         log_warn("there is no key yet; make one with `sidebox key create NAME --scope write`",
                  "file", path);
@@ -159,6 +152,10 @@ struct key *keyring_find(struct keyring *keyring, const char *digest) {
     snprintf(wanted.hex, sizeof wanted.hex, "%s", digest);
     struct key *key = find(keyring, &wanted);
     return key && !key_has_expired(key, timestamp_now()) ? key : NULL;
+}
+
+bool keyring_spares_jobs(const struct keyring *keyring, const char *digest) {
+    return strings_have(&keyring->from_file.kept_jobs, digest);
 }
 
 struct key *keyring_current(struct keyring *keyring, const struct key *key) {

@@ -7,7 +7,7 @@
 #include "api/keyfile.h"
 
 struct keyring {
-    const char *path; // or NULL
+    const char *path;
     struct keys fixed, from_file;
     struct stat file_read; // the file as it was when last read
     bool is_unread;
@@ -17,7 +17,7 @@ struct keyring {
     void (*revoked)(struct keyring *keyring, const struct key *key);
 };
 
-// Fails if there is neither a key nor a file to wait for. Close it either way.
+// The file need not exist yet. Close it even after a failure.
 int keyring_open(struct keyring *keyring, const char *path, struct error *err);
 void keyring_close(struct keyring *keyring);
 
@@ -28,3 +28,5 @@ struct key *keyring_check(struct keyring *keyring, const char *secret, struct er
 struct key *keyring_current(struct keyring *keyring, const struct key *key);
 // The same, by the hex of its digest.
 struct key *keyring_find(struct keyring *keyring, const char *digest);
+// Whether that key was revoked with its jobs left running.
+bool keyring_spares_jobs(const struct keyring *keyring, const char *digest);

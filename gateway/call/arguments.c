@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gateway/filter/mask.h"
 
 const char *const encoding_names[] = { "utf-8", "base64", NULL };
 const char *const from_names[] = { "app", "sandbox", NULL };
@@ -30,6 +31,7 @@ const struct argument argument_reason = {
     ARGUMENT_TEXT,
     .help = "Why, for the owner.",
     .audited = AUDITED_AS_SUBJECT,
+    .redact = mask_prose,
 };
 
 const struct argument argument_approval_wait = {
@@ -40,6 +42,13 @@ const struct argument argument_rescue = {
     "rescue",
     ARGUMENT_SWITCH,
     .help = "If the app is down, use only its volumes.",
+    .audited = AUDITED_AS_NAME,
+};
+
+const struct argument argument_irreversible = {
+    "irreversible",
+    ARGUMENT_SWITCH,
+    .help = "Allow writes that cannot be undone.",
     .audited = AUDITED_AS_NAME,
 };
 

@@ -40,7 +40,7 @@ struct argument {
 
 // Those that several tools share.
 extern const struct argument argument_app, argument_project, argument_rescue, argument_in,
-    argument_reason, argument_raw, argument_approval_wait;
+    argument_reason, argument_raw, argument_approval_wait, argument_irreversible;
 extern const char *const encoding_names[], *const from_names[];
 // Switches that ask for less than a change, and that no tool need declare. Ends with NULL.
 extern const struct argument *const arguments_lesser[];

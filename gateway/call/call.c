@@ -48,6 +48,10 @@ void call_note(struct call *call, const char *format, ...) {
                     sentence);
 }
 
+void call_set_progress(struct call *call, const char *words) {
+    xreplace(&call->progress, xstrdup(words));
+}
+
 void call_use_session(struct call *call, enum role role) {
     assert(call->services.sessions); // the tool lacks USES_SANDBOX
     struct session *before = call->session;
@@ -110,5 +114,6 @@ void call_clear(struct call *call) {
     op_cancel(&call->step);
     op_cancel(&call->timer);
     drop_state(call);
+    free(TAKE(call->progress));
     session_release(TAKE(call->session));
 }

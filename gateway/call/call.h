@@ -31,7 +31,9 @@ struct call {
     double answer_by;        // when its protocol can wait no longer, or 0
     bool is_for_model;       // see dispatch_request
     char job_id[JOB_ID_LENGTH + 1];
-    bool owns_job; // it is killed if the caller leaves
+    bool owns_job;      // it is killed if the caller leaves
+    bool has_procedure; // `job_id` is that of one which it began
+    char *progress;     // what it is doing, in words for whoever waits; or NULL
 
     char id[CALL_ID_LENGTH + 1]; // also that of its approval
     struct excerpt output;       // a stream's, for the activity
@@ -58,6 +60,8 @@ void *call_new_state(struct call *call, size_t size, void (*clear)(void *state))
 
 // Adds a sentence to the result's `note`.
 void call_note(struct call *call, const char *format, ...) PRINTF(2, 3);
+
+void call_set_progress(struct call *call, const char *words);
 
 // Sets call->session, without making it ready.
 void call_use_session(struct call *call, enum role role);

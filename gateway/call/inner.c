@@ -1,16 +1,20 @@
 #include "gateway/call/inner.h"
 
 #include "base/timer.h"
+#include "gateway/call/audit.h"
 
 struct inner {
     struct op op;
     struct call call;
+    struct call_record record; // which has `given` while the audit awaits its end
     inner_done *done;
     void *owner;
 };
 
 static void inner_free(struct op *op) {
     struct inner *inner = CONTAINER_OF(op, struct inner, op);
+    if (inner->record.given)
+        audit_call_end(&inner->call, &inner->record, "cancelled", NULL);
     call_clear(&inner->call);
     json_object_put(inner->call.arguments);
     json_object_put(inner->call.result);
@@ -20,13 +24,24 @@ static void inner_free(struct op *op) {
 
 static void on_ended(struct call *call, const struct error *err) {
     struct inner *inner = CONTAINER_OF(call, struct inner, call);
+    if (inner->record.given)
+        audit_call_end(call, &inner->record, audit_outcome(call, err), err);
+    inner->record.given = NULL;
     op_end(&inner->op);
     inner->done(inner->owner, err ? NULL : call->result, err);
     op_free(&inner->op);
 }
 
+// The outer call has its own first line in the audit, and must not stop halfway for want of this.
 static void begin(void *owner) {
-    call_run(owner);
+    struct call *call = owner;
+    struct inner *inner = CONTAINER_OF(call, struct inner, call);
+    if (call->tool->scope != SCOPE_READ && !call->is_preview) {
+        inner->record.given = call->arguments;
+        crypto_random_hex(call->id, sizeof call->id);
+        audit_call_start(call, &inner->record, &(struct error){ 0 });
+    }
+    call_run(call);
 }
 
 void inner_start(const struct call *outer, struct op **slot, const struct inner_request *request) {
@@ -38,6 +53,7 @@ void inner_start(const struct call *outer, struct op **slot, const struct inner_
                   json_object_get(request->app), json_get_text(request->app, "id"),
                   .answer_by = outer->answer_by, .is_preview = request->is_preview,
                   .ended = on_ended },
+        .record.part_of = outer->id,
         .done = request->done,
         .owner = request->owner,
     };

@@ -7,6 +7,7 @@
 #include "gateway/apps/local.h"
 #include "gateway/apps/peers.h"
 #include "gateway/changes/ledger.h"
+#include "gateway/roster/roster.h"
 #include "gateway/sandbox/session.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
     USES_CHANGES = 1 << 3,
     USES_ACTIVITY = 1 << 4,
     USES_APPROVALS = 1 << 5,
+    USES_PROCEDURES = 1 << 6,
 };
 
 struct services {
@@ -27,7 +29,10 @@ struct services {
     struct peers *peers;
     const char *url; // of this gateway
 
-    const struct ledger *ledger; // USES_CHANGES
-    struct activity *activity;   // USES_ACTIVITY
-    struct approvals *approvals; // USES_APPROVALS
+    const struct ledger *ledger;   // USES_CHANGES
+    struct activity *activity;     // USES_ACTIVITY
+    struct approvals *approvals;   // USES_APPROVALS
+    struct procedures *procedures; // USES_PROCEDURES
+    struct roster *roster;         // USES_SANDBOX
+    struct audit *audit;           // always
 };

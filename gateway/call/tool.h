@@ -21,6 +21,7 @@ struct tool {
     bool covers_all_apps; // when no `app` is given; any tool does when a `project` is
     bool is_idempotent, is_open_world;
     bool has_preview;       // see struct call
+    bool masks;             // its result can hold masked secrets
     bool is_about_approval; // only a key that needs approval is shown it
 
     unsigned uses;      // the USES_ bits of services.h
@@ -37,6 +38,7 @@ struct tool {
     int (*check)(json_object *arguments, struct error *err);
     // Ends, now or later, with call_succeed or call_fail.
     void (*run)(struct call *call);
+    void (*proceed)(struct call *call); // for one that runs as a procedure (gateway/procedures/)
 };
 
 bool tool_is_shown(const struct tool *tool, const struct key *key);

@@ -10,14 +10,20 @@
 static const double NEWS_PAUSE = 0.05, RETRY_AFTER = 15;
 enum { RUNNER_SECONDS = 60, MAX_LISTED = 1024 };
 
+struct listed {
+    char id[CHANGE_ID_LENGTH + 1];
+    int64_t interim_us, stored_us; // the times of its interim manifest, and of the one stored; or 0
+    int64_t fetched;               // see pickup.h
+};
+
 struct collector {
     struct op op;
     const struct ledger *ledger;
     struct session *session;
     struct op *news, *step, *next_sweep;
     int64_t news_count;
-    struct strings listed;
-    size_t stored; // of those
+    struct listed *listed;
+    size_t count, stored; // of those
     bool wants_next;
     struct list waiting, waiting_for_next;
 };
@@ -27,7 +33,7 @@ static void collector_free(struct op *op) {
     op_cancel(&collector->news);
     op_cancel(&collector->step);
     op_cancel(&collector->next_sweep);
-    strings_free(&collector->listed);
+    free(collector->listed);
     free(collector);
 }
 
@@ -48,11 +54,12 @@ static void on_dropped(void *owner, const struct link_reply *reply, const struct
 static void end_sweep(struct collector *collector, const struct error *err) {
     auto_wire fields = { 0 };
     for (size_t i = 0; i < collector->stored; i++)
-        wire_put_text(&fields, TAG_CHANGE, collector->listed.items[i]);
+        if (!collector->listed[i].interim_us)
+            wire_put_text(&fields, TAG_CHANGE, collector->listed[i].id);
     // A new link brings a sweep of its own.
     if (err && link_is_ready(collector->session->link))
         timer_start(&collector->next_sweep, RETRY_AFTER, sweep, collector);
-    if (collector->stored)
+    if (fields.length)
         session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &fields, RUNNER_SECONDS,
                     on_dropped, collector);
     else
@@ -64,27 +71,58 @@ static void pick_up_next(struct collector *collector);
 
 static void on_picked_up(void *owner, const struct error *err) {
     struct collector *collector = owner;
-    collector->stored += !err;
-    if (err)
+    if (err) {
         end_sweep(collector, err);
-    else
-        pick_up_next(collector);
+        return;
+    }
+    struct listed *change = &collector->listed[collector->stored++];
+    change->stored_us = change->interim_us;
+    pick_up_next(collector);
+}
+
+static bool is_up_to_date(const struct listed *change) {
+    return change->interim_us && change->interim_us == change->stored_us;
 }
 
 static void pick_up_next(struct collector *collector) {
-    if (collector->stored < collector->listed.count)
-        pickup_start(collector->ledger, collector->session, &collector->step,
-                     collector->listed.items[collector->stored], on_picked_up, collector);
-    else
+    while (collector->stored < collector->count &&
+           is_up_to_date(&collector->listed[collector->stored]))
+        collector->stored++;
+    if (collector->stored == collector->count) {
         end_sweep(collector, NULL);
+        return;
+    }
+    struct listed *change = &collector->listed[collector->stored];
+    pickup_start(collector->ledger, collector->session, &collector->step, change->id,
+                 change->interim_us ? &change->fetched : NULL, on_picked_up, collector);
+}
+
+// What is known of it from the last sweep goes on.
+static bool read_listed(const struct collector *collector, struct wire_view item,
+                        struct listed *change) {
+    if (!spool_read_id(change->id, wire_get(item, TAG_CHANGE)))
+        return false;
+    for (size_t i = 0; i < collector->count && wire_has(item, TAG_CHANGED_US); i++)
+        if (text_is(collector->listed[i].id, change->id))
+            *change = collector->listed[i];
+    change->interim_us = wire_number(item, TAG_CHANGED_US);
+    return true;
 }
 
 static void on_listed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct collector *collector = owner;
-    char id[CHANGE_ID_LENGTH + 1];
-    wire_each (listed, reply->fields, TAG_CHANGE)
-        if (collector->listed.count < MAX_LISTED && spool_read_id(id, listed))
-            strings_add(&collector->listed, id);
+    struct listed *listed = NULL;
+    size_t count = 0;
+    wire_each (item, reply->fields, TAG_ITEM) {
+        struct listed change = { "" };
+        if (count == MAX_LISTED || !read_listed(collector, item, &change))
+            continue;
+        listed = must(reallocarray(listed, count + 1, sizeof change));
+        listed[count++] = change;
+    }
+    free(collector->listed);
+    collector->listed = listed;
+    collector->count = count;
     if (err)
         end_sweep(collector, err);
     else
@@ -93,14 +131,14 @@ static void on_listed(void *owner, const struct link_reply *reply, const struct 
 
 static void sweep(void *owner) {
     struct collector *collector = owner;
-    auto_wire none = { 0 };
+    auto_wire fields = { 0 };
     collector->wants_next = collector->step;
     if (collector->step)
         return;
     collector->stored = 0;
-    strings_free(&collector->listed);
+    wire_put_text(&fields, TAG_NAME, store_id(collector->ledger->store));
     list_move_all(&collector->waiting_for_next, &collector->waiting);
-    session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &none, RUNNER_SECONDS,
+    session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &fields, RUNNER_SECONDS,
                 on_listed, collector);
 }
 

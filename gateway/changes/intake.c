@@ -3,6 +3,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "wire/gap.h"
 
 enum {
     SHOWN_PATHS = 10,
@@ -11,24 +12,6 @@ enum {
     PIECE_BYTES = 200,
     LONGEST_WORDS = 2000
 };
-
-const char *intake_explain_gap(enum wire_gap gap) {
-    static const char *const reasons[] = {
-        [GAP_LARGE_FILE] = "it changed a file of over 64 MiB",
-        [GAP_LARGE_CHANGE] = "it replaced more than 256 MiB",
-        [GAP_MANY_PATHS] = "it touched more than 20,000 paths",
-        [GAP_NO_ROOM] = "the sandbox's disk had no room for the copies",
-        [GAP_UNSEEN] = "the writes of one process could not be seen, since it changed its user or "
-                       "is a 32-bit program",
-        [GAP_UNREADABLE] = "a file could not be copied first",
-        [GAP_OTHER_NAMES] = "it changed a file whose other hard links could not be found",
-        [GAP_INTERRUPTED] =
-            "its recording was cut short, as when the sandbox stops before the job has ended",
-        [GAP_UNSUPPORTED] = "this kernel or runtime cannot record commands",
-        [GAP_DAMAGED] = "its record in the sandbox was damaged",
-    };
-    return reasons[MIN((size_t)gap, COUNT(reasons) - 1)];
-}
 
 static json_object *read_label(const char *text) {
     json_object *label = json_new_object();
@@ -41,6 +24,8 @@ static json_object *read_label(const char *text) {
         if (value)
             json_set(label, *name, json_new_bytes(value, strnlen(value, LONGEST_WORDS)));
     }
+    if (json_get_bool(given, "irreversible"))
+        json_set_bool(label, "irreversible", true);
     return label;
 }
 
@@ -67,12 +52,13 @@ static void name_all_as_app(struct manifest *manifest, const struct blueprint *b
     for (size_t i = manifest->count; i-- > 0;) {
         struct change_entry *entry = manifest->entries[i];
         entry->root_length = 1;
-        entry->is_in_place = false;
+        entry->origin = NULL;
         if (roles[blueprint->role].joins_processes)
             continue;
         if (entry->twin && !name_as_app(&blueprint->mounts, &entry->twin))
             xreplace(&entry->twin, NULL);
-        if (!name_as_app(&blueprint->mounts, &entry->path))
+        if (!name_as_app(&blueprint->mounts, &entry->path) ||
+            (entry->moved_to && !name_as_app(&blueprint->mounts, &entry->moved_to)))
             manifest_remove(manifest, i);
     }
     manifest_sort(manifest);
@@ -121,9 +107,8 @@ static void note_access(json_object *access, const struct change_entry *entry) {
 
 // Through a link or a renamed folder, any path that a debugger gives may lie on any mount.
 static bool could_be_withheld(const struct manifest *manifest, const struct blueprint *blueprint) {
-    for (size_t i = 0; i < blueprint->mounts.count; i++)
-        if (!blueprint->mounts.items[i].target || blueprint->mounts.items[i].is_indirect)
-            return true;
+    if (mounts_withhold_any(&blueprint->mounts))
+        return true;
     for (size_t i = 0; i < manifest->count; i++)
         if (mounts_is_secret_path(manifest->entries[i]->path))
             return true;
@@ -143,6 +128,8 @@ static json_object *summarize(const struct manifest *manifest, const struct blue
             json_push_text(paths, entry->path);
         note_mount(summary, mounts_at_path(&blueprint->mounts, entry->path));
         note_access(access, entry);
+        if (entry->had_writer)
+            json_set_bool(summary, "has_writer", true);
     }
     return summary;
 }
@@ -202,19 +189,20 @@ void intake_read(struct intake *intake, struct wire_view bytes, const struct blu
     while (!is_sound && manifest->count)
         manifest_remove(manifest, manifest->count - 1);
     size_t count = manifest->count;
+    intake->is_withdrawal = is_sound && !count && manifest->time_us;
+    intake->completes_undo = manifest->completes_undo;
     name_all_as_app(manifest, blueprint);
     intake->label = read_label(manifest->label);
     xreplace(&manifest->label, NULL);
+    xreplace(&manifest->owner, NULL);
     intake->summary = summarize(manifest, blueprint);
     if (!manifest->gap && (!count || count != manifest->count || lacks_a_copy(manifest)))
         manifest->gap = GAP_DAMAGED;
-    intake->why_not = intake_explain_gap(manifest->gap);
+    intake->why_not = gap_explain(manifest->gap);
     if (!plan_pieces(intake))
-        drop_copies(intake, bytes.length, intake_explain_gap(GAP_DAMAGED));
-    else if (intake->size > room)
-        drop_copies(intake, bytes.length,
-                    "its copies are more than the gateway may keep; the operator can set "
-                    "--state-dir, or raise --keep-size");
+        drop_copies(intake, bytes.length, gap_explain(GAP_DAMAGED));
+    else if (manifest_copied_bytes(manifest) > room)
+        drop_copies(intake, bytes.length, gap_explain(GAP_OVER_KEEP_SIZE));
 }
 
 void intake_free(struct intake *intake) {

@@ -13,10 +13,12 @@ enum { INTAKE_PIECE = WIRE_MAX_READ };
 struct intake {
     struct manifest manifest; // with the app's own paths
     const char *why_not;      // it cannot be undone; or NULL
-    json_object *label;       // { key, tool, command, path, reason, undoes }
+    bool is_interim, completes_undo;
+    bool is_withdrawal; // of an interim one
+    json_object *label; // { key, tool, command, path, reason, undoes }
 
-    // { files, paths[], mounts[{ path, source, volume }], has_layer, needs_operate, access[] }. The
-    // last has an example of each new pairing of owner and mode.
+    // { files, paths[], mounts[{ path, source, volume }], has_layer, has_writer, needs_operate,
+    // access[] }. The last has an example of each new pairing of owner and mode.
     json_object *summary;
 
     // The parts of its data that are to be kept, in order.
@@ -31,6 +33,3 @@ struct intake {
 void intake_read(struct intake *intake, struct wire_view bytes, const struct blueprint *blueprint,
                  int64_t room);
 void intake_free(struct intake *intake);
-
-// Lends the reason that a gap gives, or NULL for none.
-const char *intake_explain_gap(enum wire_gap gap);

@@ -9,7 +9,13 @@
 
 static const double AGE_EVERY = 600, CLOCK_SKEW = 60;
 
-#define COLUMNS "number, id, app_id, time, why_not, is_collected, is_undone, label, summary"
+#define COLUMNS \
+    "number, id, app_id, time, why_not, is_collected, is_undone, is_interim, label, summary"
+#define UNFINISHED "(NOT is_collected OR is_interim)"
+// A procedure under way may yet have to undo these.
+#define IS_PINNED                                                                          \
+    "id IN (SELECT value FROM procedures, json_each(call, '$.arguments.undo_on_failure') " \
+    "WHERE outcome IS NULL)"
 #define THE_CHANGE "lineage = ?1 AND id = ?2"
 #define KEY(key) value_text((key)->lineage.text), value_text((key)->id.text)
 #define COPY_AT(position) "(SELECT data FROM copies WHERE change = ?1 AND position = " position ")"
@@ -17,15 +23,19 @@ static const double AGE_EVERY = 600, CLOCK_SKEW = 60;
     "time <= ?2 AND EXISTS (SELECT 1 FROM json_each(summary, '$.mounts') WHERE " \
     "json_extract(value, '$.volume') = ?1)"
 
-// The oldest go first, of the app that keeps the most. The newest stays.
+// The oldest go first, of the app that keeps the most. The one that is being added stays. A little
+// more goes than must, so that the next changes need not sort them all again.
 static const char make_room[] =
-    "DELETE FROM changes WHERE (SELECT sum(size) FROM changes) > ?1 AND number IN ("
-    "  SELECT number FROM ("
-    "    SELECT number, sum(size) OVER (ORDER BY number = last_insert_rowid() DESC, held, number "
-    "DESC) AS total"
-    "    FROM (SELECT number, size, sum(size) OVER (PARTITION BY lineage ORDER BY number DESC) AS "
-    "held FROM changes))"
-    "  WHERE total > ?1 AND number <> last_insert_rowid())";
+    "DELETE FROM changes WHERE number IN (SELECT number FROM ("
+    "  SELECT number, id, sum(size) OVER (ORDER BY id = ?2 DESC, held, number DESC) AS total FROM ("
+    "    SELECT number, changes.id, size, sum(size) OVER (PARTITION BY lineage ORDER BY number "
+    "DESC) AS held"
+    "    FROM state CROSS JOIN changes WHERE changes_size > ?1))"
+    "  WHERE total > ?1 - ?1 / 50 AND id <> ?2 AND NOT " IS_PINNED ")";
+
+static const char mark_undone[] =
+    "UPDATE changes SET is_undone = id = ?2 WHERE lineage = ?1 AND id IN (?2, ("
+    "  SELECT json_extract(label, '$.undoes') FROM changes WHERE " THE_CHANGE "))";
 
 struct change_key change_key_of(json_object *entry, const char *id) {
     struct change_key key = { lineage_of_entry(entry) };
@@ -39,17 +49,24 @@ void ledger_add_head(const struct ledger *ledger, struct transaction **transacti
     auto_wire manifest = { 0 };
     manifest_write(&intake->manifest, &manifest);
     int64_t time = intake->manifest.time_us * 1000, now = timestamp_now();
-    transaction_add(transaction, "DELETE FROM changes WHERE " THE_CHANGE " AND NOT is_collected",
+    transaction_add(transaction,
+                    "DELETE FROM changes WHERE " THE_CHANGE
+                    " AND NOT is_collected AND NOT is_interim",
                     VALUES(KEY(key)));
     transaction_add(
         transaction,
-        "INSERT OR IGNORE INTO changes (lineage, id, app_id, time, size, label, summary, manifest) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO changes (lineage, id, app_id, time, size, label, summary, manifest, "
+        "is_interim) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (lineage, id) DO UPDATE SET time "
+        "= ?4, "
+        "size = ?5, summary = ?7, manifest = ?8 WHERE is_interim",
         VALUES(KEY(key), value_text(app_id),
                value_number(time && time < now + (int64_t)CLOCK_SKEW * NANOSECONDS ? time : now),
                value_number(intake->size), value_text(json_line(intake->label)),
-               value_text(json_line(intake->summary)), value_bytes(wire_written(&manifest))));
-    transaction_add(transaction, make_room, VALUES(value_number(ledger->keep_size)));
+               value_text(json_line(intake->summary)), value_bytes(wire_written(&manifest)),
+               value_number(intake->is_interim)));
+    transaction_add(transaction, make_room,
+                    VALUES(value_number(ledger->keep_size), value_text(key->id.text)));
 }
 
 void ledger_add_piece(struct transaction **transaction, const struct change_key *key,
@@ -57,17 +74,27 @@ void ledger_add_piece(struct transaction **transaction, const struct change_key 
     transaction_add(
         transaction,
         "INSERT INTO copies SELECT number, ?3, sha256(?4), ?4 FROM changes WHERE " THE_CHANGE
-        " AND NOT is_collected",
+        " AND " UNFINISHED,
         VALUES(KEY(key), value_number(position), value_bytes(data)));
+    (*transaction)->is_bulk = true;
 }
 
 void ledger_add_end(struct transaction **transaction, const struct change_key *key,
-                    const char *why_not) {
+                    const struct intake *intake) {
+    const char *undoes = json_get_text(intake->label, "undoes");
+    if (intake->completes_undo && undoes)
+        transaction_add(transaction, mark_undone,
+                        VALUES(value_text(key->lineage.text), value_text(undoes)));
     transaction_add(
         transaction,
-        "UPDATE changes SET is_collected = 1, why_not = coalesce(why_not, ?3) WHERE " THE_CHANGE
-        " AND NOT is_collected",
-        VALUES(KEY(key), value_text(why_not)));
+        "UPDATE changes SET is_collected = 1, is_interim = ?4, why_not = iif(manifest IS "
+        "NULL, why_not, ?3) WHERE " THE_CHANGE " AND " UNFINISHED,
+        VALUES(KEY(key), value_text(intake->why_not), value_number(intake->is_interim)));
+}
+
+void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key) {
+    transaction_add(transaction, "DELETE FROM changes WHERE " THE_CHANGE " AND is_interim",
+                    VALUES(KEY(key)));
 }
 
 void ledger_list(const struct ledger *ledger, struct op **slot, const struct lineage *lineage,
@@ -103,13 +130,23 @@ void ledger_add_diff(struct transaction **transaction, int64_t number, int64_t o
     transaction_add(
         transaction, "SELECT diff(" COPY_AT("?2") ", " COPY_AT("?3") ") AS hunks",
         VALUES(value_number(number), value_number(old_offset), value_number(new_offset)));
+    (*transaction)->is_bulk = true;
 }
 
-void ledger_mark_undone(const struct ledger *ledger, const struct change_key *key,
-                        const char *undoes) {
-    store_ask(ledger->store, NULL,
-              "UPDATE changes SET is_undone = id = ?2 WHERE lineage = ?1 AND id IN (?2, ?3)",
-              VALUES(KEY(key), value_text(undoes)), NULL, NULL);
+void ledger_mark_undone(const struct ledger *ledger, const struct change_key *key) {
+    store_ask(ledger->store, NULL, mark_undone, VALUES(KEY(key)), NULL, NULL);
+}
+
+// In a manifest, each path is followed by the tag of its root.
+void ledger_find_later(const struct ledger *ledger, struct op **slot, const struct change_key *key,
+                       int64_t time, json_object *paths, store_done *done, void *owner) {
+    store_ask(
+        ledger->store, slot,
+        "SELECT id FROM (SELECT id, manifest FROM changes WHERE lineage = ?1 AND id <> ?2 AND "
+        "time >= ?3 AND NOT is_undone ORDER BY time DESC LIMIT 200) WHERE EXISTS (SELECT 1 FROM "
+        "json_each(?4) WHERE instr(manifest, CAST(value || char(?5) AS BLOB))) LIMIT 5",
+        VALUES(KEY(key), value_number(time), value_text(json_line(paths)), value_number(TAG_ROOT)),
+        done, owner);
 }
 
 void ledger_forget_volume(const struct ledger *ledger, const char *name, int64_t time) {
@@ -162,7 +199,7 @@ static void on_volumes_listed(void *owner, json_object *rows, const struct error
 
 static void drop_old_changes(void *owner) {
     struct ledger *ledger = owner;
-    store_ask(ledger->store, NULL, "DELETE FROM changes WHERE time < ?",
+    store_ask(ledger->store, NULL, "DELETE FROM changes WHERE time < ? AND NOT " IS_PINNED,
               VALUES(value_number(timestamp_now() - (int64_t)(ledger->keep * (double)NANOSECONDS))),
               NULL, NULL);
     store_ask(ledger->store, &ledger->checking,

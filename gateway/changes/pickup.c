@@ -5,6 +5,7 @@
 #include "base/alloc.h"
 #include "base/turns.h"
 #include "changes/spool.h"
+#include "wire/gap.h"
 #include "wire/paths.h"
 
 enum { RUNNER_SECONDS = 20, PIECES_AT_ONCE = 1000 };
@@ -21,6 +22,7 @@ struct pickup {
     struct wire_out manifest;
     struct intake intake;
     size_t next_piece;
+    int64_t *fetched;
     bool is_last;
     struct transaction *transaction; // not yet run
     op_done *done;
@@ -58,6 +60,10 @@ static void fetch_pieces(struct pickup *pickup);
 
 static void on_stored(void *owner, json_object *rows, const struct error *err) {
     struct pickup *pickup = owner;
+    const struct piece *last =
+        pickup->next_piece ? &pickup->intake.pieces[pickup->next_piece - 1] : NULL;
+    if (!err && pickup->is_last && pickup->fetched && last)
+        *pickup->fetched = last->position + last->length;
     if (err || pickup->is_last)
         pickup_end(pickup, err);
     else
@@ -67,7 +73,7 @@ static void on_stored(void *owner, json_object *rows, const struct error *err) {
 static void store_so_far(struct pickup *pickup) {
     pickup->is_last = pickup->next_piece == pickup->intake.piece_count;
     if (pickup->is_last)
-        ledger_add_end(&pickup->transaction, &pickup->key, pickup->intake.why_not);
+        ledger_add_end(&pickup->transaction, &pickup->key, &pickup->intake);
     store_run(pickup->ledger->store, &pickup->step, TAKE(pickup->transaction), on_stored, pickup);
 }
 
@@ -93,7 +99,7 @@ static void on_pieces(void *owner, const struct link_reply *reply, const struct 
     for (size_t end = end_of_run(pickup); pickup->next_piece < end; pickup->next_piece++) {
         const struct piece *piece = &intake->pieces[pickup->next_piece];
         if (piece->position + piece->length - start > (int64_t)data.length) {
-            intake->why_not = intake_explain_gap(GAP_DAMAGED);
+            intake->why_not = gap_explain(GAP_DAMAGED);
             intake->piece_count = pickup->next_piece;
             break;
         }
@@ -115,11 +121,20 @@ static void take_manifest(struct pickup *pickup) {
     const struct session *session = pickup->session;
     intake_read(&pickup->intake, wire_written(&pickup->manifest), session->blueprint,
                 pickup->ledger->keep_size);
-    ledger_add_head(pickup->ledger, &pickup->transaction, &pickup->key, session->app_id,
-                    &pickup->intake);
+    pickup->intake.is_interim = pickup->fetched;
+    if (pickup->fetched && !pickup->intake.why_not)
+        pickup->intake.why_not = gap_explain(GAP_UNFINISHED);
+    if (pickup->intake.is_withdrawal)
+        ledger_add_withdrawal(&pickup->transaction, &pickup->key);
+    else
+        ledger_add_head(pickup->ledger, &pickup->transaction, &pickup->key, session->app_id,
+                        &pickup->intake);
+    while (pickup->fetched && pickup->next_piece < pickup->intake.piece_count &&
+           pickup->intake.pieces[pickup->next_piece].position < *pickup->fetched)
+        pickup->next_piece++;
     wire_free(&pickup->manifest);
     manifest_free(&pickup->intake.manifest);
-    if (pickup->intake.piece_count)
+    if (pickup->next_piece < pickup->intake.piece_count)
         fetch_pieces(pickup);
     else
         store_so_far(pickup);
@@ -131,7 +146,7 @@ static void on_manifest(void *owner, const struct link_reply *reply, const struc
     struct pickup *pickup = owner;
     struct wire_view data = wire_get(reply->fields, TAG_DATA);
     int64_t size = wire_number(reply->fields, TAG_SIZE);
-    // Another gateway may have taken it.
+    // An interim manifest goes when its job ends.
     if (err) {
         pickup_end(pickup, err->kind == ERR_NOT_FOUND || err->kind == ERR_INVALID ? NULL : err);
         return;
@@ -150,17 +165,19 @@ static void on_manifest(void *owner, const struct link_reply *reply, const struc
 
 static void fetch_manifest(void *owner) {
     struct pickup *pickup = owner;
-    read_spool(pickup, SPOOL_MANIFEST, (int64_t)pickup->manifest.length, WIRE_MAX_READ,
-               on_manifest);
+    read_spool(pickup, pickup->fetched ? SPOOL_INTERIM : SPOOL_MANIFEST,
+               (int64_t)pickup->manifest.length, WIRE_MAX_READ, on_manifest);
 }
 
 void pickup_start(const struct ledger *ledger, struct session *session, struct op **slot,
-                  const char *id, op_done *done, void *owner) {
+                  const char *id, int64_t *fetched, // NOLINT(*non-const-parameter): written later
+                  op_done *done, void *owner) {
     struct pickup *pickup = xalloc(sizeof *pickup);
     *pickup = (struct pickup){ .ledger = ledger,
                                .session = session,
                                .key.lineage = lineage_of(session->blueprint->app_name,
                                                          session->blueprint->is_task),
+                               .fetched = fetched,
                                .done = done,
                                .owner = owner };
     snprintf(pickup->key.id.text, sizeof pickup->key.id.text, "%s", id);

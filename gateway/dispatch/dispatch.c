@@ -4,10 +4,12 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "gateway/apps/lookup.h"
+#include "gateway/call/audit.h"
 #include "gateway/call/coerce.h"
 #include "gateway/dispatch/forward.h"
 #include "gateway/dispatch/hold.h"
-#include "gateway/dispatch/record.h"
+#include "gateway/filter/mask.h"
+#include "gateway/procedures/procedures.h"
 #include <stdio.h>
 
 static const double KEY_CHECK_EVERY = 0.5, LONGEST_ABSENCE = 2;
@@ -30,7 +32,7 @@ struct dispatch {
     struct claim place;
     double app_seen_at;
     struct buf ignored; // the names of unknown arguments
-    bool has_looked_afresh, is_recorded, is_forwarded;
+    bool has_looked_afresh, is_recorded, is_forwarded, is_over_share;
 };
 
 static void dispatch_free(struct dispatch *dispatch) {
@@ -50,8 +52,8 @@ static void dispatch_close(struct dispatch *dispatch, const char *outcome,
     // The node that has the app keeps the record, if the call got there.
     bool is_recorded_there =
         dispatch->is_forwarded && (!err || errors_code(err)->kind != ERR_UNAVAILABLE);
-    if (!is_recorded_there && !dispatch->record.is_left_to_approvals)
-        record_end(dispatch->dispatcher->audit, &dispatch->record, call, outcome, err);
+    if (!is_recorded_there && !dispatch->record.is_left_to_approvals && !dispatch->is_over_share)
+        audit_call_end(call, &dispatch->record, outcome, err);
     call_clear(call);
     list_remove(&dispatch->node);
     claim_release(&dispatch->place);
@@ -75,15 +77,24 @@ static void warn_of_ignored(struct dispatch *dispatch, struct error *err) {
     err->advice = advice;
 }
 
+static bool holds_mask(json_object *value) {
+    json_each (item, value)
+        if (holds_mask(item))
+            return true;
+    json_each_member (member, value)
+        if (holds_mask(json_member_value(member)))
+            return true;
+    return json_is_string(value) && strstr(json_object_get_string(value), MASK);
+}
+
 static void dispatch_answer(struct dispatch *dispatch, const struct error *err) {
     struct error kept = err ? *err : (struct error){ 0 }; // it may live in the tool's state
     json_object *result = dispatch->call.result;
     const struct code *code = err ? errors_code(err) : NULL;
     warn_of_ignored(dispatch, &kept);
-    dispatch_close(dispatch,
-                   code                                 ? code->name
-                   : json_get_bool(result, "timed_out") ? "timed_out"
-                                                        : "ok",
+    if (dispatch->call.tool->masks && holds_mask(result))
+        json_set_bool(result, "masked", true);
+    dispatch_close(dispatch, audit_outcome(&dispatch->call, code ? &kept : NULL),
                    code ? &kept : NULL);
     op_end(&dispatch->op);
     dispatch->request.done(dispatch->request.owner, code ? NULL : result, code ? &kept : NULL);
@@ -132,7 +143,7 @@ static void run_tool(struct dispatch *dispatch) {
     const struct tool *tool = call->tool;
     struct error err;
     if (tool->scope != SCOPE_READ && !dispatch->is_recorded &&
-        record_start(dispatch->dispatcher->audit, &dispatch->record, call, &err) < 0) {
+        audit_call_start(call, &dispatch->record, &err) < 0) {
         call_fail(call, &err);
         return;
     }
@@ -218,6 +229,11 @@ static bool may_have_moved(const struct call *call, const struct error *err) {
 }
 
 static void on_call_ended(struct call *call, const struct error *err) {
+    struct error ended_key;
+    // The roster may kill a key's job before the key's calls are checked.
+    if (!err && json_get(call->result, "signal") &&
+        check_key(CONTAINER_OF(call, struct dispatch, call), &ended_key) < 0)
+        err = &ended_key;
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
     bool is_bound_to_app = dispatch->record.approval || dispatch->record.is_left_to_approvals;
     if (dispatch->has_looked_afresh || is_bound_to_app || !may_have_moved(call, err)) {
@@ -290,8 +306,11 @@ static void dispatch_begin(void *owner) {
     struct dispatch *dispatch = owner;
     struct call *call = &dispatch->call;
     struct error err;
-    if (check_key(dispatch, &err) < 0 || check_room(dispatch, &err) < 0 ||
-        read_arguments(dispatch, &err) < 0 || check_key(dispatch, &err) < 0)
+    dispatch->is_over_share = !dispatch->request.approval &&
+                              audit_check_share(call->services.audit, call->caller->key, &err) < 0;
+    if (dispatch->is_over_share || check_key(dispatch, &err) < 0 ||
+        check_room(dispatch, &err) < 0 || read_arguments(dispatch, &err) < 0 ||
+        check_key(dispatch, &err) < 0)
         call_fail(call, &err);
     else if (covers_many_apps(call))
         check_and_hold(dispatch);
@@ -303,6 +322,9 @@ static struct services services_for(const struct tool *tool, const struct servic
     struct services own = tool->uses & USES_APPS ? *all : (struct services){ 0 };
     own.site = tool->uses & USES_ENGINE ? all->site : NULL;
     own.sessions = tool->uses & USES_SANDBOX ? all->sessions : NULL;
+    own.roster = tool->uses & USES_SANDBOX ? all->roster : NULL;
+    own.procedures = tool->uses & USES_PROCEDURES ? all->procedures : NULL;
+    own.audit = all->audit;
     own.ledger = tool->uses & USES_CHANGES ? all->ledger : NULL;
     own.activity = tool->uses & USES_ACTIVITY ? all->activity : NULL;
     own.approvals = tool->uses & USES_APPROVALS ? all->approvals : NULL;
@@ -339,6 +361,12 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
         timer_start(&dispatcher->key_check, KEY_CHECK_EVERY, check_every_key, dispatcher);
 }
 
+const char *dispatch_progress(struct op *op) {
+    return op && op->cancel == dispatch_cancel
+               ? CONTAINER_OF(op, struct dispatch, op)->call.progress
+               : NULL;
+}
+
 static bool may_stop(const struct dispatch *dispatch, const struct key *key) {
     const struct call *call = &dispatch->call;
     return call->app && !dispatch->record.is_left_to_approvals &&
@@ -356,6 +384,8 @@ bool dispatcher_stop(struct dispatcher *dispatcher, const char *call_id, const s
         if (call->owns_job) {
             call_note(call, "%s stopped the command; ask before you repeat it.", key->name);
             session_kill_job(call->session, call->job_id);
+        } else if (call->has_procedure) {
+            procedure_ask_to_stop(dispatcher->services.procedures, call->job_id);
         } else {
             call_refuse(call, ERR_DENIED,
                         "%s stopped the call. Check what it had done, and ask before you repeat it",
@@ -376,7 +406,7 @@ void dispatcher_close(struct dispatcher *dispatcher) {
                             &(struct error){ ERR_UNAVAILABLE,
                                              "the gateway is shutting down. The job was killed, so "
                                              "that it would not act on half of its input" });
-        else if (call->owns_job)
+        else if (call->owns_job || call->has_procedure)
             call_refuse(call, ERR_UNAVAILABLE,
                         "the gateway is shutting down. Job %s goes on; read it with sandbox_job "
                         "when the gateway is back",

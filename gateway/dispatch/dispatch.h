@@ -6,12 +6,10 @@
 #include "gateway/auth/keyring.h"
 #include "gateway/call/call.h"
 
-// The first three fields are the gateway's to set.
+// The first two fields are the gateway's to set.
 struct dispatcher {
     struct services services;
     struct keyring *keyring;
-    struct audit *audit;
-
     struct list calls;
     struct budget budget;
     struct op *key_check;
@@ -36,6 +34,9 @@ int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struc
 // Cancelling the operation is the client's hang-up: it kills the job that the call started.
 void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
                     const struct dispatch_request *request);
+
+// Lends what the call in this slot is doing, in words for whoever waits; or NULL.
+const char *dispatch_progress(struct op *dispatch);
 
 // Ends a call that is under way, and kills its command. Returns false if there is no such call of
 // this key's or, for an admin, on its apps.

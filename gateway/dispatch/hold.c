@@ -137,7 +137,7 @@ static void store(void *owner, json_object *preview, const struct error *err) {
     json_set_text(summary, "peer", call->caller->peer);
     json_set_text(summary, "via", call->caller->via);
     json_set_text(summary, "tool", call->tool->name);
-    json_set(summary, "details", record_details(hold->approvals->audit, hold->record, call));
+    json_set(summary, "details", audit_call_details(call, hold->record));
     json_set_text(json_get(summary, "details"), "approval", call->id);
     json_set(request, "arguments", arguments_to_run(call));
     json_set_bool(request, "is_for_model", call->is_for_model);

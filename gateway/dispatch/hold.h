@@ -1,7 +1,7 @@
 // Holds a changing call of a key that needs approval, before anything of it has run.
 #pragma once
 
-#include "gateway/dispatch/record.h"
+#include "gateway/call/audit.h"
 
 struct hold_request {
     struct approvals *approvals;

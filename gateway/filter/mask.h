@@ -1,17 +1,22 @@
 // Hides passwords, tokens and keys, and keeps hosts, ports, users and database names, where the
-// mistakes usually are. It goes by names and values, so it is a courtesy and not a guarantee.
-// Pure; the caller frees every string that is returned.
+// mistakes usually are. The caller frees every string that is returned.
+//
+// A secret becomes ****, or with a tag ****{3fa9c1}. A tag is a keyed hash of the secret.
 #pragma once
 
-#include "base/buf.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "gateway/filter/spans.h"
 
 #define MASK "****"
 
-// What is known of one app's secrets, so that they are also hidden where nothing marks them.
+// For the whole process, before any tag is made.
+void mask_set_key(const char *key);
+
+// All zeroes knows no secret, and makes no tags.
 struct masker {
     struct strings secrets;
+    bool has_tags; // only where whoever reads them could not test a guess with them
 };
 
 // Learns from an inspected app's variables and arguments.
@@ -20,17 +25,32 @@ void masker_free(struct masker *masker);
 #define auto_masker __attribute__((cleanup(masker_free))) struct masker
 
 void mask_known(const struct masker *masker, struct buf *text); // in place, and nothing else
-char *mask_text(const char *text);                              // by names and shapes alone
 char *mask_variable(const struct masker *masker, const char *name_and_value);
+// A command line that runs already, or an array of its arguments.
 char *mask_command(const struct masker *masker, const char *command);
-
-// For prose, where "token: expired" is no secret.
+char *mask_arguments(const struct masker *masker, json_object *arguments);
+// For prose, where "token: expired" is no secret. It never has tags.
 char *mask_log(const struct masker *masker, const char *text);
+// For a script that a caller gave. Nothing that a shell would run is hidden.
+char *mask_script(const struct masker *masker, const char *script);
+
+// These go by names and shapes alone.
+char *mask_text(const char *text);
+char *mask_prose(const char *text);
+char *mask_shell(const char *script);
+
 // For each line of a log in turn: hides it in place if it is within a private key. `lines_left`
 // begins at 0.
 void mask_key_body(int *lines_left, char *line);
-// Whether a line looks like one of such a key. A piece of text can begin within one.
-bool mask_is_key_line(const char *line);
 
-// An array of arguments as one masked command line.
-char *mask_arguments(const struct masker *masker, json_object *arguments);
+// Adds a range of a text with these secrets. One that reaches out of the range is hidden whole.
+void mask_add_range(struct buf *out, const char *text, const struct spans *spans, struct span range,
+                    bool has_tags);
+
+// Adds a text with its tags replaced by those of these secrets that they stand for. Returns the
+// first tag that stands for none, within the text; or NULL.
+const char *mask_put_back(struct buf *out, const char *text, size_t length,
+                          const struct strings *secrets);
+// Lends the first tag, or NULL.
+const char *mask_find_tag(const char *text, size_t length);
+enum { MASK_TAG_LENGTH = sizeof MASK "{3fa9c1}" - 1 };

@@ -13,6 +13,15 @@
 
 // They keep the work in proportion to the text, whatever it holds.
 enum { LONGEST_LOOKED_AT = 512, LONGEST_NAME = 100 };
+enum { LONGEST_KEY_LINES = 120 };
+
+// Each finder looks at the word or sign at `at`, and gives the secret that it begins, from there.
+struct spotter {
+    const char *text;
+    bool is_prose;
+    // The programs that it names, whose short flags take a password.
+    bool names_mysql, names_redis, names_sshpass, names_sqlcmd;
+};
 
 static const struct span nothing = { 0 };
 
@@ -84,7 +93,9 @@ static struct span find_by_shape(const struct spotter *spotter, const char *at) 
     if (text_starts(at, "-----BEGIN") &&
         memmem(at, length_until(at + 5, "-\n") + 5, "PRIVATE", 7)) {
         const char *end = strstr(at, "-----END");
-        return (struct span){ 0, end ? (size_t)(end - at) : strlen(at) };
+        size_t head = 5 + length_until(at + 5, "-\n");
+        return (struct span){ head + strspn(at + head, "-"),
+                              end ? (size_t)(end - at) : strlen(at) };
     }
     size_t length = strspn(at, NAME_CHARACTERS);
     if (length >= 20)
@@ -122,7 +133,8 @@ static struct span find_by_short_flag(const struct spotter *spotter, const char 
         return value_at(at, 3, BLANKS);
     if (spotter->names_redis && text_starts(at, "-a "))
         return value_at(at, 3, BLANKS);
-    if (!spotter->names_curl || !(text_starts(at, "-u ") || text_starts(at, "--user ")))
+    if (!(text_starts(at, "-u ") || text_starts(at, "--user ")) ||
+        strchr("$" TEXT_DIGITS, at[flag + 1]))
         return nothing;
     size_t colon = flag + 1 + length_until(at + flag + 1, ":" BLANKS);
     return at[colon] == ':' ? value_at(at, colon + 1, BLANKS QUOTES) : nothing;
@@ -164,9 +176,11 @@ static struct span past_scheme(const char *at, struct span value) {
 // Those of SQL and XML.
 static struct span find_by_keyword(const struct spotter *spotter, const char *at) {
     for (const char *const *words = WORDS("PASSWORD '", "IDENTIFIED BY '"); *words; words++)
-        if (text_starts(at, *words))
+        if (strncasecmp(at, *words, strlen(*words)) == 0)
             return value_at(at, strlen(*words) - 1, "");
-    return strncasecmp(at, "<password>", 10) == 0 ? value_at(at, 10, "<\n") : nothing;
+    return strncasecmp(at, "<password>", 10) == 0 && !text_starts(at + 10, "${")
+               ? value_at(at, 10, "<\n")
+               : nothing;
 }
 
 static struct span find_by_name(const struct spotter *spotter, const char *at) {
@@ -184,28 +198,57 @@ static struct span find_by_name(const struct spotter *spotter, const char *at) {
                        !strchr(QUOTES, at[span.start ? span.start - 1 : 0]);
     // The bare word is more often that of a map or a cache.
     bool needs_proof = is_sentence || (spotter->is_prose && text_is_any_case(name, "key"));
+    // Code, such as env('NAME'), goes on past the quote at which a value ends.
+    if (span.end > span.start && strchr("([", at[span.end - 1]) && quote_length(at + span.end))
+        return nothing;
     return secret_is(name, value) && (!needs_proof || secret_is_jumbled(value)) ? span : nothing;
 }
 
-struct spotter spotter_for(const char *text, bool is_prose) {
-    return (struct spotter){ text,
-                             is_prose,
-                             strstr(text, "mysql") || strstr(text, "mariadb"),
-                             strstr(text, "redis-cli"),
-                             strstr(text, "curl"),
-                             strstr(text, "sshpass"),
-                             strstr(text, "sqlcmd") };
-}
-
-bool spot_secret(const struct spotter *spotter, const char *at, struct span *span) {
+static struct span spot_next(const struct spotter *spotter, const char *at) {
     static struct span (*const finders[])(const struct spotter *, const char *) = {
         find_in_url, find_by_shape, find_by_short_flag, find_by_keyword, find_by_name, find_in_dsn
     };
     for (size_t i = 0; i < COUNT(finders); i++) {
-        *span = finders[i](spotter, at);
-        if (span->end > span->start)
-            return true;
+        struct span span = finders[i](spotter, at);
+        if (span.end > span.start)
+            return span;
     }
-    span->end = MAX(strspn(at, NAME_CHARACTERS), 1);
-    return false;
+    return nothing;
+}
+
+void spot_all(const char *text, bool is_prose, size_t base, struct spans *spans) {
+    struct spotter spotter = { text,
+                               is_prose,
+                               strstr(text, "mysql") || strstr(text, "mariadb"),
+                               strstr(text, "redis-cli"),
+                               strstr(text, "sshpass"),
+                               strstr(text, "sqlcmd") };
+    for (size_t at = 0; text[at];) {
+        struct span span = spot_next(&spotter, text + at);
+        spans_add(spans, base + at + span.start, base + at + span.end);
+        at += span.end ? span.end : MAX(strspn(text + at, NAME_CHARACTERS), 1);
+    }
+}
+
+struct span spot_key_body(int *lines_left, const char *line) {
+    const char *begin = strstr(line, "-----BEGIN");
+    if (strstr(line, "-----END"))
+        *lines_left = 0;
+    else if (begin && strstr(begin, "PRIVATE"))
+        *lines_left = LONGEST_KEY_LINES;
+    if (begin || *lines_left == 0)
+        return nothing;
+    --*lines_left;
+    size_t end = strlen(line), body = end;
+    while (body && strchr(TEXT_ALNUM "+/=", line[body - 1]))
+        body--;
+    // A logger may put a prefix before each line, and another thread its own lines between them.
+    size_t shortest = body == strspn(line, " ") || line[end - 1] == '=' ? 4 : 20;
+    return end - body >= shortest ? (struct span){ body, end } : nothing;
+}
+
+bool spot_is_key_line(const char *line) {
+    size_t length = strcspn(line, "\r");
+    return (length == 64 || length == 70) && strspn(line, TEXT_ALNUM "+/=") == length &&
+           strspn(line, "0123456789abcdef") < length;
 }

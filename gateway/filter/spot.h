@@ -1,23 +1,12 @@
 // Spots the secrets in running text, by the forms that URLs, tokens, flags and settings take. Pure.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "gateway/filter/spans.h"
 
-struct spotter {
-    const char *text;
-    bool is_prose; // where "token: expired" is no secret
-    // The programs that it names, whose short flags take a password.
-    bool names_mysql, names_redis, names_curl, names_sshpass, names_sqlcmd;
-};
+// Adds them, `base` further on. In prose, "token: expired" is no secret.
+void spot_all(const char *text, bool is_prose, size_t base, struct spans *spans);
 
-// A part of the text, as distances from where it was looked for.
-struct span {
-    size_t start, end;
-};
-
-struct spotter spotter_for(const char *text, bool is_prose);
-
-// Looks at the word or sign at `at`. Returns true with the secret that it begins, or false with
-// `span->end` where the next look is due.
-bool spot_secret(const struct spotter *spotter, const char *at, struct span *span);
+// For each line in turn: the part of it that is within a private key. `lines_left` begins at 0.
+struct span spot_key_body(int *lines_left, const char *line);
+// Whether a line looks like one of such a key. A piece of text can begin within one.
+bool spot_is_key_line(const char *line);

@@ -56,6 +56,7 @@ static json_object *take_row(struct exchange *exchange, json_object *rows,
     json_object *row = json_at(rows, 0);
     if (exchange_failed(exchange, err))
         return NULL;
+    approvals_complete(exchange->services->approvals, row);
     if (row && key_reaches(exchange->caller.key, json_get_text(row, "app")))
         return row;
     exchange_pass_on(exchange, &approval_not_found);
@@ -93,7 +94,7 @@ const struct route route_approval = {
 static void audit_step(const struct exchange *exchange, const char *what) {
     auto_json *details = json_new_object();
     json_set_text(details, "approval", exchange->id);
-    audit_set_typed(exchange->server->dispatcher->audit, details, "reason",
+    audit_set_typed(exchange->server->dispatcher->services.audit, details, "reason",
                     json_get_text(exchange->arguments, "message"), AUDIT_SUBJECT);
     json_set_shared(details, "grant_seconds", json_get(exchange->arguments, "grant_seconds"));
     exchange_audit(exchange, what, json_get_text(exchange->notes, "app"), details);

@@ -113,7 +113,7 @@ void exchange_audit(const struct exchange *exchange, const char *what, const cha
                     json_object *details) {
     struct error logged_already;
     audit_publish(
-        exchange->server->dispatcher->audit,
+        exchange->server->dispatcher->services.audit,
         &(struct audit_record){ &exchange->caller, NULL, app, what, details, "ok", .seconds = -1 },
         &logged_already);
 }

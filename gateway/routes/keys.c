@@ -110,10 +110,8 @@ static int revoke_here(const struct exchange *exchange, const char *name, struct
             return error_set(
                 err, ERR_INVALID,
                 "this key is one of the gateway's variables; remove that, and restart the gateway");
-    if (!keyring->path)
-        return error_set(err, ERR_NOT_FOUND, "there is no key of that name");
     if (keyfile_edit_open(&edit, keyring->path, false, err) == 0 &&
-        keyfile_edit_revoke(&edit, name, err) == 0)
+        keyfile_edit_revoke(&edit, name, json_get_bool(exchange->arguments, "keep_jobs"), err) == 0)
         return 0;
     if (err->kind == ERR_NOT_FOUND)
         return -1;
@@ -161,5 +159,7 @@ const struct route route_revoke = {
     .scope = SCOPE_ADMIN,
     .summary =
         "Revokes the key of this name, here and at each peer that is not listed as unreachable",
+    .arguments =
+        ARGUMENTS(ARGUMENT("keep_jobs", ARGUMENT_SWITCH, .help = "Let its background jobs go on.")),
     .shape = "revoked" UNREACHABLE_SHAPE,
 };

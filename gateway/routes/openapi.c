@@ -44,7 +44,7 @@ static void set_body(json_object *operation, json_object *schema) {
 
 static void set_answer(json_object *operation, const char *status, const char *description,
                        const char *shape) {
-    auto_free char *whole = xformat("%s note warning", shape);
+    auto_free char *whole = xformat("%s note warning masked:boolean", shape);
     json_set(set_json_content(json_get(operation, "responses"), status, description), "schema",
              schema_of_shape(whole));
 }

@@ -109,7 +109,7 @@ static void take_hello(struct link *link, const struct wire_frame *frame) {
     }
     link->is_ready = true;
     op_cancel(&link->deadline);
-    link->hooks.ready(link->hooks.owner);
+    link->hooks.ready(link->hooks.owner, frame->fields);
 }
 
 // When an exec cannot start, the Engine says why on its stdout.

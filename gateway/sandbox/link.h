@@ -13,7 +13,7 @@ enum link_end {
 };
 
 struct link_hooks {
-    void (*ready)(void *owner);
+    void (*ready)(void *owner, struct wire_view hello);
     void (*late)(void *owner); // a request has had no answer in time, and is about to be told so
     void (*closed)(void *owner, enum link_end how, const struct error *err); // the last callback
     void *owner;

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/timer.h"
+#include "reconcile/plan/binds.h"
 #include "wire/vm.h"
 
 // A machine's host gives up on a guest by itself, and can say why.
@@ -26,32 +27,27 @@ static void session_free(void *owner) {
     op_cancel(&session->link);
     op_cancel(&session->work);
     op_cancel(&session->tidying);
-    op_cancel(&session->control);
     op_cancel(&session->collector);
     op_cancel(&session->watching);
     op_cancel(&session->watch_over);
     op_cancel(&session->idle);
     blueprint_drop(session->blueprint);
     wire_free(&session->owed_kills);
+    wire_free(&session->pins);
     free(session->failure);
     free(session->refusal);
     free(session);
 }
 
-static struct session *session_for(const struct sessions *sessions, const char *app_id,
-                                   enum role role) {
+struct session *session_find(const struct sessions *sessions, const char *app_id, enum role role) {
     list_each (struct session, session, &sessions->all)
         if (session->role == role && text_is(session->app_id, app_id))
             return session;
     return NULL;
 }
 
-const struct session *session_find(const struct sessions *sessions, const char *app_id) {
-    return session_for(sessions, app_id, ROLE_SANDBOX);
-}
-
 struct session *session_use(struct sessions *sessions, const char *app_id, enum role role) {
-    struct session *session = session_for(sessions, app_id, role);
+    struct session *session = session_find(sessions, app_id, role);
     if (!session) {
         session = xalloc(sizeof *session);
         *session = (struct session){ .sessions = sessions, .role = role };
@@ -63,12 +59,10 @@ struct session *session_use(struct sessions *sessions, const char *app_id, enum 
     return session;
 }
 
-// A link is kept while it is the only way to end jobs before their app stops, or to collect what
-// they change.
+// A link is kept while it is the only way to end jobs before their app stops.
 static void on_idle(void *owner) {
     struct session *session = owner;
-    bool is_needed =
-        (session->watch_tried_at > 0 && !session->is_watched) || session->has_lasting_record;
+    bool is_needed = session->watch_tried_at > 0 && !session->is_watched;
     if (is_needed && link_is_ready(session->link))
         timer_start(&session->idle, IDLE_SECONDS, on_idle, session);
     else
@@ -80,8 +74,10 @@ void session_release(struct session *session) {
         timer_start(&session->idle, IDLE_SECONDS, on_idle, session);
 }
 
+// The app can swap a source at any time, and nothing enters it while one is swapped.
 bool session_is_ready(const struct session *session) {
-    return session->state == SESSION_READY;
+    return session->state == SESSION_READY &&
+           !(session->has_exposed_bind && roles[session->role].joins_processes);
 }
 
 int session_check_hope(const struct session *session, struct error *err) {
@@ -99,7 +95,7 @@ static void enter(struct session *session, enum session_state state) {
     static const char *const names[] = {
         [SESSION_UNCHECKED] = "unchecked", [SESSION_CHECKING] = "checking",
         [SESSION_LINKING] = "linking",     [SESSION_RETRYING] = "retrying",
-        [SESSION_READY] = "ready",
+        [SESSION_VERIFYING] = "verifying", [SESSION_READY] = "ready",
     };
     if (state != session->state)
         log_debug("session changed", "sandbox", sandbox_name(session->app_id, session->role).text,
@@ -108,12 +104,14 @@ static void enter(struct session *session, enum session_state state) {
 }
 
 static void session_settle(struct session *session, const struct error *err) {
+    bool is_about_binds = session->state == SESSION_VERIFYING; // which can be repaired
     enter(session, err || session->has_changed ? SESSION_UNCHECKED : SESSION_READY);
     session->strikes = 0;
     session->restarted = false;
     xreplace(&session->failure, err && err->kind == ERR_UNAVAILABLE ? xstrdup(err->text) : NULL);
     session->failed_at = timer_now();
-    xreplace(&session->refusal, err && err->kind == ERR_FORBIDDEN ? xstrdup(err->text) : NULL);
+    xreplace(&session->refusal,
+             err && err->kind == ERR_FORBIDDEN && !is_about_binds ? xstrdup(err->text) : NULL);
     waiters_wake(&session->waiters, err);
 }
 
@@ -127,9 +125,37 @@ static void drop_link(struct session *session) {
 static void run_pass(void *owner);
 static void check_liveness(void *owner);
 
-static void on_link_ready(void *owner) {
+static void on_verified(void *owner, bool has_exposed, const struct error *err) {
     struct session *session = owner;
+    if (!link_is_ready(session->link)) {
+        run_pass(session);
+        return;
+    }
+    session->has_exposed_bind = has_exposed;
+    session->has_sound_mounts |= !err;
+    wire_free(&session->pins);
+    binds_write_pins(session->sessions->host_binds.all, &session->blueprint->mounts,
+                     roles[session->role].joins_processes, &session->pins);
+    session_settle(session, err);
+}
 
+static void verify(struct session *session) {
+    const struct role_traits *role = &roles[session->role];
+    if (role->only_visits || role->only_scouts ||
+        !mounts_have_host_path(&session->blueprint->mounts)) {
+        session_settle(session, NULL);
+        return;
+    }
+    enter(session, SESSION_VERIFYING);
+    session->sessions->check_binds(session, &session->work, on_verified);
+}
+
+static void on_link_ready(void *owner, struct wire_view hello) {
+    struct session *session = owner;
+    const struct spec *spec = &session->blueprint->spec;
+    session->gap = (enum wire_gap)wire_count(hello, TAG_GAP, GAP_COUNT - 1);
+    if (!spec->runtime && !spec->is_vm)
+        session->sessions->host_gap = session->gap;
     metric_add(&links_opened, NULL, NULL, 1);
     if (session->sessions->linked)
         session->sessions->linked(session->sessions, session);
@@ -139,7 +165,7 @@ static void on_link_ready(void *owner) {
         auto_free char *job_id = wire_copy(id);
         session_kill_job(session, job_id);
     }
-    session_settle(session, NULL);
+    verify(session);
 }
 
 // A link can fail because the sandbox has just died, or another writer is putting the runner in.
@@ -187,13 +213,13 @@ static void link_to(struct session *session, json_object *container, struct blue
         xformat("%s %" PRId64, container_id(container), container_time(container, "StartedAt"));
     struct digest run = crypto_sha256(start, strlen(start));
     if (link_is_ready(session->link) && text_starts(run.hex, session->run)) {
-        session_settle(session, NULL);
+        verify(session);
         return;
     }
     drop_link(session);
     enter(session, SESSION_LINKING);
     if (!text_starts(run.hex, session->run) || !*session->run) {
-        session->has_app_user = session->is_watched = false;
+        session->has_app_user = session->is_watched = session->has_sound_mounts = false;
         session->watch_tried_at = 0;
         session->started = container_time(container, "StartedAt");
     }
@@ -223,6 +249,9 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
     struct session *session = owner;
     struct error err;
     session->awaits_image = false;
+    session->is_ruled_out =
+        result->outcome == PASS_REFUSED ||
+        (result->observation && observed_app_is_gone(&result->observation->seen));
     if (result->outcome == PASS_UNFINISHED && session->waiters.first) {
         run_pass(session);
         return;
@@ -336,6 +365,17 @@ void sessions_note_change(struct sessions *sessions, const char *app_id, bool is
     }
 }
 
+void sessions_note_creation(struct sessions *sessions) {
+    host_binds_note_creation(&sessions->host_binds);
+    list_each (struct session, session, &sessions->all) {
+        if (!session->blueprint || !mounts_have_host_path(&session->blueprint->mounts))
+            continue;
+        session->has_changed = true;
+        if (session->state == SESSION_READY)
+            enter(session, SESSION_UNCHECKED);
+    }
+}
+
 static void on_tidied(void *owner, const struct pass_result *result) {
 }
 
@@ -349,8 +389,12 @@ void sessions_tidy(struct sessions *sessions, const char *app_id, enum role role
 }
 
 void sessions_close(struct sessions *sessions) {
-    list_each (struct session, session, &sessions->all)
-        op_cancel(&session->watching); // it holds another session
+    // These two can hold another session.
+    list_each (struct session, session, &sessions->all) {
+        op_cancel(&session->watching);
+        op_cancel(&session->work);
+    }
     list_each (struct session, session, &sessions->all)
         session_free(session);
+    host_binds_close(&sessions->host_binds);
 }

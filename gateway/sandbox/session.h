@@ -2,22 +2,32 @@
 // and restarts a sandbox whose runner cannot be reached.
 #pragma once
 
+#include "gateway/sandbox/host_binds.h"
 #include "gateway/sandbox/link.h"
 #include "reconcile/pass.h"
 
 struct session;
+typedef void session_binds_done(void *session, bool has_exposed, const struct error *err);
 
 struct sessions {
     const struct site *site;
     void (*linked)(struct sessions *sessions,
                    struct session *session); // optional: for each new link
     struct list all;
+    struct host_binds host_binds;
+    enum wire_gap host_gap; // why a runner under the host's own kernel cannot record commands
+    // Set by the owner: swaps.h's check, which is built on sessions.
+    void (*check_binds)(struct session *session, struct op **slot, session_binds_done *done);
+    // Likewise, that of gateway/changes/wind_up.h.
+    void (*wind_up)(struct session *session, struct op **slot, double seconds, op_done *done,
+                    void *owner);
 };
 
 enum session_state {
     SESSION_UNCHECKED, // the next call needs a pass first; there may still be a link
     SESSION_CHECKING,  // a pass is under way
     SESSION_LINKING,   // the runner has not greeted us yet
+    SESSION_VERIFYING, // it is being made sure that no bind has been swapped for a link
     SESSION_RETRYING,  // a link has failed, and the next pass is due in a moment
     SESSION_READY,
 };
@@ -33,10 +43,14 @@ struct session {
     // Known once it has been ready.
     struct op *link;
     struct blueprint *blueprint;
-    struct account account; // whom the runner runs as
-    char home[256];         // of that user
-    int64_t started;        // on the Engine's clock
-    char run[9];            // differs for every start of a sandbox
+    struct account account;                  // whom the runner runs as
+    char home[256];                          // of that user
+    int64_t started;                         // on the Engine's clock
+    char run[9];                             // differs for every start of a sandbox
+    enum wire_gap gap;                       // why its runner cannot record commands
+    struct wire_out pins;                    // for each request that writes (files/pins.h)
+    bool has_exposed_bind, has_sound_mounts; // see swaps.h
+    bool is_ruled_out;                       // by the app's labels or the settings
 
     // Kept here for the tools, until the sandbox starts again.
     struct app_user app_user;
@@ -55,24 +69,20 @@ struct session {
     struct op *collector; // of the changes in its spool
     bool restarted;       // since callers began to wait
     bool awaits_image;
-    bool has_lasting_record; // a recorded job has outlasted its call, so the link is kept
 
     // For watch.c. The first two are about the sandbox's present run.
     bool is_watched;
     double watch_tried_at;
     struct op *watching, *watch_over;
     struct list watch_waiters;
-
-    // A request that controls the app. It is kept here so that it goes on if its caller leaves.
-    struct op *control;
-    struct list control_waiters;
 };
 
 // Every session_use is matched by a session_release. An unused one is forgotten after 10 minutes.
 struct session *session_use(struct sessions *sessions, const char *app_id, enum role role);
 void session_release(struct session *session);
-const struct session *session_find(const struct sessions *sessions, const char *app_id);
+struct session *session_find(const struct sessions *sessions, const char *app_id, enum role role);
 
+// Whether a call may use it as it is.
 bool session_is_ready(const struct session *session);
 // Fails if it is not worth waiting for: it was refused, has just failed, or waits for its image.
 int session_check_hope(const struct session *session, struct error *err);
@@ -91,6 +101,8 @@ void session_ask(struct session *session, const char *key, struct op **slot, enu
 void session_kill_job(struct session *session, const char *job_id);
 
 void sessions_note_change(struct sessions *sessions, const char *app_id, bool is_gone);
+// A container has been created, whose binds may lie in an app's.
+void sessions_note_creation(struct sessions *sessions);
 // Runs a pass with GOAL_TIDY, as the controller does, in case there is none.
 void sessions_tidy(struct sessions *sessions, const char *app_id, enum role role);
 void sessions_close(struct sessions *sessions); // after every release

@@ -81,6 +81,8 @@ static void invite(struct watch *watch) {
 }
 
 // The kernel itself ends a debugger's jobs in time, and the others have no connections.
+static const double LONGEST_WIND_UP = 0.5;
+
 static bool needs_notice(const struct session *session) {
     return session->role == ROLE_SANDBOX && !session->is_watched && link_is_ready(session->link) &&
            !session->blueprint->spec.no_network;
@@ -116,9 +118,28 @@ void watch_await(struct session *session, struct op **slot, op_done *done, void 
         timer_start(&session->watch_over, 0, release_waiters, session);
 }
 
-void watch_note_signal(struct sessions *sessions, const char *app_id, int signal, int64_t time) {
-    const struct session *session = session_find(sessions, app_id);
-    if (session && needs_notice(session) && time > session->started &&
-        (signal == SIGKILL || signal == session->blueprint->stop_signal))
+// Lends the session if this signal begins the stop of the app's run that it belongs to.
+static struct session *find_stopping(struct sessions *sessions, const char *app_id, enum role role,
+                                     int signal, int64_t time) {
+    struct session *session = session_find(sessions, app_id, role);
+    return session && link_is_ready(session->link) && time > session->started &&
+                   (signal == SIGKILL || signal == session->blueprint->stop_signal)
+               ? session
+               : NULL;
+}
+
+// An app may wait for every process among its own to end, and the debugger is one of those.
+static void on_wound_up(void *owner, const struct error *unused) {
+    struct session *session = owner;
+    if (link_is_ready(session->link))
         link_tell(session->link, WIRE_LEAVE, &(struct wire_out){ 0 });
+}
+
+void watch_note_signal(struct sessions *sessions, const char *app_id, int signal, int64_t time) {
+    const struct session *sandbox = find_stopping(sessions, app_id, ROLE_SANDBOX, signal, time);
+    if (sandbox && needs_notice(sandbox))
+        link_tell(sandbox->link, WIRE_LEAVE, &(struct wire_out){ 0 });
+    struct session *debugger = find_stopping(sessions, app_id, ROLE_DEBUGGER, signal, time);
+    if (debugger && !debugger->watching)
+        sessions->wind_up(debugger, &debugger->watching, LONGEST_WIND_UP, on_wound_up, debugger);
 }

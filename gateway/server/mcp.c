@@ -55,6 +55,7 @@ static void on_tick(void *owner) {
     if (exchange->message.progress_token) {
         auto_json *progress =
             mcp_progress(&exchange->message, (int64_t)(timer_now() - exchange->began + 0.5));
+        json_set_text(json_get(progress, "params"), "message", dispatch_progress(exchange->call));
         send_event(exchange, progress);
     } else {
         http_stream_write(exchange->request, ": running\n\n");

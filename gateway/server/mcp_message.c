@@ -80,8 +80,9 @@ json_object *mcp_call_answer(const struct mcp_message *call, json_object *outcom
     if (err) {
         auto_json *described = errors_describe(err);
         json_object *error = json_get(described, "error");
-        json_set_format(content, "text", "%s: %s", json_get_text(error, "code"),
-                        json_get_text(error, "message"));
+        json_set_format(content, "text", "%s: %s%s%s", json_get_text(error, "code"),
+                        json_get_text(error, "message"), err->conflicts ? "\nconflicts: " : "",
+                        err->conflicts ? json_line(err->conflicts) : "");
     } else {
         // Some clients show the model only the text, and some only the structure.
         json_set_text(content, "text", json_line(outcome));

@@ -21,7 +21,7 @@ static struct metric apps = {
 
 void server_audit_refusal(const struct server *server, const struct caller *caller,
                           const char *tool, const struct error *err) {
-    audit_refusal(server->dispatcher->audit, caller, tool, err);
+    audit_refusal(server->dispatcher->services.audit, caller, tool, err);
 }
 
 const char *server_last_error(const struct server *server) {

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sqlite3.h>
-#include <sys/stat.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -15,6 +16,7 @@ enum { BUSY_MS = 5000, MAX_PREPARED = 96 };
 
 struct database {
     sqlite3 *connection;
+    int lock;
     struct prepared {
         const char *sql;
         sqlite3_stmt *statement;
@@ -23,7 +25,7 @@ struct database {
 
 // With `synchronous`, what was committed is on the disk, and so may be dropped from a sandbox.
 static const char settings[] =
-    "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
     "PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608";
 
 static int explain(sqlite3 *connection, struct error *err) {
@@ -31,30 +33,52 @@ static int explain(sqlite3 *connection, struct error *err) {
 }
 
 // It holds copies of the apps' files, so nobody else may read it.
-static int create_file(const char *folder, const char *path, struct error *err) {
-    mkdir(folder, 0700);
-    auto_fd fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return fd < 0 ? error_set(err, ERR_INVALID, "%s", strerror(errno)) : 0;
+static int lock_file(struct database *database, const char *path, struct error *err) {
+    database->lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (database->lock < 0)
+        return error_set(err, ERR_INVALID,
+                         "%s. Name a folder that can be written and that lasts with --state-dir",
+                         strerror(errno));
+    if (flock(database->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+        return error_set(err, ERR_INVALID,
+                         "another gateway is using it. Stop that one, or give this one a "
+                         "--state-dir of its own");
+    return 0;
 }
 
-static int connect_to(struct database *database, const char *path, struct error *err) {
+// Even a setting that stays the same is a write, so auto_vacuum is set only in an empty file.
+static int connect_to(struct database *database, const char *path, const char *first,
+                      struct error *err) {
+    bool is_empty = lseek(database->lock, 0, SEEK_END) == 0;
+    auto_free char *all =
+        xformat("%s%s%s", first, is_empty ? "PRAGMA auto_vacuum = FULL;" : "", settings);
+    sqlite3_close(database->connection);
     if (sqlite3_open(path, &database->connection) != SQLITE_OK ||
         sqlite3_busy_timeout(database->connection, BUSY_MS) != SQLITE_OK ||
-        sqlite3_exec(database->connection, settings, NULL, NULL, NULL) != SQLITE_OK)
+        sqlite3_exec(database->connection, all, NULL, NULL, NULL) != SQLITE_OK)
         return explain(database->connection, err);
     functions_register(database->connection);
     return migrations_run(database->connection, err);
 }
 
+// On a full disk there is no room for the index that other readers would share.
+static int connect_anyhow(struct database *database, const char *path, struct error *err) {
+    if (connect_to(database, path, "", err) == 0 ||
+        connect_to(database, path, "PRAGMA locking_mode = EXCLUSIVE;", err) == 0)
+        return 0;
+    int code = sqlite3_errcode(database->connection);
+    return error_set(err, ERR_INVALID, "%s. %s", err->text,
+                     code == SQLITE_FULL || code == SQLITE_IOERR
+                         ? "Its disk may be full: make room there, and keep the file"
+                         : "Correct --state-dir, or move the file away");
+}
+
 struct database *database_open(const char *folder, struct error *err) {
     struct database *database = xalloc(sizeof *database);
-    auto_free char *path = folder ? xformat("%s/state.db", folder) : xstrdup(":memory:");
-    if ((!folder || create_file(folder, path, err) == 0) && connect_to(database, path, err) == 0)
+    auto_free char *path = xformat("%s/state.db", folder);
+    if (lock_file(database, path, err) == 0 && connect_anyhow(database, path, err) == 0)
         return database;
-    error_format(
-        err, ERR_INVALID,
-        "the state database %s cannot be used: %s. Correct --state-dir, or move the file away",
-        path, err->text);
+    error_prefix(err, "the state database %s cannot be used", path);
     database_close(database);
     return NULL;
 }
@@ -63,6 +87,7 @@ void database_close(struct database *database) {
     for (size_t i = 0; i < MAX_PREPARED; i++)
         sqlite3_finalize(database->prepared[i].statement);
     sqlite3_close(database->connection);
+    descriptor_close(&database->lock); // only now, since that would release SQLite's own locks
     free(database);
 }
 

@@ -52,6 +52,26 @@ static const char *const steps[] = {
     "  summary JSON NOT NULL, outcome JSON, request JSON);"
     "CREATE INDEX approvals_by_state ON approvals (state, time);"
     "CREATE INDEX approvals_by_key ON approvals (key_digest, grant_ends);",
+
+    // The one row of `state` has the database's ID, the key of the tags of secrets, and the total
+    // size of the changes.
+    "CREATE TABLE state (id TEXT NOT NULL, secret TEXT NOT NULL, changes_size INTEGER NOT NULL);"
+    "INSERT INTO state SELECT lower(hex(randomblob(8))), lower(hex(randomblob(32))),"
+    "  coalesce(sum(size), 0) FROM changes;"
+    "CREATE TRIGGER count_added AFTER INSERT ON changes BEGIN"
+    "  UPDATE state SET changes_size = changes_size + new.size; END;"
+    "CREATE TRIGGER count_resized AFTER UPDATE OF size ON changes BEGIN"
+    "  UPDATE state SET changes_size = changes_size + new.size - old.size; END;"
+    "CREATE TRIGGER count_dropped AFTER DELETE ON changes BEGIN"
+    "  UPDATE state SET changes_size = changes_size - old.size; END;"
+    "ALTER TABLE changes ADD COLUMN is_interim INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE roster ("
+    "  app_id TEXT NOT NULL, role INTEGER NOT NULL, key_digest TEXT NOT NULL,"
+    "  key TEXT NOT NULL, app TEXT NOT NULL, PRIMARY KEY (app_id, role, key_digest));"
+    "CREATE TABLE procedures ("
+    "  id TEXT PRIMARY KEY, time INTEGER NOT NULL,"
+    "  call JSON NOT NULL, memory JSON NOT NULL, result JSON NOT NULL, outcome JSON);"
+    "CREATE INDEX procedures_under_way ON procedures (time) WHERE outcome IS NULL;",
 };
 
 static int read_version(void *version, int count, char **values, char **names) {
@@ -61,8 +81,8 @@ static int read_version(void *version, int count, char **values, char **names) {
 
 int migrations_run(sqlite3 *connection, struct error *err) {
     size_t version = 0;
-    int result = sqlite3_exec(connection, "BEGIN IMMEDIATE; PRAGMA user_version", read_version,
-                              &version, NULL);
+    int result =
+        sqlite3_exec(connection, "BEGIN; PRAGMA user_version", read_version, &version, NULL);
     if (version > COUNT(steps))
         return error_set(err, ERR_INVALID,
                          "a later sidebox wrote it, in version %zu, and this one knows %zu",

@@ -10,13 +10,16 @@
 #include "base/log.h"
 #include "gateway/store/database.h"
 
+enum { BULK_EVERY = 32 };
+
 struct store {
     struct database *database;
+    json_object *state; // the rows of that table
     pthread_t thread;
     ev_async has_finished;
     pthread_mutex_t mutex; // guards the rest
     pthread_cond_t has_work;
-    struct list waiting, finished;
+    struct list waiting, waiting_bulk, finished;
     bool is_closing;
 };
 
@@ -48,8 +51,11 @@ static struct task *take_first(struct list *list) {
 static void *work(void *owner) {
     struct store *store = owner;
     pthread_mutex_lock(&store->mutex);
-    while (store->waiting.count || !store->is_closing) {
-        struct task *task = take_first(&store->waiting);
+    for (unsigned turn = 1; store->waiting.count || store->waiting_bulk.count || !store->is_closing;
+         turn++) {
+        bool is_bulks_turn =
+            store->waiting_bulk.count && (!store->waiting.count || turn % BULK_EVERY == 0);
+        struct task *task = take_first(is_bulks_turn ? &store->waiting_bulk : &store->waiting);
         if (!task) {
             pthread_cond_wait(&store->has_work, &store->mutex);
             continue;
@@ -85,8 +91,16 @@ struct store *store_open(const char *folder, struct error *err) {
     struct database *database = database_open(folder, err);
     if (!database)
         return NULL;
+    struct transaction *query = NULL;
+    transaction_add(&query, "SELECT id, secret FROM state", NULL);
+    json_object *state = database_run(database, query, err);
+    transaction_free(query);
+    if (!state) {
+        database_close(database);
+        return NULL;
+    }
     struct store *store = xalloc(sizeof *store);
-    *store = (struct store){ database, .mutex = PTHREAD_MUTEX_INITIALIZER,
+    *store = (struct store){ database, state, .mutex = PTHREAD_MUTEX_INITIALIZER,
                              .has_work = PTHREAD_COND_INITIALIZER };
     ev_async_init(&store->has_finished, on_finished);
     ev_async_start(EV_DEFAULT, &store->has_finished);
@@ -112,7 +126,16 @@ void store_close(struct store *store) {
     for (struct task *task; (task = take_first(&store->finished));)
         task_free(task);
     database_close(store->database);
+    json_object_put(store->state);
     free(store);
+}
+
+const char *store_id(const struct store *store) {
+    return json_get_text_or(json_at(store->state, 0), "id", "");
+}
+
+const char *store_secret(const struct store *store) {
+    return json_get_text_or(json_at(store->state, 0), "secret", "");
 }
 
 static void task_cancel(struct op *op) {
@@ -126,7 +149,8 @@ void store_run(struct store *store, struct op **slot, struct transaction *transa
     if (slot)
         op_begin(&task->op, slot, task_cancel);
     pthread_mutex_lock(&store->mutex);
-    list_append(&store->waiting, &task->node);
+    list_append(transaction && transaction->is_bulk ? &store->waiting_bulk : &store->waiting,
+                &task->node);
     pthread_cond_signal(&store->has_work);
     pthread_mutex_unlock(&store->mutex);
 }

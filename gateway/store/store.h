@@ -7,9 +7,13 @@
 
 struct store;
 
-// With a NULL folder it is held in memory. An older schema is brought up to date.
+// Locks the folder's database, and brings an older schema up to date.
 struct store *store_open(const char *folder, struct error *err);
 void store_close(struct store *store); // finishes what has to be written
+
+// Lend what was made at random with the database: its ID, and a key that never leaves the gateway.
+const char *store_id(const struct store *store);
+const char *store_secret(const struct store *store);
 
 // `rows` are those of all the statements, as objects. A column whose type is JSON comes parsed, and
 // a BLOB as a string of any bytes.

@@ -21,6 +21,7 @@ struct transaction {
         struct value *values; // owned, with their bytes
     } * statements;
     size_t count;
+    bool is_bulk; // it waits for all others, so that a person's decision is not behind a large copy
 };
 // `sql` is a literal, and may call the functions of functions.h. The values, if any, are copied.
 void transaction_add(struct transaction **transaction, const char *sql, const struct value *values);

@@ -23,7 +23,7 @@ static void on_container(void *owner, json_object *container) {
     const struct call *call = neighbours->call;
     const char *name = container_name(container);
     if (!container_is_unreadable(container) &&
-        container_is_app(call->services.site->policy, name, container_labels(container)) &&
+        json_get(call->services.local_apps->entries, container_id(container)) &&
         key_reaches(call->caller->key, name) && !container_is_finished_task(container))
         json_push(neighbours->apps, json_object_get(container));
 }

@@ -1,6 +1,7 @@
 #include "gateway/tools/recording.h"
 
 #include "base/alloc.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "changes/spool.h"
@@ -8,6 +9,7 @@
 #include "gateway/filter/mask.h"
 #include "gateway/tools/identify.h"
 #include "gateway/tools/unwritable.h"
+#include "wire/gap.h"
 
 enum { LONGEST_WORDS = 1000, STORING_SECONDS = 30, SHORTEST_STORING = 3 };
 
@@ -16,11 +18,13 @@ static void write_label(const struct call *call, struct wire_out *record) {
     json_set_text(label, "key", call->caller->key->name);
     json_set_text(label, "tool", call->tool->name);
     json_set_text(label, "undoes", json_get_text(call->arguments, "change_id"));
+    json_set_shared(label, "irreversible", json_get(call->arguments, argument_irreversible.name));
     for (const char *const *name = WORDS("command", "path", "reason"); *name; name++) {
         const char *value = json_get_text(call->arguments, *name);
-        auto_free char *start = value ? xstrndup(value, strnlen(value, LONGEST_WORDS)) : NULL;
-        auto_free char *masked = start ? mask_text(start) : NULL;
-        json_set_text(label, *name, masked);
+        auto_free char *masked =
+            value ? (text_is(*name, "command") ? mask_shell : mask_prose)(value) : NULL;
+        if (masked)
+            json_set(label, *name, json_new_bytes(masked, strnlen(masked, LONGEST_WORDS)));
     }
     wire_put_text(record, TAG_TEXT, json_line(label));
 }
@@ -41,29 +45,75 @@ static void write_roots(const struct call *call, enum wire_type type, const stru
     }
 }
 
+// A sandbox has some mounts at other paths than the app.
+static void write_skipped(const struct blueprint *blueprint, const char *path,
+                          struct wire_out *record) {
+    if (roles[blueprint->role].joins_processes) {
+        wire_put_text(record, TAG_EXCLUDE, path);
+        return;
+    }
+    const struct mount *holder = mounts_at_path(&blueprint->mounts, path);
+    for (size_t i = 0; i < blueprint->mounts.count; i++) {
+        const struct mount *mount = &blueprint->mounts.items[i];
+        auto_free char *target =
+            mount->target && (mount == holder || path_within(mount->path, path))
+                ? path_clean(mount->target, mount == holder ? path_below(path, mount->path) : "")
+                : NULL;
+        wire_put_text(record, TAG_EXCLUDE, target);
+    }
+}
+
+static int go_unrecorded(struct call *call, const char *why, struct error *err) {
+    json_set_text(call->result, "unrecorded", why);
+    return call->session->blueprint->spec.undo == UNDO_REQUIRED
+               ? error_set(err, ERR_NOT_UNDOABLE,
+                           "sandbox.undo is required, but %s. The file tools still work", why)
+               : 0;
+}
+
 int recording_ask(struct call *call, enum wire_type type, struct wire_out *fields,
                   struct error *err) {
-    const struct blueprint *blueprint = call->session->blueprint;
-    bool is_required =
-        blueprint->spec.undo == UNDO_REQUIRED && !json_get_bool(call->arguments, "force");
-    const char *why_not =
-        blueprint_why_unrecorded(blueprint, type == WIRE_START, call_is_in_app(call));
+    const struct session *session = call->session;
+    const struct spec *spec = &session->blueprint->spec;
     auto_wire record = { 0 };
+    wire_append(fields, session->pins.data, session->pins.length);
     write_roots(call, type, fields, &record);
     if (!record.length)
         return 0;
-    if (why_not) {
-        json_set_text(call->result, "unrecorded", why_not);
-        return is_required
-                   ? error_set(err, ERR_FORBIDDEN, "sandbox.undo is required, but %s", why_not)
-                   : 0;
-    }
+    if (spec->undo == UNDO_OFF)
+        return go_unrecorded(call, "sandbox.undo is off", err);
+    if (type == WIRE_START && session->gap)
+        return go_unrecorded(call, gap_explain(session->gap), err);
     struct lineage lineage = lineage_of_entry(call->app);
     wire_put_text(&record, TAG_CHANGE, change_id_new(&lineage).text);
-    wire_put_number(&record, TAG_REQUIRED, is_required);
+    wire_put_text(&record, TAG_OWNER, store_id(call->services.ledger->store));
+    wire_put_number(&record, TAG_MAX, call->services.ledger->keep_size);
+    wire_put_number(&record, TAG_REQUIRED,
+                    spec->undo == UNDO_REQUIRED ||
+                        !json_get_bool(call->arguments, argument_irreversible.name));
+    for (size_t i = 0; i < spec->undo_skip.count; i++)
+        write_skipped(session->blueprint, spec->undo_skip.items[i], &record);
     write_label(call, &record);
     wire_put(fields, TAG_RECORD, record.data, record.length);
     return 0;
+}
+
+char *recording_explain_refusal(const struct call *call, struct wire_view reply) {
+    struct wire_view refusal = wire_get(reply, TAG_REFUSED);
+    enum wire_gap gap = (enum wire_gap)wire_count(refusal, TAG_GAP, GAP_COUNT);
+    auto_free char *path = wire_text(refusal, TAG_PATH);
+    if (!gap)
+        return NULL;
+    const char *what = *path ? text_make_printable(path) : "a file";
+    if (gap == GAP_PINNED)
+        return xformat("A write to %.300s was refused, since %s.", what, gap_explain(gap));
+    return xformat("A write to %.300s was refused, since it could not be undone: %s. %s", what,
+                   gap_explain(gap),
+                   call->session->blueprint->spec.undo == UNDO_REQUIRED
+                       ? "sandbox.undo is required, so only the app's owner can allow it, with the "
+                         "label sandbox.undo-skip."
+                       : "To write it anyway, repeat the call with irreversible: true "
+                         "(--irreversible).");
 }
 
 void recording_describe(json_object *described, json_object *row, const char *reason_name) {
@@ -143,15 +193,9 @@ static void on_swept(void *owner, const struct error *err) {
 
 void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call)) {
     char id[CHANGE_ID_LENGTH + 1];
-    if (wire_number(reply, TAG_RUNNING) || wire_number(reply, TAG_HAS_CHILDREN))
-        call->session->has_lasting_record |= !json_get(call->result, "unrecorded");
-    if (wire_number(reply, TAG_REFUSED))
-        call_note(
-            call,
-            "A write failed since it could not be recorded, which sandbox.undo=required demands.");
     if (!spool_read_id(id, wire_get(reply, TAG_CHANGE))) {
         json_set_text(call->result, "unrecorded",
-                      intake_explain_gap((enum wire_gap)wire_count(reply, TAG_GAP, GAP_DAMAGED)));
+                      gap_explain((enum wire_gap)wire_count(reply, TAG_GAP, GAP_COUNT)));
         then(call);
         return;
     }

@@ -8,10 +8,14 @@
 #define RECORDING_SHAPE \
     "unrecorded change{id files:integer paths[] undoable:boolean reason unwritable[]} "
 
-// Adds a RECORD to a request for call->session, or sets `unrecorded`. Fails if a record is required
-// and cannot be had.
+// Adds the PINs and a RECORD to a request for call->session, or sets `unrecorded`. Fails if a
+// record is required and cannot be had.
 int recording_ask(struct call *call, enum wire_type type, struct wire_out *fields,
                   struct error *err);
+
+// A command sees only "Operation not permitted". Gives sentences on the last write that a job's
+// report says was refused, for the caller to free; or NULL.
+char *recording_explain_refusal(const struct call *call, struct wire_view reply);
 
 // Sets `change` from a runner's reply, once that is stored, and goes on with `then`. It never fails
 // the call. If there is a change it takes call->step, call->timer and call->state.

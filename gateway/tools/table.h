@@ -9,8 +9,7 @@ extern const struct tool *const tools[]; // those of MCP and REST; ends with NUL
 const struct tool *tool_find(const char *name, const struct key *key, struct error *err);
 
 // Other tools use these through inner.h.
-extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity, tool_undo,
-    tool_control_app;
+extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity, tool_undo;
 
 // These stream, and are reached by their routes.
 extern const struct tool tool_stream, tool_copy_in, tool_copy_out, tool_forward;

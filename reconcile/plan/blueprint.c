@@ -8,7 +8,7 @@
 #include "wire/paths.h"
 #include "wire/vm.h"
 
-enum { CPU_PERIOD = 100000, VISITOR_IDLE_SECONDS = 10 };
+enum { CPU_PERIOD = 100000, VISITOR_IDLE_SECONDS = 10, SCOUT_IDLE_SECONDS = 60 };
 
 static const struct {
     const char *path, *field; // of an inspected container, with the file's place on the host
@@ -205,6 +205,19 @@ static void strip_for_visit(struct blueprint *blueprint) {
     strings_free(&blueprint->spec.env);
 }
 
+// The app's own image is sure to be there, and the runner needs nothing from it.
+static void strip_for_scouting(struct blueprint *blueprint, json_object *app) {
+    struct spec *spec = &blueprint->spec;
+    blueprint->idle_limit = SCOUT_IDLE_SECONDS;
+    spec->locked = spec->is_vm = false;
+    xreplace(&spec->runtime, NULL);
+    strings_free(&spec->capabilities);
+    strings_free(&spec->env);
+    xreplace(&spec->user, xstrdup("0:0"));
+    xreplace(&spec->image, xstrdup(json_get_text_or(app, "Image", "")));
+    blueprint->is_toolbox = false;
+}
+
 static json_object *keep_configured(json_object *app) {
     json_object *kept = json_new_object();
     json_set_shared(json_set_object(kept, "Config"), "Env",
@@ -245,6 +258,8 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
     blueprint->spec.no_network |= !roles[facts->role].joins_app;
     if (roles[facts->role].only_visits)
         strip_for_visit(blueprint);
+    if (roles[facts->role].only_scouts)
+        strip_for_scouting(blueprint, facts->app);
 
     auto_json *body = outline(blueprint, facts->app);
     const char *text = json_line(body);
@@ -286,17 +301,6 @@ bool blueprint_exposes_network_files(json_object *sandbox, json_object *app) {
             return false;
     return text_starts(container_network_mode(sandbox), "container:") &&
            *json_get_text_or(app, "HostnamePath", "");
-}
-
-// Recording keeps set-user-ID programs such as sudo from gaining privilege, and can make a
-// redirection fail in BusyBox's shell. The toolbox has neither.
-const char *blueprint_why_unrecorded(const struct blueprint *blueprint, bool is_command,
-                                     bool is_in_app) {
-    if (blueprint->spec.undo == UNDO_OFF)
-        return "sandbox.undo is off";
-    if (blueprint->spec.undo == UNDO_UNSET && is_command && (is_in_app || !blueprint->is_toolbox))
-        return "outside the toolbox, commands are recorded only with sandbox.undo=on";
-    return NULL;
 }
 
 struct blueprint *blueprint_keep(struct blueprint *blueprint) {

@@ -56,7 +56,3 @@ struct account blueprint_account_in(json_object *sandbox);
 bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint);
 // Whether an inspected sandbox can write to the app's hosts, resolv.conf and hostname.
 bool blueprint_exposes_network_files(json_object *sandbox, json_object *app);
-
-// Lends why the labels and settings leave a write unrecorded, or NULL if it is recorded.
-const char *blueprint_why_unrecorded(const struct blueprint *blueprint, bool is_command,
-                                     bool is_in_app);

@@ -24,6 +24,7 @@ struct history {
     bool replaced;
     bool join_raced_app; // the app restarted while we were starting the sandbox
     bool was_running;
+    bool has_warned; // that only the app's image has opted in
 };
 
 enum step {

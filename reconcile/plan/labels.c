@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/units.h"
 #include "reconcile/plan/account.h"
 #include "reconcile/plan/capability.h"
@@ -9,6 +10,8 @@
 #include "wire/vm.h"
 
 #define PREFIX "sandbox."
+// No real label is a JSON boolean, so this mark cannot be forged.
+#define DROPPED_OPT_IN "sidebox.dropped-opt-in"
 
 const char *const volumes_names[] = { "rw", "ro", "none", NULL };
 
@@ -82,6 +85,37 @@ static int parse_capabilities(const char *text, void *field, struct error *err) 
     return 0;
 }
 
+static int parse_check(const char *text, void *field, struct error *err) {
+    return text_is_any_case(text, "none") ? 0 : settings_text(text, field, err);
+}
+
+static int parse_skipped(const char *text, void *field, struct error *err) {
+    auto_free char *copy = xstrdup(text);
+    for (char *rest = copy, *item; (item = strsep(&rest, ",\n"));) {
+        auto_free char *typed = text_tidy(item), *path = path_clean("/", typed);
+        if (*typed && (*typed != '/' || strpbrk(typed, "*?") || strstr(typed, " /")))
+            return error_set(err, ERR_INVALID,
+                             "'%.80s' is not an absolute path; write it like /backups,/data/cache",
+                             typed);
+        if (*typed)
+            strings_add(field, path);
+    }
+    return 0;
+}
+
+static bool never_wider(const struct spec *spec, const struct spec *usual) {
+    return true;
+}
+
+static bool if_no_more(const struct spec *spec, const struct spec *usual) {
+    return spec->memory <= usual->memory && spec->cpus <= usual->cpus &&
+           spec->pids <= usual->pids && spec->timeout <= usual->timeout;
+}
+
+static bool if_records_no_less(const struct spec *spec, const struct spec *usual) {
+    return spec->undo >= usual->undo;
+}
+
 static bool any_value(const struct spec *spec) {
     return true;
 }
@@ -134,40 +168,46 @@ const struct label labels_table[] = {
     { "image", "`--image`", "Any image with `/bin/sh`; pulled if it is missing", policy_parse_image,
       AT(image), any_value, no_allow },
     { "memory", "`--memory`", "Memory limit, such as `512m`; there is no swap on top",
-      policy_parse_memory, AT(memory), any_value, no_allow },
+      policy_parse_memory, AT(memory), any_value, no_allow, if_no_more },
     { "cpus", "`--cpus`", "CPU limit, such as `0.5`", policy_parse_cpus, AT(cpus), any_value,
-      no_allow },
+      no_allow, if_no_more },
     { "pids", "`--pids`", "Limit on processes and threads; at least 16", policy_parse_pids,
-      AT(pids), any_value, no_allow },
+      AT(pids), any_value, no_allow, if_no_more },
     { "volumes", "`rw`", "`rw`, `ro` or `none`. What the app has read-only stays read-only",
-      parse_volumes, AT(volumes), if_not_writable, no_allow, "ro" },
+      parse_volumes, AT(volumes), if_not_writable, no_allow, never_wider, "ro" },
     { "network", "`app`", "`app` or `none`", parse_network, AT(no_network), if_no_network, no_allow,
-      "none" },
+      never_wider, "none" },
     { "user", "`root`", "`uid[:gid]`, or `app` for the app's own user. The gid defaults to the uid",
-      parse_user, AT(user), if_locked_user, no_allow, LABELS_LOCKED_USER },
+      parse_user, AT(user), if_locked_user, no_allow, never_wider, LABELS_LOCKED_USER },
     { "timeout", "`5m`", "Default time limit of a command", settings_duration, AT(timeout),
-      any_value, no_allow },
+      any_value, no_allow, if_no_more },
     { "env.NAME", "", "A variable for commands. The app's own variables are not copied", NULL, 0,
       any_value, no_allow },
     { "profile", "`debug`",
       "`locked`: user 65534, no network, volumes `ro` or `none`, no secrets, no capabilities, no "
       "new privileges",
-      parse_profile, AT(locked), any_value, no_allow },
+      parse_profile, AT(locked), any_value, no_allow, never_wider },
     { "isolation", "`container`",
       "`vm` runs commands in a [virtual machine](vm.md), under a kernel of their own",
-      parse_isolation, AT(is_vm), any_value, no_allow },
+      parse_isolation, AT(is_vm), any_value, no_allow, never_wider },
     { "disk", "`4g`", "Size of a virtual machine's disk", parse_disk, AT(disk), any_value,
       no_allow },
     { "runtime", "the Engine's",
       "An OCI runtime such as `runsc`. Needs `sandbox.network=none` and `--allow runtime:NAME`",
-      parse_runtime, AT(runtime), any_value, allow_runtime },
+      parse_runtime, AT(runtime), any_value, allow_runtime, never_wider },
     { "operate", "on",
       "`false` keeps `operate` keys out of the app, and gives it no [debugger](inside.md)",
-      settings_switch, AT(operate), any_value, no_allow },
+      settings_switch, AT(operate), any_value, no_allow, never_wider },
+    { "check", "",
+      "A URL or `host:port`, as the app sees it, that shows it to be "
+      "[ready](inside.md#when-an-app-is-ready); or `none`",
+      parse_check, AT(check), any_value, no_allow, never_wider },
     { "undo", "`--undo`",
-      "`on`, `off` or `required`: whether writes are [recorded](changes.md), and fail if they "
-      "cannot be",
-      policy_parse_undo, AT(undo), any_value, no_allow },
+      "`on`, `off` or `required`: what happens to a write that cannot be [recorded](changes.md)",
+      policy_parse_undo, AT(undo), any_value, no_allow, if_records_no_less },
+    { "undo-skip", "",
+      "Paths of the app, between commas, that are written freely and never recorded", parse_skipped,
+      AT(undo_skip), any_value, no_allow },
     { "secrets", "off", "Share the mounts under `/run/secrets`. Needs `--allow secrets`",
       settings_switch, AT(secrets), if_no_secrets, allow_secrets },
     { "cap-add", "", "Capabilities to add, between commas. Each needs `--allow cap:NAME`",
@@ -331,16 +371,65 @@ static int compare_texts(const void *a, const void *b) {
     return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
+static struct spec usual_spec(const struct policy *policy) {
+    return (struct spec){ .image = xstrdup(policy->image),
+                          .memory = policy->memory,
+                          .cpus = policy->cpus,
+                          .pids = policy->pids,
+                          .timeout = 300,
+                          .undo = policy->undo,
+                          .operate = true,
+                          .user = xstrdup("0:0") };
+}
+
+json_object *labels_pick_ours(json_object *labels) {
+    json_object *ours = json_new_object();
+    json_each_member (member, labels) {
+        auto_entry entry = entry_of(member);
+        if (entry.name)
+            json_set_shared(ours, json_member_key(member), json_member_value(member));
+    }
+    return ours;
+}
+
+// An unknown label stays, since one that is a near miss leaves the app with no sandbox.
+static bool image_may_set(const struct entry *entry, const struct policy *policy) {
+    const struct label *label = find_label(entry->name);
+    struct error ignored;
+    bool is_on;
+    if (text_is(entry->name, "enabled"))
+        return units_parse_switch(entry->value, &is_on, &ignored) < 0 || !is_on;
+    if (!label || !label->image_may_set)
+        return !label && !text_starts(entry->name, "env.");
+    struct spec spec = usual_spec(policy), usual = usual_spec(policy);
+    bool may = label->parse(entry->value, (char *)&spec + label->offset, &ignored) < 0 ||
+               label->image_may_set(&spec, &usual);
+    spec_free(&spec);
+    spec_free(&usual);
+    return may;
+}
+
+void labels_drop_inherited(json_object *labels, json_object *inherited,
+                           const struct policy *policy) {
+    json_each_member (member, inherited) {
+        auto_entry entry = entry_of(member);
+        const char *key = json_member_key(member);
+        if (!json_object_equal(json_get(labels, key), json_member_value(member)) ||
+            image_may_set(&entry, policy))
+            continue;
+        json_object_object_del(labels, key);
+        if (text_is(entry.name, "enabled"))
+            json_set_bool(labels, DROPPED_OPT_IN, true);
+    }
+}
+
+bool labels_opt_in_by_image(json_object *labels) {
+    return json_get_bool(labels, DROPPED_OPT_IN);
+}
+
 int labels_parse(json_object *labels, const struct policy *policy, struct spec *spec,
                  struct error *err) {
-    *spec = (struct spec){ .image = xstrdup(policy->image),
-                           .memory = policy->memory,
-                           .cpus = policy->cpus,
-                           .pids = policy->pids,
-                           .timeout = 300,
-                           .undo = policy->undo,
-                           .operate = true,
-                           .user = xstrdup("0:0") };
+    *spec = usual_spec(policy);
     auto_json *given = json_new_object();
     json_each_member (member, labels) {
         auto_entry entry = entry_of(member);
@@ -355,6 +444,10 @@ int labels_parse(json_object *labels, const struct policy *policy, struct spec *
     }
     if (spec->env.count)
         qsort(spec->env.items, spec->env.count, sizeof(char *), compare_texts);
+    if (policy->undo == UNDO_REQUIRED) {
+        spec->undo = UNDO_REQUIRED;
+        strings_free(&spec->undo_skip);
+    }
     return enforce(spec, given, policy, err);
 }
 
@@ -362,6 +455,8 @@ void spec_free(struct spec *spec) {
     free(spec->image);
     free(spec->user);
     free(spec->runtime);
+    free(spec->check);
+    strings_free(&spec->undo_skip);
     strings_free(&spec->env);
     strings_free(&spec->capabilities);
 }

@@ -7,6 +7,10 @@
 
 #define LABELS_LOCKED_USER "65534:65534"
 
+#define LABELS_ONLY_THE_IMAGE                                                                  \
+    "its image has the same label sandbox.enabled, and an image cannot opt itself in. To opt " \
+    "this container in, name it in --include"
+
 enum volumes { VOLUMES_RW, VOLUMES_RO, VOLUMES_NONE };
 extern const char *const volumes_names[];
 
@@ -19,7 +23,8 @@ struct spec {
     bool no_network, locked, secrets, operate, is_vm;
     char *user;    // "app" or "uid:gid"
     char *runtime; // NULL for the Engine's
-    struct strings env, capabilities;
+    char *check;   // a URL or host:port that shows the app to be ready; NULL for none
+    struct strings env, capabilities, undo_skip;
 };
 
 struct label {
@@ -32,12 +37,22 @@ struct label {
     // `locked` cannot have that label, and it needs `--allow NAME`.
     bool (*locked_may_have)(const struct spec *spec);
     void (*needs_allow)(const struct spec *spec, struct strings *items);
+    // Whether an image may set it so, compared with `usual`. With NULL it never may.
+    bool (*image_may_set)(const struct spec *spec, const struct spec *usual);
     const char *locked_default; // the value under `locked`, if the label is not set; or NULL
 };
 extern const struct label labels_table[]; // ends with a row that has no name
 
 // What sandbox.enabled says, or `by_default` if it is not there. False for a `compose run` one-off.
 bool labels_opt_in(json_object *labels, bool by_default);
+
+// Gives an object of those labels that begin with our prefix.
+json_object *labels_pick_ours(json_object *labels);
+// Removes each label that is also among `inherited` and that an image may not set.
+void labels_drop_inherited(json_object *labels, json_object *inherited,
+                           const struct policy *policy);
+// Whether that has removed a sandbox.enabled.
+bool labels_opt_in_by_image(json_object *labels);
 
 // Fails, naming the label and the remedy, if a value is bad or not allowed.
 // The caller frees the spec either way.

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "reconcile/plan/host_paths.h"
+#include "wire/paths.h"
 
 // These lists are published in docs/mounts.md.
 
@@ -52,10 +53,15 @@ static char *chosen_path(json_object *mounted, const struct mount_facts *facts) 
     return text_starts(path, "/") ? path_clean("/", path) : NULL;
 }
 
+static bool gives_control(const char *host_path, const struct mount_facts *facts) {
+    return host_path_gives_control(host_path, facts->data_root, facts->engine_socket);
+}
+
 static bool lies_in_writable_bind(const char *source, const struct mount_facts *facts) {
     json_each (other, json_get(facts->app, "Mounts")) {
         auto_free char *outer = json_get_bool(other, "RW") ? chosen_path(other, facts) : NULL;
-        if (outer && path_within(source, outer) && !text_is(source, outer))
+        if (outer && path_within(source, outer) && !text_is(source, outer) &&
+            !(roles[facts->role].only_scouts && gives_control(outer, facts)))
             return true;
     }
     return false;
@@ -98,14 +104,12 @@ static const char *judge_volume(struct mount *mount, json_object *mounted,
 // Returns why the mount is withheld, or NULL.
 static const char *judge(struct mount *mount, json_object *mounted,
                          const struct mount_facts *facts) {
-    auto_free char *chosen = chosen_path(mounted, facts);
+    const char *chosen = mount->host_path;
     bool is_bind = text_is(mount->type, "bind");
     if (!is_bind && !text_is(mount->type, "volume"))
         return "only binds and volumes can be shared";
     mount->controls_host =
-        host_path_is_socket(mount->path) ||
-        (chosen ? host_path_gives_control(chosen, facts->data_root, facts->engine_socket)
-                : is_bind);
+        host_path_is_socket(mount->path) || (chosen ? gives_control(chosen, facts) : is_bind);
     if (mount->controls_host)
         return "it would give control of the host";
     mount->controls_host =
@@ -232,12 +236,33 @@ static void place_indirectly(struct mounts *mounts) {
     }
 }
 
+// Only the outermost, since one within another may itself have been swapped.
+static void plan_for_scout(struct mounts *mounts, const struct mount_facts *facts) {
+    json_each (mounted, json_get(facts->app, "Mounts")) {
+        auto_free char *source = json_get_bool(mounted, "RW") ? chosen_path(mounted, facts) : NULL;
+        auto_free char *target = source ? xformat(PATH_SCOUTED "%s", source) : NULL;
+        if (!source || lies_in_writable_bind(source, facts) || gives_control(source, facts) ||
+            mounts_at_path(mounts, target))
+            continue;
+        struct mount *mount = add_mount(mounts, target, "bind");
+        mount->target = TAKE(target);
+        mount->source = TAKE(source);
+        mount->read_only = true;
+    }
+}
+
 void mounts_plan(struct mounts *mounts, const struct mount_facts *facts) {
     *mounts = (struct mounts){ 0 };
+    if (roles[facts->role].only_scouts) {
+        plan_for_scout(mounts, facts);
+        return;
+    }
     json_each (mounted, json_get(facts->app, "Mounts")) {
         struct mount *mount = add_mount(mounts, json_get_text_or(mounted, "Destination", ""),
                                         json_get_text(mounted, "Type"));
         mount->source = xstrdup(json_get_text_or(mounted, "Source", ""));
+        mount->host_path = chosen_path(mounted, facts);
+        mount->is_writable_in_app = json_get_bool(mounted, "RW");
         mount->name = xstrdup(json_get_text(mounted, "Name"));
         mount->read_only = !json_get_bool(mounted, "RW") || facts->spec->volumes != VOLUMES_RW ||
                            mounts_is_network_file(mount->path);
@@ -336,16 +361,16 @@ const struct mount *mounts_find_movable(const struct mounts *mounts) {
     return withholds ? movable : NULL;
 }
 
-bool mounts_need_runner(const struct mounts *mounts) {
+bool mounts_withhold_any(const struct mounts *mounts) {
     for (size_t i = 0; i < mounts->count; i++)
-        if (mounts->items[i].is_indirect)
+        if (!mounts->items[i].target || mounts->items[i].is_indirect)
             return true;
-    return mounts_find_movable(mounts);
+    return false;
 }
 
-bool mounts_is_bound_file(const struct mounts *mounts, const char *path) {
+bool mounts_have_host_path(const struct mounts *mounts) {
     for (size_t i = 0; i < mounts->count; i++)
-        if (mounts->items[i].is_indirect && text_is(mounts->items[i].target, path))
+        if (mounts->items[i].host_path)
             return true;
     return false;
 }
@@ -380,6 +405,7 @@ void mounts_free(struct mounts *mounts) {
         free(mount->path);
         free(mount->target);
         free(mount->source);
+        free(mount->host_path);
         free(mount->name);
         free(mount->volume);
         free(mount->subpath);

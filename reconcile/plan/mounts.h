@@ -11,10 +11,11 @@ struct mount {
     char *target;           // in the sandbox; NULL if it is withheld
     const char *reason;     // why it is withheld or moved, or NULL
     char *source;           // on the host
+    char *host_path;        // that its owner chose, for a bind or a volume with a device; or NULL
     char *name;             // of a volume
     char *volume, *subpath; // set if it is to be mounted by name
     const char *type;       // "bind", "volume", "tmpfs" or "other"
-    bool read_only, controls_host;
+    bool read_only, is_writable_in_app, controls_host;
     bool is_flat; // without the host's mounts below its source
     bool is_file; // a guess, until a create has asked
     // It has no mount of its own in the sandbox: its target is its source, within another mount.
@@ -60,11 +61,8 @@ char *mounts_cover(const struct mounts *mounts, const struct mount *mount);
 // on the way to one can have a withheld mount appear in the image. Lends such a mount, or NULL.
 const struct mount *mounts_find_movable(const struct mounts *mounts);
 
-// Whether the Engine must not be asked for what is on the mounts, so that it takes a runner.
-bool mounts_need_runner(const struct mounts *mounts);
-// Whether a path of the sandbox is a file that the app has bound by itself, and so must not be
-// replaced by a rename.
-bool mounts_is_bound_file(const struct mounts *mounts, const char *path);
+bool mounts_withhold_any(const struct mounts *mounts); // or reach one only through another
+bool mounts_have_host_path(const struct mounts *mounts);
 
 // Lend the innermost mount that holds a clean path, as the app or the sandbox names it; or NULL.
 const struct mount *mounts_at_path(const struct mounts *mounts, const char *path);

@@ -5,7 +5,7 @@
 
 #include "base/settings.h"
 
-enum undo { UNDO_UNSET, UNDO_ON, UNDO_OFF, UNDO_REQUIRED };
+enum undo { UNDO_OFF = -1, UNDO_ON, UNDO_REQUIRED }; // from the least strict
 
 struct policy {
     char *image; // NULL for the toolbox

@@ -9,4 +9,6 @@ const struct role_traits roles[ROLE_COUNT] = {
                         .gets_mounted_volumes = true },
     [ROLE_VISITOR] = { "-visit", "visitor", "a job lasts", .joins_app = true,
                        .joins_processes = true, .is_on_demand = true, .only_visits = true },
+    [ROLE_SCOUT] = { "-scout", "scout", "a bind lies in a writable one", .is_on_demand = true,
+                     .only_scouts = true },
 };

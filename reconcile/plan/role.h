@@ -4,7 +4,7 @@
 #include <stdbool.h>
 
 // The numbers are part of every job's ID, so a new role goes at the end.
-enum role { ROLE_SANDBOX, ROLE_RESCUE, ROLE_DEBUGGER, ROLE_VISITOR, ROLE_COUNT };
+enum role { ROLE_SANDBOX, ROLE_RESCUE, ROLE_DEBUGGER, ROLE_VISITOR, ROLE_SCOUT, ROLE_COUNT };
 
 enum { ROLE_LONGEST_SUFFIX = 15 };
 
@@ -23,6 +23,8 @@ struct role_traits {
     bool gets_mounted_volumes;
     // It runs no job, has no privilege, and leaves once it has served one request (runner/watch.h).
     bool only_visits;
+    // It runs no job, and has only the app's writable binds, to see where links in them lead.
+    bool only_scouts;
 };
 
 extern const struct role_traits roles[ROLE_COUNT];

@@ -4,11 +4,12 @@
 #pragma once
 
 #include "files/place.h"
+#include "runner/core/mountinfo.h"
 
 struct confinement {
     struct wire_view request;
-    struct wire_out mounts; // the app's, as the kernel lists them
-    long root;              // the ID of the one that holds its image
+    struct mountinfo mounts; // the app's, as the kernel lists them
+    long root;               // the ID of the one that holds its image
 };
 
 // Enters the app (app.h) as well. The request must outlive it. Free `mounts` either way.

@@ -108,7 +108,7 @@ struct job *job_start(const struct wire_frame *frame, const struct backlog *outb
         .next = jobs,
         .id = copy_start(request, TAG_JOB),
         .owner = copy_start(request, TAG_OWNER),
-        .command = copy_start(request, TAG_COMMAND),
+        .command = copy_start(request, wire_has(request, TAG_TEXT) ? TAG_TEXT : TAG_COMMAND),
         .attached = wire_number(request, TAG_LOSSLESS) ? outbox : NULL,
         .is_copy = frame->type != WIRE_START && frame->type != WIRE_FORWARD,
         .is_recorded = wire_has(request, TAG_RECORD),
@@ -147,6 +147,20 @@ static void begin_killing(struct job *job) {
         proctree_signal(job->keeper, SIGCONT);
     }
     kill(job->keeper, SIGCONT);
+}
+
+int jobs_kill(struct wire_view request, struct wire_out *reply, struct problem *problem) {
+    int64_t alive = 0;
+    for (struct job *job = jobs; job; job = job->next) {
+        bool is_named = !wire_has(request, TAG_OWNER);
+        wire_each (owner, request, TAG_OWNER)
+            is_named |= wire_is(owner, job->owner);
+        if (is_named && job_is_alive(job))
+            begin_killing(job);
+        alive += is_named && job_is_alive(job);
+    }
+    wire_put_number(reply, TAG_RUNNING, alive);
+    return 0;
 }
 
 void job_stop_for_disk(struct job *job) {
@@ -208,6 +222,13 @@ static void note_news(struct job *job, const struct keeper_news *item) {
     } else if (item->what == KEEPER_SEALED) {
         job->sealed = job->exited ? job->sealed : item->sealed;
         spool_news_note();
+    } else if (item->what == KEEPER_RECORDING && item->sealed.has_news) {
+        spool_news_note();
+    } else if (item->what == KEEPER_RECORDING) {
+        int64_t count = job->refusal.count;
+        job->refusal = item->sealed.refusal;
+        job->refusal.count = count + 1;
+        job->has_untold_refusal = true;
     } else if (item->what == KEEPER_EXITED) {
         job->has_children = item->has_children;
         note_exit(job, item->status);

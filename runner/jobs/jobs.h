@@ -8,7 +8,7 @@
 
 struct job {
     struct job *next;           // the one started before it
-    char *id, *owner, *command; // the command is cut short
+    char *id, *owner, *command; // the command as it is listed, cut short
     struct stdio stdio;
     const struct backlog *attached; // the link of a lossless job
     bool is_copy;                   // it runs copy.c, not a shell
@@ -21,6 +21,8 @@ struct job {
     int status;
     struct problem *failure; // why it could not start, or why a copy failed
     struct sealed sealed;    // up to its shell's exit
+    struct refusal refusal;
+    bool has_untold_refusal; // for the reader of a lossless job
     int64_t started_ms, ended_ms, deadline_ms, kill_ms, oom_count_at_start;
     int64_t cpu_ticks; // what a killed copy had used when we last looked
     struct disk_use {  // for disks.c
@@ -40,6 +42,9 @@ struct job *jobs_newest(void);
 struct job *job_start(const struct wire_frame *frame, const struct backlog *outbox,
                       struct problem *problem);
 struct job *job_find(struct wire_view request, struct problem *problem);
+
+// Serves WIRE_KILL.
+int jobs_kill(struct wire_view request, struct wire_out *reply, struct problem *problem);
 
 // Carries out the actions in a WIRE_JOB request.
 int job_act(struct job *job, struct wire_view request, struct problem *problem);

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "files/pins.h"
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"
 #include "runner/jobs/copy.h"
@@ -45,8 +46,12 @@ static bool has_children(void) {
 }
 
 static void tell_sealed(pid_t keeper, struct sealed sealed) {
-    if (*sealed.id || sealed.gap || sealed.has_refused)
+    if (sealed.has_news || sealed.gap)
         tell(keeper, (struct keeper_news){ .what = KEEPER_SEALED, .sealed = sealed });
+}
+
+static void tell_recording(struct sealed so_far) {
+    tell(getpid(), (struct keeper_news){ .what = KEEPER_RECORDING, .sealed = so_far });
 }
 
 // For the jobs that are the runner's own code.
@@ -59,6 +64,7 @@ static pid_t fork_work(const struct wire_frame *request, const int stdio[3],
         dup2(stdio[fd], fd);
     struct keeper_news news = { .what = KEEPER_FAILED };
     struct journal journal;
+    pins_use(request->fields);
     if (journal_open(&journal, request->fields))
         journal_follow_writes(&journal);
     bool has_failed =
@@ -104,7 +110,8 @@ static bool keep(const struct wire_frame *request, const int stdio[3]) {
     struct keeper_news news = { 0 };
     struct recorder recorder;
     bool is_command = request->type == WIRE_START;
-    recorder_open(&recorder, is_command ? request->fields : (struct wire_view){ 0 });
+    recorder_open(&recorder, is_command ? request->fields : (struct wire_view){ 0 },
+                  tell_recording);
     news.shell = is_command ? spawn_shell(request->fields, stdio, &recorder, &news.problem)
                             : fork_work(request, stdio, &news.problem);
     for (int i = 0; i < 3; i++)

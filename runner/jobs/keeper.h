@@ -11,12 +11,12 @@
 // Small enough to cross a pipe that all keepers share in one piece.
 struct keeper_news {
     pid_t keeper;
-    enum { KEEPER_STARTED, KEEPER_FAILED, KEEPER_EXITED, KEEPER_SEALED } what;
+    enum { KEEPER_STARTED, KEEPER_FAILED, KEEPER_EXITED, KEEPER_SEALED, KEEPER_RECORDING } what;
     pid_t shell;
     int status;        // as from wait
     bool has_children; // if not, after KEEPER_EXITED the keeper is done with this job
     struct problem problem;
-    struct sealed sealed; // with KEEPER_SEALED
+    struct sealed sealed; // with KEEPER_SEALED; with KEEPER_RECORDING, only its news and refusal
 };
 
 // Has a keeper run the request's job on the three descriptors, and write its news to `news`.

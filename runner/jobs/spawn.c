@@ -72,7 +72,7 @@ static const char *become_shell(const struct launch *launch, const struct user *
     if ((user ? user_become(user, request) : change_user(request)) < 0)
         return "change the user of";
     if (recorder_enter(recorder) < 0)
-        return "record, as sandbox.undo=required demands,";
+        return "record";
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);

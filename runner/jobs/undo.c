@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "changes/restore.h"
+#include "changes/foresight.h"
 #include "files/descriptor.h"
 #include "files/lock.h"
 #include "files/replace.h"
@@ -61,6 +61,29 @@ static int open_scratch(struct wire_view request) {
     return fd;
 }
 
+// The gateway reads the report as the job's output.
+static int restore_and_report(struct wire_view request, const struct manifest *change, int data,
+                              struct journal *journal, struct problem *problem) {
+    struct restore_request restore = { change, data, wire_number(request, TAG_FORCE), journal,
+                                       wire_has(request, TAG_PREVIEW) };
+    auto_wire report = { 0 };
+    if (restore.is_dry)
+        foresight_write(&restore, &report);
+    else if (wire_has(request, TAG_PROOF) && !foresight_holds(change, wire_get(request, TAG_PROOF)))
+        return problem_set(problem, PROBLEM_CONFLICT,
+                           "the files have changed since approval was asked for, so nothing was "
+                           "undone. Look at them, and ask again");
+    if (restore_run(&restore, &report, problem) < 0)
+        return -1;
+    struct wire_view written = wire_written(&report);
+    journal->manifest.completes_undo = wire_has(written, TAG_SIZE) &&
+                                       !wire_number(written, TAG_PARTIAL) &&
+                                       !wire_number(request, TAG_PARTIAL);
+    return descriptor_write(STDOUT_FILENO, report.data, report.length) < 0
+               ? problem_from_errno(problem, "report", "the undo")
+               : 0;
+}
+
 int undo_run(struct wire_view request, struct journal *journal, struct problem *problem) {
     struct received received = { .data = open_scratch(request) };
     auto_manifest change = { 0 };
@@ -71,9 +94,7 @@ int undo_run(struct wire_view request, struct journal *journal, struct problem *
     if (result == 0 && (lock_sandbox(problem) < 0 || app_enter_if_asked(request, problem) < 0))
         result = -1;
     if (result == 0)
-        result = restore_run(&(struct restore_request){ &change, received.data,
-                                                        wire_number(request, TAG_FORCE), journal },
-                             problem);
+        result = restore_and_report(request, &change, received.data, journal, problem);
     wire_free(&received.manifest);
     descriptor_close(&received.data);
     return result;

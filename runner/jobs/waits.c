@@ -79,7 +79,8 @@ static bool is_met(const struct wait *wait) {
     const struct job *job = wait->job;
     switch (wait->until) {
     case UNTIL_OUTPUT:
-        return job_is_finished(job) || job->stdio.out[0].held || unread(wait, 0) || unread(wait, 1);
+        return job_is_finished(job) || job->has_untold_refusal || job->stdio.out[0].held ||
+               unread(wait, 0) || unread(wait, 1);
     case UNTIL_ALL_GONE:
         return job_is_finished(job) && !job->keeper;
     case UNTIL_STDIN_TAKEN:
@@ -96,6 +97,7 @@ static void put_state(const struct job *job, struct wire_out *out) {
     wire_put_number(out, TAG_TIMED_OUT, job->timed_out);
     wire_put_number(out, TAG_DURATION_MS,
                     (finished ? job->ended_ms : loop_now_ms()) - job->started_ms);
+    refusal_write(&job->refusal, out);
     if (!finished)
         return;
     int signal = WIFSIGNALED(job->status) ? WTERMSIG(job->status) : 0;
@@ -155,6 +157,7 @@ static void answer(const struct wait *wait) {
         reply_send_problem(job->failure, wait->sender);
         return;
     }
+    wait->job->has_untold_refusal &= wait->until != UNTIL_OUTPUT;
     if (wait->until == UNTIL_OUTPUT && job->stdio.out[0].held) {
         answer_by_splicing(wait);
         return;

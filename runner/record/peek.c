@@ -5,13 +5,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/fsuid.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "files/descriptor.h"
 #include "runner/app/app.h"
+#include "runner/core/procfs.h"
 
-enum { PAGE = 4096, MAX_LINKS = 8 };
+enum { PAGE = 4096, MAX_LINKS = 40, PROC_MAGIC = 0x9fa0, OPENAT2 = 437, NO_SYMLINKS = 4 };
 
 // Without SYS_PTRACE, even root may look into a process only as that process's own user.
 static int open_in_thread(int thread, const char *name, int flags) {
@@ -63,25 +66,14 @@ static enum peek read_path(const struct peek_path *path, char text[PATH_MAX]) {
     return PEEK_FOUND;
 }
 
-static const char *past(const char *text, const char *prefix) {
-    return strncmp(text, prefix, strlen(prefix)) == 0 ? text + strlen(prefix) : NULL;
+static int open_own_folder(const struct peek_path *path) {
+    char name[32];
+    snprintf(name, sizeof name, path->folder == AT_FDCWD ? "cwd" : "fd/%d", path->folder);
+    return open_in_thread(path->thread, name, O_PATH);
 }
 
-// Opens where the path begins, and lends the rest of it. "self" would mean us.
-static int open_start(const struct peek_path *path, const char *text, const char **rest) {
-    const char *own =
-        past(text, "/proc/self/fd/") ? past(text, "/proc/self/fd/") : past(text, "/dev/fd/");
-    char name[32], *end = NULL;
-    long fd = own ? strtol(own, &end, 10) : path->folder;
-    *rest = own ? end : text;
-    if (!own && *text == '/')
-        snprintf(name, sizeof name, "root");
-    else if (fd == AT_FDCWD)
-        snprintf(name, sizeof name, "cwd");
-    else
-        snprintf(name, sizeof name, "fd/%ld", fd);
-    *rest += strspn(*rest, "/");
-    return open_in_thread(path->thread, name, O_PATH);
+static int open_root(const struct peek_path *path) {
+    return path->is_in_root ? open_own_folder(path) : open_in_thread(path->thread, "root", O_PATH);
 }
 
 // Gives the path of an open file, if that is really where it lies under our root.
@@ -108,57 +100,147 @@ static enum peek place_of_file(int fd, struct place *place) {
                                                                                    : PEEK_NOTHING;
 }
 
-// Finds the last name of `rest` in its folder, and follows no link there.
-static enum peek place_of_name(int start, const char *rest, struct place *place) {
-    char text[PATH_MAX];
-    size_t length = (size_t)snprintf(text, sizeof text, "%s", rest);
-    while (length > 1 && text[length - 1] == '/')
-        text[--length] = '\0';
-    char *slash = strrchr(text, '/'), *name = slash ? slash + 1 : text;
-    if (!*name || strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
-        return place_of_file(openat(start, rest, O_PATH | O_CLOEXEC), place);
-    if (slash)
-        *slash = '\0';
+// Takes the folder's descriptor.
+static enum peek place_in(int fd, const char *name, struct place *place) {
     static struct place folder = { -1, -1 }; // to clear one for each call would show in the cost
-    folder.file = openat(start,
-                         !slash  ? "."
-                         : *text ? text
-                                 : "/",
-                         O_PATH | O_DIRECTORY | O_CLOEXEC);
-    bool is_found = folder.file >= 0 && find_path(folder.file, folder.path) &&
-                    place_child(place, &folder, name) == 0;
+    folder.file = fd;
+    bool is_found = fd >= 0 && find_path(fd, folder.path) && place_child(place, &folder, name) == 0;
     place_close(&folder);
     return is_found ? PEEK_FOUND : PEEK_NOTHING;
 }
 
-// By hand, since a write through a link that leads nowhere creates what it names.
-static enum peek follow_links(struct place *place) {
-    for (int links = 0; place_is(place, S_IFLNK); links++) {
-        char target[PATH_MAX];
-        struct problem ignored;
-        auto_fd folder = fcntl(place->folder, F_DUPFD_CLOEXEC, 0);
-        if (links == MAX_LINKS || place_read_link(place, target, &ignored) < 0 ||
-            place_of_name(folder, target, place) != PEEK_FOUND)
+// A path as the thread's own call will walk it. The kernel would take our root and our "self".
+struct walk {
+    const struct peek_path *path;
+    int at, links;
+    char *rest; // within `text`
+    char text[2 * PATH_MAX];
+};
+
+static bool step_to(struct walk *walk, int fd) {
+    descriptor_close(&walk->at);
+    return (walk->at = fd) >= 0;
+}
+
+// Puts a link's target before the rest.
+static bool insert(struct walk *walk, const char *target) {
+    size_t length = strlen(target), left = strlen(walk->rest);
+    errno = ELOOP;
+    if (++walk->links > MAX_LINKS)
+        return false;
+    errno = EACCES; // the kernel can go on, and we cannot follow
+    if (length + left + 2 > sizeof walk->text)
+        return false;
+    memmove(walk->text + length + 1, walk->rest, left + 1);
+    memcpy(walk->text, target, length);
+    walk->text[length] = left ? '/' : '\0';
+    walk->rest = walk->text;
+    return *target != '/' || step_to(walk, open_root(walk->path));
+}
+
+// One such as /proc/7/cwd leads to a file, whatever its text says.
+static int open_magic_link(int thread, int folder, const char *name) {
+    bool poses = false;
+    int fd = openat(folder, name, O_PATH | O_CLOEXEC);
+    if (fd < 0 && errno == EACCES && (poses = procfs_pose_as(thread)))
+        fd = openat(folder, name, O_PATH | O_CLOEXEC);
+    int cause = errno;
+    if (poses)
+        procfs_stop_posing();
+    errno = cause;
+    return fd;
+}
+
+static bool follow_link(struct walk *walk, const char *name, char *target) {
+    struct statfs system;
+    if (fstatfs(walk->at, &system) < 0 || system.f_type != PROC_MAGIC)
+        return insert(walk, target);
+    if (strcmp(name, "self") != 0 && strcmp(name, "thread-self") != 0)
+        return step_to(walk, open_magic_link(walk->path->thread, walk->at, name));
+    snprintf(target, PATH_MAX, *name == 's' ? "%1$d" : "%1$d/task/%1$d", walk->path->thread);
+    return insert(walk, target);
+}
+
+static bool is_at_root(const struct walk *walk) {
+    auto_fd root = open_root(walk->path);
+    struct stat top, here;
+    return fstat(root, &top) == 0 && fstat(walk->at, &here) == 0 && top.st_dev == here.st_dev &&
+           top.st_ino == here.st_ino;
+}
+
+static bool descend(struct walk *walk, const char *name) {
+    if (strcmp(name, "..") == 0 && is_at_root(walk))
+        return true;
+    int fd = openat(walk->at, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && errno == EACCES)
+        fd = open_magic_link(walk->path->thread, walk->at, name);
+    return step_to(walk, fd);
+}
+
+// Nearly every path has neither a link nor a ".." among its folders, and they then take one call.
+static void skip_plain_folders(struct walk *walk) {
+    const struct {
+        uint64_t flags, mode, resolve;
+    } how = { O_PATH | O_DIRECTORY | O_CLOEXEC, 0, NO_SYMLINKS };
+    walk->rest += strspn(walk->rest, "/");
+    char *slash = strrchr(walk->rest, '/');
+    if (!slash || !slash[1] || strstr(walk->rest, ".."))
+        return;
+    *slash = '\0';
+    int fd = (int)syscall(OPENAT2, walk->at, walk->rest, &how, sizeof how);
+    *slash = '/';
+    if (fd >= 0 && step_to(walk, fd))
+        walk->rest = slash;
+}
+
+static int take_fd(int *fd) {
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+// A write through a link that leads nowhere creates what it names, so the last name may be missing.
+static enum peek walk_to_end(struct walk *walk, struct place *place) {
+    char name[NAME_MAX + 1], target[PATH_MAX];
+    for (size_t length; (length = strcspn(walk->rest += strspn(walk->rest, "/"), "/"));) {
+        if (length > NAME_MAX)
             return PEEK_NOTHING;
+        snprintf(name, sizeof name, "%.*s", (int)length, walk->rest);
+        walk->rest += length;
+        bool is_last = !walk->rest[strspn(walk->rest, "/")];
+        bool is_dots = length <= 2 && strspn(name, ".") == length;
+        bool follows = !is_last || walk->path->follows;
+        ssize_t got =
+            follows && !is_dots ? readlinkat(walk->at, name, target, sizeof target - 1) : -1;
+        if (got < 0 && follows && errno == EACCES && !is_dots) {
+            if (!step_to(walk, open_magic_link(walk->path->thread, walk->at, name)))
+                return failure();
+            continue;
+        }
+        if (got < 0 && is_last && !is_dots)
+            return place_in(take_fd(&walk->at), name, place);
+        target[got < 0 ? 0 : got] = '\0';
+        if (!(got < 0 ? descend(walk, name) : follow_link(walk, name, target)))
+            return failure();
     }
-    return PEEK_FOUND;
+    return place_of_file(take_fd(&walk->at), place);
 }
 
 enum peek peek_place(const struct peek_path *path, struct place *place) {
-    char text[PATH_MAX];
-    const char *rest;
-    enum peek seen = read_path(path, text);
+    static struct walk walk;
+    enum peek seen = read_path(path, walk.text);
     // Most writes of most commands end here.
-    if (seen != PEEK_FOUND || (past(text, "/dev/") && !past(text, "/dev/fd/")))
+    if (seen != PEEK_FOUND || (strcmp(walk.text, "/dev/null") == 0 && !path->is_in_root))
         return seen == PEEK_FOUND ? PEEK_NOTHING : seen;
-    int start = open_start(path, text, &rest);
-    if (start < 0)
+    walk.path = path;
+    walk.links = 0;
+    walk.rest = walk.text;
+    if ((walk.at = *walk.text == '/' ? open_root(path) : open_own_folder(path)) < 0)
         return failure();
-    if (!*rest)
-        return place_of_file(start, place);
-    seen = place_of_name(start, rest, place);
-    close(start);
-    return seen == PEEK_FOUND && path->follows ? follow_links(place) : seen;
+    skip_plain_folders(&walk);
+    seen = walk_to_end(&walk, place);
+    descriptor_close(&walk.at);
+    return seen;
 }
 
 bool peek_descriptor(int thread, int fd, char path[PATH_MAX]) {

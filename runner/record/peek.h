@@ -18,6 +18,7 @@ struct peek_path {
     int folder;       // a descriptor of the thread's, or AT_FDCWD
     uint64_t address; // of the path; with none or an empty one, the descriptor itself is meant
     bool follows;     // a link at the path's end
+    bool is_in_root;  // `folder` counts as the root, as openat2 can ask
 };
 
 // The place's path has no link in it, and is one under our own root.

@@ -10,21 +10,29 @@
 #include <unistd.h>
 
 #include "files/descriptor.h"
+#include "files/pins.h"
 #include "runner/app/app.h"
 #include "runner/core/handover.h"
+#include "runner/core/loop.h"
+#include "runner/record/effects.h"
+#include "runner/record/overlap.h"
 #include "runner/record/peek.h"
 #include "runner/record/traps.h"
 
-enum { EXCHANGE = 2 }; // of renameat2
+// An interim manifest is due this long after a write, and later as the change grows.
+enum { INTERIM_MS = 300, ENTRIES_PER_MS = 2, OVERLAP_MS = 100, SAME_REFUSAL_MS = 1000 };
 
-void recorder_open(struct recorder *recorder, struct wire_view request) {
-    *recorder = (struct recorder){ request, .channel = { -1, -1 }, -1, -1, -1, -1 };
-    if (journal_open(&recorder->journal, request))
+void recorder_open(struct recorder *recorder, struct wire_view request,
+                   void (*tell)(struct sealed so_far)) {
+    *recorder = (struct recorder){ request, tell, .channel = { -1, -1 }, -1, -1, -1, -1 };
+    pins_use(request);
+    recorder->is_on = journal_open(&recorder->journal, request) || wire_has(request, TAG_PIN);
+    if (recorder->is_on)
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, recorder->channel);
 }
 
 int recorder_enter(const struct recorder *recorder) {
-    if (!recorder->journal.record.data)
+    if (!recorder->is_on)
         return 0;
     int listener = recorder->channel[1] < 0 ? -1 : traps_install();
     if (listener < 0)
@@ -43,117 +51,61 @@ static bool enter_app(struct recorder *recorder) {
 void recorder_begin(struct recorder *recorder) {
     char byte;
     sigset_t child;
-    if (!recorder->journal.record.data)
+    if (!recorder->is_on)
         return;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
     recorder->children = signalfd(-1, &child, SFD_NONBLOCK | SFD_CLOEXEC);
     if (handover_receive(recorder->channel[0], &recorder->listener, 1, &byte, 1) < 0)
-        journal_note_gap(&recorder->journal, GAP_UNSUPPORTED);
+        journal_note_gap(&recorder->journal, GAP_UNSUPPORTED, NULL);
     else if (app_pid() && !enter_app(recorder))
-        journal_note_gap(&recorder->journal, GAP_UNSEEN);
+        journal_admit_gap(&recorder->journal, GAP_UNSEEN);
     descriptor_close(&recorder->channel[0]);
     descriptor_close(&recorder->channel[1]);
 }
 
-static enum peek find(const struct trapped *call, struct trap_operand operand, bool follows,
-                      struct place *place) {
-    struct peek_path path = { call->thread,
-                              operand.folder ? (int)call->arguments[operand.folder] : AT_FDCWD,
-                              call->arguments[operand.path], follows };
-    return peek_place(&path, place);
+// A job that tries again and again must not flood its caller.
+static void tell_refusal(struct recorder *recorder) {
+    const struct refusal *last = &recorder->journal.refusal;
+    if (recorder->told.count && loop_now_ms() < recorder->told_at_ms + SAME_REFUSAL_MS)
+        return;
+    recorder->told = *last;
+    recorder->told_at_ms = loop_now_ms();
+    recorder->tell((struct sealed){ .refusal = *last });
 }
 
-// The functions that return an int give -1 and set errno if the call must fail.
-
-// As it would in the app's own namespace; see place_is_mount.
-static int refuse_to_unmount(const struct place *place) {
-    bool is_refused = app_pid() && place_is_mount(place);
-    errno = EBUSY;
-    return is_refused ? -1 : 0;
+static void serve_call(struct recorder *recorder) {
+    struct trapped call;
+    int64_t refused = recorder->journal.refusal.count;
+    if (!traps_receive(recorder->listener, &call))
+        return;
+    int error = effects_note(&recorder->journal, &call) < 0 ? errno : 0;
+    bool is_refused = recorder->journal.refusal.count > refused;
+    if (is_refused)
+        tell_refusal(recorder);
+    uint64_t flags =
+        call.trap && call.trap->effect == EFFECT_OPENS ? call.arguments[call.trap->flags] : 0;
+    // Many programs open the app's log and never write to it, as `nginx -t` does. So it is the
+    // write that fails.
+    bool opens_log = (flags & (O_ACCMODE | O_APPEND | O_TRUNC)) == (O_WRONLY | O_APPEND);
+    if (!is_refused || !opens_log ||
+        !traps_answer_with_dud(recorder->listener, &call, flags & O_CLOEXEC))
+        traps_answer(recorder->listener, &call, error);
 }
 
-static int note(struct journal *journal, const struct trapped *call, struct trap_operand operand,
-                bool follows, enum touch touch, bool creates) {
-    auto_place place = PLACE_NONE;
-    enum peek seen = find(call, operand, follows, &place);
-    // It will fail. If the app then made that file, it must not count as the job's.
-    if (seen == PEEK_FOUND && place.file < 0 && !creates)
-        return 0;
-    if (seen == PEEK_FOUND && call->trap->effect == EFFECT_REMOVES && refuse_to_unmount(&place) < 0)
-        return -1;
-    return seen == PEEK_FOUND    ? journal_note(journal, &place, touch)
-           : seen == PEEK_UNSEEN ? journal_note_gap(journal, GAP_UNSEEN)
-                                 : 0;
-}
-
-static int note_open(struct journal *journal, const struct trapped *call, uint64_t flags) {
-    bool is_exclusive = flags & O_CREAT && flags & O_EXCL;
-    // A file with no name matters only once it is linked.
-    if (!(flags & (O_WRONLY | O_RDWR | O_CREAT | O_TRUNC)) || flags & O_PATH ||
-        (flags & O_TMPFILE) == O_TMPFILE)
-        return 0;
-    bool only_creates = is_exclusive || !(flags & (O_WRONLY | O_RDWR | O_TRUNC));
-    return note(journal, call, call->trap->first, !is_exclusive && !(flags & O_NOFOLLOW),
-                only_creates ? TOUCH_CREATE : TOUCH_CONTENT, flags & O_CREAT);
-}
-
-static int note_move(struct journal *journal, const struct trapped *call, uint64_t flags) {
-    auto_place from = PLACE_NONE;
-    auto_place to = PLACE_NONE;
-    enum peek seen = find(call, call->trap->first, false, &from);
-    seen = seen == PEEK_FOUND ? find(call, call->trap->second, false, &to) : seen;
-    if (seen != PEEK_FOUND)
-        return seen == PEEK_UNSEEN ? journal_note_gap(journal, GAP_UNSEEN) : 0;
-    if (refuse_to_unmount(&from) < 0 || refuse_to_unmount(&to) < 0)
-        return -1;
-    return journal_note_move(journal, &from, &to) < 0 ||
-                   (flags & EXCHANGE && journal_note_move(journal, &to, &from) < 0)
-               ? -1
-               : 0;
-}
-
-// Unpacking sets the owner and the mode of each file that it has just made.
-static bool is_about_own_file(const struct journal *journal, const struct trapped *call) {
-    char path[PATH_MAX];
-    return !call->trap->first.path && journal->manifest.count &&
-           peek_descriptor(call->thread, (int)call->arguments[1], path) &&
-           journal_has_made(journal, path);
-}
-
-static int note_call(struct journal *journal, const struct trapped *call) {
-    const struct trap *trap = call->trap;
-    if (!trap)
-        return journal_note_gap(journal, GAP_UNSEEN);
-    uint64_t flags = call->arguments[trap->flags];
-    switch (trap->effect) {
-    case EFFECT_OPENS_HOW:
-        if (peek_memory(call->thread, flags, &flags, sizeof flags) == PEEK_UNSEEN)
-            return journal_note_gap(journal, GAP_UNSEEN);
-        return note_open(journal, call, flags);
-    case EFFECT_OPENS:
-        return note_open(journal, call, flags);
-    case EFFECT_WRITES:
-        return note(journal, call, trap->first, true, TOUCH_CONTENT, true);
-    case EFFECT_CREATES:
-        return note(journal, call, trap->first, false, TOUCH_CREATE, true);
-    case EFFECT_REMOVES:
-        return note(journal, call, trap->first, false, TOUCH_NAME, false);
-    case EFFECT_SETS_STATUS:
-        if (is_about_own_file(journal, call))
-            return 0;
-        return note(journal, call, trap->first, !(flags & AT_SYMLINK_NOFOLLOW), TOUCH_STATUS,
-                    false);
-    case EFFECT_SETS_LINK_STATUS:
-        return note(journal, call, trap->first, false, TOUCH_STATUS, false);
-    case EFFECT_LINKS:
-        // The old name too, since the file can now be written by the new one.
-        if (note(journal, call, trap->first, flags & AT_SYMLINK_FOLLOW, TOUCH_NAME, false) < 0)
-            return -1;
-        return note(journal, call, trap->second, false, TOUCH_CREATE, true);
-    default:
-        return note_move(journal, call, flags);
+// So that a gateway has the copies even if this container goes while the job still runs. Gives the
+// time until it has more to do, as poll takes it.
+static int keep_interim(struct recorder *recorder) {
+    struct journal *journal = &recorder->journal;
+    if (journal->is_ahead_of_interim && !recorder->interim_due_ms)
+        recorder->interim_due_ms =
+            loop_now_ms() + INTERIM_MS + (int64_t)journal->manifest.count / ENTRIES_PER_MS;
+    if (recorder->interim_due_ms && loop_now_ms() >= recorder->interim_due_ms) {
+        recorder->interim_due_ms = 0;
+        seal_interim(journal);
+        recorder->tell((struct sealed){ .has_news = true });
     }
+    return journal->manifest.count ? OVERLAP_MS : -1;
 }
 
 pid_t recorder_wait(struct recorder *recorder, int *status) {
@@ -161,14 +113,13 @@ pid_t recorder_wait(struct recorder *recorder, int *status) {
     // The listener hangs up when the job's last process has gone.
     for (bool may_have_ended = true; recorder->listener >= 0 && !(watched[0].revents & POLLHUP);) {
         struct signalfd_siginfo ignored[4];
-        struct trapped call;
         pid_t pid = may_have_ended ? waitpid(-1, status, WNOHANG) : 0;
         if (pid)
             return pid;
-        poll(watched, 2, -1);
-        if (watched[0].revents & POLLIN && traps_receive(recorder->listener, &call))
-            traps_answer(recorder->listener, &call,
-                         note_call(&recorder->journal, &call) < 0 ? errno : 0);
+        if (poll(watched, 2, keep_interim(recorder)) == 0)
+            overlap_look(&recorder->journal);
+        if (watched[0].revents & POLLIN)
+            serve_call(recorder);
         may_have_ended =
             watched[1].revents && read(recorder->children, ignored, sizeof ignored) > 0;
     }
@@ -176,6 +127,8 @@ pid_t recorder_wait(struct recorder *recorder, int *status) {
 }
 
 struct sealed recorder_seal(struct recorder *recorder) {
+    overlap_look_last(&recorder->journal);
+    recorder->interim_due_ms = 0;
     struct sealed sealed = seal_journal(&recorder->journal);
     if (journal_open(&recorder->journal, recorder->request))
         recorder->journal.id[CHANGE_ID_LENGTH - 1] = '1';
@@ -183,7 +136,7 @@ struct sealed recorder_seal(struct recorder *recorder) {
 }
 
 static void note_open_file(const struct place *file, void *journal) {
-    journal_note(journal, file, TOUCH_CONTENT);
+    journal_adopt(journal, file);
 }
 
 void recorder_adopt(struct recorder *recorder, pid_t process) {
@@ -195,6 +148,7 @@ void recorder_close(struct recorder *recorder) {
         (fchdir(recorder->own_root) < 0 || chroot(".") < 0 || fchdir(recorder->own_folder) < 0))
         _exit(1);
     journal_close(&recorder->journal);
+    overlap_forget();
     int *fds[] = { recorder->channel,   recorder->channel + 1, &recorder->listener,
                    &recorder->children, &recorder->own_root,   &recorder->own_folder };
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)

@@ -8,14 +8,20 @@
 
 struct recorder {
     struct wire_view request; // lent
+    // Is told at once of a refusal, and of each interim manifest.
+    void (*tell)(struct sealed so_far);
+    struct refusal told;
+    int64_t told_at_ms, interim_due_ms;
+    bool is_on; // the request has a RECORD or a PIN
     struct journal journal;
     int channel[2]; // by which the shell hands the listener over
     int listener, children;
     int own_root, own_folder; // while the keeper is in the app's root
 };
 
-// Does little unless the request has a RECORD. Close it either way.
-void recorder_open(struct recorder *recorder, struct wire_view request);
+// Does little unless the request has a RECORD or a PIN. Close it either way.
+void recorder_open(struct recorder *recorder, struct wire_view request,
+                   void (*tell)(struct sealed so_far));
 // For the shell's process, just before its exec. Returns -1 and sets errno if it must not run.
 int recorder_enter(const struct recorder *recorder);
 // For the keeper, once the shell has started.

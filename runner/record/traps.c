@@ -7,10 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <unistd.h>
+
+#include "files/descriptor.h"
 
 // musl comes without the kernel's headers, so its interface is declared here.
 struct instruction {
@@ -38,6 +41,11 @@ struct answer {
     uint32_t flags;
 };
 
+struct addition {
+    uint64_t id;
+    uint32_t flags, ours, theirs, their_flags;
+};
+
 enum { LOAD = 0x20, IF_EQUAL = 0x15, IF_AT_LEAST = 0x35, IF_ANY_BIT = 0x45, RETURN = 0x06 };
 enum { ALLOW = 0x7fff0000, NOTIFY = 0x7fc00000, FAIL = 0x00050000 };
 enum {
@@ -50,6 +58,7 @@ enum {
 };
 #define RECEIVE _IOWR('!', 0, struct notice)
 #define SEND _IOWR('!', 1, struct answer)
+#define ADD_FD _IOW('!', 3, struct addition)
 #define SET_FLAGS _IOW('!', 4, uint64_t)
 // These are the same on every architecture, and missing from older headers.
 enum {
@@ -57,6 +66,7 @@ enum {
     OPENAT2 = 437,
     FCHMODAT2 = 452,
     SETXATTRAT = 463,
+    REMOVEXATTRAT = 466,
     X32_CALLS = 0x40000000
 };
 
@@ -68,14 +78,13 @@ static const uint32_t ARCHITECTURE = 0xC00000B7;
 static const uint32_t ARCHITECTURE = 0; // commands are not recorded
 #endif
 
-// An access list is an extended attribute, and setting one changes the mode.
 static const struct trap traps[] = {
     { SYS_openat, EFFECT_OPENS, { 1, 2 }, .flags = 3 },
     { OPENAT2, EFFECT_OPENS_HOW, { 1, 2 }, .flags = 3 },
     { SYS_truncate, EFFECT_WRITES, { 0, 1 } },
     { SYS_mkdirat, EFFECT_CREATES, { 1, 2 } },
     { SYS_mknodat, EFFECT_CREATES, { 1, 2 } },
-    { SYS_symlinkat, EFFECT_CREATES, { 2, 3 } },
+    { SYS_symlinkat, EFFECT_CREATES_LINK, { 2, 3 } },
     { SYS_unlinkat, EFFECT_REMOVES, { 1, 2 } },
     { SYS_linkat, EFFECT_LINKS, { 1, 2 }, { 3, 4 }, 5 },
     { SYS_renameat2, EFFECT_MOVES, { 1, 2 }, { 3, 4 }, 5 },
@@ -84,6 +93,10 @@ static const struct trap traps[] = {
     { SYS_fsetxattr, EFFECT_SETS_STATUS, { 1, 0 } },
     { SYS_setxattr, EFFECT_SETS_STATUS, { 0, 1 } },
     { SYS_lsetxattr, EFFECT_SETS_LINK_STATUS, { 0, 1 } },
+    { SYS_fremovexattr, EFFECT_SETS_STATUS, { 1, 0 } },
+    { SYS_removexattr, EFFECT_SETS_STATUS, { 0, 1 } },
+    { SYS_lremovexattr, EFFECT_SETS_LINK_STATUS, { 0, 1 } },
+    { REMOVEXATTRAT, EFFECT_SETS_STATUS, { 1, 2 }, .flags = 3 },
     { SYS_fchmodat, EFFECT_SETS_STATUS, { 1, 2 } },
     { FCHMODAT2, EFFECT_SETS_STATUS, { 1, 2 }, .flags = 4 },
     { SYS_fchownat, EFFECT_SETS_STATUS, { 1, 2 }, .flags = 5 },
@@ -96,7 +109,7 @@ static const struct trap traps[] = {
     { SYS_creat, EFFECT_WRITES, { 0, 1 } },
     { SYS_mkdir, EFFECT_CREATES, { 0, 1 } },
     { SYS_mknod, EFFECT_CREATES, { 0, 1 } },
-    { SYS_symlink, EFFECT_CREATES, { 0, 2 } },
+    { SYS_symlink, EFFECT_CREATES_LINK, { 0, 2 } },
     { SYS_unlink, EFFECT_REMOVES, { 0, 1 } },
     { SYS_rmdir, EFFECT_REMOVES, { 0, 1 } },
     { SYS_link, EFFECT_LINKS, { 0, 1 }, { 0, 2 } },
@@ -188,6 +201,18 @@ bool traps_receive(int listener, struct trapped *call) {
         if (traps[i].number == notice.call.number)
             call->trap = &traps[i];
     return true;
+}
+
+bool traps_answer_with_dud(int listener, const struct trapped *call, bool closes_on_exec) {
+    auto_fd dud = memfd_create("refused", MFD_ALLOW_SEALING | MFD_CLOEXEC);
+    struct addition addition = { call->id, .ours = (uint32_t)dud,
+                                 .their_flags = closes_on_exec ? O_CLOEXEC : 0 };
+    long theirs = dud < 0 || fcntl(dud, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW) < 0
+                      ? -1
+                      : syscall(SYS_ioctl, listener, ADD_FD, &addition);
+    if (theirs >= 0)
+        syscall(SYS_ioctl, listener, SEND, &(struct answer){ call->id, theirs });
+    return theirs >= 0;
 }
 
 void traps_answer(int listener, const struct trapped *call, int error) {

@@ -10,6 +10,7 @@ enum effect {
     EFFECT_OPENS_HOW, // `flags` points to them
     EFFECT_WRITES,
     EFFECT_CREATES,
+    EFFECT_CREATES_LINK,
     EFFECT_REMOVES,
     EFFECT_SETS_STATUS, // any `flags` are AT_ flags
     EFFECT_SETS_LINK_STATUS,
@@ -43,5 +44,7 @@ int traps_install(void);
 
 // The rest take the listener. The first returns false if the call has gone meanwhile.
 bool traps_receive(int listener, struct trapped *call);
+// Answers an open with a file that refuses every write. Returns false if the kernel cannot.
+bool traps_answer_with_dud(int listener, const struct trapped *call, bool closes_on_exec);
 // Lets the call go ahead, or with an errno makes it fail.
 void traps_answer(int listener, const struct trapped *call, int error);

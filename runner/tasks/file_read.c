@@ -53,7 +53,8 @@ static int list_folder(const struct place *folder, struct wire_view request,
         const char *name = entries[i]->d_name;
         if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
             (!wire_has(request, TAG_CONTAINS) ||
-             search_matches(wire_get(request, TAG_CONTAINS), name)))
+             search_matches(wire_get(request, TAG_CONTAINS),
+                            (struct wire_view){ name, strlen(name) })))
             entries[kept++] = entries[i];
         else
             free(entries[i]);
@@ -69,25 +70,68 @@ static int list_folder(const struct place *folder, struct wire_view request,
     return 0;
 }
 
-static int search_file(int fd, off_t size, struct wire_view request, struct wire_out *reply) {
-    static char piece[SEARCHED_AT_ONCE];
-    struct search search = { wire_get(request, TAG_CONTAINS),
-                             (size_t)wire_count(request, TAG_MAX, WIRE_MAX_READ) };
-    int64_t offset = start_of(request, size, reply), end_ms = loop_now_ms() + LONGEST_SEARCH_MS;
-    ssize_t got = 0;
-    while (!search.is_full && offset < size && loop_now_ms() < end_ms &&
-           (got = pread(fd, piece, sizeof piece, offset)) > 0)
-        offset += (int64_t)search_lines(&search, (struct wire_view){ piece, (size_t)got },
-                                        offset + got >= size);
-    wire_put(reply, TAG_DATA, search.found.data, search.found.length);
-    wire_put_number(reply, TAG_NEXT, offset);
-    wire_free(&search.found);
+// The gateway masks secrets, for which it must see around what it shows. So an ITEM holds the DATA
+// from an OFFSET, of which the part from NEXT on is what was asked for.
+static int put_excerpt(int fd, int64_t start, size_t length, int64_t before,
+                       struct wire_out *reply) {
+    int64_t offset = MAX(start - before, 0);
+    size_t most = length + (size_t)(start - offset), item = wire_open(reply, TAG_ITEM);
+    wire_put_number(reply, TAG_OFFSET, offset);
+    wire_put_number(reply, TAG_NEXT, start);
+    size_t field = wire_open(reply, TAG_DATA);
+    ssize_t got = pread(fd, wire_extend(reply, most), most, offset);
+    reply->length -= most - (got > 0 ? (size_t)got : 0);
+    wire_close(reply, field);
+    wire_close(reply, item);
     return got < 0 ? -1 : 0;
 }
 
+struct search {
+    int fd;
+    const char *piece;
+    int64_t offset, margin;
+    struct wire_out *reply;
+};
+
+// A piece may begin within a line.
+static bool take_line(void *owner, struct wire_view line) {
+    const struct search *search = owner;
+    int64_t start = search->offset + (line.data - search->piece);
+    return search->reply->length < WIRE_MAX_READ &&
+           put_excerpt(search->fd, start, line.length,
+                       line.data == search->piece ? search->margin : 0, search->reply) == 0;
+}
+
+// A small file goes whole. A line of a key is known as one only by those before it.
+static int search_file(int fd, off_t size, struct wire_view request, struct wire_out *reply) {
+    static char piece[SEARCHED_AT_ONCE];
+    struct search search = { fd, piece, start_of(request, size, reply),
+                             wire_count(request, TAG_MARGIN, WIRE_MAX_READ / 4), reply };
+    if (size <= (off_t)sizeof piece) {
+        wire_put_number(reply, TAG_NEXT, size);
+        return put_excerpt(fd, search.offset, (size_t)(size - search.offset), size, reply);
+    }
+    int64_t end_ms = loop_now_ms() + LONGEST_SEARCH_MS;
+    ssize_t got = 0;
+    for (bool goes_on = true; goes_on && search.offset < size && loop_now_ms() < end_ms &&
+                              (got = pread(fd, piece, sizeof piece, search.offset)) > 0;) {
+        const char *last = search.offset + got < size ? memrchr(piece, '\n', (size_t)got) : NULL;
+        struct wire_view lines = { piece, last ? (size_t)(last + 1 - piece) : (size_t)got };
+        size_t done = search_lines(lines, wire_get(request, TAG_CONTAINS), take_line, &search);
+        goes_on = done == lines.length;
+        search.offset += (int64_t)done;
+    }
+    wire_put_number(reply, TAG_NEXT, search.offset);
+    return got < 0 ? -1 : 0;
+}
+
+// Without a MARGIN, there is just the DATA.
 static int read_range(int fd, off_t size, struct wire_view request, struct wire_out *reply) {
-    int64_t offset = start_of(request, size, reply);
+    int64_t offset = start_of(request, size, reply),
+            margin = wire_count(request, TAG_MARGIN, WIRE_MAX_READ / 4);
     size_t most = (size_t)wire_count(request, TAG_MAX, WIRE_MAX_READ);
+    if (margin)
+        return put_excerpt(fd, offset, most + (size_t)margin, margin, reply);
     size_t field = wire_open(reply, TAG_DATA);
     ssize_t got = pread(fd, wire_extend(reply, most), most, offset);
     reply->length -= most - (got > 0 ? (size_t)got : 0);
@@ -156,7 +200,7 @@ static int find_in_app(struct place *place, const struct place_request *wanted,
         result = place_resolve(place, wanted, problem);
         result = confine_check(&confinement, place, problem) < 0 ? -1 : result;
     }
-    wire_free(&confinement.mounts);
+    mountinfo_free(&confinement.mounts);
     return result;
 }
 

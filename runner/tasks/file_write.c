@@ -7,6 +7,7 @@
 #include "changes/seal.h"
 #include "changes/state.h"
 #include "files/lock.h"
+#include "files/pins.h"
 #include "files/replace.h"
 #include "runner/app/app.h"
 #include "runner/tasks/files.h"
@@ -105,19 +106,32 @@ static int edit(const struct place *place, struct wire_view request, struct wire
     return 0;
 }
 
+// A request that version 0.2 stored for approval has a weak digest and a size.
+static bool holds_weak_proof(const struct place *place, struct wire_view given) {
+    struct file_state state = state_of(place);
+    char proof[64 + PATH_MAX];
+    uint64_t mark;
+    if (state_prove(&state, place, PROOF_WEAK_DIGEST, -1) < 0)
+        return false;
+    memcpy(&mark, state.mark, sizeof mark);
+    snprintf(proof, sizeof proof, "%" PRIx64 " %" PRId64 " %s", mark, state.size, place->path);
+    return wire_is(given, proof);
+}
+
 // A proof stands for the file's content and for where its path leads. A preview gives one, and the
 // approved write must find the same.
 static int check_proof(const struct place *place, struct wire_view request, struct wire_out *reply,
                        struct problem *problem) {
     struct file_state state = state_of(place);
-    char proof[PATH_MAX + 64];
+    char proof[2 * BLAKE2B_SIZE + 1 + PATH_MAX];
     if (state_prove(&state, place, PROOF_DIGEST, -1) < 0)
         return problem_from_errno(problem, "read", place->path);
-    snprintf(proof, sizeof proof, "%" PRIx64 " %" PRId64 " %s", state.mark, state.size,
-             place->path);
+    blake2b_format(state.mark, proof);
+    snprintf(proof + 2 * sizeof state.mark, PATH_MAX + 1, " %s", place->path);
     if (wire_has(request, TAG_PREVIEW))
         wire_put_text(reply, TAG_PROOF, proof);
-    else if (!wire_is(wire_get(request, TAG_PROOF), proof))
+    else if (!wire_is(wire_get(request, TAG_PROOF), proof) &&
+             !holds_weak_proof(place, wire_get(request, TAG_PROOF)))
         return problem_set(
             problem, PROBLEM_CONFLICT,
             "%.250s has changed since approval was asked for, so it was left as it is. "
@@ -152,7 +166,6 @@ static int write_place(const struct place *place, struct wire_view request, stru
         .content = is_edit ? wire_written(&edited) : wire_get(request, TAG_DATA),
         .mode = has_mode ? (mode_t)wire_count(request, TAG_MODE, 07777) : 0644,
         .forces_mode = has_mode,
-        .is_in_place = wire_number(request, TAG_IN_PLACE),
         .is_edit = is_edit,
     };
     wire_put_text(reply, TAG_PATH, place->path);
@@ -191,9 +204,11 @@ static int write_file(struct wire_view request, struct wire_out *reply, struct p
 
 int files_write(struct wire_view request, struct wire_out *reply, struct problem *problem) {
     struct journal journal;
+    pins_use(request);
     if (journal_open(&journal, request))
         journal_follow_writes(&journal);
     int result = write_file(request, reply, problem);
+    pins_use((struct wire_view){ 0 });
     struct sealed sealed = seal_journal(&journal);
     sealed_write(&sealed, reply);
     return result < 0 ? sealed_explain(&sealed, problem) : 0;

@@ -36,7 +36,7 @@ static void check_end(const struct app_view *view, const struct facts *facts, co
     assert(text_is(path, clean));
     assert(!path_within_any(path, WORDS("/d/w", "/v/w", "/proc", "/sys", "/dev", "/run/secrets")));
     const struct mount *mount = mounts_at_path(view->mounts, path);
-    bool is_runners = view->has_debugger || (mount && view->has_runner);
+    bool is_runners = view->has_debugger || mount;
     for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
         bool is_the_end = fact->is_from_runner == is_runners && text_is(fact->path, path);
         assert(!(is_the_end && is_runners && fact->kind == KIND_LINK));
@@ -47,8 +47,7 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     auto_free char *text = xstrndup(data, size);
     char *rest = text, nothing[] = "";
     const char *typed = strsep(&rest, "\n");
-    struct app_view view = { &(struct mounts){ mounts, COUNT(mounts) }, "/d", false, size % 2,
-                             size % 4 == 3 };
+    struct app_view view = { &(struct mounts){ mounts, COUNT(mounts) }, "/d", false, size % 2 };
     struct facts facts = { 0 };
     auto_location location = { 0 };
     // Each answer is a new fact, and facts_add asserts that their number is bounded.

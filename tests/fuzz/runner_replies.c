@@ -39,7 +39,7 @@ static void on_reply(void *owner, const struct link_reply *reply, const struct e
     fuzz_check_answer(result);
 }
 
-static void on_ready(void *owner) {
+static void on_ready(void *owner, struct wire_view hello) {
     link_request(the_link, &requests[0], WIRE_JOB, &(struct wire_out){ 0 }, 0, on_reply, NULL);
     link_request(the_link, &requests[1], WIRE_JOB, &(struct wire_out){ 0 }, 0, on_reply, requests);
 }

@@ -98,7 +98,7 @@ def test_mcp_clients_see_an_ordinary_result(desk):
         desk.decide(pending["approval"]["id"])
         assert agent.call("approval", approval_id=pending["approval"]["id"])["stdout"] == "late\n"
     listing = desk.agent.request("POST", "/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"})
-    assert len(listing.text.encode()) <= 20000
+    assert len(listing.text.encode()) <= 24000
     assert "approval" not in schemas(desk.gateway)
 
 
@@ -271,9 +271,41 @@ def test_grant(engine, desk):
     desk.hold(app="web", command="true")
 
 
+def test_call_that_is_sent_again_is_one_request(engine, desk, app):
+    request = desk.hold(command="echo ran >>/data/runs")
+    assert desk.hold(command="echo ran >>/data/runs") == request != desk.hold(command="true")
+    desk.decide(request)
+    desk.result(request)
+    assert engine.shell(app, "cat /data/runs").stdout == "ran\n"
+    assert desk.hold(command="echo ran >>/data/runs") != request
+
+
+def test_ending_a_grant_ends_the_keys_others_on_that_app(desk):
+    requests = [desk.hold(command=f"true {number}") for number in range(2)]
+    for request in requests:
+        desk.decide(request, grant_seconds=900)
+    desk.owner.ask(f"approvals/{requests[0]}/grant", method="DELETE")
+    desk.hold(command="true")
+
+
+def test_undo_is_shown_from_the_files_as_they_are(engine, desk, app):
+    engine.shell(app, "echo old >/data/f")
+    change = desk.gateway.exec("echo new >/data/f")["change"]["id"]
+    rollback = desk.hold("control_app", action="restart", undo_on_failure=change)
+    engine.shell(app, "echo by hand >>/data/f")
+    assert desk.agent.refusal("undo", change_id=change).code == "conflict"
+    forced = desk.hold("undo", change_id=change, force=True)
+    diffs = {request["id"]: request["diff"] for request in desk.waiting(2)}
+    assert diffs[rollback].endswith("-new\n+old\n") and diffs[forced].endswith("-new\n-by hand\n+old\n")
+    engine.shell(app, "echo unseen >>/data/f")
+    desk.decide(forced)
+    assert desk.refusal(forced).code == "conflict"
+
+
 def test_each_key_has_a_share(desk, keys):
-    for _ in range(64):
-        last = desk.hold(command="true")
+    for number in range(64):
+        last = desk.hold(command=f"true {number}")
+    assert desk.hold(command="true 63") == last
     assert desk.agent.refusal("exec_command", command="true").code == "too_many_requests"
     hold(desk.gateway.using(keys.create("second", "write", "--approval")), command="true")
     desk.agent.call("approval", approval_id=last, withdraw=True)

@@ -55,7 +55,7 @@ def test_command_is_shown_undone_and_redone(gateway, app, data):
     after = snapshot(data)
     shown = gateway.using(READ_KEY).call("changes", change_id=f" {change['id'].upper()} ")
     assert [file["kind"] for file in shown["files"]] == ["modified", "created", "created"]
-    assert "@@ -1,3 +1,3 @@\n host=db\n-port=1\n+port=2\n password=****\n" in shown["diff"]
+    assert "@@ -1,3 +1,3 @@\n host=db\n-port=1\n+port=2\n password=****{" in shown["diff"]
     [item] = listed(gateway)
     assert (item["reason"], item["tool"], item["app_started_since"]) == (
         "a try",
@@ -70,9 +70,9 @@ def test_command_is_shown_undone_and_redone(gateway, app, data):
 
 
 def test_file_tools_and_cp_are_recorded_in_any_image(daemons, app, data, tmp_path):
-    gateway, before = daemons.gateway(env={"SIDEBOX_UNDO": None}), snapshot(data)
-    assert "sandbox.undo=on" in gateway.exec("true")["unrecorded"]
-    assert gateway.call("status")["apps"][0]["undo"]["commands"] is False
+    gateway, before = daemons.gateway("--image=busybox"), snapshot(data)
+    assert "unrecorded" not in gateway.exec("true")
+    assert gateway.call("status")["apps"][0]["undo"]["commands"] is True
     assert "change" not in gateway.call("write_file", path="own", content="x")
     assert gateway.call("write_file", path="/data/a/b/c", content="x")["change"]["files"] == 3
     gateway.call("edit_file", path="/data/app.conf", old_text="db", new_text="other")
@@ -106,7 +106,7 @@ def test_the_apps_own_writes_are_in_no_change(engine, gateway, data):
     undo(gateway, change_of(gateway, "chmod 600 /data/log"))
 
 
-@pytest.mark.parametrize("since", ["echo x >>b", "chmod 600 b", "rm kept", "touch d/theirs"])
+@pytest.mark.parametrize("since", ["echo x >>kept", "chmod 600 b", "rm kept", "touch d/theirs"])
 def test_conflict_touches_nothing(engine, gateway, app, data, since):
     (data / "kept").touch()
     change = change_of(gateway, "cd /data; mv app.conf b; mkdir d; touch d/ours; echo k >kept")
@@ -198,26 +198,19 @@ def test_forged_record_reaches_nothing(gateway, app, data):
 def test_limits(engine, gateway, app, data):
     with open(data / "large", "wb") as file:
         file.truncate(65 << 20)
-    assert "change" not in gateway.exec(": >>/data/large")
     undo(gateway, change_of(gateway, "chown 5 /data/large"))
-    change = change_of(gateway, "echo x >>/data/large; rm /data/app.conf")
+    undo(gateway, change_of(gateway, "mv /data/large /data/moved"))
+    change = change_of(gateway, "echo x >>/data/large; rm /data/app.conf", irreversible=True)
     assert not change["undoable"] and "64 MiB" in change["reason"]
     assert gateway.refusal("undo", change_id=change["id"]).code == "conflict"
     undo(gateway, change, force=True)
-    assert (data / "app.conf").exists()
+    assert (data / "app.conf").exists() and (data / "large").exists()
 
-    undo(gateway, change_of(gateway, "mv /data/large /data/moved"), force=True)
-    (data / "moved").rename(data / "large")
     engine.app(f"-v{data}:/data", name="strict", labels={"undo": "Required"})
-    result = gateway.exec("rm /data/large", app="strict")
-    assert (
-        result["exit_code"] == 1 and "could not be recorded" in result["note"] and (data / "large").exists()
-    )
-    assert "required" in gateway.refusal("write_file", app="strict", path="/data/large", content="").message
-    created = change_of(gateway, "touch /data/small; truncate -s 65M /data/big", app="strict")
-    assert gateway.refusal("undo", change_id=created["id"]).status == 403 and (data / "small").exists()
-    undo(gateway, created, force=True)
-    assert not (data / "big").exists()
+    result = gateway.exec("rm /data/large", app="strict", irreversible=True)
+    assert result["exit_code"] == 1 and "is required" in result["note"] and (data / "large").exists()
+    refusal = gateway.refusal("write_file", app="strict", path="/data/large", content="", irreversible=True)
+    assert refusal.code == "not_undoable"
     engine.app(f"-v{data}:/data", name="off", labels={"undo": "off"})
     assert "is off" in gateway.call("write_file", app="off", path="/data/f", content="")["unrecorded"]
 
@@ -235,7 +228,7 @@ def test_what_is_kept(engine, daemons, tmp_path):
         change_of(gateway, f"rm /data/{name}", app="web")
     assert len(listed(gateway, app="web")) == 4 and len(listed(gateway, app="quiet")) == 1
     assert count_rows(tmp_path, "chunks") == 2
-    assert "--keep-size" in change_of(gateway, "rm /data/large", app="web")["reason"]
+    assert "--keep-size" in change_of(gateway, "rm /data/large", app="web", irreversible=True)["reason"]
 
     engine.docker("rm", "-f", "web")
     engine.docker("volume", "rm", "data")
@@ -304,7 +297,7 @@ def test_leftover_process_writes_through_what_it_had_open(gateway, app, data):
     inode, waits = (data / "app.conf").stat().st_ino, "until [ -e /data/go ]; do sleep 0.05; done"
     assert "change" not in gateway.exec(f"exec 3>>/data/app.conf; ({waits}; echo late >&3) &")
     (data / "go").touch()
-    undo(gateway, until(lambda: listed(gateway))[0])
+    undo(gateway, *until(lambda: [change for change in listed(gateway) if change["undoable"]]))
     assert "late" not in (data / "app.conf").read_text() and (data / "app.conf").stat().st_ino == inode
 
 
@@ -318,4 +311,5 @@ def test_undo_of_a_hard_link_leaves_its_source_alone(gateway, app, data, make):
 
 def test_hard_link_outside_the_mount(gateway, app, data, tmp_path):
     os.link(data / "app.conf", tmp_path / "outside")
-    assert "hard links" in change_of(gateway, "cd /data; mv app.conf b; echo x >>b")["reason"]
+    assert "hard links" in gateway.exec("cd /data; mv app.conf b; echo x >>b")["note"]
+    assert (tmp_path / "outside").read_text().endswith("hunter2\n")

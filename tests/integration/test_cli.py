@@ -46,7 +46,7 @@ def test_completion():
         ).stdout.split()
 
     assert offered("sidebox co") == ["controller"] and offered("sidebox key r") == ["revoke"]
-    assert offered("sidebox key create x --s") == ["--scope"]
+    assert offered("sidebox key create x --sc") == ["--scope"]
 
 
 def test_status(engine, gateway, app):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import until
+from harness import run, until
 from harness.daemons import READ_KEY
 from stacks import SECRETS, STACKS
 
@@ -54,8 +54,9 @@ def test_inner_binds_are_reached_through_the_outer_one(engine, gateway, reader, 
 
 
 def test_swapped_inner_bind_shows_nothing_of_the_host(engine, gateway, reader, project, tmp_path):
-    gateway.output(f"cd /app; mv node_modules old; ln -s {tmp_path}/host node_modules")
-    gateway.output(f"rm /app/docker/nginx.conf; ln -s {tmp_path}/host/a.js /app/docker/nginx.conf")
+    gateway.output("true")
+    swap = f"mv node_modules old; ln -s {tmp_path}/host node_modules; ln -sf {tmp_path}/host/a.js docker/nginx.conf"
+    run("sh", "-ec", swap, cwd=tmp_path / "src")
     for verb in ("restart", "stop"):
         engine.docker(verb, project, check=False)
         for path in ("/app/node_modules/a.js", "/etc/nginx/default.conf", f"{tmp_path}/host/a.js"):
@@ -92,7 +93,7 @@ def test_app_on_the_hosts_network_can_be_read(engine, gateway, reader):
     until(lambda: engine.shell(app, "cat /data/f", check=False).stdout)
     assert "--allow host-network" in gateway.refusal("exec_command", command="true").message
     assert read(reader, "/data/f") == "up\n" and "root" in read(reader, "/etc/passwd")
-    assert engine.sandboxes() == []
+    assert [item["HostConfig"]["NetworkMode"] for item in engine.sandboxes()] == ["none"]
 
 
 def test_app_whose_network_is_gone(engine, operator, reader):

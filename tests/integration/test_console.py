@@ -101,6 +101,37 @@ def test_watch_approve_deny_and_undo(engine, desk, browser):
     assert all(url.startswith(desk.gateway.url) and ADMIN_KEY not in url for url in browser.requests())
 
 
+def test_click_never_lands_on_another_request(desk, browser):
+    requests = [desk.hold(command=f"echo {number}") for number in range(6)]
+    browser.sign_in(desk.gateway.url, ADMIN_KEY)
+    browser.visit("/approvals")
+    last = f"[aria-label='Request {requests[-1]}'] button.primary"
+    browser.waitForSelector(f"{last}:enabled")
+    browser.evaluate("scrollTo(0, document.body.scrollHeight)")
+
+    def place_of(request):
+        return browser.evaluate(
+            f"document.querySelector(`[aria-label$='{request}']`).getBoundingClientRect().top"
+        )
+
+    before = place_of(requests[-2])
+    desk.agent.call("approval", approval_id=requests[-1], withdraw=True)
+    browser.shows("was withdrawn")
+    assert place_of(requests[-2]) == before
+
+    # Whatever moves a card, neither of its buttons takes a click just then.
+    browser.evaluate(
+        """(() => {
+            const buttons = [...document.querySelectorAll(".request button")];
+            document.documentElement.style.overflowAnchor = "none";
+            document.querySelector("main h1").style.height = "500px";
+            buttons.forEach((button) => button.click());
+        })()"""
+    )
+    browser.click(f"[aria-label='Request {requests[0]}'] button.danger")
+    assert [request["id"] for request in desk.waiting(4)] == requests[1:-1]
+
+
 def test_read_key_restart_and_revocation(desk, keys, browser):
     browser.sign_in(desk.gateway.url, READ_KEY)
     for fragment, refusal in [

@@ -29,7 +29,7 @@ def server(engine):
 @on_both_engines
 def test_restart_policy_still_works_after_a_signal(engine, operator, server):
     app = server("--restart=unless-stopped")
-    result = operator.call("control_app", action="signal", signal="sighup")
+    result = operator.call("control_app", action="signal", signal="sighup", check="localhost:8080")
     assert (result["ready"], result["logs"], result["exit_code"]) == (True, "reloaded\n", None)
     engine.shell(app, "kill -USR1 1", check=False)
     until(lambda: engine.inspect(app)["RestartCount"] == 1 and engine.state(app) == "running")
@@ -52,9 +52,8 @@ def test_stop_start_and_restart_say_how_it_went(engine, operator, server):
     assert (stopped["state"], stopped["ready"], stopped["logs"]) == ("exited", False, "")
     started = operator.call("control_app", action="start", check="http://localhost:8080/passwd")
     assert (started["ready"], started["logs"], started["check"]["http_status"]) == (True, "started\n", 200)
-    missing = operator.call(
-        "control_app", action="restart", check="http://localhost:8080/none", wait_seconds=3
-    )
+    operator.call("control_app", action="stop")
+    missing = operator.call("control_app", action="start", check="http://localhost:8080/none", wait_seconds=2)
     assert (missing["state"], missing["ready"], missing["check"]["http_status"]) == ("running", False, 404)
     operator.output("touch /data/broken")
     broken = operator.call("control_app", action="restart")
@@ -105,7 +104,7 @@ def refuse(exchange):
 def test_fix_of_a_sound_app_stays_when_the_check_cannot_be_made(engine, proxy, daemons, server, fault):
     app = server()
     result = BrokenCheck(engine, proxy, daemons, app).restart(fault, wait_seconds=3)
-    assert (result["state"], result["ready"], result["undone"]) == ("running", False, [])
+    assert (result["state"], result["ready"], result["undone"]) == ("running", None, [])
     assert "the check could not be made" in result["note"] and result["check"]["error"]
     engine.shell(app, "test -e /data/fix")
 
@@ -139,7 +138,6 @@ def test_restart_goes_on_when_its_caller_leaves(engine, proxy, daemons, server):
     leaving.close()
     until(lambda: gateway.metric("sidebox_open_calls") == 0)
     assert any(exchange.path.endswith("/restart") for exchange in list(front.open))
-    assert operator.refusal("control_app", action="stop").code == "too_many_requests"
     until(lambda: started_at(engine.inspect(app)) > before)
 
 
@@ -220,7 +218,10 @@ def test_commands_and_the_reason_in_the_audit_log(daemons, server, tmp_path):
     signalled = operator.cli("signal", "web", "HUP", "--check=localhost:8080", "--reason=new certificate")
     assert signalled.stdout.endswith("web is running and ready\n")
     assert operator.cli("stop", "web").stdout == "web is exited (exit code 137)\n"
-    assert json.loads(operator.cli("start", "web", "--json").stdout)["logs"] == "started\n"
+    assert (
+        json.loads(operator.cli("start", "web", "--json", "--check=localhost:8080").stdout)["logs"]
+        == "started\n"
+    )
     operator.cli("exec", "--in=app", "--reason=to see it fail", "web", "touch", "/data/broken")
     failed = operator.cli("restart", "web", check=False)
     assert failed.returncode == 1 and "| bad file" in failed.stdout and "not ready" in failed.stdout

@@ -33,7 +33,10 @@ def test_cp_of_files(engine, gateway, app, tmp_path):
     engine.shell(app, "cp /data/old /in-image")
     gateway.cli("cp", "web:/in-image", tmp_path)
     assert (tmp_path / "in-image").read_bytes() == data
-    assert "only the sandbox" in gateway.cli("cp", source, "web:/etc/x").stderr
+    unseen = gateway.cli("cp", source, "web:/etc/x", check=False)
+    assert unseen.returncode == 1 and "--in app" in unseen.stderr and gateway.exec("ls /etc/x")["exit_code"]
+    gateway.cli("cp", "--in=sandbox", source, "web:/etc/x")
+    gateway.output("ls /etc/x")
     assert gateway.cli("cp", "web:/nothing", tmp_path / "back", check=False).returncode == 1
     assert (tmp_path / "back").read_bytes() == data and not list(tmp_path.glob(".sidebox*"))
 

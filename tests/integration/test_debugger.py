@@ -1,5 +1,6 @@
 """Working inside an app, and the container that makes it possible."""
 import json
+import re
 
 import pytest
 
@@ -166,9 +167,18 @@ def test_job_is_found_by_its_id_alone_and_only_by_an_operate_key(engine, gateway
     assert gateway.call("job", action="output", job_id=rescued)["exit_code"] == 0
 
 
+def test_debugger_leaves_an_app_that_waits_for_every_process(engine, gateway):
+    script = "trap 'while pidof runner; do usleep 50000; done; exit 0' TERM"
+    app = engine.app("--stop-signal=TERM", command=f"{script}; sleep 999 & wait")
+    gateway.using(READ_KEY).call("diagnose")
+    assert engine.state(debugger_name(app)) == "running"
+    engine.docker("stop", "-t20", app)
+    assert engine.inspect(app)["State"]["ExitCode"] == 0
+
+
 def test_known_secrets_are_masked_in_text_results(engine, operator):
     engine.app("-eDB_PASSWORD=tern-9-velvet", name="web")
-    assert operator.output("echo $DB_PASSWORD", **IN_APP) == "****\n"
+    assert re.fullmatch(r"\*{4}\{\w{6}\}\n", operator.output("echo $DB_PASSWORD", **IN_APP))
     assert "=****" in operator.output("cat /proc/$APP_PID/environ", **IN_DEBUGGER)
     assert (
         operator.cli("exec", "--in=app", "web", "sh", "-c", "echo $DB_PASSWORD").stdout == "tern-9-velvet\n"

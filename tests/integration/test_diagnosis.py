@@ -1,5 +1,6 @@
 """Broken stacks, each found through the tools alone."""
 import json
+import re
 
 from harness import ROOT, on_both_engines, until
 from harness.daemons import READ_KEY
@@ -28,7 +29,9 @@ def test_mistyped_database_host(engine, gateway):
     shown = "postgres://shop:****@databse:5432/orders"
     logs = until(lambda: reader.call("read_logs")["logs"])
     found = reader.call("inspect_app")
-    assert f"DATABASE_URL={shown}" in found["env"] and shown in logs
+    assert (
+        f"DATABASE_URL={shown}" in [re.sub(r"\{\w{6}\}", "", item) for item in found["env"]] and shown in logs
+    )
     assert reader.call("check_connectivity", target=shown, timeout_seconds=1)["failed_stage"] == "dns"
     assert reader.call("check_connectivity", target="database:5432")["reachable"]
     assert reader.call("read_logs", contains="c0rrect")["logs"] == ""

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from harness import on_both_engines, until
+from harness.engine import sandbox_name
 from harness.tools import edit_in_parallel
 
 APP, SANDBOX = {"from": "app"}, {"from": "sandbox"}
@@ -46,7 +47,7 @@ def test_reading_as_the_app_sees_it(engine, gateway, app, is_up):
     ]:
         assert gateway.refusal("read_file", path=path).code == code, path
     assert "links" in gateway.refusal("read_file", path="/data/loop").message
-    assert is_up or engine.sandboxes() == []
+    assert is_up or [item["Names"] for item in engine.sandboxes()] == [[f"/{sandbox_name(app)}-rescue"]]
 
 
 def test_reading_falls_back_to_the_sandbox(gateway, app):

@@ -206,7 +206,7 @@ def test_job_cannot_fill_the_disk(cramped):
     for file, user in ("big", "root"), ("/data/big", "root"), ("big", "1234"):
         result = gateway.exec(f"cat /dev/zero >{file}", user=user)
         assert (result["disk_full"], result["signal"]) == (True, "SIGKILL") and "disk" in result["note"]
-        gateway.output(f"echo small >/data/note; rm {file}")
+        gateway.output(f"echo small >/data/note; rm {file}", irreversible=True)
     assert (
         engine.state(app) == "running" and gateway.call("job", action="output", job_id=bystander)["running"]
     )

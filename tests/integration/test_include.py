@@ -1,6 +1,7 @@
 """Containers that are apps by --include, with no label."""
 from harness import sidebox, until
 from harness.daemons import OPERATE_KEY
+from harness.engine import STAND_IN
 
 
 def test_names_opt_in_and_the_label_wins(engine, daemons):
@@ -41,3 +42,20 @@ def test_controller_with_another_list_keeps_the_sandbox_until_the_app_goes(engin
 
 def test_pattern_with_a_slash_is_refused():
     assert "shop-api-*" in sidebox("controller", "--include=shop/api", check=False).stderr
+
+
+def test_image_can_narrow_its_sandbox_but_not_opt_in_or_widen(engine, controller, gateway):
+    labels = "enabled=true", "image=busybox", "volumes=ro", "undo=off"
+    changes = [f"--change=LABEL sandbox.{label}" for label in labels]
+    engine.docker("commit", *changes, engine.container(verb=("create",)), "labelled")
+    alone = engine.container(image="labelled", name="alone")
+    assert "--include" in controller.awaits(level="warn", app="alone")["error"]
+    assert gateway.refusal("exec_command", app="alone", command="true").code == "app_not_found"
+    assert "cannot opt itself in" in sidebox("doctor", "--dry-run", env=engine.env, check=False).stdout
+    assert not engine.sandbox(alone)
+
+    # Docker shows a container's labels mixed with its image's, so the container's own must differ.
+    app = engine.app("-vdata:/data", image="labelled", labels={"enabled": "yes"})
+    assert "Read-only" in gateway.exec("touch /data/f")["stderr"]
+    assert engine.sandbox(app)["Config"]["Image"] == STAND_IN
+    assert gateway.call("status")["apps"][0]["undo"]["commands"]

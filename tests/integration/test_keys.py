@@ -187,6 +187,20 @@ def test_revocation_ends_open_calls(daemons, app, keys):
     until(lambda: gateway.processes() == [])
 
 
+def test_background_jobs_end_with_their_key(daemons, app, keys):
+    secrets = {name: keys.create(name) for name in ("revoked", "spared", "away", "lasting")}
+    gateway = daemons.gateway("--keys-file", keys.path)
+    for number, secret in enumerate(secrets.values()):
+        gateway.using(secret).exec(f"exec sleep 100{number}", background=True)
+    keys.run("revoke", "spared", "--keep-jobs")
+    keys.run("revoke", "revoked")
+    until(lambda: sorted(gateway.processes()) == ["sleep 1001", "sleep 1002", "sleep 1003"])
+    gateway.stop()
+    keys.run("revoke", "away")
+    gateway = daemons.gateway("--keys-file", keys.path)
+    until(lambda: sorted(gateway.processes()) == ["sleep 1001", "sleep 1003"])
+
+
 def test_app_that_is_renamed_out_of_reach_ends_open_calls(engine, daemons, app, keys):
     gateway = daemons.gateway("--keys-file", keys.path)
     client = gateway.using(keys.create("agent", "write", "--apps=web"))
@@ -268,7 +282,13 @@ def test_damaged_file_keeps_the_last_good_keys(daemons, keys):
 
 
 def test_keys_from_the_environment(daemons, tmp_path):
-    assert "sidebox key create" in sidebox("gateway", "--listen=127.0.0.1:0", check=False).stderr
+    keyless = daemons.gateway(
+        env={f"SIDEBOX_{scope}_KEY": None for scope in ("READ", "WRITE", "OPERATE", "ADMIN")}
+    )
+    assert (
+        "sidebox key create" in keyless.awaits(level="warn")["msg"]
+        and keyless.refusal("status").status == 401
+    )
     (tmp_path / "key").write_text(f"\ufeff{WRITE_KEY}\r\n")
     gateway = daemons.gateway(env={"SIDEBOX_WRITE_KEY": None, "SIDEBOX_WRITE_KEY_FILE": tmp_path / "key"})
     assert len(schemas(gateway)) == 14
@@ -301,7 +321,7 @@ def test_audit_log_and_what_no_log_holds(daemons, app, keys, tmp_path):
         "app": "web",
         "tool": "sandbox_exec_command",
         "exit_code": 3,
-        "command": "echo 'a\nb' [key] [key]; exit 3",
+        "command": "echo 'a\nb' **** [key]; exit 3",
     }.items() <= lines[1].items()
     assert lines[1]["duration_ms"] > 0 and lines[1]["time"] and lines[3]["path"] == "f"
     for secret in "hush", key, WRITE_KEY:

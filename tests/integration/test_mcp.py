@@ -110,7 +110,7 @@ def test_the_longest_list_of_tools_is_small(operator):
     listing = operator.request("POST", "/mcp", rpc("tools/list")).text
     tools = json.loads(listing)["result"]["tools"]
     assert (
-        len(tools) == 15 and len(listing) < 20000 and max(len(tool["description"]) for tool in tools) <= 1000
+        len(tools) == 15 and len(listing) < 24000 and max(len(tool["description"]) for tool in tools) <= 1000
     )
 
 

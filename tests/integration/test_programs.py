@@ -29,8 +29,12 @@ def test_long_simulation():
     ],
 )
 def test_simulation_finds_a_planted_bug(bug, finding):
-    done = run(PROGRAMS / "simulate", 1, 3000, bug, env=environment(), check=False)
-    assert done.returncode == 1 and finding in done.stdout, done.stdout + done.stderr
+    # A bug can break several rules, and a run ends at the first seed that breaks any.
+    seed, found = 0, ""
+    while finding not in found:
+        done = run(PROGRAMS / "simulate", seed + 1, 3000 - seed, bug, env=environment(), check=False)
+        assert done.returncode == 1, done.stdout + done.stderr
+        seed, found = int(done.stdout.split()[1].rstrip(":")), done.stdout
 
 
 @pytest.mark.parametrize("seeds", [400, pytest.param(200000, marks=pytest.mark.soak)])

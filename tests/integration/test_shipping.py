@@ -29,6 +29,9 @@ def test_readme_as_written(image):
         done = engine.inside("bash", "-ec", script, cwd=ROOT, env=environment(**engine.env, **SETTINGS))
         hostname = engine.inspect("web")["Config"]["Hostname"]
         assert re.search(f"root:x:0:0.*web: loopback_only.*running and ready\n{hostname}", done.stdout, re.S)
+        assert re.search(
+            r"possible +sh -c 'echo 8080 >/listen'\nUndid .*\n127.0.0.1:8080\n", done.stdout, re.S
+        )
         assert "claude mcp add --transport http sidebox http://127.0.0.1:7420/mcp" in done.stderr
         gateway = engine.inspect("sidebox-gateway-1")
         assert gateway["State"]["Health"]["Status"] == "healthy" and gateway["HostConfig"]["ReadonlyRootfs"]

@@ -4,11 +4,14 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "base/crypto.h"
 #include "base/file.h"
 #include "base/text.h"
+
+#define ATTRIBUTE "user.note"
 
 static uint64_t state;
 
@@ -88,7 +91,7 @@ static void move(struct journal *journal, struct place *one, struct place *other
 }
 
 static void exchange(struct journal *journal, struct place *one, struct place *other) {
-    if (journal_note_move(journal, one, other) == 0 && journal_note_move(journal, other, one) == 0)
+    if (journal_note_exchange(journal, one, other) == 0)
         renameat2(AT_FDCWD, one->path, AT_FDCWD, other->path, RENAME_EXCHANGE);
 }
 
@@ -101,10 +104,20 @@ static void set_status(struct journal *journal, struct place *one, struct place 
         chmod(one->path, (mode_t[]){ 0600, 0755, 04755, 02775, 0444 }[chance(5)]);
 }
 
+static void set_attribute(struct journal *journal, struct place *one, struct place *other) {
+    if (!(place_is(one, S_IFREG) || place_is(one, S_IFDIR)) ||
+        journal_note(journal, one, TOUCH_STATUS) < 0)
+        return;
+    if (chance(3))
+        setxattr(one->path, ATTRIBUTE, other->name, strlen(other->name), 0);
+    else
+        removexattr(one->path, ATTRIBUTE);
+}
+
 void tree_edit(const char *top, struct journal *journal) {
-    static edit *const edits[] = { write_file,  write_file,   write_file, make_folder,
-                                   make_folder, make_special, make_twin,  remove_all,
-                                   move,        move,         exchange,   set_status };
+    static edit *const edits[] = { write_file,   write_file, write_file,   make_folder, make_folder,
+                                   make_special, make_twin,  remove_all,   move,        move,
+                                   exchange,     set_status, set_attribute };
     auto_place one = PLACE_NONE;
     auto_place other = PLACE_NONE;
     random_place(top, &one);
@@ -136,8 +149,10 @@ static void describe(const char *path, struct buf *out) {
         (S_ISREG(status.st_mode) && file_read(path, 1 << 24, &content, &err) < 0))
         abort();
     (void)!readlink(path, target, sizeof target - 1);
-    buf_format(out, "%s %o %u:%u %s %.8s %d\n", path, status.st_mode, status.st_uid, status.st_gid,
-               target, crypto_sha256(buf_text(&content), content.length).hex,
+    char attribute[16] = "";
+    lgetxattr(path, ATTRIBUTE, attribute, sizeof attribute - 1);
+    buf_format(out, "%s [%s] %o %u:%u %s %.8s %d\n", path, attribute, status.st_mode, status.st_uid,
+               status.st_gid, target, crypto_sha256(buf_text(&content), content.length).hex,
                S_ISREG(status.st_mode) ? (int)status.st_nlink : 0);
     if (S_ISDIR(status.st_mode))
         describe_children(path, out);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
@@ -70,13 +71,16 @@ static void open_journal(struct journal *journal, struct wire_out *request, bool
 static struct sealed record_edits(void) {
     auto_wire request = { 0 };
     struct journal journal;
-    open_journal(&journal, &request, chance(4));
+    bool is_required = chance(4);
+    open_journal(&journal, &request, is_required);
     for (unsigned left = 1 + chance(12); left > 0; left--) {
         if (!chance(25))
             fill("spool/filler");
         tree_edit(top, &journal);
     }
-    return seal_journal(&journal);
+    struct sealed sealed = seal_journal(&journal);
+    require(!is_required || !sealed.gap, "a write that could not be recorded was let through");
+    return sealed;
 }
 
 static int restore(const char *id, struct sealed *own, struct problem *problem) {
@@ -90,7 +94,11 @@ static int restore(const char *id, struct sealed *own, struct problem *problem) 
                 manifest_read(&change, (struct wire_view){ bytes.data, bytes.length }),
             "the manifest cannot be read");
     open_journal(&journal, &request, false);
-    int result = restore_run(&(struct restore_request){ &change, data, false, &journal }, problem);
+    auto_wire report = { 0 };
+    int result =
+        restore_run(&(struct restore_request){ &change, data, false, &journal }, &report, problem);
+    auto_free char *conflict = wire_text(wire_get(wire_written(&report), TAG_CONFLICT), TAG_TEXT);
+    require(!*conflict, conflict);
     *own = seal_journal(&journal);
     return result;
 }
@@ -126,7 +134,7 @@ static void check_seed(void) {
     auto_free char *before = tree_describe(top);
     struct sealed sealed = record_edits();
     make_room();
-    counts.refused += sealed.has_refused;
+    counts.refused += sealed.refusal.count > 0;
     if (sealed.gap)
         counts.incomplete++;
     else if (*sealed.id)
@@ -139,6 +147,7 @@ int main(int argc, char **argv) {
     require(argc == 4 && chdir(argv[1]) == 0 && unshare(CLONE_NEWNS) == 0 &&
                 mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0,
             "usage, as root: undo FOLDER FIRST_SEED COUNT");
+    signal(SIGIO, SIG_IGN);
     snprintf(top, sizeof top, "%s/volume/tree", argv[1]);
     uint64_t first = strtoull(argv[2], NULL, 10), end = first + strtoull(argv[3], NULL, 10);
     for (seed = first; seed < end; seed++)

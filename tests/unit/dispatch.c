@@ -49,9 +49,10 @@ static void start(const char *arguments) {
     static struct sessions sessions;
     static struct peers peers;
     rig = (struct rig){
-        .audit.secrets = &rig.keyring.secrets,
+        .keyring.path = "/nonexistent",
+        .audit = { &rig.keyring.secrets, 1 << 20 },
         .subscriber.take = take_line,
-        .dispatcher = { { &site, &sessions, NULL, &peers }, &rig.keyring, &rig.audit },
+        .dispatcher = { { &site, &sessions, NULL, &peers, .audit = &rig.audit }, &rig.keyring },
     };
     rig.caller.key = keys_add(&rig.keyring.fixed, "agent");
     rig.caller.key->scope = SCOPE_WRITE;
@@ -68,6 +69,7 @@ static void expect(int runs, enum error_kind answer, const char *outcomes) {
     assert_int_equal(rig.answer, answer);
     assert_string_equal(buf_text(&rig.outcomes), outcomes);
     dispatcher_close(&rig.dispatcher);
+    audit_close(&rig.audit);
     keyring_close(&rig.keyring);
     buf_free(&rig.outcomes);
 }

@@ -81,12 +81,11 @@ static void answer_as_runner(struct facts *facts, const struct location *asked) 
 }
 
 // Returns how many questions it took.
-static size_t locate_fully(const char *typed, bool has_runner, struct location *location) {
-    struct app_view view = { &(struct mounts){ mounts, COUNT(mounts) }, "/etc", false, has_runner };
+static size_t locate_fully(const char *typed, struct location *location) {
+    struct app_view view = { &(struct mounts){ mounts, COUNT(mounts) }, "/etc", false };
     struct facts facts = { 0 };
     for (locate(&view, &facts, typed, location); location->step >= LOCATE_ASK_ENGINE;
          locate(&view, &facts, typed, location)) {
-        assert_true(has_runner || location->step == LOCATE_ASK_ENGINE);
         (location->step == LOCATE_ASK_ENGINE ? answer_as_engine : answer_as_runner)(&facts,
                                                                                     location);
         location_free(location);
@@ -122,17 +121,15 @@ static const struct { // NOLINT(*Padding): in the order that reads best
 };
 
 EACH_ROW(found) {
-    for (int has_runner = 0; has_runner < 2; has_runner++) {
-        auto_location location;
-        locate_fully(row->typed, has_runner, &location);
-        assert_int_equal(location.step, LOCATE_DONE);
-        assert_string_equal(location.path, row->path);
-        assert_int_equal(location.kind, row->kind);
-        assert_int_equal(location.is_dangling, row->is_dangling);
-        auto_free char *in_sandbox =
-            location.mount ? locate_in_sandbox(location.mount, location.path) : NULL;
-        assert_string_equal(in_sandbox ? in_sandbox : "", row->in_sandbox ? row->in_sandbox : "");
-    }
+    auto_location location;
+    locate_fully(row->typed, &location);
+    assert_int_equal(location.step, LOCATE_DONE);
+    assert_string_equal(location.path, row->path);
+    assert_int_equal(location.kind, row->kind);
+    assert_int_equal(location.is_dangling, row->is_dangling);
+    auto_free char *in_sandbox =
+        location.mount ? locate_in_sandbox(location.mount, location.path) : NULL;
+    assert_string_equal(in_sandbox ? in_sandbox : "", row->in_sandbox ? row->in_sandbox : "");
 }
 
 static const struct {
@@ -154,18 +151,16 @@ static const struct {
 };
 
 EACH_ROW(refused) {
-    for (int has_runner = 0; has_runner < 2; has_runner++) {
-        auto_location location;
-        locate_fully(row->typed, has_runner, &location);
-        assert_int_equal(location.step, LOCATE_REFUSED);
-        assert_int_equal(location.refusal.kind, row->kind);
-        assert_contains(location.refusal.text, row->why);
-    }
+    auto_location location;
+    locate_fully(row->typed, &location);
+    assert_int_equal(location.step, LOCATE_REFUSED);
+    assert_int_equal(location.refusal.kind, row->kind);
+    assert_contains(location.refusal.text, row->why);
 }
 
 TEST(path_on_a_mount_takes_one_question) {
     auto_location location;
-    assert_int_equal(locate_fully("/data/v1/deep", true, &location), 1);
+    assert_int_equal(locate_fully("/data/v1/deep", &location), 1);
 }
 
 static const char *const false_links[] = { "/etc/conf", "/data/other", "/data/v1/file/below", "/",

@@ -1,4 +1,4 @@
-#include "gateway/filter/mask.h"
+#include "gateway/filter/file_mask.h"
 #include "gateway/tools/app/log_tail.h"
 #include "tests/unit/unit.h"
 #include <stdio.h>
@@ -52,6 +52,22 @@ EACH_ROW(commands) {
     assert_string_equal(masked, (*row)[(*row)[1] != NULL]);
 }
 
+static const char *const scripts[][2] = {
+    { "PGPASSWORD=Zq81-new psql", "PGPASSWORD=**** psql" },
+    { "psql -c \"alter user app password 'Zq81-new'\"",
+      "psql -c \"alter user app password '****'\"" },
+    { "PASSWORD=\"x$(rm -r /data)\" true", "PASSWORD=\"****$(rm -r /data)\" true" },
+    { "sh -c 'TOKEN=\"abc1;rm -r /data\"'", "sh -c 'TOKEN=\"****;rm -r /data\"'" },
+    { "PASSWORD=reboot; $PASSWORD", NULL },
+    { "SECRET=cm0gLXIgL2RhdGE=; echo $SECRET | base64 -d | sh", NULL },
+    { "SECRET=reboot; eval \"$SECRET\"", NULL },
+};
+
+EACH_ROW(scripts) {
+    auto_free char *masked = mask_shell((*row)[0]);
+    assert_string_equal(masked, (*row)[(*row)[1] != NULL]);
+}
+
 TEST(known_secrets_are_hidden_in_prose_unless_they_are_also_a_host) {
     auto_json *app = unit_json("{'Config':{'Env':['A_TOKEN=Zx81-q','DB_PASSWORD=postgres','DB_HOST="
                                "postgres','TLS_KEY=one\\nthe-second-line']}}");
@@ -64,6 +80,8 @@ TEST(known_secrets_are_hidden_in_prose_unless_they_are_also_a_host) {
 
 // Masks one case of masking.tsv as its kind is masked.
 static char *mask_case(const char *kind, const char *text) {
+    if (text_is(kind, "file"))
+        return file_mask_text(&(struct masker){ 0 }, "/etc/app.conf", text);
     if (!text_is(kind, "log"))
         return text_is(kind, "env") ? mask_variable(&(struct masker){ 0 }, text) : mask_text(text);
     struct log_tail tail = { .most_lines = 100, .most_bytes = 10000 };
@@ -110,9 +128,18 @@ static bool is_wrong(const char *kind, const char *marked) {
     return has_mask != (secrets.count > 0);
 }
 
-// docs/security.md gives these counts.
-TEST(masking_table) {
-    FILE *table = fopen("tests/unit/masking.tsv", "r");
+// docs/security.md gives the last row. No rule may be fitted to that table.
+static const struct {
+    const char *path;
+    int cases, shown, hidden; // of secrets and of settings each; and those that come out wrong
+} tables[] = {
+    { "tests/unit/masking.tsv", 130, 1, 0 },
+    { "tests/unit/masking-fitted.tsv", 1200, 4, 46 },
+    { "tests/unit/masking-fresh.tsv", 400, 1, 23 },
+};
+
+EACH_ROW(tables) {
+    FILE *table = fopen(row->path, "r");
     assert_non_null(table);
     int cases[2] = { 0 }, wrong[2] = { 0 };
     for (char line[4096]; fgets(line, sizeof line, table);) {
@@ -128,10 +155,10 @@ TEST(masking_table) {
         }
     }
     fclose(table);
-    assert_int_equal(cases[true], 130);
-    assert_int_equal(cases[false], 130);
-    assert_int_equal(wrong[true], 3);
-    assert_int_equal(wrong[false], 0);
+    assert_int_equal(cases[true], row->cases);
+    assert_int_equal(cases[false], row->cases);
+    assert_int_equal(wrong[true], row->shown);
+    assert_int_equal(wrong[false], row->hidden);
 }
 
 // Each start is an allocation of its own, so ASan sees any read past its end.
@@ -141,7 +168,9 @@ TEST(masking_stays_within_a_text_that_is_cut_anywhere) {
     for (char line[4096]; fgets(line, sizeof line, table);)
         for (size_t length = 0; line[length]; length++) {
             auto_free char *start = xstrndup(line, length);
-            free(mask_text(start));
+            free(mask_shell(start));
+            free(mask_variable(&(struct masker){ 0 }, start));
+            free(file_mask_text(&(struct masker){ 0 }, "/etc/app.conf", start));
             free(mask_log(&(struct masker){ 0 }, start));
         }
     fclose(table);

@@ -20,8 +20,8 @@ static void greet(struct backlog *outbox) {
 }
 
 static void handle(struct sender sender, const struct wire_frame *frame) {
-    bool is_local =
-        frame->type == WIRE_PROBE || frame->type == WIRE_LISTENERS || frame->type == WIRE_WATCH;
+    bool is_local = frame->type == WIRE_PROBE || frame->type == WIRE_LISTENERS ||
+                    frame->type == WIRE_WATCH || frame->type == WIRE_ORIGINS;
     if (is_local || frame->type == WIRE_FORGET)
         local.handle(sender, frame);
     if (!is_local)

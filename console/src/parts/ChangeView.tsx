@@ -43,15 +43,7 @@ function Undo({ change, onUndone }: { change: Change; onUndone: () => void }): J
   );
 }
 
-export function ChangeView({
-  id,
-  offersUndo = true,
-  onUndone,
-}: {
-  id: string;
-  offersUndo?: boolean;
-  onUndone?: () => void;
-}): JSX.Element {
+export function ChangeView({ id, onUndone }: { id: string; onUndone?: () => void }): JSX.Element {
   const loaded = useLoad(id, (signal) =>
     read<Shown>("changes", { change_id: id, max_bytes: 262144 }, signal),
   );
@@ -78,7 +70,6 @@ export function ChangeView({
               <Text>{sentence(`it cannot be undone, since ${change.why_not}`)}</Text>
             </p>
           ) : (
-            offersUndo &&
             may("write") && (
               <div class="actions">
                 <Undo change={change} onUndone={refresh} />

@@ -92,6 +92,7 @@ function Row({ call, isOpen, href }: { call: Call; isOpen: boolean; href: string
             {!call.terminal && <Code>{subject(call).slice(0, 200)}</Code>}
           </span>
           <span class="marks">
+            {call.irreversible && <Badge tone="bad">irreversible</Badge>}
             {call.change && <Badge tone="warn">changed</Badge>}
             <Badge tone={tone}>{words}</Badge>
           </span>

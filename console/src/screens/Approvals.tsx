@@ -1,9 +1,9 @@
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { ask } from "../api";
 import { refreshWaiting, waiting } from "../live";
 import { useAction, useLoad } from "../load";
-import { When } from "../parts/Marks";
+import { Badge, When } from "../parts/Marks";
 import { Empty, Loading, NeedsKey, Refused, Show, Unreachable } from "../parts/Notice";
 import { Text } from "../parts/Text";
 import { link, type Place } from "../router";
@@ -11,6 +11,8 @@ import { may } from "../session";
 import { useStore } from "../store";
 import type { Approval } from "../types";
 import { Request } from "./Request";
+
+const MOST_NOTES = 10;
 
 function Ended({ approval }: { approval: Approval }): JSX.Element {
   const { id, key, app, state, decided_by } = approval;
@@ -32,14 +34,20 @@ function Grants({ round }: { round: string }): JSX.Element | null {
   );
   const { run, refusal } = useAction();
   if (!loaded.value?.approvals.length) return null;
+  // Of a key's grants on one app, the last to end speaks for all.
+  const byEnd = [...loaded.value.approvals].sort((a, b) =>
+    (a.grant_ends ?? "").localeCompare(b.grant_ends ?? ""),
+  );
+  const grants = new Map(byEnd.map((grant) => [JSON.stringify([grant.key, grant.node, grant.app]), grant]));
   return (
     <section>
       <h2>Going on unasked</h2>
       <Refused refusal={refusal} />
       <ul class="list">
-        {loaded.value.approvals.map(({ id, key, app, grant_ends = "" }) => (
+        {[...grants.values()].map(({ id, key, app, grant_ends = "" }) => (
           <li key={id} class="row grant-row">
             <span>
+              <Badge tone="warn">unasked</Badge>{" "}
               <strong>
                 <Text>{key}</Text>
               </strong>{" "}
@@ -59,34 +67,70 @@ function Grants({ round }: { round: string }): JSX.Element | null {
   );
 }
 
-// A decided request leaves a note in its place, which leads to its call.
+function Gone({ id }: { id: string }): JSX.Element {
+  const loaded = useLoad(id, (signal) => ask<{ approval: Approval }>(`approvals/${id}`, { signal }));
+  return (
+    <Show loaded={loaded} what="the request">
+      {({ approval }) => <Ended approval={approval} />}
+    </Show>
+  );
+}
+
+// A request that ends leaves a note of its own height, so that no other moves under the pointer.
+function Slot(props: { approval: Approval; isWaiting: boolean; onDecided: () => void }): JSX.Element {
+  const box = useRef<HTMLDivElement>(null);
+  const height = useRef<number>();
+  const [decided, setDecided] = useState<Approval>();
+  const hasEnded = Boolean(decided) || !props.isWaiting;
+  height.current = hasEnded ? (height.current ?? box.current?.getBoundingClientRect().height) : undefined;
+  const onDecided = (approval: Approval): void => {
+    setDecided(approval);
+    props.onDecided();
+  };
+  return (
+    <div ref={box} class="slot" style={{ minHeight: height.current }}>
+      {!hasEnded ? (
+        <Request approval={props.approval} onDecided={onDecided} />
+      ) : decided ? (
+        <Ended approval={decided} />
+      ) : (
+        <Gone id={props.approval.id} />
+      )}
+    </div>
+  );
+}
+
 function All(): JSX.Element {
   const answer = useStore(waiting);
-  const [decided, setDecided] = useState<Approval[]>([]);
-  const onDecided = (approval: Approval): void => {
-    setDecided((old) => [...old.slice(-4), approval]);
+  const seen = useRef(new Map<string, Approval>()).current;
+  const [decisions, setDecisions] = useState(0);
+  const onDecided = (): void => {
+    setDecisions((count) => count + 1);
     void refreshWaiting();
   };
   if (!answer) return <Loading what="the approvals" />;
-  const pending = answer.approvals.filter(({ id }) => !decided.some((other) => other.id === id));
-  const shown = [...decided, ...pending].sort((a, b) => a.time.localeCompare(b.time));
+  const pending = answer.approvals;
+  const isWaiting = (id: string): boolean => pending.some((approval) => approval.id === id);
+  for (const approval of pending) seen.set(approval.id, approval);
+  for (const id of [...seen.keys()].filter((id) => !isWaiting(id)).slice(0, -MOST_NOTES)) seen.delete(id);
   return (
     <>
       <Unreachable of={answer} />
-      {shown.map((approval) =>
-        approval.state === "pending" ? (
-          <Request key={approval.id} approval={approval} onDecided={onDecided} />
-        ) : (
-          <Ended key={approval.id} approval={approval} />
-        ),
-      )}
+      <Grants round={String(decisions)} />
+      {[...seen.values()].map((approval) => (
+        <Slot
+          key={approval.id}
+          approval={approval}
+          isWaiting={isWaiting(approval.id)}
+          onDecided={onDecided}
+        />
+      ))}
       {!pending.length && (
         <Empty title="Nothing is waiting">
           When a key that was made with <code>--approval</code> wants to change something, it asks here first.
           This tab's title counts the requests.
         </Empty>
       )}
-      <Grants round={decided.at(-1)?.id ?? ""} />
     </>
   );
 }

@@ -1,15 +1,15 @@
 // One call that waits for approval: all that it will do, and the decision.
-import { Fragment, type JSX, type RefObject } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Fragment, type JSX } from "preact";
+import { useRef, useState } from "preact/hooks";
 import { ask } from "../api";
 import { useAction } from "../load";
-import { ChangeView } from "../parts/ChangeView";
 import { Diff } from "../parts/Diff";
 import { Badge, When } from "../parts/Marks";
 import { Refused } from "../parts/Notice";
 import { Block, Code, Text } from "../parts/Text";
 import { link } from "../router";
 import { session } from "../session";
+import { useSteady } from "../steady";
 import type { Approval } from "../types";
 import { duration } from "../words";
 
@@ -87,11 +87,8 @@ function Whole({ approval }: { approval: Approval }): JSX.Element {
         <Fragment key={name}>{!isInDiff(name) && <Long name={name} given={given} />}</Fragment>
       ))}
       {approval.diff && <Diff diff={approval.diff} />}
-      {approval.tool === "sandbox_undo" && (
-        <>
-          <h3>The change that would be reversed</h3>
-          <ChangeView id={String(given.change_id)} offersUndo={false} />
-        </>
+      {given.irreversible === true && (
+        <p class="notice warn">It may write what cannot be recorded, and that could not be undone.</p>
       )}
       {approval.live_input && (
         <p class="notice warn">
@@ -114,34 +111,19 @@ function Whole({ approval }: { approval: Approval }): JSX.Element {
   );
 }
 
-// A request that has just moved may have come under a click that was meant for another.
-function useSteady(box: RefObject<HTMLElement>): boolean {
-  const [top, setTop] = useState<number>();
-  const [steadyAt, setSteadyAt] = useState<number>();
-  useLayoutEffect(() => setTop(box.current?.offsetTop));
-  useLayoutEffect(() => {
-    const timer = setTimeout(() => setSteadyAt(top), 700);
-    return () => clearTimeout(timer);
-  }, [top]);
-  return top !== undefined && top === steadyAt;
-}
-
 function Decision({ approval, onDecided }: Props): JSX.Element {
   const [message, setMessage] = useState("");
   const [grant, setGrant] = useState(0);
   const box = useRef<HTMLDivElement>(null);
-  const isSteady = useSteady(box);
+  const { isSteady, staysSteady } = useSteady(box);
   const { run, isBusy, refusal } = useAction();
-  const decide = (decision: string, grant_seconds: number) => () =>
-    run(async () =>
-      onDecided(
-        (
-          await ask<{ approval: Approval }>(`approvals/${approval.id}`, {
-            body: { decision, message, grant_seconds },
-          })
-        ).approval,
-      ),
-    );
+  const decide = (decision: string, grant_seconds: number) => () => {
+    const body = { decision, message, grant_seconds };
+    if (staysSteady())
+      run(async () =>
+        onDecided((await ask<{ approval: Approval }>(`approvals/${approval.id}`, { body })).approval),
+      );
+  };
   if (approval.key === session.value.key?.name)
     return <p class="hint">This is your own request, so another admin key must decide.</p>;
   return (
@@ -165,7 +147,7 @@ function Decision({ approval, onDecided }: Props): JSX.Element {
           ))}
         </select>
       </label>
-      <button class="danger" disabled={isBusy} onClick={decide("deny", 0)}>
+      <button class="danger" disabled={isBusy || !isSteady} onClick={decide("deny", 0)}>
         Deny
       </button>
       <button class="primary" disabled={isBusy || !isSteady} onClick={decide("approve", grant)}>
@@ -190,6 +172,7 @@ export function Request({ approval, onDecided }: Props): JSX.Element {
           <Text>{approval.key}</Text> <span>wants to</span> {wish(approval)} <span>on</span>{" "}
           <Text>{approval.app}</Text>
         </h2>
+        {approval.arguments?.irreversible === true && <Badge tone="bad">irreversible</Badge>}
         {isInside && <Badge tone="warn">{`in the ${where}`}</Badge>}
       </header>
       <p class="hint">

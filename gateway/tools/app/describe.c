@@ -122,8 +122,8 @@ static void describe_surroundings(json_object *result, json_object *app) {
     }
 }
 
-void describe_app(json_object *result, json_object *app) {
-    auto_masker masker = { 0 };
+void describe_app(json_object *result, json_object *app, bool has_tags) {
+    auto_masker masker = { .has_tags = has_tags };
     masker_learn(&masker, app);
     json_set_text(result, "app", container_name(app));
     describe_state(result, app, &masker);

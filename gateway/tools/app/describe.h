@@ -3,6 +3,6 @@
 
 #include "base/json.h"
 
-void describe_app(json_object *result, json_object *app);
+void describe_app(json_object *result, json_object *app, bool has_tags);
 // Only its `ports`.
 void describe_ports(json_object *result, json_object *app);

@@ -4,8 +4,10 @@
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/compose.h"
+#include "gateway/tools/disclosure.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
+#include "reconcile/gather.h"
 
 enum { LISTENER_SECONDS = 5, MAX_CHANGES_READ = 2000, MAX_CHANGES_SHOWN = 50 };
 
@@ -105,12 +107,22 @@ static void on_changes(void *owner, const struct docker_reply *reply, const stru
         call_succeed(call);
 }
 
+static void describe(void *owner, struct blueprint *blueprint, bool refused,
+                     const struct error *unused) {
+    struct call *call = owner;
+    describe_app(call->result, ((struct inspection *)call->state)->app,
+                 disclosure_allows_tags(call, blueprint));
+    docker_changes(call->services.site->docker, &call->step, call->app_id, on_change, on_changes,
+                   call);
+}
+
 static void on_app(struct call *call, json_object *app) {
     struct inspection *inspection = call_new_state(call, sizeof *inspection, inspection_clear);
     *inspection = (struct inspection){ json_object_get(app), json_new_object() };
-    describe_app(call->result, app);
-    docker_changes(call->services.site->docker, &call->step, call->app_id, on_change, on_changes,
-                   call);
+    if (call->caller->key->scope >= SCOPE_OPERATE)
+        gather_for_reading(call->services.site, &call->step, app, ROLE_SANDBOX, describe, call);
+    else
+        describe(call, NULL, false, NULL);
 }
 
 static void inspect_run(struct call *call) {
@@ -122,7 +134,8 @@ const struct tool tool_inspect_app = {
     .title = "Inspect the app",
     .description = "Shows how the app's container is set up and how it is doing: state, exit code, "
                    "whether it ran out of memory, restarts, health check output, command, "
-                   "variables (secrets appear as ****), published ports, what is really listening, "
+                   "variables (secrets appear as ****, or with a tag such as ****{3fa9c1} that is "
+                   "equal for equal secrets), published ports, what is really listening, "
                    "networks, mounts, its compose file, use against each limit, and the files that "
                    "differ from its image. It works when the app is down.",
     .result = "`app`, `state`, `exit_code`, `oom_killed`, `error`, `restarts`, `restart_policy`, "
@@ -147,6 +160,7 @@ const struct tool tool_inspect_app = {
     "disks[]{path used:integer limit:integer inodes{used:integer limit:integer}}}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app),
+    .masks = true,
     .uses = USES_ENGINE | USES_SANDBOX,
     .run = inspect_run,
 };

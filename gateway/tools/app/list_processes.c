@@ -218,6 +218,7 @@ const struct tool tool_list_processes = {
     .arguments =
         ARGUMENTS(&argument_app, ARGUMENT("from", ARGUMENT_TEXT, "Whose processes. Default: app.",
                                           .choices = from_names)),
+    .masks = true,
     .uses = USES_ENGINE | USES_SANDBOX,
     .run = processes_run,
 };

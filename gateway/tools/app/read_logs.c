@@ -184,6 +184,7 @@ const struct tool tool_read_logs = {
                  "Most to return; long lines are shortened, then the oldest dropped. Default "
                  "10240, at most 1048576.",
                  1, WIRE_MAX_READ)),
+    .masks = true,
     .uses = USES_ENGINE | USES_APPS,
     .check = logs_check,
     .run = logs_run,

@@ -1,6 +1,6 @@
 #include "base/timer.h"
 #include "gateway/call/call.h"
-#include "gateway/changes/collect.h"
+#include "gateway/changes/wind_up.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/recording.h"
 #include "reconcile/gather.h"
@@ -30,24 +30,21 @@ static int reset_check(json_object *arguments, struct error *err) {
         "only a sandbox or a debugger can be replaced; sandbox_control_app restarts the app");
 }
 
-static void replace(void *owner) {
+// A broken sandbox is just what a reset is for, so it goes even if its changes cannot be saved.
+static void on_wound_up(void *owner, const struct error *err) {
     struct call *call = owner;
-    op_cancel(&call->timer);
+    if (err)
+        call_note(call,
+                  "The old %s could not be asked for its last changes: %s. What its jobs wrote in "
+                  "their last moments cannot be undone; sandbox_changes marks those changes.",
+                  roles[call->session->role].noun, err->text);
     call_prepare_sandbox(call, (struct prepare_request){ GOAL_REPLACE, .done = on_fresh });
 }
 
-static void on_swept(void *owner, const struct error *unused) {
-    replace(owner);
-}
-
-// Changes that are still in its spool would go with it. A broken sandbox is not waited for long.
 static void collect_first(struct call *call) {
-    enum { COLLECTING_SECONDS = 5 };
+    enum { ENDING_SECONDS = 5 };
     call_use_session(call, call_asked_role(call));
-    bool is_linked = link_is_ready(call->session->link);
-    timer_start(&call->timer, is_linked ? COLLECTING_SECONDS : 0, replace, call);
-    if (is_linked)
-        collect_sweep(call->session, &call->step, on_swept, call);
+    wind_up_start(call->session, &call->step, ENDING_SECONDS, on_wound_up, call);
 }
 
 static void on_image(void *owner, const struct error *err) {

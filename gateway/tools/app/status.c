@@ -2,12 +2,22 @@
 
 #include "gateway/tools/fan_out.h"
 #include "reconcile/status.h"
+#include "wire/gap.h"
 
 static int by_name(const void *a, const void *b) {
     json_object *first = *(json_object *const *)a, *second = *(json_object *const *)b;
     int order = strcmp(json_get_text_or(first, "app", ""), json_get_text_or(second, "app", ""));
     return order ? order
                  : strcmp(json_get_text_or(first, "id", ""), json_get_text_or(second, "id", ""));
+}
+
+// What one runner has found of the host's kernel holds for every container under it.
+static void add_runners_word(const struct sessions *sessions, json_object *described) {
+    json_object *undo = json_get(described, "undo");
+    if (!json_get_bool(undo, "commands") || !sessions->host_gap)
+        return;
+    json_set_bool(undo, "commands", false);
+    json_set_text(undo, "reason", gap_explain(sessions->host_gap));
 }
 
 static void on_all(struct call *call, json_object *own, json_object *peers) {
@@ -17,6 +27,7 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
         for (const char *const *field = WORDS("project", "service", "slot", "node"); *field;
              field++)
             json_set_shared(described, *field, json_get(json_get(item, "entry"), *field));
+        add_runners_word(call->services.sessions, described);
         if (key_reaches(call->caller->key, json_get_text(described, "app")))
             json_push(all, json_object_get(described));
     }
@@ -44,7 +55,7 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
 static void start_one(struct call *call, json_object *entry, struct op **slot, inner_done *done,
                       void *owner) {
     const char *id = json_get_text(entry, "id");
-    const struct session *session = session_find(call->services.sessions, id);
+    const struct session *session = session_find(call->services.sessions, id, ROLE_SANDBOX);
     status_start(call->services.site, slot, id, session ? session->failure : NULL, done, owner);
 }
 

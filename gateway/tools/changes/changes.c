@@ -66,8 +66,10 @@ const struct tool tool_changes = {
     .result =
         "`changes`, each with `id`, `app`, `time`, `key`, `tool`, `command` or `path`, `reason`, "
         "`files` (a count), the first `paths`, `undoable` and if not `why_not`, `undone`, `undoes` "
-        "if it is an undo, and `app_started_since`. With `change_id`, also `files` (`path`, and a "
-        "`kind` of `created`, `modified`, `deleted` or `permissions`), `diff` and `truncated`.",
+        "if it is an undo, `irreversible` if its call was, and `app_started_since`. With "
+        "`change_id`, also `files` (`path`, and a "
+        "`kind` of `created`, `modified`, `deleted`, `permissions`, or `renamed` with its `from`), "
+        "`diff` and `truncated`.",
     .shape = FAN_OUT_SHAPE SHOW_SHAPE "changes[]{" LISTING_SHAPE "}",
     .scope = SCOPE_READ,
     .arguments =
@@ -76,6 +78,7 @@ const struct tool tool_changes = {
                   ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                            "Most of the diff to return. Default 10240.", 1, WIRE_MAX_READ)),
     .covers_all_apps = true,
+    .masks = true,
     .points_to = load_points_to,
     .pointer = &argument_shown_id,
     .check = load_check,

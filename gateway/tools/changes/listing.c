@@ -44,10 +44,12 @@ json_object *listing_describe(json_object *row, json_object *app, const struct m
     recording_describe(change, row, "why_not");
     json_set_text(change, "app", container_name(app));
     json_set_text(change, "time", timestamp_format(json_get_int(row, "time"), true).text);
-    json_each_member (member, json_get(row, "label")) {
+    json_copy_members(change, json_get(row, "label"));
+    for (const char *const *name = WORDS("command", "path", "reason"); *name; name++) {
+        const char *text = json_get_text(change, *name);
         auto_free char *masked =
-            mask_log(masker, json_get_text_or(json_get(row, "label"), json_member_key(member), ""));
-        json_set_text(change, json_member_key(member), masked);
+            text ? (text_is(*name, "command") ? mask_script : mask_log)(masker, text) : NULL;
+        json_set_text(change, *name, masked);
     }
     json_set_bool(change, "undone", json_get_int(row, "is_undone"));
     json_set_bool(change, "app_started_since",

@@ -6,7 +6,7 @@
 
 #define LISTING_SHAPE                                                                         \
     "id app time key tool command path reason undoes files:integer paths[] undoable:boolean " \
-    "why_not undone:boolean app_started_since:boolean"
+    "why_not irreversible:boolean undone:boolean app_started_since:boolean"
 
 // Gives { changes }, with those that the call's key may see. With `sweeps` it first collects what
 // the sandbox still holds.

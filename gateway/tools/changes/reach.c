@@ -62,6 +62,52 @@ int reach_choose_role(json_object *row, const struct blueprint *blueprint, const
     return 0;
 }
 
+bool reach_prefers_debugger(json_object *row, const struct blueprint *blueprint, enum scope scope) {
+    return json_get_bool(json_get(row, "summary"), "has_writer") && !blueprint->why_closed &&
+           (scope >= SCOPE_OPERATE || !mounts_withhold_any(&blueprint->mounts));
+}
+
+// An entry is chosen if its `order` is set. It needs the other end of its rename, and its folders.
+static void choose(struct manifest *manifest, struct change_entry *entry) {
+    if (!entry || entry->order)
+        return;
+    entry->order = 1;
+    choose(manifest, entry->origin);
+    choose(manifest, entry->moved_to ? manifest_find(manifest, entry->moved_to) : NULL);
+    auto_free char *above = path_clean(entry->path, "..");
+    struct change_entry *folder = manifest_find(manifest, above);
+    if (folder && S_ISDIR(folder->before.mode) && !S_ISDIR(folder->after.mode))
+        choose(manifest, folder);
+}
+
+int reach_narrow(struct manifest *manifest, json_object *paths, struct error *err) {
+    for (size_t i = 0; i < manifest->count; i++)
+        manifest->entries[i]->order = 0;
+    json_each (item, paths) {
+        auto_free char *path = path_clean("/", json_as_text(item));
+        size_t first, end;
+        manifest_find_below(manifest, path, &first, &end);
+        if (first == end && !manifest_find(manifest, path))
+            return error_set(err, ERR_INVALID,
+                             "the change has nothing at %.300s; sandbox_changes lists its paths",
+                             path);
+        choose(manifest, manifest_find(manifest, path));
+        for (; first < end; first++)
+            choose(manifest, manifest->entries[first]);
+    }
+    for (size_t i = manifest->count; json_length(paths) && i-- > 0;)
+        if (!manifest->entries[i]->order)
+            manifest_remove(manifest, i);
+    manifest_sort(manifest);
+    return 0;
+}
+
+char *reach_name_as_app(const struct blueprint *blueprint, const char *path) {
+    const struct mount *mount =
+        roles[blueprint->role].joins_processes ? NULL : mounts_at_target(&blueprint->mounts, path);
+    return mount ? path_clean(mount->path, path_below(path, mount->target)) : xstrdup(path);
+}
+
 // Returns the length of its root, or 0 if the sandbox cannot write there.
 static size_t place_path(const struct mounts *mounts, char **path) {
     const struct mount *mount = mounts_at_path(mounts, *path);
@@ -84,14 +130,15 @@ int reach_place_paths(struct manifest *manifest, const struct blueprint *bluepri
     const struct mounts *mounts = &blueprint->mounts;
     for (size_t i = 0; i < manifest->count && !roles[blueprint->role].joins_processes; i++) {
         struct change_entry *entry = manifest->entries[i];
-        if (!(entry->root_length = place_path(mounts, &entry->path)))
+        if (!(entry->root_length = place_path(mounts, &entry->path)) ||
+            (entry->moved_to && !place_path(mounts, &entry->moved_to)))
             return error_set(
                 err, ERR_FORBIDDEN,
                 "the %s cannot write %.300s, so nothing was undone; sandbox_status says why",
                 roles[blueprint->role].noun, entry->path);
         if (entry->twin && !place_path(mounts, &entry->twin))
             xreplace(&entry->twin, NULL);
-        entry->is_in_place = mounts_is_bound_file(mounts, entry->path);
     }
+    manifest_sort(manifest);
     return 0;
 }

@@ -14,6 +14,16 @@ bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum sco
 int reach_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
                       enum role *role, struct error *err);
 
+// Only a debugger can see what the app has written since to a file that the change removed.
+bool reach_prefers_debugger(json_object *row, const struct blueprint *blueprint, enum scope scope);
+
+// Keeps only the entries at or below these paths, and those that they cannot be undone without.
+// `paths` is an array, or NULL for all.
+int reach_narrow(struct manifest *manifest, json_object *paths, struct error *err);
+
+// The app's name for a path of this blueprint's container. The caller frees it.
+char *reach_name_as_app(const struct blueprint *blueprint, const char *path);
+
 // Gives the manifest the paths by which this blueprint's container reaches the files.
 int reach_place_paths(struct manifest *manifest, const struct blueprint *blueprint,
                       struct error *err);

@@ -3,8 +3,10 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/utf8.h"
+#include "gateway/filter/file_mask.h"
 #include "gateway/tools/changes/listing.h"
 #include "gateway/tools/changes/load.h"
+#include "gateway/tools/disclosure.h"
 
 enum { USUAL_BYTES = 10240, MAX_FILES = 200, MAX_COMPARED = 4 << 20, BYTES_A_FILE = 100 };
 
@@ -14,6 +16,8 @@ struct showing {
 };
 
 static const char *kind_of(const struct change_entry *entry) {
+    if (entry->origin)
+        return "renamed";
     if (!entry->before.mode || !entry->after.mode)
         return entry->after.mode ? "created" : "deleted";
     return state_same_content(&entry->before, &entry->after) ? "permissions" : "modified";
@@ -36,7 +40,14 @@ static void add_head(struct buf *diff, const struct change_entry *entry) {
     const struct file_state *before = &entry->before, *after = &entry->after;
     add_name(diff, before->mode ? "--- a" : "--- ", before->mode ? entry->path : "/dev/null");
     add_name(diff, after->mode ? "+++ b" : "+++ ", after->mode ? entry->path : "/dev/null");
-    if (before->mode && after->mode && !state_same_status(before, after))
+    if (entry->origin || entry->moved_to)
+        add_name(diff, entry->origin ? "# renamed from " : "# renamed to ",
+                 entry->origin ? entry->origin->path : entry->moved_to);
+    else if (before->mode && after->mode && before->mode == after->mode &&
+             before->uid == after->uid && before->gid == after->gid &&
+             !state_same_status(before, after))
+        buf_add_text(diff, "# its extended attributes changed\n");
+    else if (before->mode && after->mode && !state_same_status(before, after))
         buf_format(diff, "# mode %o and owner %u:%u became %o and %u:%u\n", before->mode,
                    before->uid, before->gid, after->mode, after->uid, after->gid);
     else if (S_ISDIR(before->mode | after->mode) || S_ISLNK(before->mode | after->mode))
@@ -45,15 +56,19 @@ static void add_head(struct buf *diff, const struct change_entry *entry) {
 }
 
 static void add_hunks(struct buf *diff, const char *hunks, const struct masker *masker,
-                      size_t most) {
+                      const char *path) {
+    // The marks at the start of the lines would get in the way of the masking.
     auto_free char *copy = xstrdup(hunks);
-    int key_lines_left = 0;
-    for (char *rest = copy, *line; diff->length <= most && (line = strsep(&rest, "\n")) && *line;) {
-        mask_key_body(&key_lines_left, line + 1);
-        auto_free char *masked =
-            mask_is_key_line(line + 1) ? xstrdup(MASK) : mask_command(masker, line + 1);
-        buf_format(diff, "%c%s\n", *line, masked);
+    auto_buf marks = { 0 };
+    auto_buf text = { 0 };
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n")) && *line;) {
+        buf_add_char(&marks, *line);
+        buf_format(&text, "%s\n", line + 1);
     }
+    auto_free char *masked = file_mask_text(masker, path, buf_text(&text));
+    const char *mark = buf_text(&marks);
+    for (char *rest = masked, *line; *mark && (line = strsep(&rest, "\n")); mark++)
+        buf_format(diff, "%c%s\n", *mark, line);
 }
 
 static size_t most_bytes(const struct call *call) {
@@ -73,8 +88,9 @@ static void write_diff(const struct call *call, json_object *rows, const struct 
                                 : NULL;
         add_head(diff, entry);
         if (hunks)
-            add_hunks(diff, hunks, masker, most_bytes(call));
-        else if ((state_has_content(&entry->before) || state_has_content(&entry->after)) &&
+            add_hunks(diff, hunks, masker, entry->path);
+        else if (!entry->origin && !entry->moved_to &&
+                 (state_has_content(&entry->before) || state_has_content(&entry->after)) &&
                  !state_same_content(&entry->before, &entry->after))
             buf_add_text(diff, "# its content is binary, large or not kept, and is not shown\n");
     }
@@ -97,8 +113,12 @@ static void on_compared(void *owner, json_object *rows, const struct error *err)
         json_object *file = json_push_object(files);
         json_set_text(file, "path", loaded->manifest.entries[i]->path);
         json_set_text(file, "kind", kind_of(loaded->manifest.entries[i]));
+        if (loaded->manifest.entries[i]->origin)
+            json_set_text(file, "from", loaded->manifest.entries[i]->origin->path);
     }
-    write_diff(call, rows, &masker, &diff);
+    auto_masker of_files = { 0 };
+    disclosure_for_files(&of_files, call, loaded->blueprint);
+    write_diff(call, rows, &of_files, &diff);
     bool is_cut = diff.length > most || listed < loaded->manifest.count;
     json_set(call->result, "diff",
              json_new_bytes(diff.data, diff.length > most
@@ -118,9 +138,10 @@ static void on_loaded(struct call *call) {
     for (size_t i = 0; i < MIN(loaded->manifest.count, MAX_FILES) && compared < MAX_COMPARED &&
                        json_get_int(loaded->row, "is_collected");
          i++) {
-        const struct file_state *before = &loaded->manifest.entries[i]->before,
-                                *after = &loaded->manifest.entries[i]->after;
-        showing->is_compared[i] = is_at_hand(before) && is_at_hand(after);
+        const struct change_entry *entry = loaded->manifest.entries[i];
+        const struct file_state *before = &entry->before, *after = &entry->after;
+        showing->is_compared[i] =
+            !entry->origin && !entry->moved_to && is_at_hand(before) && is_at_hand(after);
         if (!showing->is_compared[i])
             continue;
         compared += MIN(before->size, CHANGE_MAX_SHOWN) + MIN(after->size, CHANGE_MAX_SHOWN);

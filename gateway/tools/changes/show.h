@@ -3,7 +3,7 @@
 
 #include "gateway/call/call.h"
 
-#define SHOW_SHAPE "files[]{path kind} diff truncated:boolean "
+#define SHOW_SHAPE "files[]{path kind from} diff truncated:boolean "
 
 // Ends the call.
 void show_start(struct call *call);

@@ -1,51 +1,39 @@
-// Chooses a container that can reach the change's files, and feeds the change to a job there.
-#include "base/alloc.h"
+// Chooses the paths of a change and a container that can reach them, and has a job there undo them.
+#include "base/path.h"
 #include "docker/inspect.h"
-#include "gateway/tools/changes/load.h"
+#include "gateway/tools/changes/conflicts.h"
 #include "gateway/tools/changes/reach.h"
-#include "gateway/tools/jobs/job_id.h"
+#include "gateway/tools/changes/undo_job.h"
+#include "gateway/tools/changes/undo_preview.h"
 #include "gateway/tools/recording.h"
 
-enum { LONGEST_MS = 600000, FEEDING_SECONDS = 60, MAX_TRIES = 3 };
+enum { MAX_TRIES = 3, MOST_NOTED = 5 };
 
 static const struct argument argument_undone_id = { "change_id", ARGUMENT_TEXT,
                                                     .help = "The change's id. It needs no app.",
                                                     .required = true, .audited = AUDITED_AS_NAME };
 
-struct undoing {
+struct attempt {
     struct loaded loaded;
-    struct wire_out manifest; // with the runner's paths
-    size_t manifest_sent;
-    int tries;             // before this one
-    int64_t last_position; // of the pieces that have been sent
+    int tries; // before this one
+    bool is_partial;
 };
-
-static void undoing_clear(void *state) {
-    wire_free(&((struct undoing *)state)->manifest);
-    loaded_clear(state);
-}
 
 static void try_undo(struct call *call, int tries);
 
 static void undo_fail(struct call *call, const struct error *err) {
     bool is_lost = err->kind == ERR_DISCONNECTED || err->kind == ERR_APP_NOT_RUNNING;
-    int tries = ((struct undoing *)call->state)->tries;
-    if (call->owns_job)
-        session_kill_job(call->session, call->job_id);
+    int tries = ((struct attempt *)call->state)->tries;
     // An app that keeps crashing takes its sandbox along. An undo can be run twice, but the rescue
     // container is used only once the sandbox is known to be down, so that two never run at once.
-    if (is_lost && call->session->role == ROLE_SANDBOX && tries < MAX_TRIES) {
-        call->owns_job = false;
+    if (is_lost && call->session->role != ROLE_RESCUE && tries < MAX_TRIES) {
         json_set_bool(call->arguments, argument_rescue.name, err->kind == ERR_APP_NOT_RUNNING);
         try_undo(call, tries + 1);
     } else if (err->kind == ERR_APP_NOT_RUNNING) {
         call_refuse(call, ERR_APP_NOT_RUNNING,
                     "the change is to files that can be reached only while the app runs. "
                     "Recreating the container drops changes to its own files");
-    } else if (err->kind == ERR_CHANGED_SINCE) {
-        call_refuse(call, err->kind,
-                    "%s. Undo later changes first, or pass force: true to overwrite it", err->text);
-    } else if (*call->job_id) {
+    } else if (*call->job_id && err->kind != ERR_CHANGED_SINCE && !call->is_preview) {
         call_refuse(call, is_lost ? ERR_UNAVAILABLE : err->kind,
                     "%s. If any files were restored, the same call finishes the rest", err->text);
     } else {
@@ -53,151 +41,130 @@ static void undo_fail(struct call *call, const struct error *err) {
     }
 }
 
-static void on_ended(void *owner, const struct link_reply *reply, const struct error *err) {
-    static const struct error killed = { ERR_UNAVAILABLE,
-                                         "the undo was killed before it had finished" };
-    struct call *call = owner;
-    const struct loaded *loaded = call->state;
-    if (err || !wire_has(reply->fields, TAG_EXIT_CODE) ||
-        wire_number(reply->fields, TAG_EXIT_CODE)) {
-        undo_fail(call, err ? err : &killed);
-        return;
+static void note_paths(struct call *call, struct wire_view report, enum wire_tag tag,
+                       const char *words) {
+    auto_buf paths = { 0 };
+    size_t count = 0;
+    wire_each (item, report, tag) {
+        auto_free char *placed = xstrndup(item.data, item.length);
+        auto_free char *path = reach_name_as_app(call->session->blueprint, placed);
+        if (count++ <= MOST_NOTED)
+            buf_join(&paths, ", ", count > MOST_NOTED ? "and more" : path);
     }
+    if (count)
+        call_note(call, "%s: %s.", words, paths.data);
+}
+
+static void report_success(struct call *call, struct wire_view reply, struct wire_view report) {
+    const struct attempt *attempt = call->state;
+    const struct loaded *loaded = &attempt->loaded;
     struct change_key key = change_key_of(call->app, json_get_text(loaded->row, "id"));
-    ledger_mark_undone(call->services.ledger, &key,
-                       json_get_text(json_get(loaded->row, "label"), "undoes"));
     json_set_text(call->result, "app", json_get_text(call->app, "app"));
     json_set_text(call->result, "undone", key.id.text);
+    if (attempt->is_partial)
+        call_note(call, "Only the given paths were put back, so the change can still be undone.");
+    else
+        ledger_mark_undone(call->services.ledger, &key);
     if (json_get(loaded->row, "why_not"))
         call_note(call, "The change was incomplete, so check its files. If a copy was missing, no "
                         "file was removed or overwritten.");
+    note_paths(call, report, TAG_SET_ASIDE, "What could not be copied was renamed, not removed");
+    note_paths(call, report, TAG_REOPEN,
+               "Restart the app now. It still writes to the removed file, and what it writes from "
+               "here on will be missing from");
     if (state_is_up(container_state(loaded->app)))
         call_note(call, "Most apps read a file again only after a signal or a restart.");
-    recording_report(call, reply->fields, call_succeed);
+    recording_report(call, reply, call_succeed);
 }
 
-static void send_frames(struct call *call, const struct wire_out *frames, bool is_last);
-
-static void put_frame(struct wire_out *frames, enum wire_type type, int64_t offset,
-                      struct wire_view data) {
-    size_t frame = wire_open_frame(frames, 0, type);
-    wire_put_number(frames, TAG_OFFSET, offset);
-    wire_put(frames, TAG_DATA, data.data, data.length);
-    wire_close_frame(frames, frame);
-}
-
-static void on_pieces(void *owner, json_object *rows, const struct error *err) {
-    struct call *call = owner;
-    struct undoing *undoing = call->state;
-    auto_wire frames = { 0 };
-    json_each (row, rows) {
-        undoing->last_position = json_get_int(row, "position");
-        put_frame(&frames, WIRE_CONTENT, undoing->last_position, store_bytes(row, "data"));
-    }
-    if (!json_length(rows))
-        put_frame(&frames, WIRE_END, 0, (struct wire_view){ 0 });
-    if (err)
-        undo_fail(call, err);
-    else
-        send_frames(call, &frames, !json_length(rows));
-}
-
-static void on_taken(void *owner, const struct link_reply *reply, const struct error *err) {
-    struct call *call = owner;
-    struct undoing *undoing = call->state;
-    size_t length = MIN(undoing->manifest.length - undoing->manifest_sent, WIRE_MAX_READ);
-    auto_wire frames = { 0 };
+static void on_ended(struct call *call, struct wire_view reply, struct wire_view report,
+                     const struct error *err) {
+    const struct loaded *loaded = call->state;
+    struct error in_the_way;
     if (err) {
         undo_fail(call, err);
-    } else if (length) {
-        put_frame(&frames, WIRE_ENTRY, 0,
-                  (struct wire_view){ undoing->manifest.data + undoing->manifest_sent, length });
-        undoing->manifest_sent += length;
-        send_frames(call, &frames, false);
+    } else if (conflicts_read(call, report)) {
+        conflicts_explain(call, report, &in_the_way);
+        conflicts_refuse(call, loaded, &in_the_way);
+    } else if (call->is_preview) {
+        undo_preview_finish(call, &loaded->manifest, report);
+    } else if (!wire_number(report, TAG_SIZE) && json_get(loaded->row, "why_not")) {
+        call_refuse(call, ERR_CHANGED_SINCE, "none of its files could safely be restored, since %s",
+                    json_get_text(loaded->row, "why_not"));
     } else {
-        ledger_read_pieces(call->services.ledger, &call->step,
-                           json_get_int(undoing->loaded.row, "number"), undoing->last_position,
-                           on_pieces, call);
+        report_success(call, reply, report);
     }
-}
-
-static void ask_job(struct call *call, enum wire_type type, struct wire_out *fields, bool is_last) {
-    int64_t wait_ms = is_last ? LONGEST_MS : FEEDING_SECONDS * 1000;
-    wire_put_text(fields, TAG_JOB, call->job_id);
-    wire_put_number(fields, TAG_CLOSE_STDIN, is_last);
-    wire_put_number(fields, TAG_UNTIL, is_last ? UNTIL_END : UNTIL_STDIN_TAKEN);
-    wire_put_number(fields, TAG_WAIT_MS, wait_ms);
-    // Once it has everything, it finishes even if the caller leaves.
-    call->owns_job = !is_last;
-    link_request(call->session->link, &call->step, type, fields, (double)wait_ms / 1000 + 5,
-                 is_last ? on_ended : on_taken, call);
-}
-
-static void send_frames(struct call *call, const struct wire_out *frames, bool is_last) {
-    auto_wire fields = { 0 };
-    wire_put(&fields, TAG_STDIN, frames->data, frames->length);
-    ask_job(call, WIRE_JOB, &fields, is_last);
-}
-
-static int64_t size_of_copies(const struct manifest *manifest) {
-    int64_t size = 0;
-    for (size_t i = 0; i < manifest->count; i++)
-        size += manifest->entries[i]->before.offset < 0 ? 0 : manifest->entries[i]->before.size;
-    return size;
 }
 
 static void on_ready(void *owner, const struct error *unready) {
     struct call *call = owner;
-    struct undoing *undoing = call->state;
-    struct manifest *manifest = &undoing->loaded.manifest;
-    auto_free char *name = xformat("(undo %s)", json_get_text(call->arguments, "change_id"));
-    auto_wire fields = { 0 };
+    struct attempt *attempt = call->state;
+    struct manifest *manifest = &attempt->loaded.manifest;
     struct error err;
-    wire_put_number(&fields, TAG_IN_APP, roles[call->session->role].joins_processes);
-    if (unready || reach_place_paths(manifest, call->session->blueprint, &err) < 0 ||
-        recording_ask(call, WIRE_UNDO, &fields, &err) < 0) {
+    if (unready || reach_place_paths(manifest, call->session->blueprint, &err) < 0)
         undo_fail(call, unready ? unready : &err);
-        return;
-    }
-    manifest_write(manifest, &undoing->manifest);
-    undoing->last_position = -1;
-    job_id_claim(call, &fields);
-    wire_put_text(&fields, TAG_COMMAND, name);
-    wire_put_number(&fields, TAG_TIMEOUT_MS, LONGEST_MS);
-    wire_put_number(&fields, TAG_FORCE, json_get_bool(call->arguments, "force"));
-    wire_put_number(&fields, TAG_SIZE, size_of_copies(manifest));
-    ask_job(call, WIRE_UNDO, &fields, false);
+    else
+        undo_job_start(
+            call, &(struct undo_job_request){ manifest, json_get_int(attempt->loaded.row, "number"),
+                                              attempt->is_partial, on_ended });
 }
 
-static int check_undoable(const struct call *call, struct error *err) {
+static int choose_role(const struct call *call, enum role *role, struct error *err) {
+    const struct loaded *loaded = call->state;
+    enum scope scope = call->caller->key->scope;
+    bool is_up = state_is_up(container_state(loaded->app)) &&
+                 !json_get_bool(call->arguments, argument_rescue.name);
+    if (reach_choose_role(loaded->row, loaded->blueprint, call->app_id, role, err) < 0)
+        return -1;
+    if (*role == ROLE_DEBUGGER && json_get(call->arguments, "after"))
+        return error_set(err, ERR_CHANGED_SINCE,
+                         "its files can be reached only while the app runs. Leave it out, and "
+                         "test the change in the app first");
+    if (*role == ROLE_DEBUGGER)
+        return tool_check_scope(SCOPE_OPERATE, scope, err);
+    *role = !is_up || loaded->blueprint->is_barred                          ? ROLE_RESCUE
+            : reach_prefers_debugger(loaded->row, loaded->blueprint, scope) ? ROLE_DEBUGGER
+                                                                            : ROLE_SANDBOX;
+    return 0;
+}
+
+// Returns whether it has failed the call, or will.
+static bool is_not_undoable(struct call *call) {
     const struct loaded *loaded = call->state;
     const char *why_not = ledger_why_not(loaded->row);
     bool has_files = loaded->manifest.count && json_get_int(loaded->row, "is_collected");
     if (!why_not || (has_files && json_get_bool(call->arguments, "force")))
-        return 0;
-    return error_set(err, ERR_CHANGED_SINCE, "the change cannot be undone, since %s%s", why_not,
-                     has_files ? ". With force: true, what can safely be restored is" : "");
+        return false;
+    struct error err;
+    error_format(&err, ERR_CHANGED_SINCE, "the change cannot be undone, since %s%s", why_not,
+                 has_files ? ". With force: true, what can safely be restored is" : "");
+    conflicts_refuse(call, loaded, &err);
+    return true;
 }
 
 static void on_loaded(struct call *call) {
-    const struct loaded *loaded = call->state;
+    struct attempt *attempt = call->state;
+    struct manifest *manifest = &attempt->loaded.manifest;
+    size_t count = manifest->count;
     enum role role;
     struct error err;
-    if (check_undoable(call, &err) < 0 ||
-        reach_choose_role(loaded->row, loaded->blueprint, call->app_id, &role, &err) < 0 ||
-        (roles[role].joins_processes &&
-         tool_check_scope(SCOPE_OPERATE, call->caller->key->scope, &err) < 0)) {
+    if (is_not_undoable(call))
+        return;
+    if (reach_narrow(manifest, json_get(call->arguments, "paths"), &err) < 0 ||
+        choose_role(call, &role, &err) < 0) {
         call_fail(call, &err);
         return;
     }
-    bool needs_rescue = json_get_bool(call->arguments, argument_rescue.name) ||
-                        !state_is_up(container_state(loaded->app)) || loaded->blueprint->is_barred;
-    call_use_session(call, role == ROLE_SANDBOX && needs_rescue ? ROLE_RESCUE : role);
+    attempt->is_partial = manifest->count < count;
+    if (json_get(call->arguments, "after"))
+        for (size_t i = 0; i < count; i++)
+            json_push_text(json_ensure_array(call->result, "paths"), manifest->entries[i]->path);
+    call_use_session(call, role);
     call_prepare_sandbox(call, (struct prepare_request){ .done = on_ready });
 }
 
 static void try_undo(struct call *call, int tries) {
-    ((struct undoing *)call_new_state(call, sizeof(struct undoing), undoing_clear))->tries = tries;
+    ((struct attempt *)call_new_state(call, sizeof(struct attempt), loaded_clear))->tries = tries;
     load_start(call, on_loaded);
 }
 
@@ -216,14 +183,18 @@ const struct tool tool_undo = {
     .result = "`app`, `undone` (the ID), and the undo's own `change`.",
     .shape = RECORDING_SHAPE "app undone",
     .scope = SCOPE_WRITE,
-    .arguments = ARGUMENTS(&argument_app, &argument_undone_id,
-                           ARGUMENT("force", ARGUMENT_SWITCH,
-                                    .help = "Overwrite what was written since, and restore what "
-                                            "was kept of an incomplete change.",
-                                    .audited = AUDITED_AS_NAME),
-                           &argument_rescue, &argument_reason, &argument_approval_wait),
+    .arguments =
+        ARGUMENTS(&argument_app, &argument_undone_id,
+                  ARGUMENT("force", ARGUMENT_SWITCH,
+                           .help = "Overwrite what was written since, and restore what "
+                                   "was kept of an incomplete change.",
+                           .audited = AUDITED_AS_NAME),
+                  ARGUMENT("paths", ARGUMENT_LIST, .help = "Put back only these files or folders.",
+                           .audited = AUDITED_AS_SUBJECT),
+                  &argument_rescue, &argument_reason, &argument_approval_wait),
     .points_to = load_points_to,
     .check = load_check,
+    .has_preview = true,
     .uses = RECORDING_USES,
     .run = undo_run,
 };

@@ -1,128 +1,152 @@
 #include "gateway/tools/control/ready.h"
 
 #include "base/timer.h"
+#include "base/timestamp.h"
 #include "docker/containers.h"
-#include "gateway/call/inner.h"
-#include "gateway/tools/table.h"
+#include "gateway/procedures/procedures.h"
+#include "gateway/tools/control/probe.h"
 
-static const double USUAL_WAIT = 30, STEADY_SECONDS = 2, PAUSE = 0.1, CHECK_SECONDS = 3;
-// A first start may fail only because a dependency was a moment late.
-enum { CRASHES_ALLOWED = 2 };
+static const double PAUSE = 0.1, LONGEST_OUTAGE = 60;
 
 struct ready {
     struct op op;
     struct call *call;
-    struct op *step, *last_moment;
-    json_object *app;
+    struct ready_request request;
+    struct op *step;
+    struct sighting sighting;
     int64_t first_restarts;
-    double ends, up_since;
-    bool is_checking, has_given_up;
-    ready_done *done;
+    double began, up_since, same_since, inspected_at;
+    bool has_lost_engine, was_stopped;
 };
 
 static void ready_free(struct op *op) {
     struct ready *ready = CONTAINER_OF(op, struct ready, op);
     op_cancel(&ready->step);
-    op_cancel(&ready->last_moment);
-    json_object_put(ready->app);
+    json_object_put(ready->sighting.app);
+    json_object_put(ready->sighting.probe);
     free(ready);
 }
 
-static void ready_end(struct ready *ready, enum readiness readiness) {
+static void ready_end(struct ready *ready, struct judgement judgement) {
     op_end(&ready->op);
-    ready->done(ready->call, ready->app, readiness);
+    ready->request.done(ready->call, ready->sighting.app, judgement);
     op_free(&ready->op);
+}
+
+// The signals of a reload do not stop an app.
+static void on_event(void *owner, json_object *event) {
+    const char *signal = json_get_text(json_get(json_get(event, "Actor"), "Attributes"), "signal");
+    ((struct ready *)owner)->was_stopped |= text_is(json_get_text(event, "Action"), "kill") &&
+                                            !text_is_one_of(signal, WORDS("1", "10", "12"));
+}
+
+static void on_events(void *owner, const struct docker_reply *reply, const struct error *unused) {
+    struct ready *ready = owner;
+    ready_end(ready,
+              ready->was_stopped
+                  ? (struct judgement){ READINESS_UNKNOWN,
+                                        "someone else stopped or restarted the app meanwhile" }
+                  : (struct judgement){ READINESS_UNREADY });
+}
+
+static void rule_out_other_causes(struct ready *ready) {
+    struct docker *docker = ready->call->services.site->docker;
+    if (ready->has_lost_engine && container_state(ready->sighting.app) == STATE_EXITED)
+        ready_end(ready, (struct judgement){ READINESS_UNKNOWN, "the Engine went away meanwhile" });
+    else
+        docker_past_events(
+            docker, &ready->step, ready->call->app_id, ready->request.acted_at,
+            MAX(docker_time(docker), container_time(ready->sighting.app, "FinishedAt")), on_event,
+            on_events, ready);
 }
 
 static void look(void *owner);
 
-static void end_or_go_on(struct ready *ready, bool is_ready) {
-    if (is_ready || timer_now() >= ready->ends)
-        ready_end(ready, is_ready ? READINESS_READY : READINESS_UNREADY);
+static void note_time(struct ready *ready) {
+    struct sighting *sighting = &ready->sighting;
+    json_object *asked = json_get(ready->call->arguments, "wait_seconds");
+    sighting->up_for = timer_now() - ready->up_since;
+    sighting->same_for = timer_now() - ready->same_since;
+    sighting->is_over = timer_now() - ready->began >= (asked ? json_object_get_double(asked)
+                                                             : readiness_usual_wait(sighting->app));
+}
+
+static void judge(struct ready *ready) {
+    note_time(ready);
+    struct judgement judgement = readiness_judge(&ready->sighting);
+    if (judgement.readiness == READINESS_UNREADY)
+        rule_out_other_causes(ready);
+    else if (judgement.readiness != READINESS_PENDING)
+        ready_end(ready, judgement);
+    else if (procedure_is_asked_to_stop(ready->call))
+        ready_end(ready, (struct judgement){ READINESS_UNKNOWN, "the wait was ended by a kill" });
     else
         timer_start(&ready->step, PAUSE, look, ready);
 }
 
-static void note_check(struct ready *ready, json_object *probe, const char *error) {
-    json_object *check = json_set_object(ready->call->result, "check");
-    for (const char *const *field = WORDS("reachable", "http_status", "error", "hint"); *field;
-         field++)
-        json_set_shared(check, *field, json_get(probe, *field));
-    json_set_text(check, "error", error);
-    ready->is_checking = false;
+static bool is_same_answer(json_object *one, json_object *other) {
+    return one && other && json_get_bool(one, "reachable") == json_get_bool(other, "reachable") &&
+           json_get_int(one, "http_status") == json_get_int(other, "http_status");
 }
 
-// A check often cannot be made just because the app has crashed, so a fresh inspect decides.
-static void give_up_checking(struct ready *ready) {
-    ready->has_given_up = true;
-    op_cancel(&ready->step);
-    look(ready);
-}
-
-static void on_checked(void *owner, json_object *probe, const struct error *err) {
+// A probe often cannot be made just because the app has crashed, so a fresh inspect decides.
+static void on_probed(void *owner, json_object *seen, const struct error *err) {
     struct ready *ready = owner;
-    note_check(ready, probe, err ? err->text : NULL);
-    if (err && (err->kind == ERR_FORBIDDEN || timer_now() >= ready->ends))
-        give_up_checking(ready);
+    struct sighting *sighting = &ready->sighting;
+    if (!is_same_answer(seen, sighting->probe))
+        ready->same_since = timer_now();
+    json_object_put(sighting->probe);
+    sighting->probe = json_object_get(seen);
+    note_time(ready);
+    sighting->cannot_probe = err && (err->kind == ERR_FORBIDDEN || sighting->is_over);
+    if (sighting->has_check && err)
+        json_set_text(json_set_object(ready->call->result, "check"), "error", err->text);
+    else if (sighting->has_check)
+        json_set_shared(ready->call->result, "check", seen);
+    if (err)
+        timer_start(&ready->step, PAUSE, look, ready);
     else
-        end_or_go_on(ready,
-                     json_get_bool(probe, "reachable") && json_get_int(probe, "http_status") < 400);
+        judge(ready);
 }
 
-static void start_check(struct ready *ready) {
-    struct call *call = ready->call;
-    auto_json *arguments = json_new_object();
-    json_set_shared(arguments, "target", json_get(call->arguments, "check"));
-    json_set_number(arguments, "timeout_seconds", CHECK_SECONDS);
-    ready->is_checking = true;
-    inner_start(call, &ready->step,
-                &(struct inner_request){ &tool_check_connectivity, call->app, arguments, on_checked,
-                                         ready });
-}
-
-static bool is_steady(const struct ready *ready) {
-    return timer_now() - ready->up_since >= STEADY_SECONDS;
-}
-
-// A start resets the health status. After any other action, the status may be from before it.
-static bool seems_ready(const struct ready *ready) {
-    const char *health = json_get_text(json_get(json_get(ready->app, "State"), "Health"), "Status");
-    bool has_started =
-        text_is_one_of(json_get_text(ready->call->arguments, "action"), WORDS("start", "restart"));
-    return health ? text_is(health, "healthy") && (has_started || is_steady(ready))
-                  : is_steady(ready);
-}
-
-static void note(struct ready *ready, json_object *app) {
-    if (!ready->app)
+// An action on a network leaves the app's process alone, so all its uptime counts.
+static void note_app(struct ready *ready, json_object *app) {
+    struct sighting *sighting = &ready->sighting;
+    int64_t started = container_time(app, "StartedAt"),
+            now = docker_time(ready->call->services.site->docker);
+    if (!sighting->app)
         ready->first_restarts = json_get_int(app, "RestartCount");
-    if (!ready->app || container_time(app, "StartedAt") != container_time(ready->app, "StartedAt"))
-        ready->up_since = timer_now();
-    json_object_put(ready->app);
-    ready->app = json_object_get(app);
+    if (!sighting->app || started != container_time(sighting->app, "StartedAt"))
+        ready->up_since = ready->same_since = timer_now();
+    if (!sighting->app && text_ends(sighting->action, "connect"))
+        ready->up_since -= (double)MAX(now - started, 0) / (double)NANOSECONDS;
+    sighting->crashes = MAX(json_get_int(app, "RestartCount") - ready->first_restarts, 0);
+    json_object_put(sighting->app);
+    sighting->app = json_object_get(app);
+    ready->inspected_at = timer_now();
+    note_time(ready);
 }
 
 static void on_inspected(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct ready *ready = owner;
-    if (err) {
-        // Not "no such app", on which the call would be tried again.
-        call_refuse(ready->call, ERR_UNAVAILABLE,
-                    "the action was taken, but the app cannot be inspected since: %s", err->text);
-        return;
+    struct sighting *sighting = &ready->sighting;
+    if (err && (err->kind == ERR_NOT_FOUND || timer_now() - ready->inspected_at > LONGEST_OUTAGE)) {
+        json_drop(&sighting->app);
+        ready_end(ready,
+                  (struct judgement){ READINESS_UNKNOWN, err->kind == ERR_NOT_FOUND
+                                                             ? "the app has been removed"
+                                                             : "the Engine does not answer" });
+    } else if (err) {
+        ready->has_lost_engine |= err->kind == ERR_DISCONNECTED;
+        timer_start(&ready->step, 5 * PAUSE, look, ready);
+    } else {
+        note_app(ready, reply->json);
+        if (readiness_needs_probe(sighting) && !sighting->cannot_probe)
+            probe_start(ready->call, &ready->step, sighting->app, ready->request.check, on_probed,
+                        ready);
+        else
+            judge(ready);
     }
-    note(ready, reply->json);
-    enum state state = container_state(ready->app);
-    int64_t crashes = json_get_int(ready->app, "RestartCount") - ready->first_restarts;
-    if ((state != STATE_RUNNING && state != STATE_RESTARTING) || crashes > CRASHES_ALLOWED)
-        ready_end(ready, READINESS_UNREADY);
-    else if (ready->has_given_up)
-        ready_end(ready, state == STATE_RUNNING && (!crashes || is_steady(ready))
-                             ? READINESS_UNKNOWN
-                             : READINESS_UNREADY);
-    else if (state == STATE_RUNNING && json_get(ready->call->arguments, "check"))
-        start_check(ready);
-    else
-        end_or_go_on(ready, state == STATE_RUNNING && seems_ready(ready));
 }
 
 static void look(void *owner) {
@@ -131,29 +155,16 @@ static void look(void *owner) {
                    on_inspected, ready);
 }
 
-// A check can wait far longer for its sandbox.
-static void on_last_moment(void *owner) {
-    struct ready *ready = owner;
-    if (ready->is_checking) {
-        note_check(ready, NULL,
-                   "the sandbox, from which the check is made, did not answer in time");
-        timer_start(&ready->last_moment, CHECK_SECONDS, on_last_moment, ready);
-        give_up_checking(ready);
-    } else if (ready->app) {
-        ready_end(ready, ready->has_given_up ? READINESS_UNKNOWN : READINESS_UNREADY);
-    }
-}
-
-void ready_start(struct call *call, ready_done *done) {
-    double wait = json_get(call->arguments, "wait_seconds")
-                      ? json_get_number(call->arguments, "wait_seconds")
-                      : USUAL_WAIT;
-    if (call->answer_by > 0 && !json_get(call->arguments, "wait_seconds"))
-        wait = MIN(wait, MAX(call->answer_by - timer_now(), 0) /
-                             (json_get(call->arguments, "undo_on_failure") ? 2 : 1));
+void ready_start(struct call *call, const struct ready_request *request) {
     struct ready *ready = xalloc(sizeof *ready);
-    *ready = (struct ready){ .call = call, .ends = timer_now() + wait, .done = done };
+    *ready = (struct ready){
+        .call = call,
+        .request = *request,
+        .sighting = { request->action, request->check, request->has_rollback,
+                      .acted_at = request->acted_at, .earlier = request->earlier },
+        .began = timer_now(),
+        .inspected_at = timer_now(),
+    };
     op_begin(&ready->op, &call->step, ready_free);
-    timer_start(&ready->last_moment, wait + CHECK_SECONDS + 1, on_last_moment, ready);
     look(ready);
 }

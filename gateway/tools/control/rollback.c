@@ -1,24 +1,106 @@
 #include "gateway/tools/control/rollback.h"
 
-#include "base/alloc.h"
-#include "base/text.h"
 #include "gateway/call/inner.h"
 #include "gateway/tools/table.h"
 
-enum { MAX_CHANGES = 50, SHORTEST_WAIT = 3 };
+enum { MAX_CHANGES = 50, SHORTEST_WAIT = 3, LONGEST_DIFF = 1 << 20 };
 
 const struct argument argument_undo_on_failure = {
     "undo_on_failure", ARGUMENT_LIST,
     .help = "IDs of changes. If the app does not become ready, they are undone and the action is "
-            "repeated."
+            "repeated.",
+    .audited = AUDITED_AS_SUBJECT
 };
 
-struct checking {
-    void (*then)(struct call *call);
+struct rollback {
+    json_object *rows; // newest first
+    size_t done;
+    json_object *restored; // the paths of those so far, as its members
+    struct buf diff;
+    void (*foreseen)(struct call *call, const char *diff);
+    void (*undone)(struct call *call);
 };
 
-static json_object *asked_ids(const struct call *call) {
-    return json_get(call->arguments, argument_undo_on_failure.name);
+static void rollback_clear(void *state) {
+    struct rollback *rollback = state;
+    json_object_put(rollback->rows);
+    json_object_put(rollback->restored);
+    buf_free(&rollback->diff);
+}
+
+static json_object *asked_ids(json_object *arguments) {
+    return json_get(arguments, argument_undo_on_failure.name);
+}
+
+int rollback_check_arguments(json_object *arguments, struct error *err) {
+    auto_strings ids = { 0 };
+    json_each (item, asked_ids(arguments))
+        strings_split(&ids, json_as_text(item));
+    json_object_object_del(arguments, argument_undo_on_failure.name);
+    if (!ids.count)
+        return 0;
+    if (ids.count > MAX_CHANGES ||
+        !text_is_one_of(json_get_text(arguments, "action"), WORDS("start", "restart", "signal")))
+        return error_set(
+            err, ERR_INVALID,
+            "undo_on_failure takes up to %d changes, for the actions start, restart and signal",
+            MAX_CHANGES);
+    if (json_get(arguments, "wait_seconds") &&
+        json_get_number(arguments, "wait_seconds") < SHORTEST_WAIT)
+        return error_set(err, ERR_INVALID,
+                         "with undo_on_failure, wait_seconds must be at least %d, or a sound app "
+                         "would seem to fail",
+                         SHORTEST_WAIT);
+    for (size_t i = 0; i < ids.count; i++)
+        json_push_text(json_ensure_array(arguments, argument_undo_on_failure.name),
+                       text_lower(ids.items[i]));
+    return 0;
+}
+
+static const char *current_id(const struct rollback *rollback) {
+    return json_get_text(json_at(rollback->rows, rollback->done), "id");
+}
+
+static void call_undo(struct call *call, inner_done *done) {
+    const struct rollback *rollback = call->state;
+    auto_json *arguments = json_new_object();
+    json_set_text(arguments, "change_id", current_id(rollback));
+    json_set_text(arguments, "reason", "the app did not become ready");
+    json_set_shared(arguments, "after", rollback->restored);
+    inner_start(call, &call->step,
+                &(struct inner_request){ &tool_undo, call->app, arguments, done, call,
+                                         .is_preview = rollback->foreseen });
+}
+
+static void list_changes(struct call *call, struct rollback rollback, store_done *done) {
+    struct lineage lineage = lineage_of_entry(call->app);
+    *(struct rollback *)call_new_state(call, sizeof rollback, rollback_clear) = rollback;
+    ledger_list(call->services.ledger, &call->step, &lineage, asked_ids(call->arguments),
+                MAX_CHANGES, done, call);
+}
+
+static void refuse(struct call *call, enum error_kind kind, const char *id, const char *why) {
+    call_refuse(call, kind,
+                "nothing was done, since change %.40s of undo_on_failure cannot be undone: %s", id,
+                why);
+}
+
+static void on_previewed(void *owner, json_object *preview, const struct error *err) {
+    struct call *call = owner;
+    struct rollback *rollback = call->state;
+    if (err) {
+        refuse(call, err->kind, current_id(rollback), err->text);
+        return;
+    }
+    json_each (path, json_get(preview, "paths"))
+        json_set_bool(rollback->restored, json_as_text(path), true);
+    if (rollback->diff.length < LONGEST_DIFF)
+        buf_format(&rollback->diff, "# if the app is not ready, change %s is undone\n%s",
+                   current_id(rollback), json_get_text_or(preview, "diff", ""));
+    if (++rollback->done < json_length(rollback->rows))
+        call_undo(call, on_previewed);
+    else
+        rollback->foreseen(call, buf_text(&rollback->diff));
 }
 
 static json_object *find_row(json_object *rows, const char *id) {
@@ -28,128 +110,64 @@ static json_object *find_row(json_object *rows, const char *id) {
     return NULL;
 }
 
-static void on_rows(void *owner, json_object *rows, const struct error *err) {
+static void on_rows_to_foresee(void *owner, json_object *rows, const struct error *err) {
     struct call *call = owner;
     if (call_failed(call, err))
         return;
-    json_each (id, asked_ids(call)) {
+    json_each (id, asked_ids(call->arguments)) {
         json_object *row = find_row(rows, json_as_text(id));
         if (!row || ledger_why_not(row)) {
-            call_refuse(
-                call, row ? ERR_CHANGED_SINCE : ERR_NOT_FOUND,
-                "nothing was done, since change %.40s of undo_on_failure cannot be undone: %s",
-                json_as_text(id), row ? ledger_why_not(row) : "this app has no such change");
+            refuse(call, row ? ERR_CHANGED_SINCE : ERR_NOT_FOUND, json_as_text(id),
+                   row ? ledger_why_not(row) : "this app has no such change");
             return;
         }
     }
-    // They are undone newest first, however they were given.
-    json_object *sorted = json_set_array(call->arguments, argument_undo_on_failure.name);
-    json_each (row, rows)
-        json_push(sorted, json_object_get(json_get(row, "id")));
-    ((struct checking *)call->state)->then(call);
+    ((struct rollback *)call->state)->rows = json_object_get(rows);
+    call_undo(call, on_previewed);
 }
 
-void rollback_check(struct call *call, void (*then)(struct call *call)) {
-    auto_strings ids = { 0 };
-    json_each (item, asked_ids(call))
-        strings_split(&ids, json_as_text(item));
-    const char *action = json_get_text(call->arguments, "action");
-    if (!ids.count) {
-        json_object_object_del(call->arguments, argument_undo_on_failure.name);
-        then(call);
-    } else if (ids.count > MAX_CHANGES ||
-               !text_is_one_of(action, WORDS("start", "restart", "signal"))) {
-        call_refuse(
-            call, ERR_INVALID,
-            "undo_on_failure takes up to %d changes, for the actions start, restart and signal",
-            MAX_CHANGES);
-    } else if (json_get(call->arguments, "wait_seconds") &&
-               json_get_number(call->arguments, "wait_seconds") < SHORTEST_WAIT) {
-        call_refuse(call, ERR_INVALID,
-                    "with undo_on_failure, wait_seconds must be at least %d, or a sound app would "
-                    "seem to fail",
-                    SHORTEST_WAIT);
-    } else {
-        struct lineage lineage = lineage_of_entry(call->app);
-        ((struct checking *)call_new_state(call, sizeof(struct checking), NULL))->then = then;
-        json_set_words(call->arguments, argument_undo_on_failure.name,
-                       (const char *const *)ids.items);
-        ledger_list(call->services.ledger, &call->step, &lineage, asked_ids(call), MAX_CHANGES,
-                    on_rows, call);
-    }
-}
-
-static void on_repeated(void *owner, json_object *second, const struct error *err) {
-    struct call *call = owner;
-    if (err) {
-        call_note(call, "The action could not be repeated: %s.", err->text);
-        call_succeed(call);
-        return;
-    }
-    json_object *first = call->result;
-    call->result = json_object_get(second);
-    json_set_shared(call->result, "undone", json_get(first, "undone"));
-    json_object_object_del(first, "undone");
-    json_set(call->result, "first", first);
-    call_note(call, "The app did not become ready, as `first` shows, so changes were undone and "
-                    "the action was repeated.");
-    call_succeed(call);
-}
-
-static void repeat(struct call *call) {
-    auto_json *arguments = json_new_object();
-    for (const char *const *name = WORDS("action", "signal", "check", "wait_seconds"); *name;
-         name++)
-        json_set_shared(arguments, *name, json_get(call->arguments, *name));
-    // A signal that ended the app cannot be sent again.
-    if (json_get(arguments, "signal") &&
-        !text_is(json_get_text(call->result, "state"), "running")) {
-        json_set_text(arguments, "action", "restart");
-        json_object_object_del(arguments, "signal");
-    }
-    inner_start(
-        call, &call->step,
-        &(struct inner_request){ &tool_control_app, call->app, arguments, on_repeated, call });
+void rollback_foresee(struct call *call, void (*then)(struct call *call, const char *diff)) {
+    if (asked_ids(call->arguments))
+        list_changes(call, (struct rollback){ .restored = json_new_object(), .foreseen = then },
+                     on_rows_to_foresee);
+    else
+        then(call, NULL);
 }
 
 static void undo_next(struct call *call);
 
 static void on_undone(void *owner, json_object *result, const struct error *err) {
     struct call *call = owner;
-    json_object *undone = json_get(call->result, "undone");
-    if (!err) {
-        json_push(undone, json_object_get(json_get(result, "undone")));
-        undo_next(call);
-        return;
-    }
-    call_note(call, "Change %s could not be undone, so the action was not repeated: %s.",
-              json_as_text(json_at(asked_ids(call), json_length(undone))), err->text);
-    call_succeed(call);
-}
-
-static void undo_next(struct call *call) {
-    json_object *id = json_at(asked_ids(call), json_length(json_get(call->result, "undone")));
-    if (!id) {
-        repeat(call);
-        return;
-    }
-    auto_json *arguments = json_new_object();
-    json_set_shared(arguments, "change_id", id);
-    json_set_text(arguments, "reason", "the app did not become ready");
-    inner_start(call, &call->step,
-                &(struct inner_request){ &tool_undo, call->app, arguments, on_undone, call });
-}
-
-void rollback_if_unready(struct call *call, enum readiness readiness) {
-    if (!asked_ids(call)) {
-        call_succeed(call);
-        return;
-    }
-    json_set_array(call->result, "undone");
-    if (readiness == READINESS_UNKNOWN)
-        call_note(call, "Nothing was undone, since the check could not be made.");
-    if (readiness == READINESS_UNREADY)
-        undo_next(call);
+    struct rollback *rollback = call->state;
+    if (err)
+        call_note(call, "Change %s could not be undone: %s.", current_id(rollback), err->text);
     else
-        call_succeed(call);
+        json_push_text(json_get(call->result, "undone"), current_id(rollback));
+    rollback->done++;
+    undo_next(call);
+}
+
+// One may have been undone just before the last gateway died.
+static void undo_next(struct call *call) {
+    const struct rollback *rollback = call->state;
+    if (!current_id(rollback))
+        rollback->undone(call);
+    else if (json_get_int(json_at(rollback->rows, rollback->done), "is_undone"))
+        on_undone(call, NULL, NULL);
+    else
+        call_undo(call, on_undone);
+}
+
+static void on_rows_to_undo(void *owner, json_object *rows, const struct error *err) {
+    struct call *call = owner;
+    ((struct rollback *)call->state)->rows = json_object_get(rows);
+    json_set_array(call->result, "undone");
+    if (json_length(rows) < json_length(asked_ids(call->arguments)))
+        call_note(call, "Not all of the changes could be loaded%s%s.", err ? ": " : "",
+                  err ? err->text : "");
+    undo_next(call);
+}
+
+void rollback_undo(struct call *call, void (*then)(struct call *call)) {
+    list_changes(call, (struct rollback){ .undone = then }, on_rows_to_undo);
 }

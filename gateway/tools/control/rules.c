@@ -64,6 +64,12 @@ int rules_check_app(json_object *arguments, json_object *app, struct error *err)
         return error_set(
             err, ERR_FORBIDDEN,
             "this app was started with --rm, so a stop would delete it; a restart keeps it");
+    if (json_get(arguments, "undo_on_failure") &&
+        json_get_bool(json_get(app, "HostConfig"), "AutoRemove") && !service)
+        return error_set(err, ERR_FORBIDDEN,
+                         "this app was started with --rm, so if it failed it would be deleted, and "
+                         "could not be rolled back. Test the change in the app, and leave out "
+                         "undo_on_failure");
     if (container_state(app) == STATE_PAUSED && text_is_one_of(action, WORDS("start", "signal")))
         return error_set(
             err, ERR_APP_NOT_RUNNING,

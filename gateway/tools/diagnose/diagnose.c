@@ -120,6 +120,7 @@ const struct tool tool_diagnose = {
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app, &argument_project),
     .covers_all_apps = true,
+    .masks = true,
     .uses = USES_ENGINE | USES_SANDBOX | USES_APPS,
     .run = diagnose_run,
 };

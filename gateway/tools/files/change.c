@@ -6,6 +6,7 @@
 #include "gateway/tools/files/home.h"
 #include "gateway/tools/files/preview.h"
 #include "gateway/tools/files/resolve.h"
+#include "gateway/tools/files/tags.h"
 #include "gateway/tools/report.h"
 #include "wire/paths.h"
 
@@ -66,13 +67,9 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     recording_report(call, reply->fields, compare_binds);
 }
 
-static void write_to(struct call *call, const char *path, const struct mount *mount) {
+static void send_write(struct call *call) {
     struct wire_out *fields = call->state;
     struct error err;
-    wire_put_text(fields, TAG_PATH, path);
-    wire_put_text(fields, TAG_ROOT, mount ? mount->target : NULL);
-    if (mounts_is_bound_file(&call->session->blueprint->mounts, path))
-        wire_put_number(fields, TAG_IN_PLACE, true);
     wire_put_text(fields, TAG_PROOF, call->proof);
     if (call->is_preview)
         preview_start(call, fields, WRITE_SECONDS);
@@ -80,6 +77,12 @@ static void write_to(struct call *call, const char *path, const struct mount *mo
         call_fail(call, &err);
     else
         call_ask(call, WIRE_WRITE, fields, WRITE_SECONDS, on_written);
+}
+
+static void write_to(struct call *call, const char *path, const struct mount *mount) {
+    wire_put_text(call->state, TAG_PATH, path);
+    wire_put_text(call->state, TAG_ROOT, mount ? mount->target : NULL);
+    tags_put_back(call, call->state, send_write);
 }
 
 static void on_resolved(struct call *call, const struct resolved *resolved,

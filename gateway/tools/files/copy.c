@@ -33,8 +33,8 @@ static bool exclude_inner_mounts(struct call *call, const struct resolved *resol
                                  struct wire_out *fields) {
     const char *path = resolved->location->path;
     bool has_shared = false;
-    for (size_t i = 0; i < resolved->mounts->count; i++) {
-        const struct mount *inner = &resolved->mounts->items[i];
+    for (size_t i = 0; i < resolved->blueprint->mounts.count; i++) {
+        const struct mount *inner = &resolved->blueprint->mounts.items[i];
         if (!path_within(inner->path, path) || text_is(inner->path, path))
             continue;
         if (text_is(inner->target, inner->path)) {
@@ -84,7 +84,8 @@ static void unpack_at_or_in(struct call *call, const char *path, struct wire_out
     start_copy(call, WIRE_UNPACK, fields);
 }
 
-// Writes all but the path, and gives that as the sandbox names it. The caller frees it.
+// Writes all but the path, and gives that as the sandbox names it, for the caller to free. If the
+// app would not see the copy, and the sandbox was not asked for, it fails the call and gives NULL.
 static char *describe_target(struct call *call, const struct resolved *resolved,
                              struct wire_out *fields) {
     const struct location *target = resolved->location;
@@ -93,11 +94,15 @@ static char *describe_target(struct call *call, const struct resolved *resolved,
         wire_put_text(fields, TAG_ROOT, target->mount->target);
         return locate_in_sandbox(target->mount, target->path);
     }
-    warn(call, target->path,
-         holds_shared ? "is only partly on the app's mounts; the app sees what lands on those, and "
-                        "nothing else"
-                      : "is on none of the app's mounts, so only the sandbox will have the copy");
-    return xstrdup(target->path);
+    if (json_get(call->arguments, argument_in.name))
+        return xstrdup(target->path);
+    struct error err;
+    error_format(&err, ERR_INVALID, "%s is %s, so nothing was copied", target->path,
+                 holds_shared ? "only partly on the app's mounts, and the app would miss the rest"
+                              : "on none of the app's mounts, and the app would never see it");
+    err.advice = ADVICE_COPY_INTO_APP;
+    call_fail(call, &err);
+    return NULL;
 }
 
 static void on_inside_resolved(struct call *call, const struct resolved *resolved,
@@ -107,7 +112,8 @@ static void on_inside_resolved(struct call *call, const struct resolved *resolve
     auto_wire fields = { 0 };
     auto_free char *path = describe_target(call, resolved, &fields);
     wire_put_text(&fields, TAG_PATH, path);
-    start_copy(call, WIRE_UNPACK, &fields);
+    if (path)
+        start_copy(call, WIRE_UNPACK, &fields);
 }
 
 static void on_target_resolved(struct call *call, const struct resolved *resolved,
@@ -123,7 +129,8 @@ static void on_target_resolved(struct call *call, const struct resolved *resolve
     }
     auto_wire fields = { 0 };
     auto_free char *path = describe_target(call, resolved, &fields);
-    unpack_at_or_in(call, path, &fields);
+    if (path)
+        unpack_at_or_in(call, path, &fields);
 }
 
 static int copy_in_check(json_object *arguments, struct error *err) {
@@ -227,12 +234,13 @@ const struct tool tool_copy_in = {
     .name = "copy_in",
     .route = ROUTE_COPY_IN,
     .scope = SCOPE_WRITE,
-    .arguments = ARGUMENTS(&argument_app, &argument_copied_path,
-                           ARGUMENT("name", ARGUMENT_TEXT,
-                                    "What the copy is called if the path is a folder. Left out, a "
-                                    "folder's content goes there.",
-                                    .most = 255, .audited = AUDITED_AS_NAME),
-                           &argument_rescue, &argument_in, &argument_reason),
+    .arguments =
+        ARGUMENTS(&argument_app, &argument_copied_path,
+                  ARGUMENT("name", ARGUMENT_TEXT,
+                           "What the copy is called if the path is a folder. Left out, a "
+                           "folder's content goes there.",
+                           .most = 255, .audited = AUDITED_AS_NAME),
+                  &argument_rescue, &argument_in, &argument_reason, &argument_irreversible),
     .uses = RECORDING_USES,
     .needs_sandbox = true,
     .check = copy_in_check,

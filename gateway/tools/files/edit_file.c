@@ -39,7 +39,7 @@ const struct tool tool_edit_file = {
         ARGUMENT("new_text", ARGUMENT_BYTES, "What to put in its place; may be empty.",
                  .most = API_MAX_BODY, .required = true),
         &argument_changed_from, &argument_rescue, &argument_in, &argument_reason,
-        &argument_approval_wait),
+        &argument_irreversible, &argument_approval_wait),
     .check = edit_check,
     .has_preview = true,
     .uses = RECORDING_USES,

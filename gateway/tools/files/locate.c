@@ -122,9 +122,6 @@ static bool refuse_by_name(struct search *search, const struct mount *mount) {
     // A debugger shows the names in a tmpfs, and itself refuses the rest.
     if (mount && !mount->target && !(search->view->has_debugger && text_is(mount->type, "tmpfs")))
         return refuse_mount(search, mount);
-    if (mount && mount->is_indirect && !search->view->has_runner)
-        return refuse(search, ERR_FORBIDDEN,
-                      "is on a bind whose source lies in another; with no sandbox, read it there");
     if (path_within_any(search->path, WORDS("/proc", "/sys", "/dev")))
         return refuse(search, ERR_FORBIDDEN,
                       "is in /proc, /sys or /dev, which the file tools do not reach");
@@ -189,7 +186,7 @@ static bool arrive(struct search *search, const struct mount *mount, const struc
 
 static bool take_leg(struct search *search) {
     const struct mount *mount = mounts_at_path(search->view->mounts, search->path);
-    bool is_runners = search->view->has_debugger || (mount && search->view->has_runner);
+    bool is_runners = search->view->has_debugger || mount;
     if (refuse_by_name(search, mount) || (!is_runners && refuse_by_place(search)))
         return true;
     if (search->view->has_debugger)

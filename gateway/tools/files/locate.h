@@ -27,7 +27,6 @@ struct app_view {
     const struct mounts *mounts;
     const char *directory; // where a relative path begins
     bool allows_secrets;
-    bool has_runner;   // which is then asked about shared mounts, in place of the Engine
     bool has_debugger; // which is then asked about everything, as one mount at "/"
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/path.h"
 #include "docker/archive.h"
+#include "gateway/filter/file_mask.h"
 #include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/home.h"
 #include "gateway/tools/files/read_result.h"
@@ -14,13 +15,15 @@ enum { RUNNER_SECONDS = 10, FALLBACK_SECONDS = 5 };
 struct file_read {
     struct wire_out request; // that waits for its runner
     link_done *on_reply;
-    int64_t offset;      // of a download
-    struct error in_app; // why the app did not have it, if it was asked first
-    bool is_on_shared_mount;
+    int64_t offset;              // of a download
+    struct error in_app;         // why the app did not have it, if it was asked first
+    struct blueprint *blueprint; // of a download
 };
 
 static void file_read_clear(void *state) {
-    wire_free(&((struct file_read *)state)->request);
+    struct file_read *reading = state;
+    wire_free(&reading->request);
+    blueprint_drop(reading->blueprint);
 }
 
 static void on_runner_ready(void *owner, const struct error *err) {
@@ -49,14 +52,18 @@ static void on_sandbox_read(void *owner, const struct link_reply *reply, const s
     struct call *call = owner;
     const struct file_read *reading = call->state;
     // The sandbox's empty folder must not pass for the app's withheld one.
-    if (err || (reading->in_app.kind == ERR_FORBIDDEN && !wire_has(reply->fields, TAG_DATA))) {
+    if (err || (reading->in_app.kind == ERR_FORBIDDEN &&
+                !wire_is(wire_get(reply->fields, TAG_KIND), "file"))) {
         call_fail(call, reading->in_app.kind ? &reading->in_app : err);
         return;
     }
     json_set_text(call->result, "from", roles[call->session->role].noun);
     report_text(call->result, "path", reply->fields, TAG_PATH);
-    read_result_from_runner(call, reply->fields);
-    call_succeed(call);
+    struct error refusal;
+    if (read_result_from_runner(call, call->session->blueprint, reply->fields, &refusal) < 0)
+        call_fail(call, &refusal);
+    else
+        call_succeed(call);
 }
 
 static void read_own_file(struct call *call, enum role role, double timeout) {
@@ -79,15 +86,6 @@ static void fail_or_try_sandbox(struct call *call, bool app_is_up, const struct 
         read_own_file(call, ROLE_SANDBOX, FALLBACK_SECONDS);
 }
 
-static void on_rescue_looked_for(void *owner, const struct docker_reply *reply,
-                                 const struct error *err) {
-    if (err && err->kind == ERR_NOT_FOUND)
-        call_succeed(owner);
-    else
-        call_refuse(owner, ERR_UNAVAILABLE,
-                    "a rescue container was being started or removed during the read; try again");
-}
-
 static void on_downloaded(void *owner, const struct archive_content *content,
                           const struct error *err) {
     struct call *call = owner;
@@ -95,49 +93,39 @@ static void on_downloaded(void *owner, const struct archive_content *content,
     if (call_failed(call, err))
         return;
     int64_t start = MIN(reading->offset, content->size);
-    if (content->entries ||
-        (content->type == TAR_FILE && (size_t)start <= content->bytes->length)) {
-        read_result_from_archive(call, content, start);
-    } else {
+    struct error refusal;
+    if (!content->entries && (content->type != TAR_FILE || (size_t)start > content->bytes->length))
         call_refuse(call, ERR_UNAVAILABLE, "the file changed, or came too slowly; try again");
-        return;
-    }
-    // resolve.c says why a rescue container makes such a read unsafe.
-    if (reading->is_on_shared_mount)
-        docker_inspect(call->services.site->docker, &call->step,
-                       sandbox_name(call->app_id, ROLE_RESCUE).text, on_rescue_looked_for, call);
+    else if (read_result_from_archive(call, reading->blueprint, content, start, &refusal) < 0)
+        call_fail(call, &refusal);
     else
         call_succeed(call);
 }
 
 static void download(struct call *call, const struct resolved *resolved) {
     const struct location *found = resolved->location;
-    const struct mount *movable = mounts_find_movable(resolved->mounts);
+    const struct mount *movable = mounts_find_movable(&resolved->blueprint->mounts);
     struct file_read *reading = call->state;
-    reading->is_on_shared_mount = found->mount && !resolved->app_is_up;
+    reading->blueprint = blueprint_keep(resolved->blueprint);
     int64_t offset = json_get_int(call->arguments, "offset");
     reading->offset = offset < 0 ? MAX(found->size + offset, 0) : MIN(offset, found->size);
     int64_t wanted = json_get(call->arguments, "contains")
                          ? ARCHIVE_MAX_BYTES
-                         : reading->offset + read_result_most(call);
+                         : reading->offset + read_result_most(call) + FILE_MASK_MARGIN;
     if (movable)
         call_refuse(
             call, ERR_FORBIDDEN,
             "this app's image cannot be read, since that could show a withheld mount. Its mount %s "
             "lies deep in a writable one, where a command could make Docker mount things "
-            "elsewhere. Shared mounts can be read while a sandbox or a rescue container runs",
+            "elsewhere. Its shared mounts can be read",
             movable->path);
     else if (found->kind == KIND_OTHER)
         call_refuse(call, ERR_INVALID, "%s is neither a regular file nor a directory", found->path);
     else if (found->kind == KIND_FILE && reading->offset >= ARCHIVE_MAX_BYTES)
-        call_refuse(
-            call, ERR_TOO_LARGE,
-            "%s has %" PRId64
-            " bytes, and only its first 8 MiB can be read without holding up the app.%s",
-            found->path, found->size,
-            found->mount
-                ? " With the app down, use sandbox_exec_command with rescue: true for the rest"
-                : "");
+        call_refuse(call, ERR_TOO_LARGE,
+                    "%s has %" PRId64
+                    " bytes, and only its first 8 MiB can be read without holding up the app",
+                    found->path, found->size);
     else
         archive_read(call->services.site->docker, &call->step, call->caller->key->name,
                      call->app_id, found->path, (size_t)wanted, on_downloaded, call);
@@ -157,8 +145,11 @@ static void on_mount_read(void *owner, const struct link_reply *reply, const str
         return;
     }
     struct call *call = owner;
-    read_result_from_runner(call, reply->fields);
-    binds_compare(call, json_get_text_or(call->result, "path", "/"), on_compared);
+    struct error refusal;
+    if (read_result_from_runner(call, call->session->blueprint, reply->fields, &refusal) < 0)
+        call_fail(call, &refusal);
+    else
+        binds_compare(call, json_get_text_or(call->result, "path", "/"), on_compared);
 }
 
 static void on_resolved(struct call *call, const struct resolved *resolved,
@@ -175,7 +166,7 @@ static void on_resolved(struct call *call, const struct resolved *resolved,
     }
     json_set_text(call->result, "from", "app");
     json_set_text(call->result, "path", resolved->location->path);
-    if (!resolved->location->mount || !resolved->has_runner) {
+    if (!resolved->location->mount) {
         download(call, resolved);
         return;
     }
@@ -249,7 +240,8 @@ const struct tool tool_read_file = {
         "size, use a "
         "negative offset; to search it, contains. /proc, /sys and /dev cannot be read. Secrets, "
         "other withheld mounts "
-        "and the content of a tmpfs need an operate key.",
+        "and the content of a tmpfs need an operate key. A secret in a file appears as a tag, "
+        "****{3fa9c1}, which the write tools turn back into it.",
     .result = "`from`, `path` (with links followed), `size`, `offset`, `next_offset` and "
               "`truncated`. For a file, "
               "`content` and `encoding`. For a folder, up to 1000 `entries` (`name`, `type`, "
@@ -276,6 +268,7 @@ const struct tool tool_read_file = {
                   ARGUMENT("encoding", ARGUMENT_TEXT,
                            "Of the content. Default: utf-8, or base64 for binary data.",
                            .choices = encoding_names)),
+    .masks = true,
     .uses = USES_ENGINE | USES_SANDBOX,
     .run = read_run,
 };

@@ -2,6 +2,7 @@
 
 #include "base/timer.h"
 #include "docker/archive.h"
+#include "gateway/sandbox/swaps.h"
 #include "gateway/tools/confinement.h"
 #include "gateway/tools/inspect.h"
 #include "wire/paths.h"
@@ -15,7 +16,9 @@ struct resolve {
     struct op *step;
     char *typed, *directory;
     struct blueprint *blueprint;
-    bool app_is_up, has_runner, has_debugger, may_rescue;
+    bool app_is_up, has_debugger;
+    const struct session *prepared; // the one whose blueprint this is
+    bool has_sound_binds;           // so that the Engine may be asked
     struct facts facts;
     struct location location;
 };
@@ -35,8 +38,8 @@ static void resolve_end(struct resolve *resolve, const struct error *err) {
     op_end(&resolve->op);
     resolve->done(resolve->call,
                   &(struct resolved){ err ? NULL : &resolve->location,
-                                      err ? NULL : &resolve->blueprint->mounts, resolve->app_is_up,
-                                      resolve->has_runner, resolve->has_debugger },
+                                      err ? NULL : resolve->blueprint, resolve->app_is_up,
+                                      resolve->has_debugger },
                   err);
     op_free(&resolve->op);
 }
@@ -52,22 +55,9 @@ static enum file_kind kind_of(const struct archive_stat *stat) {
                                          : KIND_OTHER;
 }
 
-// It starts only if the path leads to a mount.
-static void use_rescue(struct resolve *resolve) {
-    call_use_session(resolve->call, ROLE_RESCUE);
-    resolve->has_runner = true;
-    resolve->may_rescue = false;
-}
-
 static void on_engine_answer(void *owner, const struct archive_stat *stat,
                              const struct error *err) {
     struct resolve *resolve = owner;
-    // Some Engines can read no file of some apps.
-    if (err && err->kind == ERR_UNAVAILABLE && resolve->may_rescue && !resolve->facts.count) {
-        use_rescue(resolve);
-        resolve_next(resolve);
-        return;
-    }
     if (err && err->kind != ERR_NOT_FOUND) {
         resolve_end(resolve, err);
         return;
@@ -112,7 +102,7 @@ void resolve_write_path(const struct resolved *resolved, struct wire_out *fields
     wire_put_text(fields, TAG_PATH, path);
     if (resolved->has_debugger) {
         wire_put_number(fields, TAG_IN_APP, true);
-        confinement_write(resolved->mounts, fields);
+        confinement_write(&resolved->blueprint->mounts, fields);
     }
 }
 
@@ -127,10 +117,11 @@ static void on_runner_ready(void *owner, const struct error *err) {
         // The sandbox may have been made with other settings, and so have other mounts.
         blueprint_drop(resolve->blueprint);
         resolve->blueprint = blueprint_keep(session->blueprint);
+        resolve->prepared = session;
         resolve_next(resolve);
     } else {
         auto_wire fields = { 0 };
-        resolve_write_path(&(struct resolved){ &resolve->location, &resolve->blueprint->mounts,
+        resolve_write_path(&(struct resolved){ &resolve->location, resolve->blueprint,
                                                .has_debugger = resolve->has_debugger },
                            &fields);
         session_ask(session, resolve->call->caller->key->name, &resolve->step, WIRE_READ, &fields,
@@ -138,18 +129,35 @@ static void on_runner_ready(void *owner, const struct error *err) {
     }
 }
 
+static void on_binds_checked(void *owner, bool has_exposed, const struct error *err) {
+    struct resolve *resolve = owner;
+    resolve->has_sound_binds = true;
+    if (err)
+        resolve_end(resolve, err);
+    else
+        resolve_next(resolve);
+}
+
 static void resolve_next(void *owner) {
     struct resolve *resolve = owner;
     struct call *call = resolve->call;
     struct location *location = &resolve->location;
     struct app_view view = { &resolve->blueprint->mounts, resolve->directory,
-                             resolve->blueprint->spec.secrets, resolve->has_runner,
-                             resolve->has_debugger };
+                             resolve->blueprint->spec.secrets, resolve->has_debugger };
     location_free(location);
     locate(&view, &resolve->facts, resolve->typed, location);
-    if (location->step == LOCATE_ASK_ENGINE)
+    // For each request the Engine mounts the app's binds anew, and follows their sources.
+    if (location->step == LOCATE_ASK_ENGINE && !resolve->has_sound_binds)
+        swaps_check(call->services.sessions, &resolve->step,
+                    &(struct swaps_request){ call->app_id, resolve->blueprint,
+                                             .checks_sources = true, .done = on_binds_checked,
+                                             .owner = resolve });
+    else if (location->step == LOCATE_ASK_ENGINE)
         archive_stat(call->services.site->docker, &resolve->step, call->caller->key->name,
                      call->app_id, location->path, on_engine_answer, resolve);
+    else if (location->step == LOCATE_ASK_RUNNER && resolve->prepared == call->session &&
+             link_is_ready(call->session->link))
+        on_runner_ready(resolve, NULL);
     else if (location->step == LOCATE_ASK_RUNNER)
         prepare_start(call->session, &resolve->step,
                       &(struct prepare_request){ .done = on_runner_ready, .owner = resolve });
@@ -166,16 +174,15 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                     err->text);
         return;
     }
-    if (resolve->may_rescue && mounts_need_runner(&blueprint->mounts))
-        use_rescue(resolve);
-    // With no sandbox there is no job to mislead the Engine, as for an app that is down.
-    if (blueprint->is_barred && resolve->app_is_up)
-        resolve->app_is_up = resolve->has_runner = false;
+    resolve->app_is_up &= !blueprint->is_barred;
+    // Whoever shares a mount could swap a folder for a link between our check and the Engine's
+    // read. No swap misleads a runner. The rescue container starts only if the path leads to a
+    // mount.
+    if (!resolve->app_is_up)
+        call_use_session(resolve->call, ROLE_RESCUE);
     resolve_next(resolve);
 }
 
-// A job in a rescue container could swap a folder for a link between our check and the Engine's
-// read. So while there is one, its runner does the reading, which no swap can mislead.
 static void on_observed(void *owner, const struct observation *observation,
                         const struct error *err) {
     struct resolve *resolve = owner;
@@ -184,10 +191,6 @@ static void on_observed(void *owner, const struct observation *observation,
     if (call_failed(call, err || inspect_check(call, observation->app, &gone) == 0 ? err : &gone))
         return;
     resolve->app_is_up = state_is_up(observation->seen.app);
-    resolve->has_runner = resolve->app_is_up || !roles[call->session->role].joins_app;
-    resolve->may_rescue = !resolve->has_runner;
-    if (!resolve->app_is_up && state_is_up(observation->seen.sandbox))
-        use_rescue(resolve);
     xreplace(&resolve->directory,
              xstrdup(json_get_text_or(json_get(observation->app, "Config"), "WorkingDir", "/")));
     gather_for_reading(call->services.site, &resolve->step, observation->app, call->session->role,
@@ -202,7 +205,8 @@ static void resolve_begin(struct resolve *resolve) {
                       resolve);
         return;
     }
-    resolve->app_is_up = resolve->has_runner = true;
+    resolve->app_is_up = true;
+    resolve->prepared = call->session;
     resolve->blueprint = blueprint_keep(call->session->blueprint);
     timer_start(&resolve->step, 0, resolve_next, resolve);
 }

@@ -6,9 +6,8 @@
 
 struct resolved {
     const struct location *location; // NULL after an error
-    const struct mounts *mounts;
+    struct blueprint *blueprint;
     bool app_is_up;
-    bool has_runner; // call->session reaches the location, if that is on a mount
     bool
         has_debugger; // call->session is the debugger's, and the location's mount is the whole root
 };

@@ -59,7 +59,7 @@ const struct tool tool_write_file = {
                      "Octal permissions as a string, such as \"755\". Default: unchanged, or 644.",
                  .is_octal = true),
         &argument_changed_from, &argument_rescue, &argument_in, &argument_reason,
-        &argument_approval_wait),
+        &argument_irreversible, &argument_approval_wait),
     .is_idempotent = true,
     .has_preview = true,
     .uses = RECORDING_USES,

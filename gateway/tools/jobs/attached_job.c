@@ -16,6 +16,7 @@ struct flow {
     size_t fed[PIECES_UNDER_WAY]; // by each of those
     struct buf input;             // not yet sent to the runner
     bool closes_input, is_command;
+    char *refusal;     // the last that the client was told of
     struct cast *cast; // if it has a terminal
 };
 
@@ -27,6 +28,7 @@ static void flow_clear(void *state) {
     }
     buf_free(&flow->input);
     cast_free(flow->cast);
+    free(flow->refusal);
 }
 
 static void pull(struct call *call, struct op **slot, enum wire_type type, struct wire_out *fields);
@@ -157,6 +159,17 @@ static void pass_output_on(struct call *call, struct wire_view report, int which
                           data.length);
 }
 
+static void pass_refusal_on(struct call *call, struct wire_view report) {
+    struct flow *flow = call->state;
+    auto_free char *refusal = flow->is_command ? recording_explain_refusal(call, report) : NULL;
+    if (!refusal || text_is(refusal, flow->refusal))
+        return;
+    auto_free char *line = xformat("sidebox: %s%s", refusal, flow->cast ? "\r\n" : "\n");
+    cast_add_output(flow->cast, line, strlen(line));
+    websocket_send_marked(call->stream->socket, STREAM_STDERR, line, strlen(line));
+    xreplace(&flow->refusal, TAKE(refusal));
+}
+
 // Returns whether the runner has more.
 static bool note_output(struct flow *flow, struct wire_view report, int which) {
     struct wire_view output = output_of(report, which), data = wire_get(output, TAG_DATA);
@@ -225,6 +238,7 @@ static void on_output(void *owner, const struct link_reply *reply, const struct 
         pull_if_room(call);
     pass_output_on(call, reply->fields, 0);
     pass_output_on(call, reply->fields, 1);
+    pass_refusal_on(call, reply->fields);
     if (!has_more)
         attached_job_finish(call, reply->fields);
 }

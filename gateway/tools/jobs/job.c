@@ -1,4 +1,5 @@
 #include "api/routes.h"
+#include "gateway/procedures/procedures.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/jobs/wait.h"
 #include "gateway/tools/recording.h"
@@ -60,34 +61,58 @@ static int job_check(json_object *arguments, struct error *err) {
 }
 
 static bool job_points_to(json_object *arguments, json_object *entry, enum role *role) {
-    return job_id_find_role(json_get_text(arguments, "job_id"), json_get_text_or(entry, "id", ""),
-                            role);
+    const char *job_id = json_get_text(arguments, "job_id"),
+               *app_id = json_get_text_or(entry, "id", "");
+    // As for a job in the debugger, a key needs the operate scope to follow or stop a procedure.
+    *role = ROLE_DEBUGGER;
+    return procedure_is_named(job_id, app_id) || job_id_find_role(job_id, app_id, role);
 }
 
 static bool job_is_passive(json_object *arguments) {
     return !text_is(json_get_text(arguments, "action"), "input");
 }
 
-static void job_run(struct call *call) {
+static void on_ready(void *owner, const struct error *err) {
+    struct call *call = owner;
     const char *action = json_get_text(call->arguments, "action");
     auto_wire none = { 0 };
+    if (call_failed(call, err))
+        return;
     if (text_is(action, "list"))
         call_ask(call, WIRE_JOBS, &none, 5, on_listed);
     else
         act_on_job(call, action, json_get_text(call->arguments, "job_id"));
 }
 
+static void job_run(struct call *call) {
+    enum { STOPPING_SECONDS = 10 };
+    const char *action = json_get_text(call->arguments, "action"),
+               *job_id = json_get_text(call->arguments, "job_id");
+    if (text_is(action, "list") || !procedure_is_named(job_id, call->app_id)) {
+        call_prepare_sandbox(call, (struct prepare_request){ .done = on_ready });
+    } else if (text_is(action, "output")) {
+        procedure_follow(call, job_id, json_get_number(call->arguments, "wait_seconds"));
+    } else if (text_is(action, "kill")) {
+        procedure_ask_to_stop(call->services.procedures, job_id);
+        procedure_follow(call, job_id, STOPPING_SECONDS);
+    } else {
+        call_refuse(call, ERR_INVALID, "job %s is no command, and takes no input", job_id);
+    }
+}
+
 const struct tool tool_job = {
     .name = "sandbox_job",
     .title = "Follow or kill a command",
     .description =
-        "Works with the jobs that sandbox_exec_command started. \"list\" shows them, newest first. "
+        "Works with the jobs that sandbox_exec_command or sandbox_control_app started. \"list\" "
+        "shows them, newest first. "
         "\"output\" reads a job's output, and with wait_seconds waits for its end first. \"input\" "
         "writes to a background job's stdin. \"kill\" ends a job and every process that it "
         "started. Each stream keeps its first 128 KiB and its latest 896 KiB.",
-    .result = "As for `sandbox_exec_command`; pass the offsets back to read on. For `list`: "
+    .result = "As for `sandbox_exec_command`; pass the offsets back to read on. For a procedure, "
+              "as for the tool that began it. For `list`: "
               "`jobs`, each with its state, the start of its `command`, and the name of its `key`.",
-    .shape = JOB_WAIT_SHAPE "jobs[]{" REPORT_SHAPE "command key}",
+    .shape = JOB_WAIT_SHAPE "jobs[]{" REPORT_SHAPE "command key} ...",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app,
@@ -112,7 +137,7 @@ const struct tool tool_job = {
     .points_to = job_points_to,
     .is_passive = job_is_passive,
     .check = job_check,
-    .uses = RECORDING_USES,
-    .needs_sandbox = true,
+    .masks = true,
+    .uses = RECORDING_USES | USES_PROCEDURES,
     .run = job_run,
 };

@@ -12,7 +12,7 @@ static struct digest check_of(const char *job_id, const char *app_id, enum role 
 
 bool job_id_find_role(const char *job_id, const char *app_id, enum role *role) {
     for (*role = 0; text_is_hex(job_id, JOB_ID_LENGTH) && *role < ROLE_COUNT; ++*role)
-        if (!roles[*role].only_visits &&
+        if (!roles[*role].only_visits && !roles[*role].only_scouts &&
             text_starts(check_of(job_id, app_id, *role).hex, job_id + RUN_PART + RANDOM_PART))
             return true;
     return false;
@@ -29,6 +29,7 @@ void job_id_claim(struct call *call, struct wire_out *fields) {
                CHECK_PART);
     } while (!job_id_find_role(id, call->app_id, &found) || found != call->session->role);
     call->owns_job = true;
+    roster_note_job(call->services.roster, call->session, call->caller->key);
     wire_put_text(fields, TAG_OWNER, call->caller->key->name);
 }
 

@@ -4,12 +4,13 @@
 
 #include "base/units.h"
 #include "gateway/filter/guard.h"
+#include "gateway/filter/mask.h"
 #include "gateway/tools/identify.h"
 #include "gateway/tools/jobs/in_app.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/recording.h"
 
-enum { LONGEST_DEBUGGER_SHELL = 3600 };
+enum { LONGEST_DEBUGGER_SHELL = 3600, LONGEST_LISTED = 1000 };
 
 const struct argument argument_command = {
     "command",
@@ -17,7 +18,8 @@ const struct argument argument_command = {
     .help = "For bash -c, or sh -c if there is no bash. Up to 1 MiB.",
     .most = WIRE_MAX_COMMAND,
     .required = true,
-    .audited = AUDITED_AS_SUBJECT
+    .audited = AUDITED_AS_SUBJECT,
+    .redact = mask_shell
 };
 const struct argument argument_cwd = {
     "cwd", ARGUMENT_TEXT, .help = "Working directory. Default: /sandbox, or in the app its own."
@@ -137,6 +139,8 @@ int start_write(struct call *call, double time_limit, struct wire_out *fields, s
         return -1;
     job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, json_get_text(arguments, "command"));
+    auto_free char *listed = mask_shell(json_get_text(arguments, "command"));
+    wire_put(fields, TAG_TEXT, listed, strnlen(listed, LONGEST_LISTED));
     json_each (variable, json_get(arguments, "env"))
         wire_put_text(fields, TAG_ENV, json_as_text(variable));
     wire_put_number(fields, TAG_TIMEOUT_MS, (int64_t)(time_limit * 1000));

@@ -171,7 +171,7 @@ static void job_wait_fail(struct call *call, const struct error *err) {
 
 // Only in a debugger, since that is where `env` or a configuration dump shows them.
 static void mask_output(struct call *call) {
-    auto_masker masker = { 0 };
+    auto_masker masker = { .has_tags = true };
     masker_learn(&masker, call->session->blueprint->app);
     for (const char *const *name = WORDS("stdout", "stderr"); *name; name++) {
         json_object *output = json_get(call->result, *name);
@@ -207,6 +207,9 @@ static void on_report(void *owner, const struct link_reply *reply, const struct 
         if (call->session->blueprint->app && !wants_base64(call))
             mask_output(call);
         advise(call);
+        auto_free char *refusal = recording_explain_refusal(call, reply->fields);
+        if (refusal)
+            call_note(call, "%s", refusal);
         recording_report(call, reply->fields, succeed_once_watched);
     }
 }

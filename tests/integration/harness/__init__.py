@@ -1,8 +1,10 @@
 """What the tests and the benchmark share: private Engines, the daemons, and waiting."""
 import functools
+import itertools
 import os
 import pathlib
 import subprocess
+import tempfile
 import time
 
 import pytest
@@ -43,6 +45,11 @@ def script(name, *arguments):
     return run(ROOT / "scripts" / name, *arguments, timeout=600).stdout.strip()
 
 
+# So that no test uses the machine's own state folder.
+STATES = tempfile.TemporaryDirectory(prefix="sidebox-states-")
+state_numbers = itertools.count()
+
+
 def environment(**variables):
     """The user's own settings must not reach what is tested."""
     kept = {
@@ -55,6 +62,7 @@ def environment(**variables):
         **kept,
         "DOCKER_HOST": "unix:///nonexistent/docker.sock",
         "DOCKER_CONFIG": "/nonexistent",
+        "SIDEBOX_STATE_DIR": f"{STATES.name}/{next(state_numbers)}",
         "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=8:malloc_context_size=6",
         "UBSAN_OPTIONS": "exitcode=99",
         **variables,

@@ -19,14 +19,14 @@ ADMIN_KEY = "admin-0123456789abcdef0123456789"
 READ_KEY = "read-0123456789abcdef01234567890"
 
 
-# The toolbox takes minutes to build, so BusyBox with bash stands in for it, and is recorded as it is.
-SANDBOX_SETTINGS = {"SIDEBOX_IMAGE": STAND_IN, "SIDEBOX_UNDO": "on"}
+# The toolbox takes minutes to build, so BusyBox with bash stands in for it.
+SANDBOX_SETTINGS = {"SIDEBOX_IMAGE": STAND_IN}
 
 
 class Refused(Exception):
-    def __init__(self, status, code, message):
+    def __init__(self, status, code, message, conflicts=None):
         super().__init__(f"{status} {code}: {message}")
-        self.status, self.code, self.message = status, code, message
+        self.status, self.code, self.message, self.conflicts = status, code, message, conflicts
 
 
 class Client:

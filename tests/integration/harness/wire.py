@@ -7,7 +7,8 @@ Type = enum.IntEnum(
     "Type",
     dict(HELLO=1, REPLY=2, ERROR=3, FORGET=4, START=5, JOB=6, JOBS=7, READ=8, WRITE=9, PROBE=10)
     | dict(LISTENERS=11, PROCESSES=12, PACK=13, UNPACK=14, SIGNAL=15, SURVEY=16, ENTRY=32, CONTENT=33, END=34)
-    | dict(WATCH=17, VISIT=18, LEAVE=19, AWAIT_CHANGES=20, CHANGES=21, UNDO=22, FORWARD=23),
+    | dict(WATCH=17, VISIT=18, LEAVE=19, AWAIT_CHANGES=20, CHANGES=21, UNDO=22, FORWARD=23)
+    | dict(KILL=24, ORIGINS=25),
 )
 # Each run of names counts up from its number.
 TAG_RUNS = {
@@ -19,12 +20,14 @@ TAG_RUNS = {
     32: "stdin close_stdin kill rows columns until wait_ms max with_tail stdout_offset stderr_offset detach",
     44: "force digest preview proof",
     48: "running exit_code signal timed_out oom_killed duration_ms has_children stdout stderr tail",
-    58: "contains next readable listable disk_full in_place",
+    58: "contains next readable listable disk_full pin",
     64: "path root link offset size data old_data mode kind more name exclude mtime inode created_us",
     80: "host port scheme ours stage address connected_to dns_us tcp_us tls_us http_us http_status cause",
     93: "certificate authorities resolve_only",
     96: "pid parent argument threads open_files handled",
     112: "cgroup process disk free inodes free_inodes has_access_list replaced changed changed_us",
+    128: "attributes was moving moved_to had_writer shared completes_undo conflict set_aside reopen",
+    138: "partial conflicts margin",
 }
 TAGS = {name: tag for first, names in TAG_RUNS.items() for tag, name in enumerate(names.split(), first)}
 HEADER = struct.Struct("<IIB")

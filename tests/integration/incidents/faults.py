@@ -159,7 +159,7 @@ class ExpiredCertificate:
         agent.run("proxy", ISSUE.format(30), "sandbox", cwd="/conf")
         agent.control("proxy", "signal", signal="HUP")
         after = probe()
-        assert after["http_status"] == 200 and after["certificate"]["names"] == ["localhost"]
+        assert after.get("http_status") == 200 and after["certificate"]["names"] == ["localhost"], after
 
 
 class VolumeOfRoot:

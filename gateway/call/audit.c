@@ -1,10 +1,15 @@
-#include "gateway/dispatch/record.h"
+#include "gateway/call/audit.h"
 
+#include "api/errors.h"
 #include "base/timer.h"
+#include "gateway/filter/mask.h"
 
 static void add_argument(const struct audit *audit, json_object *details,
                          const struct argument *argument, json_object *arguments) {
-    const char *text = json_get_text(arguments, argument->name);
+    auto_buf items = { 0 };
+    json_each (item, json_get(arguments, argument->name))
+        buf_join(&items, ",", json_as_text(item) ? json_as_text(item) : "");
+    const char *text = items.length ? items.data : json_get_text(arguments, argument->name);
     auto_free char *redacted = text && argument->redact ? argument->redact(text) : NULL;
     if (argument->type == ARGUMENT_SWITCH && json_get_bool(arguments, argument->name))
         json_set_bool(details, argument->name, true);
@@ -13,8 +18,8 @@ static void add_argument(const struct audit *audit, json_object *details,
                         argument->audited == AUDITED_AS_SUBJECT ? AUDIT_SUBJECT : AUDIT_NAME);
 }
 
-json_object *record_details(const struct audit *audit, const struct call_record *record,
-                            const struct call *call) {
+json_object *audit_call_details(const struct call *call, const struct call_record *record) {
+    const struct audit *audit = call->services.audit;
     json_object *details = json_new_object();
     for (const struct argument *const *argument = call->tool->arguments; *argument; argument++)
         if ((*argument)->audited)
@@ -22,14 +27,15 @@ json_object *record_details(const struct audit *audit, const struct call_record 
                          (*argument)->audited == AUDITED_AS_SUBJECT ? record->given
                                                                     : call->arguments);
     json_set_text(details, "job_id", *call->job_id ? call->job_id : NULL);
+    json_set_text(details, "part_of", record->part_of);
     json_set_shared(details, "approval", json_get(record->approval, "id"));
     json_set_shared(details, "decided_by", json_get(record->approval, "decided_by"));
     return details;
 }
 
-static int publish(struct audit *audit, const struct call_record *record, const struct call *call,
+static int publish(const struct call *call, const struct call_record *record,
                    struct audit_record line, struct error *err) {
-    auto_json *details = record_details(audit, record, call);
+    auto_json *details = audit_call_details(call, record);
     line.caller = call->caller;
     line.call = call->id;
     line.app = json_get_text(call->app ? call->app : record->given, "app");
@@ -37,7 +43,7 @@ static int publish(struct audit *audit, const struct call_record *record, const 
     line.details = details;
     line.is_poll = call->caller->is_polling && !tool_changes_something(call->tool, call->arguments);
     line.exit_code = json_get(call->result, "exit_code");
-    return audit_publish(audit, &line, err);
+    return audit_publish(call->services.audit, &line, err);
 }
 
 static json_object *new_content(const struct call *call) {
@@ -47,10 +53,15 @@ static json_object *new_content(const struct call *call) {
     return content;
 }
 
-int record_start(struct audit *audit, const struct call_record *record, const struct call *call,
-                 struct error *err) {
+const char *audit_outcome(const struct call *call, const struct error *err) {
+    return err                                        ? errors_code(err)->name
+           : json_get_bool(call->result, "timed_out") ? "timed_out"
+                                                      : "ok";
+}
+
+int audit_call_start(const struct call *call, const struct call_record *record, struct error *err) {
     auto_json *content = new_content(call);
-    return publish(audit, record, call,
+    return publish(call, record,
                    (struct audit_record){ .outcome = "started", .seconds = -1, .content = content },
                    err);
 }
@@ -66,8 +77,9 @@ static void add_output(const struct audit *audit, struct call *call, const struc
     audit_set_typed(audit, content, "output", text, AUDIT_SUBJECT);
 }
 
-void record_end(struct audit *audit, const struct call_record *record, struct call *call,
-                const char *outcome, const struct error *err) {
+void audit_call_end(struct call *call, const struct call_record *record, const char *outcome,
+                    const struct error *err) {
+    const struct audit *audit = call->services.audit;
     auto_masker masker = { 0 };
     if (call->session && call->session->blueprint)
         masker_learn(&masker, call->session->blueprint->configured);
@@ -82,7 +94,7 @@ void record_end(struct audit *audit, const struct call_record *record, struct ca
     }
     auto_free char *why = err ? mask_text(err->text) : NULL;
     audit_set_typed(audit, content, "error", why, AUDIT_SUBJECT);
-    publish(audit, record, call,
+    publish(call, record,
             (struct audit_record){ .outcome = outcome,
                                    .seconds = timer_now() - call->began,
                                    .content = content,
