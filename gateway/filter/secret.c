@@ -43,7 +43,7 @@ static const char public_words[] =
 // What has such a name is no secret, however random it looks.
 static const char label_words[] =
     " id ids uuid guid arn sha md commit revision rev digest checksum sum fingerprint integrity "
-    "version release tag ref image hostname bucket name ";
+    "version release tag ref image host hostname addr server bucket name ";
 static const char switches[] = " true false yes no on off none null nil enabled disabled ";
 static const char mechanisms[] = " basic bearer digest login plain cram-md5 ldap oauth oauth2 oidc "
                                  "saml jwt token password md5 trust "

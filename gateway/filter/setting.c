@@ -105,9 +105,14 @@ size_t setting_plain_start(const char *field) {
         return length;
     for (size_t at = 0; at < length;) {
         auto_free char *part = xstrndup(field + at, strcspn(field + at, ":/@\\"));
-        bool is_numbered_login =
-            at >= 3 && text_starts(field + at - 3, "://") && strspn(part, TEXT_DIGITS) > 6;
-        if (is_numbered_login || (!is_host(part) && !is_plain_part(part)))
+        bool is_at_host =
+            at && (field[at - 1] == '@' || (at >= 3 && text_starts(field + at - 3, "://")));
+        // Some services put a number or a token where the host would be.
+        bool is_numbered_login = is_at_host && strspn(part, TEXT_DIGITS) > 6;
+        bool is_short_host = is_at_host && !strchr(field + at, '@') &&
+                             strlen(part) < SHORTEST_RANDOM &&
+                             text_is_made_of(part, LOWER TEXT_DIGITS "-_");
+        if (is_numbered_login || !(is_short_host || is_host(part) || is_plain_part(part)))
             return strstr(field, "://") || strchr("/@", *field) ? at : 0;
         at += strlen(part) + 1;
     }

@@ -37,10 +37,17 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
     op_free(&neighbours->op);
 }
 
+// A listing alone does not show whether it was the owner who opted a container in.
+static void on_apps_known(void *owner, const struct error *err) {
+    struct neighbours *neighbours = owner;
+    if (!call_failed(neighbours->call, err))
+        docker_list(neighbours->call->services.site->docker, &neighbours->listing, 10, on_container,
+                    on_listed, neighbours);
+}
+
 void neighbours_start(struct call *call, neighbours_done *done) {
     struct neighbours *neighbours = xalloc(sizeof *neighbours);
     *neighbours = (struct neighbours){ .call = call, .apps = json_new_array(), .done = done };
     op_begin(&neighbours->op, &call->step, neighbours_free);
-    docker_list(call->services.site->docker, &neighbours->listing, 10, on_container, on_listed,
-                neighbours);
+    local_apps_refresh(call->services.local_apps, &neighbours->listing, on_apps_known, neighbours);
 }

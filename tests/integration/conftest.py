@@ -94,6 +94,14 @@ def app(engine):
 
 
 @pytest.fixture
+def data(tmp_path):
+    """A folder to bind in an app."""
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/app.conf").write_text("host=db\nport=1\npassword=hunter2\n")
+    return tmp_path / "data"
+
+
+@pytest.fixture
 def keys(tmp_path):
     return KeysFile(tmp_path / "keys.json")
 

@@ -7,37 +7,15 @@ import sqlite3
 import pytest
 
 from harness import until
+from harness.changes import IN_APP, IN_DEBUGGER, change_of, listed, undo
 from harness.daemons import OPERATE_KEY, READ_KEY
 from harness.engine import debugger_name, sandbox_name
 from harness.trees import snapshot
-
-IN_APP, IN_DEBUGGER = {"in": "app"}, {"in": "debugger"}
-
-
-@pytest.fixture
-def data(tmp_path):
-    (tmp_path / "data").mkdir()
-    (tmp_path / "data/app.conf").write_text("host=db\nport=1\npassword=hunter2\n")
-    return tmp_path / "data"
 
 
 @pytest.fixture
 def app(engine, data):
     return engine.app(f"-v{data}:/data", name="web")
-
-
-def change_of(client, command, **arguments):
-    result = client.exec(command, **arguments)
-    assert result["exit_code"] == 0, result
-    return result["change"]
-
-
-def undo(client, change, **arguments):
-    return client.call("undo", change_id=change["id"], **arguments)
-
-
-def listed(client, **arguments):
-    return client.call("changes", **arguments)["changes"]
 
 
 def count_rows(tmp_path, table):

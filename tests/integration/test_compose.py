@@ -55,7 +55,8 @@ def test_inner_binds_are_reached_through_the_outer_one(engine, gateway, reader, 
 
 def test_swapped_inner_bind_shows_nothing_of_the_host(engine, gateway, reader, project, tmp_path):
     gateway.output("true")
-    swap = f"mv node_modules old; ln -s {tmp_path}/host node_modules; ln -sf {tmp_path}/host/a.js docker/nginx.conf"
+    host = tmp_path / "host"
+    swap = f"mv node_modules old; ln -s {host} node_modules; ln -sf {host}/a.js docker/nginx.conf"
     run("sh", "-ec", swap, cwd=tmp_path / "src")
     for verb in ("restart", "stop"):
         engine.docker(verb, project, check=False)

@@ -2,11 +2,13 @@
 import os
 import subprocess
 
+import pytest
+
 from harness import run, until
+from harness.changes import IN_APP, change_of, listed, make_large, undo
 from harness.daemons import OPERATE_KEY
 from harness.engine import debugger_name, sandbox_name
 from harness.trees import snapshot
-from test_changes import IN_APP, app, change_of, data, listed, undo  # noqa: F401 (fixtures)
 
 # What no shell can ask of the kernel.
 CALLS = r"""
@@ -25,12 +27,12 @@ int main(int count, char **words) {
 """
 
 
-def make_large(path):
-    with open(path, "wb") as file:
-        file.truncate(65 << 20)
+@pytest.fixture
+def app(engine, data):
+    return engine.app(f"-v{data}:/data", name="web")
 
 
-def test_no_way_to_a_file_goes_unrecorded(gateway, app, data, tmp_path):  # noqa: F811
+def test_no_way_to_a_file_goes_unrecorded(gateway, app, data, tmp_path):
     run("musl-gcc", "-static", "-xc", "-o", data / "calls", "-", input=CALLS)
     os.setxattr(data / "app.conf", "user.note", b"old")
     before = snapshot(data)
@@ -54,9 +56,7 @@ def test_no_way_to_a_file_goes_unrecorded(gateway, app, data, tmp_path):  # noqa
     assert os.getxattr(data / "app.conf", "user.note") == b"old"
 
 
-def test_write_that_cannot_be_recorded_is_refused_unless_it_is_irreversible(
-    engine, gateway, data, tmp_path  # noqa: F811
-):
+def test_write_that_cannot_be_recorded_is_refused_unless_it_is_irreversible(engine, gateway, data, tmp_path):
     (data / "backups").mkdir()
     for name in "large", "backups/large":
         make_large(data / name)
@@ -90,7 +90,7 @@ def test_write_that_cannot_be_recorded_is_refused_unless_it_is_irreversible(
     assert (data / "app.conf").exists()
 
 
-def test_required_as_a_flag_is_a_floor(engine, daemons, data):  # noqa: F811
+def test_required_as_a_flag_is_a_floor(engine, daemons, data):
     make_large(data / "large")
     engine.app(f"-v{data}:/data", labels={"undo": "off"})
     gateway = daemons.gateway("--undo=required", "--keep-size=1m")
@@ -100,7 +100,7 @@ def test_required_as_a_flag_is_a_floor(engine, daemons, data):  # noqa: F811
     assert "--keep-size" in gateway.exec("rm /data/middling")["note"] and (data / "middling").exists()
 
 
-def test_reset_keeps_the_changes_of_running_jobs(daemons, app, data):  # noqa: F811
+def test_reset_keeps_the_changes_of_running_jobs(daemons, app, data):
     gateway, before = daemons.gateway(), snapshot(data)
     gateway.exec("echo x >/data/app.conf; touch /data/begun; sleep 999", background=True)
     until((data / "begun").exists)
@@ -112,7 +112,7 @@ def test_reset_keeps_the_changes_of_running_jobs(daemons, app, data):  # noqa: F
     assert snapshot(data) == before
 
 
-def test_running_jobs_change_outlives_its_container(engine, gateway, app, data):  # noqa: F811
+def test_running_jobs_change_outlives_its_container(engine, gateway, app, data):
     before = snapshot(data)
     gateway.exec("echo x >/data/app.conf; sleep 999", background=True)
     until(lambda: listed(gateway))
@@ -124,7 +124,7 @@ def test_running_jobs_change_outlives_its_container(engine, gateway, app, data):
     assert snapshot(data) == before
 
 
-def test_job_in_the_app_is_collected_by_the_next_gateway_unasked(engine, daemons, app, data):  # noqa: F811
+def test_job_in_the_app_is_collected_by_the_next_gateway_unasked(engine, daemons, app, data):
     gateway, before = daemons.gateway("--debugger-idle=1s"), snapshot(data)
     waits = "until [ -e /tmp/go ]; do sleep 0.05; done"
     gateway.using(OPERATE_KEY).exec(f"{waits}; echo x >/data/app.conf", background=True, **IN_APP)
@@ -138,7 +138,7 @@ def test_job_in_the_app_is_collected_by_the_next_gateway_unasked(engine, daemons
     assert snapshot(data) == before
 
 
-def test_two_gateways_each_keep_their_own_changes(daemons, app, data):  # noqa: F811
+def test_two_gateways_each_keep_their_own_changes(daemons, app, data):
     gateways = daemons.gateway(), daemons.gateway()
     for number in range(20):
         assert change_of(gateways[number % 2], f"touch /data/{number}")["undoable"]

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from harness import until
+from harness.changes import IN_APP, change_of
 from harness.daemons import OPERATE_KEY
 from harness.engine import started_at
-from test_changes import IN_APP, change_of, data  # noqa: F401 (a fixture)
 
 SERVER = """
 trap 'grep -q port=1 /data/app.conf || echo "nginx: [emerg] unknown directive"' HUP; echo started
@@ -21,7 +21,7 @@ BREAK, HARMLESS = "sed -i s/port=1/port=x/ /data/app.conf", "touch /data/fix"
 
 
 @pytest.fixture
-def server(engine, data):  # noqa: F811
+def server(engine, data):
     def start(*flags, command=SERVER, httpd="", **options):
         (data / "httpd.conf").write_text(httpd)
         app = engine.app(f"-v{data}:/data", *flags, name="web", command=command, **options)
@@ -60,7 +60,7 @@ def test_server_that_listens_before_it_loads_is_rolled_back_with_no_caller(gatew
     ] == change
 
 
-def test_reload_that_logs_an_error_is_undone_with_no_stop(engine, operator, server, data):  # noqa: F811
+def test_reload_that_logs_an_error_is_undone_with_no_stop(engine, operator, server, data):
     app = server()
     started = started_at(engine.inspect(app))
     change, result = restart(operator, BREAK, "signal", signal="HUP", check="localhost:8080")
@@ -68,7 +68,7 @@ def test_reload_that_logs_an_error_is_undone_with_no_stop(engine, operator, serv
     assert started_at(engine.inspect(app)) == started and "port=1" in (data / "app.conf").read_text()
 
 
-def test_start_that_fails_is_rolled_back(operator, server, data):  # noqa: F811
+def test_start_that_fails_is_rolled_back(operator, server, data):
     (data / "run").write_text(f"#!/bin/sh{SERVER}")
     (data / "run").chmod(0o755)
     server(command=("/data/run",))
@@ -84,9 +84,7 @@ def test_start_that_fails_is_rolled_back(operator, server, data):  # noqa: F811
         ([], "/:user:secret\n", {"check": "http://localhost:8080/passwd", "wait_seconds": 3}, "4xx"),
     ],
 )
-def test_fix_stays_when_it_cannot_be_told(
-    operator, server, data, flags, httpd, arguments, words
-):  # noqa: F811
+def test_fix_stays_when_it_cannot_be_told(operator, server, data, flags, httpd, arguments, words):
     server(*flags, httpd=httpd)
     _, result = restart(operator, HARMLESS, **arguments)
     assert (result["ready"], result["undone"]) == (None, []) and words in result["note"]
@@ -106,7 +104,7 @@ def test_one_shot_job_that_succeeds_is_ready(engine, operator, server):
     )
 
 
-def test_what_could_not_be_undone_is_refused_at_the_outset(engine, operator, server, data):  # noqa: F811
+def test_what_could_not_be_undone_is_refused_at_the_outset(engine, operator, server, data):
     app = server()
     started = started_at(engine.inspect(app))
     in_layer = change_of(operator, "touch /etc/own", **IN_APP)["id"]
@@ -142,7 +140,7 @@ def test_others_stop_undoes_nothing_and_our_own_waits_its_turn(engine, gateway, 
 
 
 @pytest.mark.slow
-def test_rollback_survives_a_kill_at_each_step(engine, proxy, daemons, server, data):  # noqa: F811
+def test_rollback_survives_a_kill_at_each_step(engine, proxy, daemons, server, data):
     app, reached, seen = server(), threading.Event(), set()
 
     def trip_once_a_step(exchange):

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from harness.changes import IN_APP
 from harness.daemons import ADMIN_KEY, READ_KEY
-from test_changes import IN_APP, data  # noqa: F401 (a fixture)
 
 SECRET, OTHER = "Zq81-mR4kT7", "9fXw2LpQ7vNc5RbY8dHs"
 TAG = r"\*{4}\{[0-9a-f]{6}\}"
@@ -18,7 +18,7 @@ FILE = f"host=db\r\nDB_PASSWORD={SECRET}\r\nurl: postgres://app:fileOnly77@db/sh
 
 
 @pytest.fixture
-def app(engine, data):  # noqa: F811
+def app(engine, data):
     (data / ".env").write_bytes(FILE.encode())
     flags = f"-v{data}:/data", f"-eDB_PASSWORD={SECRET}", f"-eUPSTREAM={OTHER}", "-eDB_HOST=db"
     return engine.app(*flags, name="web", command=f"echo using {SECRET}; exec sleep 999")
@@ -48,7 +48,7 @@ def test_tags_compare_secrets_and_confirm_no_guess(engine, gateway, operator, ap
     assert refusal.status == 400 and "stands for no secret" in refusal.message
 
 
-def test_file_is_masked_before_it_is_cut_or_searched(engine, gateway, app, data):  # noqa: F811
+def test_file_is_masked_before_it_is_cut_or_searched(engine, gateway, app, data):
     reader = gateway.using(READ_KEY)
     (data / "large").write_bytes(b"filler\n" * 60000 + FILE.encode())
     engine.docker("cp", data / ".env", "web:/etc/in-image")
@@ -82,7 +82,7 @@ def test_file_is_masked_before_it_is_cut_or_searched(engine, gateway, app, data)
     check("/etc/in-image")
 
 
-def test_what_was_read_can_be_written_back(gateway, operator, app, data):  # noqa: F811
+def test_what_was_read_can_be_written_back(gateway, operator, app, data):
     read = gateway.call("read_file", path="/data/.env")["content"]
     assert "change" not in gateway.call("write_file", path="/data/.env", content=read)
     [line] = re.findall(f"DB_PASSWORD={TAG}", read)

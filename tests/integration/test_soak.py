@@ -88,7 +88,12 @@ def settle(engine, gateway):
         until(lambda: gateway.processes(app=name) == [])
     for name in *CHURNED, STEADY:
         gateway.call("inspect_app", app=name)  # so that each has its sandbox and its debugger
-    until(lambda: (len(engine.containers()), len(engine.volumes())) == (12, 4))
+
+    def count_containers():
+        """A read of an app that is down leaves its rescue container for a while."""
+        return sum(not item["Names"][0].endswith("-rescue") for item in engine.containers())
+
+    until(lambda: (count_containers(), len(engine.volumes())) == (12, 4))
     assert int(gateway.output("ls /proc/1/fd | wc -l", app=STEADY)) < 20
 
 
@@ -108,8 +113,7 @@ def allocated_kb(daemon):
     ],
 )
 def test_soak(engine, daemons, tmp_path, capsys, seconds, program, growth_kb):
-    # The gateway keeps changes and activity in memory. Once they expire as fast as they come, any
-    # growth is a leak.
+    # Once changes and activity expire as fast as they come, any growth is a leak.
     both = daemons.controller(program=program), daemons.gateway(
         "--keep=30s", "--audit-log", tmp_path / "audit", program=program
     )

@@ -6,8 +6,8 @@ import time
 
 from harness import SANITIZED, environment, run, sidebox, until
 from harness.approvals import Desk
+from harness.changes import small_disk
 from harness.daemons import READ_KEY
-from test_undo_faults import small_disk
 
 
 def test_default_folders():

@@ -12,6 +12,7 @@ import threading
 import pytest
 
 from harness import run, sidebox, until
+from harness.changes import open_folder, small_disk
 from harness.daemons import Refused
 from harness.engine import sandbox_name
 from harness.proxy import pump, read_head
@@ -133,22 +134,6 @@ def test_interrupted_undo_can_be_finished(engine, daemons, data, tmp_path):
     assert snapshot(data) != before
     daemons.gateway().call("undo", change_id=change["id"])
     assert snapshot(data) == before
-
-
-@contextlib.contextmanager
-def open_folder(path):
-    folder = os.open(path, os.O_RDONLY)
-    yield folder
-    os.close(folder)
-
-
-@contextlib.contextmanager
-def small_disk(folder):
-    run("mount", "-t", "tmpfs", "-o", "size=2m", "none", folder)
-    try:
-        yield
-    finally:
-        run("umount", "-l", folder)
 
 
 def test_full_state_disk(engine, daemons, data, tmp_path):

@@ -6,16 +6,19 @@ import os
 import pytest
 
 from harness import run, until
+from harness.changes import change_of, listed, make_large, open_folder, undo
 from harness.trees import snapshot
-from test_changes import app, change_of, data, listed, undo  # noqa: F401 (fixtures)
-from test_recording import make_large
-from test_undo_faults import open_folder
 
 # It keeps its file open, as a database does, and appends what it is sent.
 WRITER = "exec 3>>/data/journal; mkfifo /in; while :; do cat /in >&3; done"
 
 
-def test_file_that_the_app_has_open(engine, gateway, data):  # noqa: F811
+@pytest.fixture
+def app(engine, data):
+    return engine.app(f"-v{data}:/data", name="web")
+
+
+def test_file_that_the_app_has_open(engine, gateway, data):
     writer, journal = engine.app(f"-v{data}:/data", command=WRITER), data / "journal"
 
     def app_writes(word):
@@ -44,7 +47,7 @@ def test_file_that_the_app_has_open(engine, gateway, data):  # noqa: F811
     assert journal.read_text() == "one\ntwo\nthree\nmine\nfour\n"
 
 
-def test_two_jobs_that_write_one_file(gateway, app, data):  # noqa: F811
+def test_two_jobs_that_write_one_file(gateway, app, data):
     first = gateway.exec("echo A >>/data/f; until [ -e /tmp/go ]; do sleep 0.05; done", background=True)
     until((data / "f").exists)
     second = change_of(gateway, "echo B >>/data/f; touch /tmp/go")
@@ -54,7 +57,7 @@ def test_two_jobs_that_write_one_file(gateway, app, data):  # noqa: F811
     assert (data / "f").read_text() == "A\nB\n"
 
 
-def test_conflict_lists_every_path_and_the_rest_can_be_undone(gateway, app, data):  # noqa: F811
+def test_conflict_lists_every_path_and_the_rest_can_be_undone(gateway, app, data):
     change = change_of(gateway, "cd /data; mkdir .git; (cd .git; touch $(seq 50)); sed -i s/db/x/ app.conf")
     for number in range(1, 51):
         (data / f".git/{number}").write_text("the owner's")
@@ -67,7 +70,7 @@ def test_conflict_lists_every_path_and_the_rest_can_be_undone(gateway, app, data
     assert not listed(gateway)[-1]["undone"]
 
 
-def test_write_during_an_undo_stays_and_a_caller_may_leave(gateway, app, data):  # noqa: F811
+def test_write_during_an_undo_stays_and_a_caller_may_leave(gateway, app, data):
     run("sh", "-ec", "mkdir 2 3; echo old >2/f", cwd=data)
 
     @contextlib.contextmanager
@@ -91,7 +94,7 @@ def test_write_during_an_undo_stays_and_a_caller_may_leave(gateway, app, data): 
     assert (data / "2/f").read_text() == "meanwhile"
 
 
-def test_forced_undo_keeps_what_it_cannot_copy(gateway, app, data):  # noqa: F811
+def test_forced_undo_keeps_what_it_cannot_copy(gateway, app, data):
     change = change_of(gateway, "touch /data/grown")
     make_large(data / "grown")
     note = undo(gateway, change, force=True)["note"]
@@ -102,7 +105,7 @@ def test_forced_undo_keeps_what_it_cannot_copy(gateway, app, data):  # noqa: F81
     assert "none of its files" in gateway.refusal("undo", change_id=lost["id"], force=True).message
 
 
-def test_contents_that_the_old_digest_took_for_equal(gateway, app, data):  # noqa: F811
+def test_contents_that_the_old_digest_took_for_equal(gateway, app, data):
     (data / "f").write_text("secret=aaaaaaaap")
     undo(gateway, change_of(gateway, "printf secret=daaaicaa1 >/data/f"))
     assert (data / "f").read_text() == "secret=aaaaaaaap"

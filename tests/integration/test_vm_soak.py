@@ -14,7 +14,6 @@ from harness import images, until
 from harness.daemons import Daemons
 from harness.engine import FETCH
 from harness.vm import BOOT_ID, IN_VM, qemu_of
-from test_changes import data  # noqa: F401 (a fixture)
 
 pytestmark = pytest.mark.soak
 
@@ -74,7 +73,7 @@ TestFiles = type("TestFiles", (), cases_of(test_files) | cases_of(test_cp))
 
 class TestChanges(type("Cases", (), cases_of(test_changes))):
     @pytest.fixture
-    def app(self, engine, data):  # noqa: F811
+    def app(self, engine, data):
         return engine.app(f"-v{data}:/data", name="web")
 
 
