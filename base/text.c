@@ -32,6 +32,15 @@ bool text_is_one_of(const char *text, const char *const *words) {
     return false;
 }
 
+bool text_holds_one_of(const char *text, const char *const *words) {
+    for (; text && text[0] && text[1]; text++)
+        for (const char *const *word = words; *word; word++)
+            if ((text[0] | 32) == (*word)[0] && (text[1] | 32) == ((*word)[1] | 32) &&
+                strncasecmp(text, *word, strlen(*word)) == 0)
+                return true;
+    return false;
+}
+
 bool text_is_made_of(const char *text, const char *characters) {
     return text && *text && !text[strspn(text, characters)];
 }

@@ -15,6 +15,8 @@ bool text_is_any_case(const char *text, const char *other);
 bool text_starts(const char *text, const char *prefix);
 bool text_ends(const char *text, const char *suffix);
 bool text_is_one_of(const char *text, const char *const *words);
+// In any case. The words are in small letters, and have at least two.
+bool text_holds_one_of(const char *text, const char *const *words);
 bool text_is_made_of(const char *text, const char *characters); // false for ""
 bool text_is_hex(const char *text, size_t length);
 

@@ -7,6 +7,8 @@
 #include "gateway/filter/spot.h"
 #include "gateway/filter/spot_lines.h"
 
+enum { SHORTEST_LINE = 4 }; // that can show a secret
+
 bool file_mask_has_tags(const char *path) {
     return !text_ends(path, ".log") && !strstr(path_name(path), ".log.") &&
            !text_ends(path, "_log") && !strstr(path, "/log/") && !strstr(path, "/logs/");
@@ -23,11 +25,13 @@ void file_mask_find(const struct masker *masker, const char *path, const char *b
         char *line = copy.data + at;
         size = strcspn(line, "\r\n");
         line[size] = '\0';
+        if (size < SHORTEST_LINE)
+            continue;
         // A certificate's lines look just like a key's.
         bool is_body = text_is_made_of(line + strspn(line, " "), TEXT_ALNUM "+/=");
-        is_public = is_body || !size ? is_public
-                                     : strstr(line, "-----BEGIN") && !strstr(line, "PRIVATE") &&
-                                           (strstr(line, "CERTIFICATE") || strstr(line, "PUBLIC"));
+        is_public = is_body ? is_public
+                            : strstr(line, "-----BEGIN") && !strstr(line, "PRIVATE") &&
+                                  (strstr(line, "CERTIFICATE") || strstr(line, "PUBLIC"));
         if (is_public && is_body)
             continue;
         struct span body = spot_key_body(&key_lines_left, line);

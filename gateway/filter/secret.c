@@ -81,15 +81,13 @@ static void split_name(struct strings *words, const char *name) {
 }
 
 bool secret_may_be_named(const char *name) {
-    for (const char *const *part =
-             WORDS("pass", "pw", "secret", "credential", "token", "key", "psk", "auth", "salt",
-                   "pepper", "cookie", "sig", "pat", "jwt", "claim", "cred", "mnemonic", "pin",
-                   "otp", "hmac", "nonce", "seed", "phrase", "licen", "community", "wort", "woord",
-                   "senha", "sena", "clave", "mdp", "parola", "slo");
-         *part; part++)
-        if (strcasestr(name, *part))
-            return true;
-    return false;
+    static const char *const parts[] = {
+        "pass",   "pw",    "secret", "token",  "key",   "psk",       "auth",     "salt",  "pepper",
+        "cookie", "sig",   "pat",    "jwt",    "claim", "cred",      "mnemonic", "pin",   "otp",
+        "hmac",   "nonce", "seed",   "phrase", "licen", "community", "wort",     "woord", "senha",
+        "sena",   "clave", "mdp",    "parola", "slo",   NULL
+    };
+    return text_holds_one_of(name, parts);
 }
 
 bool secret_is_named_public(const char *name) {

@@ -9,7 +9,7 @@
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-enum { LONGEST_NUMBER = 13, LONGEST_WORD = 24, SHORTEST_RANDOM = 16 };
+enum { LONGEST_NUMBER = 13, LONGEST_WORD = 24 };
 
 // Letters that nobody could say are no word.
 static bool can_be_said(const char *letters, size_t length) {
@@ -110,7 +110,7 @@ size_t setting_plain_start(const char *field) {
         // Some services put a number or a token where the host would be.
         bool is_numbered_login = is_at_host && strspn(part, TEXT_DIGITS) > 6;
         bool is_short_host = is_at_host && !strchr(field + at, '@') &&
-                             strlen(part) < SHORTEST_RANDOM &&
+                             strlen(part) < SETTING_SHORTEST_RANDOM &&
                              text_is_made_of(part, LOWER TEXT_DIGITS "-_");
         if (is_numbered_login || !(is_short_host || is_host(part) || is_plain_part(part)))
             return strstr(field, "://") || strchr("/@", *field) ? at : 0;
@@ -132,7 +132,7 @@ bool setting_looks_chosen(const char *value) {
 
 bool setting_is_random(const char *value) {
     size_t length = strlen(value);
-    return length >= SHORTEST_RANDOM && text_is_made_of(value, TEXT_ALNUM "+/=_-.:~$") &&
+    return length >= SETTING_SHORTEST_RANDOM && text_is_made_of(value, TEXT_ALNUM "+/=_-.:~$") &&
            secret_is_jumbled(value) && !strstr(value, "://") && !strstr(value, "sha256:") &&
            !text_starts(value, "./") && !(*value == '/' && !strpbrk(value, UPPER)) &&
            setting_plain_start(value) < length;

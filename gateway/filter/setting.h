@@ -13,5 +13,6 @@ bool setting_is_public(const char *name, const char *value);
 
 // Whether a single word is none that a setting would have, as a password is.
 bool setting_looks_chosen(const char *value);
+enum { SETTING_SHORTEST_RANDOM = 16 };
 // Whether a value looks made by a machine, so that in a file it is hidden whatever its name.
 bool setting_is_random(const char *value);

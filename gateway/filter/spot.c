@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "gateway/filter/secret.h"
 
-#define NAME_CHARACTERS TEXT_ALNUM "_.-"
 #define BLANKS " \t\r\n"
 #define QUOTES "\"'"
 
@@ -24,6 +23,15 @@ struct spotter {
 };
 
 static const struct span nothing = { 0 };
+
+// Not by strspn, which would build a table for each word of a file.
+size_t spot_name_length(const char *at) {
+    size_t length = 0;
+    while (isalnum((unsigned char)at[length]) || at[length] == '_' || at[length] == '.' ||
+           at[length] == '-')
+        length++;
+    return length;
+}
 
 static size_t length_until(const char *text, const char *stops) {
     size_t length = 0;
@@ -70,8 +78,8 @@ static struct span find_webhook(const char *at, size_t length) {
 static struct span find_in_url(const struct spotter *spotter, const char *at) {
     size_t before = (size_t)(at - spotter->text);
     // JSON may escape the slashes.
-    if (!(before >= 3 && text_starts(at - 3, "://")) &&
-        !(before >= 5 && text_starts(at - 5, ":\\/\\/")))
+    if (before < 3 || at[-1] != '/' ||
+        (!text_starts(at - 3, "://") && !(before >= 5 && text_starts(at - 5, ":\\/\\/"))))
         return nothing;
     struct span login = find_login(at, url_length(at));
     return login.end ? login : find_webhook(at, url_length(at));
@@ -79,25 +87,25 @@ static struct span find_in_url(const struct spotter *spotter, const char *at) {
 
 // user:password@tcp(host), as Go's MySQL driver has it; or with a plain host and port.
 static struct span find_in_dsn(const struct spotter *spotter, const char *at) {
-    size_t user = strspn(at, NAME_CHARACTERS);
+    size_t user = spot_name_length(at);
     if (!user || at[user] != ':' || strchr("/\\", at[user + 1]) ||
         (at > spotter->text && !strchr(BLANKS QUOTES "=", at[-1])))
         return nothing;
     const char *sign = memrchr(at, '@', length_until(at, BLANKS QUOTES));
-    const char *after_host = sign ? sign + 1 + strspn(sign + 1, NAME_CHARACTERS) : "";
+    const char *after_host = sign ? sign + 1 + spot_name_length(sign + 1) : "";
     bool has_host = *after_host && strchr("(:/", *after_host) && !text_starts(sign, "@sha256:");
     return has_host ? (struct span){ user + 1, (size_t)(sign - at) } : nothing;
 }
 
 static struct span find_by_shape(const struct spotter *spotter, const char *at) {
-    if (text_starts(at, "-----BEGIN") &&
+    if (*at == '-' && text_starts(at, "-----BEGIN") &&
         memmem(at, length_until(at + 5, "-\n") + 5, "PRIVATE", 7)) {
         const char *end = strstr(at, "-----END");
         size_t head = 5 + length_until(at + 5, "-\n");
         return (struct span){ head + strspn(at + head, "-"),
                               end ? (size_t)(end - at) : strlen(at) };
     }
-    size_t length = strspn(at, NAME_CHARACTERS);
+    size_t length = spot_name_length(at);
     if (length >= 20)
         for (const char *const *prefix =
                  WORDS("sbx_", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "sk-", "sk_live_",
@@ -105,7 +113,8 @@ static struct span find_by_shape(const struct spotter *spotter, const char *at) 
              *prefix; prefix++)
             if (text_starts(at, *prefix))
                 return (struct span){ 0, length };
-    size_t token = strncasecmp(at, "Bearer ", 7) == 0 ? length_until(at + 7, BLANKS QUOTES) : 0;
+    size_t token =
+        length == 6 && strncasecmp(at, "Bearer ", 7) == 0 ? length_until(at + 7, BLANKS QUOTES) : 0;
     return token >= 16 ? (struct span){ 7, 7 + token } : nothing;
 }
 
@@ -123,7 +132,9 @@ static struct span value_at(const char *at, size_t start, const char *stops) {
 }
 
 static struct span find_by_short_flag(const struct spotter *spotter, const char *at) {
-    size_t flag = strspn(at, NAME_CHARACTERS);
+    if (*at != '-')
+        return nothing;
+    size_t flag = spot_name_length(at);
     if (spotter->names_mysql && text_starts(at, "-p") && flag > 2)
         return value_at(at, 2, BLANKS);
     if (spotter->names_sshpass && text_starts(at, "-p") && at - spotter->text >= 8 &&
@@ -175,6 +186,8 @@ static struct span past_scheme(const char *at, struct span value) {
 
 // Those of SQL and XML.
 static struct span find_by_keyword(const struct spotter *spotter, const char *at) {
+    if (!strchr("PpIi<", *at))
+        return nothing;
     for (const char *const *words = WORDS("PASSWORD '", "IDENTIFIED BY '"); *words; words++)
         if (strncasecmp(at, *words, strlen(*words)) == 0)
             return value_at(at, strlen(*words) - 1, "");
@@ -184,12 +197,14 @@ static struct span find_by_keyword(const struct spotter *spotter, const char *at
 }
 
 static struct span find_by_name(const struct spotter *spotter, const char *at) {
-    size_t length = strspn(at, NAME_CHARACTERS);
+    size_t length = spot_name_length(at);
     if (!length || length > LONGEST_NAME || !at[length] ||
         (at[length] == ' ' && *at != '-' && at[length + 1] != '='))
         return nothing;
     auto_free char *name = xstrndup(at, length);
-    struct span span = secret_may_be_named(name) ? value_of(at, length) : nothing;
+    if (!secret_may_be_named(name))
+        return nothing;
+    struct span span = value_of(at, length);
     if (span.end && strcasestr(name, "authorization") && past_scheme(at, span).end)
         return past_scheme(at, span);
     auto_free char *value =
@@ -224,9 +239,11 @@ void spot_all(const char *text, bool is_prose, size_t base, struct spans *spans)
                                strstr(text, "sshpass"),
                                strstr(text, "sqlcmd") };
     for (size_t at = 0; text[at];) {
-        struct span span = spot_next(&spotter, text + at);
+        size_t name = spot_name_length(text + at);
+        bool may_begin = name || text[at] == '<' || (at && text[at - 1] == '/');
+        struct span span = may_begin ? spot_next(&spotter, text + at) : nothing;
         spans_add(spans, base + at + span.start, base + at + span.end);
-        at += span.end ? span.end : MAX(strspn(text + at, NAME_CHARACTERS), 1);
+        at += span.end ? span.end : MAX(name, 1);
     }
 }
 

@@ -10,3 +10,6 @@ void spot_all(const char *text, bool is_prose, size_t base, struct spans *spans)
 struct span spot_key_body(int *lines_left, const char *line);
 // Whether a line looks like one of such a key. A piece of text can begin within one.
 bool spot_is_key_line(const char *line);
+
+// How many letters, digits, dots, dashes and underscores begin the text.
+size_t spot_name_length(const char *at);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "gateway/filter/secret.h"
 #include "gateway/filter/setting.h"
+#include "gateway/filter/spot.h"
 
 #define NAME_CHARACTERS TEXT_ALNUM "_.-"
 #define QUOTES "\"'"
@@ -16,7 +17,7 @@ struct words {
     struct span spans[MAX_WORDS];
     bool is_quoted[MAX_WORDS];
     size_t count;
-    bool is_about_secret;
+    bool is_about_secret, may_name_secret;
 };
 
 static void split(const char *line, struct words *words) {
@@ -43,6 +44,8 @@ static char *word_at(const char *line, const struct words *words, size_t index) 
 // value="x"`.
 static bool names_secret(const char *line, const struct words *words, size_t name, size_t value) {
     auto_free char *name_text = word_at(line, words, name);
+    if (!secret_may_be_named(name_text))
+        return false;
     auto_free char *value_text = word_at(line, words, value);
     bool is_comment = strchr("#;/*", line[strspn(line, " \t")]);
     bool is_set_off = words->is_quoted[value] || line[words->spans[value].end] == '<' ||
@@ -50,11 +53,13 @@ static bool names_secret(const char *line, const struct words *words, size_t nam
                        (value <= 2 || !secret_is_wordlike(value_text))) ||
                       setting_looks_chosen(value_text);
     return is_set_off && !strpbrk(name_text, "/!") && *value_text != '/' &&
-           !strchr(name_text, ' ') && secret_may_be_named(name_text) &&
-           secret_is(name_text, value_text);
+           !strchr(name_text, ' ') && secret_is(name_text, value_text);
 }
 
 static bool is_secret_word(const char *line, const struct words *words, size_t index) {
+    struct span span = words->spans[index];
+    if (!words->may_name_secret && span.end - span.start < SETTING_SHORTEST_RANDOM)
+        return false;
     auto_free char *word = word_at(line, words, index);
     auto_free char *before = index ? word_at(line, words, index - 1) : xstrdup("");
     if (index >= 2 && text_is_any_case(before, "value") &&
@@ -70,11 +75,12 @@ static bool is_secret_word(const char *line, const struct words *words, size_t i
         !secret_may_be_named(word))
         return true;
     const char *last = strrchr(word, ' ');
+    if (!index || !setting_is_random(last ? last + 1 : word))
+        return false;
     // Files are full of IDs and checksums, in small letters and hex.
-    bool is_like_id = !strpbrk(word, "GHIJKLMNOPQRSTUVWXYZ") && !strcasestr(line, "key") &&
-                      !strcasestr(line, "token");
-    return index && !is_like_id && setting_is_random(last ? last + 1 : word) &&
-           !setting_is_public(before, word) && !text_starts(before, "ssh-");
+    bool is_like_id =
+        !strpbrk(word, "GHIJKLMNOPQRSTUVWXYZ") && !text_holds_one_of(line, WORDS("key", "token"));
+    return !is_like_id && !setting_is_public(before, word) && !text_starts(before, "ssh-");
 }
 
 // Those of .pgpass, and the hashes of htpasswd and shadow.
@@ -108,8 +114,7 @@ static void spot_last_login(const char *line, size_t base, struct spans *spans) 
 // An unquoted value that takes up the rest of its line can hold any sign.
 static void spot_rest_of_line(const char *line, size_t base, struct spans *spans) {
     size_t start = strspn(line, " \t-") + (text_starts(line, "export ") ? 7 : 0),
-           end = start + strspn(line + start, NAME_CHARACTERS),
-           sign = end + strspn(line + end, " \t");
+           end = start + spot_name_length(line + start), sign = end + strspn(line + end, " \t");
     bool has_sign = line[sign] == '=' || line[sign] == ':';
     if (end == start ||
         (!has_sign && (sign == end || line[sign] != '{' || strchr(line + sign, ' '))))
@@ -130,15 +135,17 @@ void spot_in_settings(const char *line, size_t base, struct spans *spans) {
     if (strnlen(line, LONGEST_LINE) == LONGEST_LINE)
         return;
     struct words words = { 0 };
-    for (const char *const *part = WORDS("passw", "secret", "auth", "credential", "login",
-                                         "identified", "connect", "pdo(");
-         *part; part++)
-        words.is_about_secret |= strcasestr(line, *part) != NULL;
+    words.is_about_secret =
+        text_holds_one_of(line, WORDS("passw", "secret", "auth", "credential", "login",
+                                      "identified", "connect", "pdo("));
+    words.may_name_secret =
+        words.is_about_secret || secret_may_be_named(line) || text_starts(line, "user ");
     split(line, &words);
     for (size_t i = 0; i < words.count; i++)
         if (is_secret_word(line, &words, i))
             spans_add(spans, base + words.spans[i].start, base + words.spans[i].end);
     spot_between_colons(line, base, spans);
     spot_last_login(line, base, spans);
-    spot_rest_of_line(line, base, spans);
+    if (words.may_name_secret)
+        spot_rest_of_line(line, base, spans);
 }
