@@ -1,4 +1,4 @@
-# The image of both daemons. BASE is any Debian or Ubuntu image.
+# The image of both daemons. BASE is Debian 12, Ubuntu 24.04 or a later release of either.
 ARG BASE=debian:bookworm-slim
 
 FROM ${BASE} AS build

@@ -47,7 +47,7 @@ def recording(folder: pathlib.Path) -> None:
     write_inputs(inputs)
     with host(folder) as (engine, daemons):
         engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
-        flags = ("--toolbox-base", images.BASE, f"--state-dir={folder}/state")
+        flags = (f"--state-dir={folder}/state",)
         gateway = start_gateway(daemons, *flags, env={"SIDEBOX_IMAGE": None})
         for mode in "on", "off":
             engine.app("-vdata:/data", f"-v{inputs}:/inputs:ro", name=mode, labels={"undo": mode, "cpus": 2})

@@ -1,6 +1,6 @@
 # The default image of a sandbox. It is embedded in sidebox, which builds it when it is missing.
-# BASE may be of the Alpine or the Debian family.
-ARG BASE=alpine:3
+# BASE may be of the Debian or the Alpine family.
+ARG BASE=debian:trixie-slim
 FROM ${BASE}
 
 USER root
@@ -8,17 +8,19 @@ USER root
 # apt's helpers stay root, since the writes of a process that changes its user cannot be recorded.
 # BusyBox's shell gives up a redirection that a signal interrupts, and recording makes that likely.
 RUN if command -v apk >/dev/null; then \
-        apk add --no-cache bash bind-tools ca-certificates curl file git iproute2 jq less lsof \
-            netcat-openbsd nodejs npm openssl procps py3-pip python3 ripgrep strace tcpdump wget && \
+        apk add --no-cache bash bind-tools ca-certificates curl file git iproute2 iputils jq less \
+            lsof nano netcat-openbsd nodejs npm openssl procps py3-pip python3 ripgrep sqlite strace \
+            tcpdump wget && \
         ln -sf bash /bin/sh; \
     elif ! command -v apt-get >/dev/null; then \
-        echo "--toolbox-base must be of the Alpine or the Debian family"; exit 1; \
+        echo "--toolbox-base must be of the Debian or the Alpine family"; exit 1; \
     else \
         echo 'APT::Sandbox::User "root";' >/etc/apt/apt.conf.d/sidebox && \
         apt-get update -qq && \
         DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends bash \
-            bind9-dnsutils ca-certificates curl file git iproute2 jq less lsof netcat-openbsd nodejs \
-            npm openssl procps python3 python3-pip python3-venv ripgrep strace tcpdump wget >/dev/null && \
+            bind9-dnsutils ca-certificates curl file git iproute2 iputils-ping jq less lsof nano \
+            netcat-openbsd nodejs npm openssl procps python3 python3-pip python3-venv ripgrep sqlite3 \
+            strace tcpdump wget >/dev/null && \
         apt-get clean; \
     fi && \
     git config --system safe.directory '*'

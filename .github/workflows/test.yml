@@ -32,11 +32,17 @@ jobs:
       - run: make soak
         if: github.event_name == 'schedule'
 
-  # Only a machine that can reach a registry can build this variant.
-  alpine-toolbox:
+  # Only a machine that can reach a registry can build on the real base images.
+  toolbox:
+    strategy:
+      matrix:
+        base: ["debian:trixie-slim", "alpine:3"]
+    env:
+      SIDEBOX_TOOLBOX_BASE: ${{ matrix.base }}
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
       - uses: actions/checkout@v4
       - run: scripts/need build && make -j"$(nproc)"
       - run: docker run --rm -i --entrypoint sh "$(build/sidebox toolbox)" <toolbox/check
+      - run: build/sidebox doctor

@@ -27,13 +27,13 @@ require("https").createServer(pair, (q, s) => s.writeHead(204).end()).listen(344
 @pytest.mark.soak
 def test_clone_install_run_and_probe(engine, daemons, tmp_path):
     engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
-    toolbox = sidebox("toolbox", "--toolbox-base", images.BASE, env=engine.env).stdout.strip()
+    toolbox = sidebox("toolbox", env=engine.env).stdout.strip()
     engine.docker("network", "create", "shop")
     engine.docker("run", "--rm", "-v", "served:/served", toolbox, "bash", "-c", MAKE_REPOSITORY)
     engine.container("--network=shop", "-v", "served:/served", name="git", command="httpd -f -h /served")
     engine.container("--network=shop", name="db", command="httpd -f -p 5432")
     engine.app("--network=shop", "-v", "data:/data")  # with a volume, its commands are recorded
-    gateway = daemons.gateway("--toolbox-base", images.BASE, env={"SIDEBOX_IMAGE": None})
+    gateway = daemons.gateway(env={"SIDEBOX_IMAGE": None})
     with McpClient(gateway) as agent:
         assert "Successfully installed tiny" in agent.output((ROOT / "toolbox/check").read_text())
         agent.output("pip uninstall -y tiny; git clone http://git/project.git")

@@ -168,9 +168,7 @@ def test_controller_builds_a_machine_around_the_toolbox(tmp_path):
     with images.builder() as engine, Daemons(tmp_path, engine.host) as daemons:
         engine.docker("load", "-i", images.toolbox() / "image.tar", timeout=300)
         engine.app("--network=none", labels={"isolation": "vm"})
-        gateway = daemons.gateway(
-            "--toolbox-base", images.BASE, "--build-network=host", env={"SIDEBOX_IMAGE": None}
-        )
+        gateway = daemons.gateway("--build-network=host", env={"SIDEBOX_IMAGE": None})
         until(lambda: "building the VM image" in gateway.call("status")["apps"][0].get("progress", ""))
         until(lambda: not gateway.call("status")["apps"][0].get("progress"), 600, pause=1)
         script = "import os; print(os.environ['LANG'], os.stat('/var/cache/apt/archives/partial').st_uid > 0)"

@@ -11,7 +11,8 @@ import tarfile
 from . import RELEASE, ROOT, run, script, sidebox
 from .engine import Engine, busybox_rootfs
 
-BASE = "debian:bookworm-slim"  # made from the machine's mirror, under the name that the Dockerfile asks for
+# These are made from the machine's mirror, under the names that the defaults ask for.
+BASE, TOOLBOX_BASE = "debian:bookworm-slim", "debian:trixie-slim"
 GUEST = "guest"
 
 
@@ -40,10 +41,9 @@ def stored(name, sources, build):
 
 
 def build_toolbox(engine, folder):
+    engine.docker("import", script("debian-rootfs", "trixie"), TOOLBOX_BASE)
     app = engine.app("--network=none")
-    log = sidebox(
-        "controller", "--once", "--toolbox-base", BASE, "--build-network=host", env=engine.env, timeout=600
-    )
+    log = sidebox("controller", "--once", "--build-network=host", env=engine.env, timeout=900)
     (folder / "controller.log").write_text(log.stderr)
     engine.docker("save", "-o", folder / "image.tar", engine.sandbox(app)["Config"]["Image"])
 
