@@ -99,7 +99,7 @@ static bool afford(struct websocket *websocket, size_t bytes) {
 static bool take_message(struct websocket *websocket, const struct frame_message *message) {
     switch (message->opcode) {
     case OPCODE_CLOSE:
-        send_close(websocket, CLOSE_NORMAL, "");
+        send_close(websocket, frame_answer_close(message), "");
         return false;
     case OPCODE_PING:
         send_message(websocket, OPCODE_PONG, message->data, message->length);
@@ -262,6 +262,12 @@ void websocket_pause(struct op *op, bool paused) {
 void websocket_close(struct op *op) {
     send_close(websocket_of(op), CLOSE_NORMAL, "");
     websocket_pause(op, false);
+}
+
+void websocket_leave(struct op **slot, enum close_code code, const char *reason) {
+    if (*slot && websocket_of(*slot)->connection)
+        send_close(websocket_of(*slot), code, reason);
+    op_cancel(slot);
 }
 
 void websocket_keep_alive(struct op *op) {

@@ -35,6 +35,9 @@ void websocket_pause(struct op *op, bool paused);
 // Says goodbye behind what was sent. `closed` runs when the other side has answered.
 void websocket_close(struct op *op);
 
+// Cancels a server's operation, and tells the other side why if that takes no waiting.
+void websocket_leave(struct op **slot, enum close_code code, const char *reason);
+
 // For an owner that keeps the loop waiting: shows the other side that we are still here.
 void websocket_keep_alive(struct op *op);
 

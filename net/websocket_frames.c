@@ -122,6 +122,19 @@ bool frame_read(struct frame_reader *reader, struct buf *input, struct frame_mes
     }
 }
 
+enum close_code frame_answer_close(const struct frame_message *message) {
+    const unsigned char *body = (const unsigned char *)message->data;
+    if (message->length < 2)
+        return message->length ? CLOSE_PROTOCOL_ERROR : CLOSE_NORMAL;
+    int code = body[0] << 8 | body[1];
+    // The others are reserved, or are only for telling a program that no code was sent.
+    if (!((code >= 1000 && code <= 1003) || (code >= 1007 && code <= 1014) ||
+          (code >= 3000 && code <= 4999)))
+        return CLOSE_PROTOCOL_ERROR;
+    return utf8_is_valid(message->data + 2, message->length - 2) ? (enum close_code)code
+                                                                 : CLOSE_INVALID_TEXT;
+}
+
 void frame_reader_free(struct frame_reader *reader) {
     buf_free(&reader->fragments);
 }

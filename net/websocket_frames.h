@@ -22,6 +22,7 @@ enum opcode {
 enum close_code {
     CLOSE_NONE = 0,
     CLOSE_NORMAL = 1000,
+    CLOSE_GOING_AWAY = 1001,
     CLOSE_PROTOCOL_ERROR = 1002,
     CLOSE_INVALID_TEXT = 1007,
     CLOSE_POLICY_VIOLATION = 1008,
@@ -48,6 +49,9 @@ struct frame_message {
 // is none, before more is added to the input.
 bool frame_read(struct frame_reader *reader, struct buf *input, struct frame_message *message);
 void frame_reader_free(struct frame_reader *reader);
+
+// The code with which to answer the other side's close frame.
+enum close_code frame_answer_close(const struct frame_message *message);
 
 // Adds one frame, whose payload is the `lead` and then the message. Only a client has a `mask`,
 // of four bytes.

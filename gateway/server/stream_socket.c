@@ -80,9 +80,16 @@ static void on_drained(void *owner) {
         client->io.drained(client->io.call);
 }
 
+static void on_silence(void *owner) {
+    struct stream_socket *client = owner;
+    websocket_leave(&client->io.socket, CLOSE_POLICY_VIOLATION,
+                    "send the arguments within 10 s of the handshake");
+    stream_socket_free(client);
+}
+
 static void on_opened(void *owner) {
     struct stream_socket *client = owner;
-    timer_start(&client->deadline, FIRST_MESSAGE_SECONDS, stream_socket_free, client);
+    timer_start(&client->deadline, FIRST_MESSAGE_SECONDS, on_silence, client);
 }
 
 static void on_closed(void *owner, int status, const struct buf *body, const struct error *err) {
@@ -107,6 +114,9 @@ void stream_socket_serve(const struct visit *visit) {
 }
 
 void stream_sockets_close(struct server *server) {
-    list_each (struct stream_socket, client, &server->stream_sockets)
+    list_each (struct stream_socket, client, &server->stream_sockets) {
+        op_cancel(&client->dispatch);
+        websocket_leave(&client->io.socket, CLOSE_GOING_AWAY, "the gateway is stopping");
         stream_socket_free(client);
+    }
 }
