@@ -7,6 +7,13 @@ import type { Approval, Call, Partly } from "./types";
 
 const KEPT = 200;
 const LONGEST_SILENCE = 30;
+// A browser opens six connections to a host, for all its tabs. So only the tabs that were used last
+// keep their feeds open. The others catch up now and then, while they are on the screen.
+const OPEN_FEEDS = 2;
+const CATCH_UP_MS = 300;
+const tab = Math.random();
+const newerTabs = new Set<unknown>();
+const mayStayOpen = (): boolean => newerTabs.size < OPEN_FEEDS && !document.hidden;
 
 export const connection = new Store<"connecting" | "live" | "lost">("connecting");
 /** The calls that began or changed since it was last set. */
@@ -65,8 +72,12 @@ async function readFeed(cursor: { id?: string }, signal: AbortSignal): Promise<v
     signal: AbortSignal.any([signal, silent.signal]),
   });
   const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
-  connection.set("live");
-  void refreshWaiting();
+  if (connection.value !== "live") {
+    connection.set("live");
+    void refreshWaiting();
+  }
+  const turn = setInterval(() => mayStayOpen() || void reader?.cancel().catch(() => undefined), CATCH_UP_MS);
+  void reader?.closed.catch(() => undefined).finally(() => clearInterval(turn));
   for (let rest = "", piece; (piece = (await reader?.read())?.value) !== undefined;) {
     clearTimeout(watchdog);
     watchdog = giveUp();
@@ -85,10 +96,22 @@ async function readFeed(cursor: { id?: string }, signal: AbortSignal): Promise<v
 async function followFeed(signal: AbortSignal): Promise<void> {
   const cursor = {};
   while (!signal.aborted) {
-    await readFeed(cursor, signal).catch(() => undefined);
-    if (!signal.aborted) connection.set("lost");
+    const hasFailed = document.hidden ? false : await readFeed(cursor, signal).then(mayStayOpen, () => true);
+    if (hasFailed && !signal.aborted) connection.set("lost");
     await pause(1);
   }
+}
+
+function takeTurns(signal: AbortSignal): void {
+  const tabs = new BroadcastChannel("sidebox feeds");
+  const claim = (): void => {
+    newerTabs.clear();
+    tabs.postMessage(tab);
+  };
+  tabs.onmessage = (event) => newerTabs.add(event.data);
+  addEventListener("focus", claim, { signal });
+  signal.addEventListener("abort", () => tabs.close());
+  claim();
 }
 
 /** Returns what stops it, and forgets all that this key saw. */
@@ -103,6 +126,7 @@ export function goLive(): () => void {
       () => undefined,
     );
   });
+  takeTurns(leaving.signal);
   void followFeed(leaving.signal);
   return () => {
     leaving.abort();

@@ -254,3 +254,13 @@ def test_files_and_their_policy(daemons, gateway):
     assert first_load < 150_000
     assert visitor.request("GET", "/", headers={"Host": "evil.example"}).status == 403
     assert daemons.gateway("--console=off").request("GET", "/").status == 404
+
+
+def test_many_tabs_leave_each_other_connections(gateway, app, browser):
+    browser.sign_in(gateway.url, ADMIN_KEY)
+    browser.click("role=link[name='Activity']")
+    for _ in range(7):
+        browser.openTab(gateway.url, ADMIN_KEY)
+    gateway.exec("echo seen in the oldest tab")
+    browser.shows("seen in the oldest tab", ".call-row")
+    assert browser.has("[aria-label='The feed is live']")

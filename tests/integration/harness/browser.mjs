@@ -9,7 +9,8 @@ const browser = await require("playwright-core").chromium.launch({
   // Only loopback has a name, so that Chromium's own services are not contacted.
   args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
 });
-const page = await browser.newPage({ ignoreHTTPSErrors: true, viewport: { width: 1200, height: 800 } });
+const context = await browser.newContext({ ignoreHTTPSErrors: true, viewport: { width: 1200, height: 800 } });
+const page = await context.newPage();
 const problems = [];
 const requests = [];
 
@@ -26,6 +27,13 @@ const extras = {
   problems: () => problems,
   requests: () => requests,
   cookies: () => page.context().cookies(),
+  openTab: async (url, key) => {
+    const tab = await context.newPage();
+    await tab.goto(url);
+    await tab.fill("role=textbox[name='Key']", key);
+    await tab.keyboard.press("Enter");
+    await tab.waitForSelector("role=img[name='The feed is live']");
+  },
   keys: (text) => page.keyboard.type(text),
   key: (name) => page.keyboard.press(name),
   axe: async () => {
