@@ -10,7 +10,8 @@ static int skip_to_object(struct json_stream *stream, struct buf *input, struct 
         char c = input->data[skipped];
         if (c == (stream->in_array ? ']' : '['))
             stream->in_array = !stream->in_array;
-        else if (!c || !strchr(", \t\r\n", c))
+        // The Engine writes an empty list as null, which may come in pieces.
+        else if (!c || !strchr(", \t\r\nnul", c))
             return error_set(err, ERR_UNAVAILABLE, "expected a JSON object");
     }
     buf_consume(input, skipped);

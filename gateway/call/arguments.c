@@ -58,9 +58,6 @@ const struct argument argument_raw = {
     .help = "Keep colours and progress bars.",
 };
 
-const struct argument *const arguments_lesser[] = { ARGUMENT("append", ARGUMENT_SWITCH),
-                                                    ARGUMENT("dry_run", ARGUMENT_SWITCH), NULL };
-
 static int check_text(const struct argument *argument, json_object *value, struct error *err) {
     double longest = argument->most > 0 ? argument->most : 4096;
     if (!json_is_string(value))
@@ -164,23 +161,6 @@ json_object *arguments_read(const struct argument *const *declared, json_object 
     return TAKE(checked);
 }
 
-static bool is_declared(const struct argument *const *declared, const char *name) {
-    while (*declared && !text_is((*declared)->name, name))
-        declared++;
-    return *declared;
-}
-
-int arguments_check_ignorable(const struct argument *const *declared, json_object *given,
-                              struct error *err) {
-    for (const struct argument *const *lesser = arguments_lesser; *lesser; lesser++)
-        if (json_get_bool(given, (*lesser)->name) && !is_declared(declared, (*lesser)->name))
-            return error_set(
-                err, ERR_INVALID,
-                "there is no argument %s, so nothing was done. A command can append, with >>",
-                (*lesser)->name);
-    return 0;
-}
-
 int arguments_check_place(json_object *arguments, struct error *err) {
     const char *in = json_get_text_or(arguments, argument_in.name, "sandbox"),
                *from = json_get_text(arguments, "from");
@@ -194,6 +174,10 @@ int arguments_check_place(json_object *arguments, struct error *err) {
     if (from && !text_is(from, in))
         return error_set(err, ERR_INVALID, "from and in name different places; leave from out");
     return 0;
+}
+
+bool arguments_ask_for_bytes(json_object *arguments) {
+    return text_is(json_get_text(arguments, "encoding"), "base64");
 }
 
 int arguments_read_bytes(json_object *arguments, const char *name, const char *encoding,

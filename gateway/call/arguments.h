@@ -42,21 +42,15 @@ struct argument {
 extern const struct argument argument_app, argument_project, argument_rescue, argument_in,
     argument_reason, argument_raw, argument_approval_wait, argument_irreversible;
 extern const char *const encoding_names[], *const from_names[];
-// Switches that ask for less than a change, and that no tool need declare. Ends with NULL.
-extern const struct argument *const arguments_lesser[];
 
 // Gives the declared arguments, checked, with choices in their one spelling. Others are left out,
 // since some clients add their own, and are named in `ignored`.
 json_object *arguments_read(const struct argument *const *declared, json_object *given,
                             struct buf *ignored, struct error *err);
 
-// For a call that changes something: refuses a request to do less than that, such as a dry run,
-// which would otherwise be ignored.
-int arguments_check_ignorable(const struct argument *const *declared, json_object *given,
-                              struct error *err);
-
 // Refuses checked arguments that name two different places to work in.
 int arguments_check_place(json_object *arguments, struct error *err);
+bool arguments_ask_for_bytes(json_object *arguments); // `encoding` is base64
 // Adds the bytes of a checked argument, decoded as the argument named `encoding` says.
 int arguments_read_bytes(json_object *arguments, const char *name, const char *encoding,
                          struct buf *out, struct error *err);

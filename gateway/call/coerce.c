@@ -103,17 +103,44 @@ static bool means_unset(const struct argument *argument, json_object *value) {
     return text_is_one_of(word, WORDS("", "null", "none"));
 }
 
-// Finds timeout_seconds by timeoutSeconds and by Timeout-Seconds as well.
-static const struct argument *find(const struct argument *const *declared, const char *typed) {
-    auto_buf name = { 0 };
+// Gives timeout_seconds for timeoutSeconds and for Timeout-Seconds as well. The caller frees it.
+static char *usual_spelling(const char *typed) {
+    struct buf name = { 0 };
     for (const unsigned char *at = (const unsigned char *)typed; *at && name.length < 64; at++) {
         if (name.length && isupper(*at) && islower(at[-1]))
             buf_add_char(&name, '_');
         buf_add_char(&name, (char)(*at == '-' ? '_' : tolower(*at)));
     }
-    while (*declared && !text_is((*declared)->name, name.data))
+    return buf_take(&name);
+}
+
+// What other tools call our arguments.
+static const char *const *const synonyms[] = {
+    WORDS("app", "container", "container_name", "service", "app_name"),
+    WORDS("command", "cmd", "script", "shell_command"),
+    WORDS("cwd", "workdir", "working_dir", "working_directory", "directory", "dir"),
+    WORDS("env", "environment"),
+    WORDS("background", "detach", "run_in_background"),
+    WORDS("path", "file", "file_path", "filepath", "filename"),
+    WORDS("content", "contents", "text", "file_text"),
+    WORDS("old_text", "old_string", "old_str"),
+    WORDS("new_text", "new_string", "new_str"),
+    WORDS("timeout_seconds", "timeout", "timeout_s", "timeout_sec", "timeout_secs", "timeout_ms"),
+    WORDS("wait_seconds", "wait_ms"),
+};
+
+static const struct argument *find_named(const struct argument *const *declared, const char *name) {
+    while (*declared && !text_is((*declared)->name, name))
         declared++;
     return *declared;
+}
+
+static const struct argument *find(const struct argument *const *declared, const char *name) {
+    const struct argument *found = find_named(declared, name);
+    for (size_t i = 0; !found && i < COUNT(synonyms); i++)
+        if (text_is_one_of(name, synonyms[i]))
+            found = find_named(declared, synonyms[i][0]);
+    return found;
 }
 
 static void set_declared(json_object *coerced, const struct argument *argument,
@@ -130,13 +157,43 @@ json_object *coerce_arguments(const struct argument *const *declared, json_objec
     json_object *coerced = json_new_object();
     json_each_member (member, given) {
         const char *typed = json_member_key(member);
-        const struct argument *argument = find(declared, typed);
-        argument = argument ? argument : find(arguments_lesser, typed);
+        auto_free char *name = usual_spelling(typed);
+        const struct argument *argument = find(declared, name);
         // Of two spellings the declared one counts, and the other is reported as unknown.
-        if (argument && (text_is(typed, argument->name) || !json_get(given, argument->name)))
-            set_declared(coerced, argument, json_member_value(member));
-        else
+        if (!argument || (!text_is(typed, argument->name) && json_get(given, argument->name))) {
             json_set(coerced, typed, json_object_get(json_member_value(member)));
+            continue;
+        }
+        set_declared(coerced, argument, json_member_value(member));
+        if (text_ends(name, "_ms") && is_number(json_get(coerced, argument->name)))
+            json_set_number(coerced, argument->name,
+                            json_get_number(coerced, argument->name) / 1000);
     }
     return coerced;
+}
+
+// Switches that ask for less than a change: the first when they are on, and the second when off.
+#define CAUTIOUS                                                                                   \
+    WORDS("append", "dry_run", "dryrun", "dry", "preview", "simulate", "what_if", "noop", "no_op", \
+          "check_only", "validate_only", "test_only", "read_only", "readonly", "no_clobber",       \
+          "no_overwrite", "if_not_exists", "create_only", "exclusive")
+#define BOLD WORDS("overwrite", "apply", "commit", "execute")
+
+int coerce_check_ignorable(const struct argument *const *declared, json_object *coerced,
+                           struct error *err) {
+    const struct argument *as_any_switch = ARGUMENT("", ARGUMENT_SWITCH);
+    json_each_member (member, coerced) {
+        auto_free char *name = usual_spelling(json_member_key(member));
+        json_object *value = json_member_value(member);
+        if (find_named(declared, name) || means_unset(as_any_switch, value))
+            continue;
+        auto_json *state = as_declared(as_any_switch, value);
+        bool is_off = state && !json_object_get_boolean(state);
+        if (text_is_one_of(name, is_off ? BOLD : CAUTIOUS))
+            return error_set(err, ERR_INVALID, "there is no argument %s, so nothing was done. %s",
+                             name,
+                             text_is(name, "append") ? "A command can append, with >>"
+                                                     : "Leave it out to make the change");
+    }
+    return 0;
 }

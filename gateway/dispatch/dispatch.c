@@ -285,7 +285,7 @@ static int read_arguments(struct dispatch *dispatch, struct error *err) {
     struct call *call = &dispatch->call;
     const struct argument *const *declared = call->tool->arguments;
     json_object *given = dispatch->record.given;
-    if ((call->tool->scope != SCOPE_READ && arguments_check_ignorable(declared, given, err) < 0) ||
+    if ((call->tool->scope != SCOPE_READ && coerce_check_ignorable(declared, given, err) < 0) ||
         !(call->arguments = arguments_read(declared, given, &dispatch->ignored, err)) ||
         arguments_check_place(call->arguments, err) < 0)
         return -1;
