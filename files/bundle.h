@@ -2,6 +2,7 @@
 //
 //     ENTRY    NAME, KIND, MODE; LINK for a link; MTIME, unless it is a single file; INODE
 //     CONTENT  the next bytes of the file, not in a field
+//     HOLE     the SIZE of the zeros that come next in a sparse file
 //     END      of the latest ENTRY; a folder's entries come before its END
 //     ERROR    in place of the rest, if the sender fails
 //

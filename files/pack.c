@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <search.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "files/bundle.h"
@@ -21,9 +22,14 @@ struct estimate {
     int depth;
 };
 
+static int64_t size_without_holes(const struct place *file) {
+    return MIN(file->status.st_size, (int64_t)file->status.st_blocks * 512);
+}
+
 static int add_size(struct place *place, void *context, struct problem *ignored) {
     struct estimate *estimate = context;
-    estimate->bytes += USUAL_ENTRY_BYTES + (place_is(place, S_IFREG) ? place->status.st_size : 0);
+    estimate->bytes +=
+        USUAL_ENTRY_BYTES + (place_is(place, S_IFREG) ? size_without_holes(place) : 0);
     if (place_is(place, S_IFDIR) && estimate->depth < BUNDLE_MAX_DEPTH) {
         estimate->depth++;
         place_each_child(place, add_size, estimate, ignored);
@@ -54,16 +60,14 @@ static bool has_shrunk(int fd, const struct place *file) {
     return fstat(fd, &now) == 0 && now.st_size < file->status.st_size;
 }
 
-static int put_content(struct packer *packer, const struct place *file, struct problem *problem) {
+// Sends up to `left` bytes from where the descriptor is. Returns 0 if the file ended sooner.
+static int put_bytes(struct packer *packer, const struct place *file, int fd, int64_t left,
+                     struct problem *problem) {
     struct wire_out *out = &packer->out;
-    // A live log must not keep its folder's copy from ending. What was named alone may be a pipe.
-    bool is_cut = packer->depth || (place_is(file, S_IFREG) && file->status.st_size);
-    int64_t left = is_cut ? file->status.st_size : INT64_MAX;
-    auto_fd fd = place_open(file, O_RDONLY);
     for (ssize_t got = 1; got && left; left -= got) {
         size_t most = left < BUNDLE_MAX_FRAME ? (size_t)left : BUNDLE_MAX_FRAME;
         size_t frame = wire_open_frame(out, 0, WIRE_CONTENT);
-        got = fd < 0 ? -1 : read(fd, wire_extend(out, most), most);
+        got = read(fd, wire_extend(out, most), most);
         if (got < 0)
             return problem_from_errno(problem, "read", file->path);
         if (!got && !packer->depth && has_shrunk(fd, file))
@@ -75,7 +79,39 @@ static int put_content(struct packer *packer, const struct place *file, struct p
         if (send_from(packer, SEND_AT, problem) < 0)
             return -1;
     }
-    return 0;
+    return !left;
+}
+
+// A file system that cannot tell its holes has none.
+static int put_sparse(struct packer *packer, const struct place *file, int fd,
+                      struct problem *problem) {
+    int64_t size = file->status.st_size;
+    int goes_on = 1;
+    for (int64_t at = 0, end; goes_on > 0 && at < size; at = end) {
+        int64_t data = lseek(fd, at, SEEK_DATA);
+        data = data >= 0 ? MIN(data, size) : errno == ENXIO && !has_shrunk(fd, file) ? size : at;
+        end = lseek(fd, data, SEEK_HOLE);
+        end = end > data ? MIN(end, size) : size;
+        if (data > at) {
+            size_t frame = wire_open_frame(&packer->out, 0, WIRE_HOLE);
+            wire_put_number(&packer->out, TAG_SIZE, data - at);
+            wire_close_frame(&packer->out, frame);
+        }
+        lseek(fd, data, SEEK_SET);
+        goes_on = put_bytes(packer, file, fd, end - data, problem);
+    }
+    return goes_on;
+}
+
+static int put_content(struct packer *packer, const struct place *file, struct problem *problem) {
+    auto_fd fd = place_open(file, O_RDONLY);
+    if (fd < 0)
+        return problem_from_errno(problem, "read", file->path);
+    if (place_is(file, S_IFREG) && size_without_holes(file) < file->status.st_size)
+        return put_sparse(packer, file, fd, problem);
+    // A live log must not keep its folder's copy from ending. What was named alone may be a pipe.
+    bool is_cut = packer->depth || (place_is(file, S_IFREG) && file->status.st_size);
+    return put_bytes(packer, file, fd, is_cut ? file->status.st_size : INT64_MAX, problem);
 }
 
 static int compare_inodes(const void *a, const void *b) {

@@ -168,6 +168,20 @@ static int store_content(const struct place *place, const struct replacement *re
                : -1;
 }
 
+// The bytes there are zeros already, so a failure costs only room.
+static void copy_holes(int draft, off_t size, const struct place *place) {
+    off_t hole = lseek(draft, 0, SEEK_HOLE);
+    auto_fd fd = hole >= 0 && hole < size ? openat(place->folder, place->name,
+                                                   O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                                          : -1;
+    while (fd >= 0 && hole >= 0 && hole < size) {
+        off_t data = lseek(draft, hole, SEEK_DATA);
+        data = data < 0 ? size : data;
+        fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, hole, data - hole);
+        hole = lseek(draft, data, SEEK_HOLE);
+    }
+}
+
 static int store_draft(const struct place *place, const struct replacement *replacement) {
     if (!must_stay(place, replacement) && move_draft(place, replacement) == 0)
         return 0;
@@ -180,6 +194,8 @@ static int store_draft(const struct place *place, const struct replacement *repl
     copy.content = (struct wire_view){ bytes, size };
     int result = store_content(place, &copy);
     munmap(bytes, size + 1);
+    if (result == 0)
+        copy_holes(fd, (off_t)size, place);
     return result;
 }
 

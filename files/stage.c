@@ -137,17 +137,24 @@ static int end_entry(struct stage *stage, struct stage_entry *entry, struct prob
     return close(entry->fd) < 0 ? fail_to_store(stage, entry, problem) : 0;
 }
 
+static int add_hole(int fd, int64_t size) {
+    off_t end = lseek(fd, size, SEEK_CUR);
+    return end < 0 ? -1 : ftruncate(fd, end);
+}
+
 int stage_take(struct stage *stage, const struct wire_frame *frame, struct problem *problem) {
     struct stage_entry *latest = stage->depth ? &stage->open[stage->depth - 1] : NULL;
     if (frame->type == WIRE_ENTRY)
         return take_entry(stage, latest, frame->fields, problem);
     if (frame->type == WIRE_END && latest)
         return end_entry(stage, latest, problem);
-    if (frame->type != WIRE_CONTENT || !latest || latest->is_folder || latest->fd < 0)
+    if ((frame->type != WIRE_CONTENT && frame->type != WIRE_HOLE) || !latest || latest->is_folder ||
+        latest->fd < 0)
         return refuse_frame(problem);
-    return descriptor_write(latest->fd, frame->fields.data, frame->fields.length) < 0
-               ? fail_to_store(stage, latest, problem)
-               : 0;
+    int result = frame->type == WIRE_HOLE
+                     ? add_hole(latest->fd, wire_count(frame->fields, TAG_SIZE, INT64_MAX))
+                     : descriptor_write(latest->fd, frame->fields.data, frame->fields.length);
+    return result < 0 ? fail_to_store(stage, latest, problem) : 0;
 }
 
 int stage_finish(struct stage *stage, struct place *top, struct problem *problem) {

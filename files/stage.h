@@ -23,7 +23,7 @@ struct stage {
 // be written and the target exists, it goes among the temporary files.
 int stage_open(struct stage *stage, const struct place *target, struct problem *problem);
 
-// Takes an ENTRY, CONTENT or END. The bundle is whole once `depth` is 0 again.
+// Takes an ENTRY, CONTENT, HOLE or END. The bundle is whole once `depth` is 0 again.
 int stage_take(struct stage *stage, const struct wire_frame *frame, struct problem *problem);
 
 // Gives the place of the bundle's first entry.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 void unpack_open(struct unpack *unpack, const struct unpack_request *request) {
     *unpack = (struct unpack){ *request, .target = PLACE_NONE, .stage = STAGE_NONE };
@@ -40,12 +41,24 @@ static int begin(struct unpack *unpack, const struct wire_frame *frame, struct p
                : stage_open(&unpack->stage, &unpack->target, problem);
 }
 
+static int sink_zeros(const struct unpack_request *request, int64_t left) {
+    static char zeros[64 * 1024];
+    for (; left > 0; left -= (int64_t)sizeof zeros)
+        if (request->sink(request->owner, zeros, MIN((size_t)left, sizeof zeros)) < 0)
+            return -1;
+    return 0;
+}
+
 static int take_into_sink(struct unpack *unpack, const struct wire_frame *frame,
                           struct problem *problem) {
+    const struct unpack_request *request = &unpack->request;
+    struct wire_view fields = frame->fields;
     unpack->is_whole = frame->type == WIRE_END;
-    if (frame->type == WIRE_CONTENT &&
-        unpack->request.sink(unpack->request.owner, frame->fields.data, frame->fields.length) < 0)
-        return problem_from_errno(problem, "write", unpack->request.target.path);
+    if ((frame->type == WIRE_CONTENT &&
+         request->sink(request->owner, fields.data, fields.length) < 0) ||
+        (frame->type == WIRE_HOLE &&
+         sink_zeros(request, wire_count(fields, TAG_SIZE, INT64_MAX)) < 0))
+        return problem_from_errno(problem, "write", request->target.path);
     return 0;
 }
 

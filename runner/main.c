@@ -161,7 +161,16 @@ static int host_machine(char **options) {
     return machine_exit_status();
 }
 
+// A container that may not change its user is one that must gain no privileges. Docker from the
+// snap cannot start a container with the option that says so.
+static void forbid_new_privileges_if_locked(void) {
+    enum { CAP_SETUID = 7 };
+    if (prctl(PR_CAPBSET_READ, CAP_SETUID, 0, 0, 0) == 0)
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
 int main(int argc, char **argv) {
+    forbid_new_privileges_if_locked();
     const char *command = argc >= 2 ? argv[1] : "";
     if (strcmp(command, "link") == 0)
         return links_lend_stdio();

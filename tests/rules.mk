@@ -79,7 +79,7 @@ $(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app co
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,vm/relay vm/host/route runner/core/loop runner/core/reply)
 $(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/mountinfo core/procfs \
-		tasks/file_read tasks/file_write)
+		tasks/file_read tasks/file_write tasks/whole_file)
 $(BUILD)/tests/fuzz/files: LDLIBS += -Wl,--wrap=lock_sandbox
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(LIBRARY) $(LDLIBS)

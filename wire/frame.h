@@ -105,6 +105,10 @@ static inline struct wire_view wire_next(struct wire_view *rest, enum wire_tag t
     return value;
 }
 
+static inline struct wire_view wire_of_text(const char *text) {
+    return (struct wire_view){ text, strlen(text) };
+}
+
 static inline bool wire_is(struct wire_view value, const char *text) {
     return value.data && value.length == strlen(text) &&
            memcmp(value.data, text, value.length) == 0;

@@ -24,6 +24,8 @@ const char *gap_explain(enum wire_gap gap) {
                            "kernel.yama.ptrace_scope 2 or 3",
         [GAP_PINNED] = "a container has it, or something in it, as the source of a bind. Write to "
                        "the file itself instead of replacing it, as sandbox_edit_file does",
+        [GAP_DISK_FLOOR] = "it would leave the disk too little room for the app. Free some space, "
+                           "or ask for less",
     };
     return reasons[gap < GAP_COUNT ? gap : GAP_DAMAGED];
 }

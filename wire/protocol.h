@@ -63,6 +63,7 @@ enum wire_type {
     WIRE_ENTRY = 32,
     WIRE_CONTENT = 33,
     WIRE_END = 34,
+    WIRE_HOLE = 35,
 };
 
 enum wire_tag {
@@ -207,6 +208,10 @@ enum wire_tag {
     TAG_CONFLICTS = 139,
 
     TAG_MARGIN = 140, // a read gives ITEMs of a file, with this much more around them
+    // A file in UTF-16 or UTF-32 is read and written as UTF-8. The reply has its ENCODING.
+    TAG_AS_TEXT = 141,
+    TAG_ENCODING = 142,
+    TAG_GUARDS_DISK = 143, // the job's fallocate is held, even if nothing is recorded
 };
 
 enum wire_until {
@@ -257,7 +262,9 @@ enum wire_gap {
     GAP_UNFINISHED = 14,
     GAP_FILTER_TAKEN = 15,
     GAP_NO_PEEKING = 16,
-    GAP_PINNED = 17, // only ever why a write was refused
+    // These are only ever why a write was refused.
+    GAP_PINNED = 17,
+    GAP_DISK_FLOOR = 18,
     GAP_COUNT,
 };
 

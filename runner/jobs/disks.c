@@ -4,22 +4,17 @@
 #include <fcntl.h>
 #include <mntent.h>
 #include <stdio.h>
-#include <sys/param.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "files/descriptor.h"
 #include "runner/app/app.h"
+#include "runner/core/floor.h"
 #include "runner/core/loop.h"
 #include "runner/jobs/jobs.h"
 #include "runner/jobs/proctree.h"
 
 enum {
     MAX_DISKS = 64,
-    SMALLEST_GUARDED = 32 << 20, // a smaller one is full before we could look
-    HIGHEST_FLOOR = 1 << 30,
-    FLOOR_PERCENT = 5,
-    SMALL_WRITE = 16 << 20, // or a quarter of the floor, if that is less
     ALWAYS_SMALL = 64 << 10,
     FASTEST_BYTES_PER_MS = 4 << 20,
     REACTION_MS = 10, // that we may need to be scheduled, and to kill
@@ -33,7 +28,7 @@ static struct disk {
     int64_t free, floor;
     int64_t lost; // since the last look, if it is now below its floor
     int fd;
-    bool is_in_memory; // or shared into a guest: either way, writes do not count as storage
+    bool is_in_memory;
 } disks[MAX_DISKS];
 static size_t disk_count;
 static int64_t looked_at_ms, next_look_ms;
@@ -44,16 +39,25 @@ static struct {
     int64_t grace_ends_ms;
 } machine;
 
+static bool is_of_kind(const struct mntent *mount, const char *const *kinds) {
+    while (*kinds && strncmp(mount->mnt_type, *kinds, strlen(*kinds)) != 0)
+        kinds++;
+    return *kinds;
+}
+
+// Or shared into a guest, such as Docker Desktop's: either way, writes do not count as storage.
+static bool is_in_memory(const struct mntent *mount) {
+    return is_of_kind(
+        mount, (const char *[]){ "tmpfs", "9p", "virtiofs", "fakeowner", "fuse.grpcfuse", NULL });
+}
+
 // Asking a file system of the network for its free space could block the loop.
 static bool is_guarded(const struct mntent *mount) {
-    static const char *const kinds[] = { "overlay",  "ext",   "xfs",  "btrfs", "zfs", "f2fs",
-                                         "bcachefs", "tmpfs", "vfat", "exfat", "9p" };
-    for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-        if (strncmp(mount->mnt_type, kinds[i], strlen(kinds[i])) == 0)
-            return strncmp(mount->mnt_opts, "rw", 2) == 0 &&
-                   strncmp(mount->mnt_dir, "/dev", 4) != 0 &&
-                   strncmp(mount->mnt_dir, "/proc/", 6) != 0;
-    return false;
+    static const char *const local[] = { "overlay", "ext",      "xfs",  "btrfs", "zfs",
+                                         "f2fs",    "bcachefs", "vfat", "exfat", NULL };
+    return (is_of_kind(mount, local) || is_in_memory(mount)) &&
+           strncmp(mount->mnt_opts, "rw", 2) == 0 && strncmp(mount->mnt_dir, "/dev", 4) != 0 &&
+           strncmp(mount->mnt_dir, "/proc/", 6) != 0;
 }
 
 static void add_disk(const char *root, const struct mntent *mount) {
@@ -61,16 +65,15 @@ static void add_disk(const char *root, const struct mntent *mount) {
     struct statvfs space;
     snprintf(path, sizeof path, "%s%s", root, mount->mnt_dir);
     int fd = open(path, O_PATH | O_CLOEXEC);
-    int64_t size = fstatvfs(fd, &space) == 0 ? (int64_t)(space.f_blocks * space.f_frsize) : 0;
-    if (size < SMALLEST_GUARDED) {
+    if (fstatvfs(fd, &space) < 0 || !floor_of(&space)) {
         descriptor_close(&fd);
         return;
     }
     disks[disk_count++] = (struct disk){
         .mount = procfs_mount_of(getpid(), fd, NULL),
-        .floor = MIN(size / 100 * FLOOR_PERCENT, HIGHEST_FLOOR) / (machine.pid ? 2 : 1),
+        .floor = floor_of(&space) / (machine.pid ? 2 : 1),
         .fd = fd,
-        .is_in_memory = strcmp(mount->mnt_type, "tmpfs") == 0 || strcmp(mount->mnt_type, "9p") == 0,
+        .is_in_memory = is_in_memory(mount),
     };
 }
 
@@ -149,7 +152,7 @@ static bool charge(struct disk_use *use, const struct writing *writing) {
             writing->is_counted ? MIN(disk->lost, MAX(written - use->written, 0)) : disk->lost;
     use->written = written;
     use->is_known = true;
-    return use->charged > MIN(MIN(disk->floor / 4, SMALL_WRITE), MAX(disk->free, ALWAYS_SMALL));
+    return use->charged > MIN(floor_allowance(disk->floor), MAX(disk->free, ALWAYS_SMALL));
 }
 
 static void look_for_writers(void) {

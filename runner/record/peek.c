@@ -66,10 +66,14 @@ static enum peek read_path(const struct peek_path *path, char text[PATH_MAX]) {
     return PEEK_FOUND;
 }
 
-static int open_own_folder(const struct peek_path *path) {
+int peek_open(int thread, int fd) {
     char name[32];
-    snprintf(name, sizeof name, path->folder == AT_FDCWD ? "cwd" : "fd/%d", path->folder);
-    return open_in_thread(path->thread, name, O_PATH);
+    snprintf(name, sizeof name, fd == AT_FDCWD ? "cwd" : "fd/%d", fd);
+    return open_in_thread(thread, name, O_PATH);
+}
+
+static int open_own_folder(const struct peek_path *path) {
+    return peek_open(path->thread, path->folder);
 }
 
 static int open_root(const struct peek_path *path) {

@@ -24,6 +24,9 @@ struct peek_path {
 // The place's path has no link in it, and is one under our own root.
 enum peek peek_place(const struct peek_path *path, struct place *place);
 
+// Opens one of the thread's open files with O_PATH, or gives -1.
+int peek_open(int thread, int fd);
+
 // A quick look at the path of one of the thread's open files. Returns false if that takes more.
 bool peek_descriptor(int thread, int fd, char path[PATH_MAX]);
 

@@ -24,17 +24,21 @@ enum { INTERIM_MS = 300, ENTRIES_PER_MS = 2, OVERLAP_MS = 100, SAME_REFUSAL_MS =
 
 void recorder_open(struct recorder *recorder, struct wire_view request,
                    void (*tell)(struct sealed so_far)) {
-    *recorder = (struct recorder){ request, tell, .channel = { -1, -1 }, -1, -1, -1, -1 };
+    *recorder = (struct recorder){ request, tell, .channel = { -1, -1 }, -1, -1,
+                                   -1,      -1,   { .last_file = -1 } };
     pins_use(request);
-    recorder->is_on = journal_open(&recorder->journal, request) || wire_has(request, TAG_PIN);
-    if (recorder->is_on)
+    if (journal_open(&recorder->journal, request) || wire_has(request, TAG_PIN))
+        recorder->traps = TRAPS_OF_WRITES;
+    else if (wire_number(request, TAG_GUARDS_DISK))
+        recorder->traps = TRAPS_OF_ALLOCATION;
+    if (recorder->traps)
         socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, recorder->channel);
 }
 
 int recorder_enter(const struct recorder *recorder) {
-    if (!recorder->is_on)
+    if (!recorder->traps)
         return 0;
-    int listener = recorder->channel[1] < 0 ? -1 : traps_install();
+    int listener = recorder->channel[1] < 0 ? -1 : traps_install(recorder->traps);
     if (listener < 0)
         return recorder->journal.is_required ? -1 : 0;
     return handover_send(recorder->channel[1], &listener, 1, (struct wire_view){ "", 1 }) ? 0 : -1;
@@ -51,7 +55,7 @@ static bool enter_app(struct recorder *recorder) {
 void recorder_begin(struct recorder *recorder) {
     char byte;
     sigset_t child;
-    if (!recorder->is_on)
+    if (!recorder->traps)
         return;
     sigemptyset(&child);
     sigaddset(&child, SIGCHLD);
@@ -74,12 +78,24 @@ static void tell_refusal(struct recorder *recorder) {
     recorder->tell((struct sealed){ .refusal = *last });
 }
 
+// Gives the errno that the call must fail with, or 0.
+static int judge(struct recorder *recorder, const struct trapped *call) {
+    if (!call->trap || call->trap->effect != EFFECT_ALLOCATES)
+        return effects_note(&recorder->journal, call) < 0 ? errno : 0;
+    if (allocation_is_allowed(&recorder->allocations, call))
+        return 0;
+    char path[PATH_MAX];
+    peek_descriptor(call->thread, (int)call->arguments[1], path);
+    journal_refuse(&recorder->journal, GAP_DISK_FLOOR, path);
+    return ENOSPC;
+}
+
 static void serve_call(struct recorder *recorder) {
     struct trapped call;
     int64_t refused = recorder->journal.refusal.count;
     if (!traps_receive(recorder->listener, &call))
         return;
-    int error = effects_note(&recorder->journal, &call) < 0 ? errno : 0;
+    int error = judge(recorder, &call);
     bool is_refused = recorder->journal.refusal.count > refused;
     if (is_refused)
         tell_refusal(recorder);
@@ -149,8 +165,13 @@ void recorder_close(struct recorder *recorder) {
         _exit(1);
     journal_close(&recorder->journal);
     overlap_forget();
-    int *fds[] = { recorder->channel,   recorder->channel + 1, &recorder->listener,
-                   &recorder->children, &recorder->own_root,   &recorder->own_folder };
+    int *fds[] = { recorder->channel,
+                   recorder->channel + 1,
+                   &recorder->listener,
+                   &recorder->children,
+                   &recorder->own_root,
+                   &recorder->own_folder,
+                   &recorder->allocations.last_file };
     for (size_t i = 0; i < sizeof fds / sizeof *fds; i++)
         descriptor_close(fds[i]);
 }

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "changes/seal.h"
+#include "runner/record/allocation.h"
 
 struct recorder {
     struct wire_view request; // lent
@@ -12,14 +13,15 @@ struct recorder {
     void (*tell)(struct sealed so_far);
     struct refusal told;
     int64_t told_at_ms, interim_due_ms;
-    bool is_on; // the request has a RECORD or a PIN
+    enum trap_set traps;
     struct journal journal;
     int channel[2]; // by which the shell hands the listener over
     int listener, children;
     int own_root, own_folder; // while the keeper is in the app's root
+    struct allocations allocations;
 };
 
-// Does little unless the request has a RECORD or a PIN. Close it either way.
+// Does little unless the request has a RECORD, a PIN or GUARDS_DISK. Close it either way.
 void recorder_open(struct recorder *recorder, struct wire_view request,
                    void (*tell)(struct sealed so_far));
 // For the shell's process, just before its exec. Returns -1 and sets errno if it must not run.

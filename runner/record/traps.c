@@ -82,6 +82,7 @@ static const struct trap traps[] = {
     { SYS_openat, EFFECT_OPENS, { 1, 2 }, .flags = 3 },
     { OPENAT2, EFFECT_OPENS_HOW, { 1, 2 }, .flags = 3 },
     { SYS_truncate, EFFECT_WRITES, { 0, 1 } },
+    { SYS_fallocate, EFFECT_ALLOCATES },
     { SYS_mkdirat, EFFECT_CREATES, { 1, 2 } },
     { SYS_mknodat, EFFECT_CREATES, { 1, 2 } },
     { SYS_symlinkat, EFFECT_CREATES_LINK, { 2, 3 } },
@@ -150,16 +151,18 @@ static void emit_trap(struct program *program, const struct trap *trap) {
     emit(program, RETURN, ALLOW, 0);
 }
 
-static void compile(struct program *program) {
+static void compile(struct program *program, enum trap_set set) {
+    uint32_t if_foreign = set == TRAPS_OF_WRITES ? NOTIFY : ALLOW;
     emit(program, LOAD, offsetof(struct system_call, architecture), 0);
     program->instructions[program->length++] = (struct instruction){ IF_EQUAL, 1, 0, ARCHITECTURE };
-    emit(program, RETURN, NOTIFY, 0);
+    emit(program, RETURN, if_foreign, 0);
     emit(program, LOAD, offsetof(struct system_call, number), 0);
-    return_if(program, IF_AT_LEAST, X32_CALLS, NOTIFY);
+    return_if(program, IF_AT_LEAST, X32_CALLS, if_foreign);
     // Its writes would pass unseen. Programs do without it, as they must under Docker's own filter.
     return_if(program, IF_EQUAL, IO_URING_SETUP, FAIL | ENOSYS);
     for (size_t i = 0; i < TRAP_COUNT; i++)
-        emit_trap(program, &traps[i]);
+        if (set == TRAPS_OF_WRITES || traps[i].effect == EFFECT_ALLOCATES)
+            emit_trap(program, &traps[i]);
     emit(program, RETURN, ALLOW, 0);
 }
 
@@ -171,12 +174,12 @@ static bool can_continue(void) {
     return major > 5 || (major == 5 && strtol(rest + 1, NULL, 10) >= 5);
 }
 
-int traps_install(void) {
+int traps_install(enum trap_set set) {
     struct program program = { .length = 0 };
     errno = ENOSYS;
     if (!ARCHITECTURE || !can_continue() || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
         return -1;
-    compile(&program);
+    compile(&program, set);
     struct {
         unsigned short length;
         struct instruction *instructions;

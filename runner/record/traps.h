@@ -16,6 +16,7 @@ enum effect {
     EFFECT_SETS_LINK_STATUS,
     EFFECT_LINKS,
     EFFECT_MOVES, // any `flags` are those of renameat2
+    EFFECT_ALLOCATES,
 };
 
 // Each member is the number of an argument, from 1, or 0 for none.
@@ -40,7 +41,8 @@ struct trapped {
 
 // Filters this process and all that it starts, which sets no-new-privileges. Gives the listener, or
 // -1. It uses only its stack, and so may follow a vfork.
-int traps_install(void);
+enum trap_set { TRAPS_NONE, TRAPS_OF_ALLOCATION, TRAPS_OF_WRITES };
+int traps_install(enum trap_set set);
 
 // The rest take the listener. The first returns false if the call has gone meanwhile.
 bool traps_receive(int listener, struct trapped *call);

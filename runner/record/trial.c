@@ -15,7 +15,7 @@
 enum { LONGEST_MS = 4000 };
 
 static _Noreturn void be_held(int channel) {
-    int listener = traps_install();
+    int listener = traps_install(TRAPS_OF_WRITES);
     if (listener < 0)
         _exit(errno == EBUSY ? GAP_FILTER_TAKEN : GAP_UNSUPPORTED);
     handover_send(channel, &listener, 1, (struct wire_view){ "", 1 });

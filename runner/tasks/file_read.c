@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "runner/app/confine.h"
 #include "runner/core/loop.h"
 #include "runner/tasks/files.h"
+#include "runner/tasks/whole_file.h"
 
 enum { MAX_ENTRIES = 1000, SEARCHED_AT_ONCE = 256 * 1024, LONGEST_SEARCH_MS = 7000 };
 
@@ -170,6 +172,23 @@ static int identify(const struct place *place, struct wire_out *reply) {
     return 0;
 }
 
+static int read_file(const struct place *place, struct wire_view request, struct wire_out *reply,
+                     struct problem *problem) {
+    const struct wide *wide = wide_of_file(place);
+    bool converts = wide && wire_number(request, TAG_AS_TEXT);
+    auto_wire text = { 0 };
+    wire_put_text(reply, TAG_ENCODING, wide ? wide->name : NULL);
+    if (converts && whole_file_read(place, wide, &text, problem) < 0)
+        return -1;
+    auto_fd fd =
+        converts ? memfd_create("text", MFD_CLOEXEC) : place_open(place, O_RDONLY | O_NONBLOCK);
+    off_t size = converts ? (off_t)text.length : place->status.st_size;
+    if (fd < 0 || descriptor_write(fd, text.data, text.length) < 0 ||
+        (wire_has(request, TAG_CONTAINS) ? search_file : read_range)(fd, size, request, reply) < 0)
+        return problem_from_errno(problem, "read", place->path);
+    return 0;
+}
+
 static int read_place(const struct place *place, struct wire_view request, struct wire_out *reply,
                       struct problem *problem) {
     if (!place_is(place, S_IFREG) && !place_is(place, S_IFDIR))
@@ -182,11 +201,7 @@ static int read_place(const struct place *place, struct wire_view request, struc
         return list_folder(place, request, reply) < 0
                    ? problem_from_errno(problem, "read", place->path)
                    : 0;
-    auto_fd fd = place_open(place, O_RDONLY | O_NONBLOCK);
-    return fd < 0 || (wire_has(request, TAG_CONTAINS) ? search_file : read_range)(
-                         fd, place->status.st_size, request, reply) < 0
-               ? problem_from_errno(problem, "read", place->path)
-               : 0;
+    return read_file(place, request, reply, problem);
 }
 
 // How far a path got says what a withheld mount holds, so a failure there is refused too.

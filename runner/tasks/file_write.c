@@ -11,25 +11,10 @@
 #include "files/replace.h"
 #include "runner/app/app.h"
 #include "runner/tasks/files.h"
+#include "runner/tasks/whole_file.h"
 
 static const char *find(struct wire_view text, const char *from, struct wire_view wanted) {
     return memmem(from, text.length - (size_t)(from - text.data), wanted.data, wanted.length);
-}
-
-static int read_whole(const struct place *place, struct wire_out *file, struct problem *problem) {
-    errno = ENOENT;
-    if (place->file < 0)
-        return problem_from_errno(problem, "write", place->path);
-    if (place->status.st_size > WIRE_MAX_EDITED)
-        return problem_set(problem, PROBLEM_TOO_LARGE,
-                           "%.250s is over 8 MiB; edit it with a command", place->path);
-    size_t size = (size_t)place->status.st_size;
-    auto_fd fd = place_open(place, O_RDONLY | O_NONBLOCK);
-    ssize_t got = fd < 0 ? -1 : pread(fd, wire_extend(file, size), size, 0);
-    if (got < 0)
-        return problem_from_errno(problem, "read", place->path);
-    file->length = (size_t)got;
-    return 0;
 }
 
 // Adds the text with each line ending in `line_end`, or unchanged if that is NULL.
@@ -78,10 +63,10 @@ static const char *find_lines(struct wire_view text, struct wire_view wanted,
 }
 
 // Gives the whole file, with the request's OLD_DATA replaced by its DATA.
-static int edit(const struct place *place, struct wire_view request, struct wire_out *edited,
-                struct problem *problem) {
+static int edit(const struct place *place, const struct wide *wide, struct wire_view request,
+                struct wire_out *edited, struct problem *problem) {
     auto_wire file = { 0 };
-    if (read_whole(place, &file, problem) < 0)
+    if (whole_file_read(place, wide, &file, problem) < 0)
         return -1;
     struct wire_view text = wire_written(&file), old = wire_get(request, TAG_OLD_DATA),
                      new = wire_get(request, TAG_DATA);
@@ -140,14 +125,14 @@ static int check_proof(const struct place *place, struct wire_view request, stru
     return 0;
 }
 
-static int preview(const struct place *place, struct wire_view content, struct wire_out *reply,
-                   struct problem *problem) {
+static int preview(const struct place *place, const struct wide *wide, struct wire_view content,
+                   struct wire_out *reply, struct problem *problem) {
     auto_wire old = { 0 };
     wire_put_text(reply, TAG_KIND, place->file < 0 ? NULL : "file");
     if (content.length > WIRE_MAX_READ ||
         (place->file >= 0 && place->status.st_size > WIRE_MAX_READ))
         return 0;
-    if (place->file >= 0 && read_whole(place, &old, problem) < 0)
+    if (place->file >= 0 && whole_file_read(place, wide, &old, problem) < 0)
         return -1;
     wire_put(reply, TAG_OLD_DATA, old.data, old.length);
     wire_put(reply, TAG_DATA, content.data, content.length);
@@ -160,17 +145,24 @@ static int write_place(const struct place *place, struct wire_view request, stru
         return problem_set(problem, PROBLEM_INVALID, "%.250s is not a regular file", place->path);
     bool is_edit = wire_has(request, TAG_OLD_DATA), has_mode = wire_has(request, TAG_MODE);
     auto_wire edited = { 0 };
-    if (is_edit && edit(place, request, &edited, problem) < 0)
+    auto_wire encoded = { 0 };
+    const struct wide *wide = wire_number(request, TAG_AS_TEXT) ? wide_of_file(place) : NULL;
+    if (is_edit && edit(place, wide, request, &edited, problem) < 0)
         return -1;
+    struct wire_view content = is_edit ? wire_written(&edited) : wire_get(request, TAG_DATA);
+    if (wide && wide_encode(wide, content, &encoded) < 0)
+        return problem_set(problem, PROBLEM_INVALID, "%.250s is in %s, so it takes only valid text",
+                           place->path, wide->name);
     struct replacement replacement = {
-        .content = is_edit ? wire_written(&edited) : wire_get(request, TAG_DATA),
+        .content = wide ? wire_written(&encoded) : content,
         .mode = has_mode ? (mode_t)wire_count(request, TAG_MODE, 07777) : 0644,
         .forces_mode = has_mode,
         .is_edit = is_edit,
     };
     wire_put_text(reply, TAG_PATH, place->path);
     wire_put_number(reply, TAG_SIZE, (int64_t)replacement.content.length);
-    return wire_has(request, TAG_PREVIEW) ? preview(place, replacement.content, reply, problem)
+    wire_put_text(reply, TAG_ENCODING, wide ? wide->name : NULL);
+    return wire_has(request, TAG_PREVIEW) ? preview(place, wide, content, reply, problem)
                                           : replace_file(place, &replacement, problem);
 }
 

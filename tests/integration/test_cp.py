@@ -92,7 +92,7 @@ def test_failed_cp_leaves_the_old_content(engine, gateway, tmp_path):
     engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=1m", "tiny")
     engine.app("-v", "tiny:/data", "-v", "big:/big", name="web")
     gateway.output(
-        "echo old | tee /data/alone /data/linked; ln /data/linked /data/other; truncate -s 9G /big/alone"
+        "echo old | tee /data/alone /data/linked; ln /data/linked /data/other; fallocate -l 3G /big/alone"
     )
     for name in "alone", "linked":
         (tmp_path / name).write_bytes(bytes(700000 if name == "linked" else 2000000))
@@ -134,7 +134,7 @@ def test_interrupt_leaves_all_old_or_all_new_and_nothing_aside(engine, gateway, 
         (tree / str(number)).write_text("new\n")
     engine.shell(app, f"cd /data; for name in $(seq {file_count}); do echo old >$name; done")
     with open(tree / "big", "w") as big:
-        big.truncate(9 << 30)
+        os.posix_fallocate(big.fileno(), 0, 3 << 30)
     process = gateway.spawn_cli("cp", f"{tree}/.", "web:/data")
     until(lambda: gateway.exec("ls /data/.sidebox-*/new/big")["exit_code"] == 0, patience)
     process.send_signal(signal.SIGINT)

@@ -211,6 +211,16 @@ def test_job_cannot_fill_the_disk(cramped):
         engine.state(app) == "running" and gateway.call("job", action="output", job_id=bystander)["running"]
     )
 
+    engine.app(name="bare")  # with no mount, nothing of its jobs is recorded
+    for place in {"app": "web", "cwd": "/data"}, {"app": "bare"}:
+        result = gateway.exec("fallocate -l $(($(stat -f -c '%a * %S' .) - 100000)) big", **place)
+        assert "No space left" in result["stderr"] and "too little room for the app" in result["note"]
+        crowd = "for n in $(seq 16); do fallocate -l 8M part$n & done; wait; stat -f -c '%a * %S' ."
+        result = gateway.exec(f"echo $(($({crowd}))); du -sm .; rm big part*", **place)
+        free, taken = map(int, result["stdout"].split()[:2])
+        assert free > 3 << 20 and taken >= 32 and not result.get("disk_full")
+    engine.docker("rm", "-f", "bare")
+
     engine.in_sandbox(app, "cat /dev/zero >big", check=False)  # no job, so nothing stops it
     until(lambda: engine.state(app) == "exited")
     assert gateway.call("reset")["state"] == "stopped"

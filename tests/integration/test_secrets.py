@@ -111,3 +111,12 @@ def test_commands_are_masked_wherever_they_are_kept(gateway, app):
         str(gateway.call("changes")),
     ]
     assert all(text.count("psql") >= 3 and "New81" not in text for text in kept)
+
+
+def test_large_file_is_masked_in_pieces_with_no_gap(engine, gateway, data):
+    lines = [f"name{number}=x password=Zq81-{number}-hidden\n" for number in range(12000)]
+    (data / "large.conf").write_text("".join(lines))
+    engine.app("-v", f"{data}:/data")
+    for search in {}, {"contains": "name"}:
+        found = gateway.call("read_file", path="/data/large.conf", max_bytes=2**20, **search)
+        assert re.sub(TAG, "MASK", found["content"]) == re.sub(r"Zq81\S*", "MASK", "".join(lines))

@@ -64,6 +64,9 @@ static void on_written(void *owner, const struct link_reply *reply, const struct
     auto_free char *path = wire_text(reply->fields, TAG_PATH);
     json_set_text(call->result, "path", path);
     json_set_int(call->result, "size", wire_number(reply->fields, TAG_SIZE));
+    auto_free char *encoding = wire_text(reply->fields, TAG_ENCODING);
+    if (*encoding)
+        call_note(call, "The file was in %.10s, and still is.", encoding);
     recording_report(call, reply->fields, compare_binds);
 }
 
@@ -71,6 +74,7 @@ static void send_write(struct call *call) {
     struct wire_out *fields = call->state;
     struct error err;
     wire_put_text(fields, TAG_PROOF, call->proof);
+    wire_put_number(fields, TAG_AS_TEXT, !arguments_ask_for_bytes(call->arguments));
     if (call->is_preview)
         preview_start(call, fields, WRITE_SECONDS);
     else if (recording_ask(call, WIRE_WRITE, fields, &err) < 0)

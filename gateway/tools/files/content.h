@@ -1,24 +1,22 @@
 // Makes the `content` of a read from parts of a file. It is masked first, and then searched and
-// cut.
+// cut. That is slow, so it is done a piece in each turn of the loop.
 #pragma once
 
 #include "gateway/call/call.h"
-#include "gateway/filter/mask.h"
 
-struct content {
-    struct call *call;
-    struct masker masker;
-    int64_t size;
+struct content_request {
+    const struct blueprint *blueprint; // which has the app's secrets
+    int64_t size;                      // of the file
     size_t most;
-    struct buf text;
-    int64_t next; // the offset after what has been taken
-    bool is_full, is_base64, has_secret;
+    int64_t offset, searched; // where the read began, and how far a search has looked
+    void (*then)(struct call *call);
 };
 
-// The result has the file's `path`. Every one that is begun is finished.
-struct content content_begin(struct call *call, const struct blueprint *blueprint, int64_t size,
-                             size_t most);
-// `bytes` are the file's from `offset` on. Those before `start` only help to find secrets.
-void content_add(struct content *content, struct wire_view bytes, int64_t offset, int64_t start);
-// Sets `content` and `encoding`. Fails if exact bytes would show a secret to a key that only reads.
-int content_finish(struct content *content, struct error *err);
+// Uses call->step. The result has the file's `path`, and gains its content and range. The call is
+// failed if exact bytes would show a secret to a key that only reads.
+void content_start(struct call *call, const struct content_request *request);
+// Call it at once after that, for each part. `bytes` are the file's from `offset` on, and are
+// copied. Those before `start` only help to find secrets.
+void content_add(struct call *call, struct wire_view bytes, int64_t offset, int64_t start);
+
+void content_set_range(struct call *call, int64_t size, int64_t offset, int64_t next);

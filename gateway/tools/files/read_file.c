@@ -59,11 +59,7 @@ static void on_sandbox_read(void *owner, const struct link_reply *reply, const s
     }
     json_set_text(call->result, "from", roles[call->session->role].noun);
     report_text(call->result, "path", reply->fields, TAG_PATH);
-    struct error refusal;
-    if (read_result_from_runner(call, call->session->blueprint, reply->fields, &refusal) < 0)
-        call_fail(call, &refusal);
-    else
-        call_succeed(call);
+    read_result_from_runner(call, reply->fields, call_succeed);
 }
 
 static void read_own_file(struct call *call, enum role role, double timeout) {
@@ -93,13 +89,10 @@ static void on_downloaded(void *owner, const struct archive_content *content,
     if (call_failed(call, err))
         return;
     int64_t start = MIN(reading->offset, content->size);
-    struct error refusal;
     if (!content->entries && (content->type != TAR_FILE || (size_t)start > content->bytes->length))
         call_refuse(call, ERR_UNAVAILABLE, "the file changed, or came too slowly; try again");
-    else if (read_result_from_archive(call, reading->blueprint, content, start, &refusal) < 0)
-        call_fail(call, &refusal);
     else
-        call_succeed(call);
+        read_result_from_archive(call, reading->blueprint, content, start);
 }
 
 static void download(struct call *call, const struct resolved *resolved) {
@@ -137,19 +130,17 @@ static void on_compared(struct call *call, enum bind_state state) {
     call_succeed(call);
 }
 
+static void compare_binds(struct call *call) {
+    binds_compare(call, json_get_text_or(call->result, "path", "/"), on_compared);
+}
+
 static void on_mount_read(void *owner, const struct link_reply *reply, const struct error *err) {
     if (call_failed(owner, err))
         return;
-    if (wire_has(reply->fields, TAG_LINK)) {
+    if (wire_has(reply->fields, TAG_LINK))
         call_refuse(owner, ERR_UNAVAILABLE, "the path has just become a link; try again");
-        return;
-    }
-    struct call *call = owner;
-    struct error refusal;
-    if (read_result_from_runner(call, call->session->blueprint, reply->fields, &refusal) < 0)
-        call_fail(call, &refusal);
     else
-        binds_compare(call, json_get_text_or(call->result, "path", "/"), on_compared);
+        read_result_from_runner(owner, reply->fields, compare_binds);
 }
 
 static void on_resolved(struct call *call, const struct resolved *resolved,

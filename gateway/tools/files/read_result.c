@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "files/wide.h"
 #include "gateway/filter/file_mask.h"
 #include "gateway/tools/files/content.h"
 #include "gateway/tools/report.h"
@@ -17,27 +18,8 @@ void read_result_write_range(const struct call *call, struct wire_out *fields) {
     wire_put_number(fields, TAG_OFFSET, json_get_int(call->arguments, "offset"));
     wire_put_number(fields, TAG_MAX, read_result_most(call));
     wire_put_number(fields, TAG_MARGIN, FILE_MASK_MARGIN);
+    wire_put_number(fields, TAG_AS_TEXT, !arguments_ask_for_bytes(call->arguments));
     wire_put_text(fields, TAG_CONTAINS, json_get_text(call->arguments, "contains"));
-}
-
-static void set_range(struct call *call, int64_t size, int64_t offset, int64_t next) {
-    json_set_int(call->result, "size", size);
-    json_set_int(call->result, "offset", offset);
-    json_set_int(call->result, "next_offset", next);
-    json_set_bool(call->result, "truncated", next < size);
-}
-
-// A search reads further than the lines that it gives, up to `searched`.
-static int set_content(struct content *content, int64_t offset, int64_t searched,
-                       struct error *err) {
-    struct call *call = content->call;
-    bool is_search = json_get(call->arguments, "contains");
-    int64_t next = is_search && !content->is_full ? searched : MAX(content->next, offset);
-    set_range(call, content->size, offset, next);
-    if (is_search && next < content->size)
-        call_note(call, "The search stopped at next_offset; pass that as offset to go on. For the "
-                        "newest matches, use a negative offset.");
-    return content_finish(content, err);
 }
 
 static int by_name(const void *a, const void *b) {
@@ -58,7 +40,7 @@ static void set_page(struct call *call, json_object *all, bool is_cut) {
     json_object *entries = json_set_array(call->result, "entries");
     for (int64_t i = offset; i < count; i++)
         json_push(entries, json_object_get(json_at(kept, (size_t)i)));
-    set_range(call, count, offset, count);
+    content_set_range(call, count, offset, count);
     json_set_bool(call->result, "truncated", is_cut);
 }
 
@@ -75,36 +57,66 @@ static json_object *entries_in(struct wire_view reply) {
     return entries;
 }
 
-int read_result_from_runner(struct call *call, const struct blueprint *blueprint,
-                            struct wire_view reply, struct error *err) {
+// No secret can be found in the bytes of such a file, but only in its text.
+static bool refuses_wide(struct call *call, const char *encoding) {
+    bool is_refused =
+        arguments_ask_for_bytes(call->arguments) && call->caller->key->scope < SCOPE_WRITE;
+    if (is_refused)
+        call_refuse(call, ERR_FORBIDDEN,
+                    "the file is text in %.10s, whose bytes cannot be masked, so they need a "
+                    "key with the write scope. Leave encoding out to read its text",
+                    encoding);
+    else if (!arguments_ask_for_bytes(call->arguments))
+        call_note(call,
+                  "The file is in %.10s. Its size and offsets are those of its text in UTF-8.",
+                  encoding);
+    return is_refused;
+}
+
+void read_result_from_runner(struct call *call, struct wire_view reply,
+                             void (*then)(struct call *call)) {
     int64_t size = wire_number(reply, TAG_SIZE), next = wire_number(reply, TAG_NEXT);
     int64_t offset = wire_count(reply, TAG_OFFSET, INT64_MAX / 2);
     if (!wire_is(wire_get(reply, TAG_KIND), "file")) {
         json_set(call->result, "entries", entries_in(reply));
-        set_range(call, size, offset, next);
-        return 0;
+        content_set_range(call, size, offset, next);
+        then(call);
+        return;
     }
-    struct content content = content_begin(call, blueprint, size, (size_t)read_result_most(call));
+    auto_free char *encoding = wire_text(reply, TAG_ENCODING);
+    if (*encoding && refuses_wide(call, encoding))
+        return;
+    content_start(call,
+                  &(struct content_request){ call->session->blueprint, size,
+                                             (size_t)read_result_most(call), offset, next, then });
     wire_each (item, reply, TAG_ITEM)
-        content_add(&content, wire_get(item, TAG_DATA), wire_count(item, TAG_OFFSET, INT64_MAX / 2),
+        content_add(call, wire_get(item, TAG_DATA), wire_count(item, TAG_OFFSET, INT64_MAX / 2),
                     wire_count(item, TAG_NEXT, INT64_MAX / 2));
-    return set_content(&content, offset, next, err);
 }
 
-int read_result_from_archive(struct call *call, const struct blueprint *blueprint,
-                             const struct archive_content *content, int64_t offset,
-                             struct error *err) {
+void read_result_from_archive(struct call *call, const struct blueprint *blueprint,
+                              const struct archive_content *content, int64_t offset) {
     if (content->entries) {
         set_page(call, content->entries, content->cut);
         if (content->cut)
             call_note(call,
                       "The Engine lists a folder by sending all that is below it, and this one is "
                       "too large. Entries are missing; name a file or a smaller folder.");
-        return 0;
+        call_succeed(call);
+        return;
     }
     struct wire_view bytes = { buf_text(content->bytes), content->bytes->length };
-    struct content shown =
-        content_begin(call, blueprint, content->size, (size_t)read_result_most(call));
-    content_add(&shown, bytes, 0, offset);
-    return set_content(&shown, offset, (int64_t)bytes.length, err);
+    const struct wide *wide = wide_of_bytes(bytes);
+    if (wide && !arguments_ask_for_bytes(call->arguments)) {
+        call_refuse(call, ERR_INVALID,
+                    "the file is in %s, which can be read from an image only through a "
+                    "debugger, while the app runs. A write key gets its bytes with encoding "
+                    "\"base64\"",
+                    wide->name);
+    } else if (!wide || !refuses_wide(call, wide->name)) {
+        content_start(call, &(struct content_request){ blueprint, content->size,
+                                                       (size_t)read_result_most(call), offset,
+                                                       (int64_t)bytes.length, call_succeed });
+        content_add(call, bytes, 0, offset);
+    }
 }

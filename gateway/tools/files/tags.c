@@ -87,7 +87,7 @@ static bool has_tag(struct wire_view text) {
 
 void tags_put_back(struct call *call, struct wire_out *fields, void (*then)(struct call *call)) {
     struct wire_view written = wire_written(fields);
-    if (text_is(json_get_text(call->arguments, "encoding"), "base64") ||
+    if (arguments_ask_for_bytes(call->arguments) ||
         !(has_tag(wire_get(written, TAG_DATA)) || has_tag(wire_get(written, TAG_OLD_DATA)))) {
         then(call);
         return;
@@ -98,6 +98,7 @@ void tags_put_back(struct call *call, struct wire_out *fields, void (*then)(stru
         if (wire_has(written, *tag))
             wire_put(&request, *tag, wire_get(written, *tag).data, wire_get(written, *tag).length);
     wire_put_number(&request, TAG_MAX, WIRE_MAX_READ);
+    wire_put_number(&request, TAG_AS_TEXT, true);
     struct untagging *untagging = xalloc(sizeof *untagging);
     *untagging = (struct untagging){ .call = call, .fields = fields, .then = then };
     op_begin(&untagging->op, &call->step, untagging_free);

@@ -8,7 +8,7 @@ Type = enum.IntEnum(
     dict(HELLO=1, REPLY=2, ERROR=3, FORGET=4, START=5, JOB=6, JOBS=7, READ=8, WRITE=9, PROBE=10)
     | dict(LISTENERS=11, PROCESSES=12, PACK=13, UNPACK=14, SIGNAL=15, SURVEY=16, ENTRY=32, CONTENT=33, END=34)
     | dict(WATCH=17, VISIT=18, LEAVE=19, AWAIT_CHANGES=20, CHANGES=21, UNDO=22, FORWARD=23)
-    | dict(KILL=24, ORIGINS=25),
+    | dict(KILL=24, ORIGINS=25, HOLE=35),
 )
 # Each run of names counts up from its number.
 TAG_RUNS = {
@@ -27,7 +27,7 @@ TAG_RUNS = {
     96: "pid parent argument threads open_files handled",
     112: "cgroup process disk free inodes free_inodes has_access_list replaced changed changed_us",
     128: "attributes was moving moved_to had_writer shared completes_undo conflict set_aside reopen",
-    138: "partial conflicts margin",
+    138: "partial conflicts margin as_text encoding guards_disk",
 }
 TAGS = {name: tag for first, names in TAG_RUNS.items() for tag, name in enumerate(names.split(), first)}
 HEADER = struct.Struct("<IIB")
