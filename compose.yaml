@@ -5,20 +5,29 @@
 # For a rootless Engine, set DOCKER_SOCKET=$XDG_RUNTIME_DIR/docker.sock.
 name: sidebox
 
+# A name with no value is passed on if it is set.
 x-settings: &settings
   DOCKER_HOST: unix:///var/run/docker.sock
-  SIDEBOX_IMAGE: ${SIDEBOX_IMAGE:-}
-  SIDEBOX_MEMORY: ${SIDEBOX_MEMORY:-}
-  SIDEBOX_CPUS: ${SIDEBOX_CPUS:-}
-  SIDEBOX_PIDS: ${SIDEBOX_PIDS:-}
-  SIDEBOX_TOOLBOX_BASE: ${SIDEBOX_TOOLBOX_BASE:-}
-  SIDEBOX_BUILD_NETWORK: ${SIDEBOX_BUILD_NETWORK:-}
-  SIDEBOX_ALLOW: ${SIDEBOX_ALLOW:-}
-  SIDEBOX_INCLUDE: ${SIDEBOX_INCLUDE:-}
-  SIDEBOX_DEBUGGER: ${SIDEBOX_DEBUGGER:-}
-  SIDEBOX_VOLUME_SHARING: ${SIDEBOX_VOLUME_SHARING:-}
-  SIDEBOX_LOG_FORMAT: ${SIDEBOX_LOG_FORMAT:-}
-  SIDEBOX_LOG_LEVEL: ${SIDEBOX_LOG_LEVEL:-}
+  SIDEBOX_IMAGE:
+  SIDEBOX_MEMORY:
+  SIDEBOX_CPUS:
+  SIDEBOX_PIDS:
+  SIDEBOX_TOOLBOX_BASE:
+  SIDEBOX_VM_BASE:
+  SIDEBOX_BUILD_NETWORK:
+  SIDEBOX_ALLOW:
+  SIDEBOX_KVM_GROUP:
+  SIDEBOX_INCLUDE:
+  SIDEBOX_DEBUGGER:
+  SIDEBOX_VOLUME_SHARING:
+  SIDEBOX_LOG_FORMAT:
+  SIDEBOX_LOG_LEVEL:
+  SIDEBOX_ENGINE_PATIENCE:
+  SIDEBOX_RESYNC:
+  SIDEBOX_WORKERS:
+  HTTP_PROXY:
+  HTTPS_PROXY:
+  NO_PROXY:
 
 x-daemon: &daemon
   image: sidebox:latest
@@ -28,8 +37,8 @@ x-daemon: &daemon
   cap_drop: [ALL]
   # To read a mounted config.json, which `docker login` leaves to its own user.
   cap_add: [DAC_READ_SEARCH]
-  # Without the last two, SELinux and userns-remap keep a container from the socket.
-  security_opt: ["no-new-privileges:true", "label=disable"]
+  # Without these two, SELinux and userns-remap keep a container from the socket.
+  security_opt: ["label=disable"]
   userns_mode: host
 
 services:
@@ -49,14 +58,20 @@ services:
     command: [gateway]
     environment:
       <<: *settings
-      SIDEBOX_UNDO: ${SIDEBOX_UNDO:-}
-      SIDEBOX_KEEP: ${SIDEBOX_KEEP:-}
-      SIDEBOX_KEEP_SIZE: ${SIDEBOX_KEEP_SIZE:-}
-      SIDEBOX_APPROVAL_EXPIRY: ${SIDEBOX_APPROVAL_EXPIRY:-}
-      SIDEBOX_NOTIFY_URL: ${SIDEBOX_NOTIFY_URL:-}
-      SIDEBOX_CONSOLE: ${SIDEBOX_CONSOLE:-}
-      SIDEBOX_ALLOWED_HOSTS: ${SIDEBOX_ALLOWED_HOSTS:-}
-      SIDEBOX_ALLOWED_ORIGINS: ${SIDEBOX_ALLOWED_ORIGINS:-}
+      SIDEBOX_AUDIT_KEEP:
+      SIDEBOX_AUDIT_SHARE:
+      SIDEBOX_KEEP:
+      SIDEBOX_KEEP_SIZE:
+      SIDEBOX_UNDO:
+      SIDEBOX_APPROVAL_EXPIRY:
+      SIDEBOX_NOTIFY_URL:
+      SIDEBOX_CONSOLE:
+      SIDEBOX_ALLOWED_ORIGINS:
+      SIDEBOX_ALLOWED_HOSTS:
+      SIDEBOX_PEERS:
+      SIDEBOX_NODE:
+      SIDEBOX_RESCUE_IDLE:
+      SIDEBOX_DEBUGGER_IDLE:
     ports:
       - 127.0.0.1:7420:7420
     volumes:

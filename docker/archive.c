@@ -77,10 +77,32 @@ static struct download *download_start(struct docker *docker, struct op **slot, 
 }
 
 static const struct error behind_link = {
-    ERR_UNAVAILABLE, "this Engine cannot read the image of a container that has a mount at or "
-                     "below an absolute link, such as /etc/localtime or /var/run. Engine 29 can, "
-                     "and so can a debugger while the app runs"
+    ERR_UNAVAILABLE,
+    "this Engine cannot read the image of a container that has a mount at or "
+    "below an absolute link, such as /etc/localtime or /var/run. Engine 29.5.2 or later can, "
+    "and so can a debugger while the app runs"
 };
+
+#define NESTED_FILE_LEAD "openat "
+#define NESTED_FILE_END ": read-only file system"
+
+char *archive_find_nested_file(const struct error *err) {
+    const char *start = err ? strstr(err->text, NESTED_FILE_LEAD) : NULL;
+    const char *end = start ? strstr(start, NESTED_FILE_END) : NULL;
+    if (!end)
+        return NULL;
+    start += strlen(NESTED_FILE_LEAD);
+    return xformat("/%.*s", (int)(end - start), start);
+}
+
+static void explain_nested_file(const char *path, struct error *err) {
+    error_format(
+        err, ERR_UNAVAILABLE,
+        "this Engine cannot read the image of a container that has a file mounted inside a "
+        "read-only mount (" NESTED_FILE_LEAD "%.500s" NESTED_FILE_END
+        "). Engines after 29.8.1 can, and so can a debugger while the app runs",
+        path + 1);
+}
 
 static void on_stat(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct download *download = owner;
@@ -93,6 +115,11 @@ static void on_stat(void *owner, const struct docker_reply *reply, const struct 
         err = &unreadable;
     if (err && strstr(err->text, "path escapes from parent"))
         err = &behind_link;
+    auto_free char *nested = archive_find_nested_file(err);
+    if (nested) {
+        explain_nested_file(nested, &unreadable);
+        err = &unreadable;
+    }
     int64_t mode = json_get_int(json, "mode");
     struct archive_stat stat = {
         .type = mode & MODE_LINK        ? TAR_LINK

@@ -37,3 +37,7 @@ void archive_stat(struct docker *docker, struct op **slot, const char *asker, co
 // Stops once it has `wanted` bytes of a file.
 void archive_read(struct docker *docker, struct op **slot, const char *asker, const char *container,
                   const char *path, size_t wanted, archive_read_done *done, void *owner);
+
+// Some Engines fail every archive request to a container that has a file mounted inside a read-only
+// mount. If that is the error, which may be NULL, gives the file's path. The caller frees it.
+char *archive_find_nested_file(const struct error *err);

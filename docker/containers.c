@@ -51,8 +51,22 @@ void docker_inspect_volume(struct docker *docker, struct op **slot, const char *
 void docker_top(struct docker *docker, struct op **slot, const char *name, docker_done *done,
                 void *owner) {
     call_container(docker, slot, name,
-                   "/top?ps_args=-ww%20-eo%20pid,ppid,uid,stat,pcpu,rss,etimes,args",
+                   "/top?ps_args=-ww%20-eo%20pid,ppid,uid,gid,stat,pcpu,rss,etimes,args",
                    (struct docker_request){ .done = done, .owner = owner });
+}
+
+const char *top_text(json_object *row, size_t column) {
+    const char *text = json_as_text(json_at(row, column));
+    return text ? text : "";
+}
+
+int64_t top_number(json_object *row, size_t column) {
+    return strtoll(top_text(row, column), NULL, 10);
+}
+
+int64_t top_id(json_object *row, size_t column, int64_t root_id) {
+    int64_t id = top_number(row, column);
+    return id >= root_id ? id - root_id : id;
 }
 
 void docker_stats(struct docker *docker, struct op **slot, const char *name, docker_done *done,

@@ -15,8 +15,12 @@ typedef void docker_query(struct docker *docker, struct op **slot, const char *n
 docker_query docker_inspect, docker_inspect_image, docker_inspect_volume;
 
 // Runs the host's ps. Each row of the reply's `Processes` has these columns.
-enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
+enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_GID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
 docker_query docker_top;
+// A column of such a row, which may be NULL. An ID is given as the container knows it.
+const char *top_text(json_object *row, size_t column);
+int64_t top_number(json_object *row, size_t column);
+int64_t top_id(json_object *row, size_t column, int64_t root_id);
 
 // One reading of a running container's counters.
 docker_query docker_stats;

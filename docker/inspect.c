@@ -83,3 +83,8 @@ int64_t container_time(json_object *inspected, const char *field) {
 bool container_is_unreadable(json_object *listed) {
     return json_get_bool(listed, JSON_STREAM_CUT);
 }
+
+const char *container_own_profile(json_object *container) {
+    const char *profile = json_get_text_or(container, "AppArmorProfile", "");
+    return *profile && !text_is(profile, "docker-default") ? profile : NULL;
+}

@@ -41,3 +41,6 @@ int container_exit_code(json_object *inspected);
 bool container_is_unreadable(json_object *listed);
 #define CONTAINER_UNREADABLE \
     "its description, usually its labels, is over 4 MiB, so sidebox leaves it out"
+
+// Lends its AppArmor profile, unless that is Docker's usual one or it has none.
+const char *container_own_profile(json_object *container);

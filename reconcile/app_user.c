@@ -35,6 +35,9 @@ static void user_lookup_finish(struct user_lookup *lookup) {
     if (account_resolve(lookup->app, buf_text(&lookup->contents[0]), buf_text(&lookup->contents[1]),
                         &user, &unresolved) < 0)
         err = lookup->unread.kind ? &lookup->unread : &unresolved;
+    // A sandbox is made as its app starts, which is too soon to see whom that becomes.
+    else if (!user.account.uid)
+        account_find_promised(lookup->app, &user.account);
     op_end(&lookup->op);
     lookup->done(lookup->owner, &user, err);
     op_free(&lookup->op);

@@ -11,6 +11,7 @@
 #include "reconcile/plan/platform.h"
 #include "reconcile/steps.h"
 #include "reconcile/vm_report.h"
+#include "wire/paths.h"
 #include "wire/vm.h"
 
 enum { MAX_WRITES = 24, MAX_ERRORS = 3, MAX_WAITS = 40 };
@@ -127,6 +128,8 @@ static void note_success(struct pass *pass) {
     log_step(pass, wordings[step].done, wordings[step].action,
              units_format_duration(timer_now() - pass->step_began).text);
     pass->started |= step == STEP_START;
+    if (step == STEP_START && pass->request.unproven_starts)
+        ++*pass->request.unproven_starts;
     history->was_running = false;
     if (step == STEP_REPLACE && pass->request.goal == GOAL_CONVERGE)
         *history = (struct history){ .app_started = history->app_started, .replaced = true };
@@ -168,7 +171,26 @@ static void start_sandbox(struct pass *pass) {
                &(struct payload){ expects_address, app_pid_for(pass) }, on_written, pass);
 }
 
+static void give_up_starting(struct pass *pass) {
+    const struct role_traits *role = &roles[pass->request.role];
+    const char *profile =
+        role->joins_processes ? container_own_profile(pass->observation.app) : NULL;
+    struct error err;
+    if (profile && !text_is(profile, "unconfined"))
+        error_format(&err, ERR_UNAVAILABLE,
+                     "it keeps exiting at once. It runs under the app's AppArmor profile %.200s, "
+                     "which must let it run " PATH_RUNNER " and write in " PATH_RUN,
+                     profile);
+    else
+        error_format(
+            &err, ERR_UNAVAILABLE,
+            "it keeps exiting at once. Check its image, and that sandbox.memory is enough");
+    *pass->request.unproven_starts = 0;
+    pass_finish(pass, PASS_FAILED, &err);
+}
+
 static void write_step(struct pass *pass) {
+    const int *unproven = pass->request.unproven_starts;
     enum step step = pass->decision.step;
     pass->step_began = timer_now();
     if (pass->request.dry_run) {
@@ -178,6 +200,8 @@ static void write_step(struct pass *pass) {
         pass_finish(pass, PASS_UNFINISHED, NULL);
     } else if (step == STEP_REPLACE && pass->request.goal == GOAL_CONVERGE && !pass->has_image) {
         wait_for_image(pass); // or its files would go, and no other could be made
+    } else if (step == STEP_CREATE && unproven && *unproven >= DECIDE_MAX_FAILURES) {
+        give_up_starting(pass);
     } else if (step == STEP_CREATE) {
         step_create(pass->site, &pass->step, pass->blueprint, pass->observation.app, on_written,
                     pass);

@@ -41,6 +41,9 @@ struct pass_request {
     void (*parked)(void *owner); // optional: from now on it only waits for an image
     void (*done)(void *owner, const struct pass_result *result);
     void *owner;
+    // Optional, for a container that removes itself when it exits and so leaves no trace of that.
+    // The pass counts its starts here, and gives up at three. The owner zeroes it once one works.
+    int *unproven_starts;
 };
 
 void pass_start(const struct site *site, struct op **slot, const struct pass_request *request);

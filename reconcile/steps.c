@@ -17,6 +17,7 @@ struct write {
     struct blueprint *blueprint;
     struct app_user user;
     size_t next_mount;
+    char *created; // its ID
     op_done *done;
     void *owner;
 };
@@ -27,6 +28,7 @@ static void write_free(struct op *op) {
     json_object_put(write->container);
     json_object_put(write->image);
     free(write->made_from);
+    free(write->created);
     blueprint_drop(write->blueprint);
     free(write);
 }
@@ -51,6 +53,25 @@ static void write_finish(void *owner, const struct docker_reply *reply, const st
 
 static void create(struct write *write);
 
+static void on_unusable_removed(void *owner, const struct docker_reply *reply,
+                                const struct error *err) {
+    if (err)
+        write_finish(owner, reply, err);
+    else
+        create(owner);
+}
+
+static void on_tried(void *owner, const struct archive_stat *stat, const struct error *err) {
+    struct write *write = owner;
+    struct blueprint *blueprint = write->blueprint;
+    auto_free char *file = archive_find_nested_file(err);
+    if (file && blueprint_drop_holder(blueprint, file))
+        docker_remove(write->docker, &write->request, write->created,
+                      !mounts_name_volume(&blueprint->mounts), on_unusable_removed, write);
+    else
+        write_finish(write, NULL, NULL);
+}
+
 // A 404 here is about the app or a mount, or the image was pruned a moment ago: inspect again.
 static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct write *write = owner;
@@ -60,6 +81,12 @@ static void on_created(void *owner, const struct docker_reply *reply, const stru
         create(write);
         return;
     }
+    // The runner goes in by an archive request, so one is tried while the mounts can still change.
+    if (!err && mounts_nest_in_read_only(&write->blueprint->mounts)) {
+        xreplace(&write->created, xstrdup(container_id(reply->json)));
+        archive_stat(write->docker, &write->request, "", write->created, "/", on_tried, write);
+        return;
+    }
     if (err && err->kind == ERR_NOT_FOUND) {
         error_format(&other, ERR_UNAVAILABLE, "%s", err->text);
         err = &other;
@@ -67,12 +94,20 @@ static void on_created(void *owner, const struct docker_reply *reply, const stru
     write_finish(write, reply, err);
 }
 
-// With no answer the guess stands. If that is wrong, the sandbox does not start.
+// With no answer the guess stands, and if that is wrong the sandbox does not start. An Engine that
+// will never answer leaves nothing to cover.
 static void on_covered_mount(void *owner, const struct archive_stat *stat,
                              const struct error *err) {
     struct write *write = owner;
+    struct mounts *mounts = &write->blueprint->mounts;
+    struct mount *mount = &mounts->items[write->next_mount - 1];
+    auto_free char *file = archive_find_nested_file(err), *cover = mounts_cover(mounts, mount);
     if (stat)
-        write->blueprint->mounts.items[write->next_mount - 1].is_file = stat->type != TAR_DIRECTORY;
+        mount->is_file = stat->type != TAR_DIRECTORY;
+    else if (text_is(file, mount->path))
+        mount->is_file = true;
+    else if (file)
+        mounts_withhold_holder(mounts, cover);
     create(write);
 }
 

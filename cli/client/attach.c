@@ -118,10 +118,10 @@ static void note_start(struct attached *attached, json_object *message) {
     read_on(attached);
 }
 
-// Only for a person, so that a script's stderr stays the command's own.
-static void mention_change(json_object *result) {
+// Only for a person, so that a script's stderr stays the command's own. A copy has no such output.
+static void mention_change(json_object *result, bool is_copy) {
     json_object *change = json_get(result, "change");
-    if (!change || !isatty(STDERR_FILENO))
+    if (!change || !(isatty(STDERR_FILENO) || (is_copy && json_get(change, "unwritable"))))
         return;
     const char *reason = json_get_text(change, "reason");
     auto_free char *line =
@@ -134,7 +134,7 @@ static void mention_change(json_object *result) {
 
 static void note_exit(struct attached *attached, json_object *result) {
     bool timed_out = json_get_bool(result, "timed_out");
-    mention_change(result);
+    mention_change(result, json_get(attached->attachment->arguments, "path"));
     if (timed_out)
         error_format(attached->err, ERR_UNAVAILABLE,
                      "the command reached its time limit and was killed; raise it with --timeout");

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -102,7 +103,8 @@ int daemon_open(struct daemon *daemon, const struct config *config, struct error
         ev_signal_start(EV_DEFAULT, &daemon->signals[i]);
     }
     allow_many_files();
-
+    // Not in compose.yaml, since Docker from the snap cannot start a container with that option.
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
     srand48(time(NULL) + getpid());
     timer_start(&daemon->trim, TRIM_EVERY, trim, daemon);
     if (check_variables(err) < 0 || engine_open(&daemon->site, config, err) < 0)

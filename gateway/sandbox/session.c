@@ -156,6 +156,7 @@ static void on_link_ready(void *owner, struct wire_view hello) {
     session->gap = (enum wire_gap)wire_count(hello, TAG_GAP, GAP_COUNT - 1);
     if (!spec->runtime && !spec->is_vm)
         session->sessions->host_gap = session->gap;
+    session->unproven_starts = 0;
     metric_add(&links_opened, NULL, NULL, 1);
     if (session->sessions->linked)
         session->sessions->linked(session->sessions, session);
@@ -219,7 +220,8 @@ static void link_to(struct session *session, json_object *container, struct blue
     drop_link(session);
     enter(session, SESSION_LINKING);
     if (!text_starts(run.hex, session->run) || !*session->run) {
-        session->has_app_user = session->is_watched = session->has_sound_mounts = false;
+        session->is_watched = session->has_sound_mounts = false;
+        session->app_user_until = 0;
         session->watch_tried_at = 0;
         session->started = container_time(container, "StartedAt");
     }
@@ -249,6 +251,9 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
     struct session *session = owner;
     struct error err;
     session->awaits_image = false;
+    // The failed links were to another container, and the pass counts those.
+    if (result->started && roles[session->role].is_on_demand)
+        session->strikes = 0;
     session->is_ruled_out =
         result->outcome == PASS_REFUSED ||
         (result->observation && observed_app_is_gone(&result->observation->seen));
@@ -287,6 +292,9 @@ static void run_pass(void *owner) {
                &(struct pass_request){ .app_id = session->app_id,
                                        .role = session->role,
                                        .goal = session->goal,
+                                       .unproven_starts = roles[session->role].is_on_demand
+                                                              ? &session->unproven_starts
+                                                              : NULL,
                                        .history = &session->history,
                                        .defers = true,
                                        .needs_blueprint = true,

@@ -54,13 +54,14 @@ struct session {
 
     // Kept here for the tools, until the sandbox starts again.
     struct app_user app_user;
-    bool has_app_user;
+    double app_user_until; // see gateway/tools/identify.h
 
     bool has_changed; // an event has come since the last pass began
     struct op *work, *tidying, *liveness_check, *idle;
     struct list waiters;
     struct history history, tidy_history;
     enum pass_goal goal;
+    int unproven_starts;        // see struct pass_request
     int strikes;                // failed links since callers began to wait
     struct wire_out owed_kills; // a JOB field for each that was cancelled while there was no link
     char *failure;              // why the last attempt failed, or NULL

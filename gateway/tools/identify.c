@@ -1,9 +1,15 @@
 #include "gateway/tools/identify.h"
 
+#include <math.h>
+
 #include "base/alloc.h"
+#include "base/timer.h"
+#include "base/timestamp.h"
+#include "base/units.h"
 #include "docker/containers.h"
 #include "gateway/call/inner.h"
 #include "gateway/tools/table.h"
+#include "reconcile/plan/platform.h"
 
 static const char *const files[] = { "/etc/passwd", "/etc/group" };
 
@@ -12,7 +18,8 @@ struct identifying {
     struct op *step;
     struct call *call;
     identify_done *done;
-    bool needs_home;
+    bool is_for_login;
+    struct account server; // root, unless the app has dropped that
     json_object *app;
     struct buf contents[COUNT(files)];
     size_t file;
@@ -28,18 +35,38 @@ static void identifying_free(struct op *op) {
     free(identifying);
 }
 
+// An app that is still root may be starting, and is asked again more rarely as it grows older.
+static double seconds_to_keep(const struct identifying *identifying, const struct app_user *user) {
+    double age =
+        (double)(timestamp_now() - container_time(identifying->app, "StartedAt")) / NANOSECONDS;
+    return identifying->unread.kind ? 0 : user->account.uid ? INFINITY : MIN(age / 10, 60);
+}
+
+static void give_user(struct identifying *identifying, struct app_user *user) {
+    struct session *session = identifying->call->session;
+    if (identifying->is_for_login) {
+        identifying->done(identifying->call, user, NULL);
+        return;
+    }
+    user->has_dropped_root = identifying->server.uid;
+    if (user->has_dropped_root)
+        user->account = identifying->server;
+    session->app_user = *user;
+    session->app_user_until = INFINITY;
+    identifying->done(identifying->call, user, NULL);
+    session->app_user_until = timer_now() + seconds_to_keep(identifying, user);
+}
+
 static void finish(struct identifying *identifying) {
-    const struct error *unread = identifying->unread.kind ? &identifying->unread : NULL;
     struct app_user user;
     struct error err;
-    bool is_found =
-        identifying->app && account_resolve(identifying->app, buf_text(&identifying->contents[0]),
-                                            buf_text(&identifying->contents[1]), &user, &err) == 0;
     op_end(&identifying->op);
-    identifying->done(identifying->call, is_found ? &user : NULL, unread,
-                      is_found ? NULL
-                      : unread ? unread
-                               : &err);
+    if (identifying->app && account_resolve(identifying->app, buf_text(&identifying->contents[0]),
+                                            buf_text(&identifying->contents[1]), &user, &err) == 0)
+        give_user(identifying, &user);
+    else
+        identifying->done(identifying->call, NULL,
+                          identifying->unread.kind ? &identifying->unread : &err);
     op_free(&identifying->op);
 }
 
@@ -56,7 +83,7 @@ static void on_read(void *owner, json_object *result, const struct error *err) {
 
 static void read_next(struct identifying *identifying) {
     if (!identifying->app || identifying->file == COUNT(files) ||
-        !(identifying->needs_home || account_needs_files(identifying->app))) {
+        !(identifying->is_for_login || account_needs_files(identifying->app))) {
         finish(identifying);
         return;
     }
@@ -69,19 +96,47 @@ static void read_next(struct identifying *identifying) {
                                          on_read, identifying });
 }
 
+static void on_processes(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct identifying *identifying = owner;
+    json_object *app = identifying->app,
+                *info = docker_info(identifying->call->services.site->docker);
+    if (err ? account_find_promised(app, &identifying->server)
+            : account_find_running(app, json_get(reply->json, "Processes"), platform_root_uid(info),
+                                   &identifying->server))
+        json_set_format(json_get(app, "Config"), "User", "%u", identifying->server.uid);
+    read_next(identifying);
+}
+
 static void on_app(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct identifying *identifying = owner;
     identifying->app = json_object_get(reply->json);
     if (!identifying->app)
         error_format(&identifying->unread, ERR_UNAVAILABLE, "the app's user is not known: %s",
                      err ? err->text : "the Engine did not describe it");
-    read_next(identifying);
+    if (json_get(identifying->app, "Config") && !identifying->is_for_login &&
+        account_starts_as_root(identifying->app))
+        docker_top(identifying->call->services.site->docker, &identifying->step,
+                   identifying->call->app_id, on_processes, identifying);
+    else
+        read_next(identifying);
 }
 
-void identify_start(struct call *call, bool needs_home, identify_done *done) {
+static void start(struct call *call, bool is_for_login, identify_done *done) {
     struct identifying *identifying = xalloc(sizeof *identifying);
-    *identifying = (struct identifying){ .call = call, .done = done, .needs_home = needs_home };
+    *identifying = (struct identifying){ .call = call, .done = done, .is_for_login = is_for_login };
     op_begin(&identifying->op, &call->step, identifying_free);
     docker_inspect(call->services.site->docker, &identifying->step, call->app_id, on_app,
                    identifying);
+}
+
+void identify_login(struct call *call, identify_done *done) {
+    start(call, true, done);
+}
+
+void identify_server(struct call *call, identify_done *done) {
+    start(call, false, done);
+}
+
+const struct app_user *identify_kept(const struct call *call) {
+    return timer_now() < call->session->app_user_until ? &call->session->app_user : NULL;
 }

@@ -5,10 +5,14 @@
 #include "gateway/call/call.h"
 #include "reconcile/plan/account.h"
 
-// The user is lent, and NULL after an error. With `is_guess`, a file could not be read, so groups
-// may be missing.
-typedef void identify_done(struct call *call, const struct app_user *user, bool is_guess,
-                           const struct error *err);
+// The user is lent, and NULL after an error.
+typedef void identify_done(struct call *call, const struct app_user *user, const struct error *err);
 
-// Uses call->step. Without `needs_home`, the user's home may be wrong.
-void identify_start(struct call *call, bool needs_home, identify_done *done);
+// Both use call->step. The first finds the user of `docker exec`, with its home.
+void identify_login(struct call *call, identify_done *done);
+// The second finds the user of the app's server, which may have started as root. The call's session
+// keeps that, at least while `done` runs.
+void identify_server(struct call *call, identify_done *done);
+
+// Lends what the session has kept, or NULL.
+const struct app_user *identify_kept(const struct call *call);

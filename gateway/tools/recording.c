@@ -77,6 +77,7 @@ int recording_ask(struct call *call, enum wire_type type, struct wire_out *field
     const struct spec *spec = &session->blueprint->spec;
     auto_wire record = { 0 };
     wire_append(fields, session->pins.data, session->pins.length);
+    wire_put_number(fields, TAG_GUARDS_DISK, spec->undo != UNDO_OFF && !session->gap);
     write_roots(call, type, fields, &record);
     if (!record.length)
         return 0;
@@ -105,7 +106,7 @@ char *recording_explain_refusal(const struct call *call, struct wire_view reply)
     if (!gap)
         return NULL;
     const char *what = *path ? text_make_printable(path) : "a file";
-    if (gap == GAP_PINNED)
+    if (gap == GAP_PINNED || gap == GAP_DISK_FLOOR)
         return xformat("A write to %.300s was refused, since %s.", what, gap_explain(gap));
     return xformat("A write to %.300s was refused, since it could not be undone: %s. %s", what,
                    gap_explain(gap),
@@ -130,6 +131,7 @@ struct reporting {
     char id[CHANGE_ID_LENGTH + 1];
     char *failure; // of the sweep
     json_object *access;
+    bool is_command;
 };
 
 static void reporting_clear(void *state) {
@@ -154,14 +156,10 @@ static void finish(void *owner) {
     reporting->then(call);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, bool is_guess,
-                        const struct error *err) {
-    if (user && !is_guess) {
-        call->session->app_user = *user;
-        call->session->has_app_user = true;
-    }
+static void on_app_user(struct call *call, const struct app_user *user, const struct error *err) {
+    const struct reporting *reporting = call->state;
     if (user)
-        unwritable_report(call, ((struct reporting *)call->state)->access, user);
+        unwritable_report(call, reporting->access, reporting->is_command, user);
     finish(call);
 }
 
@@ -172,13 +170,14 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
     if (row)
         recording_describe(json_set_object(call->result, "change"), row, "reason");
     reporting->access = json_object_get(json_get(json_get(row, "summary"), "access"));
-    // The file tools keep a file's owner, or give it its folder's.
-    if (!json_length(reporting->access) || !json_get(json_get(row, "label"), "command"))
+    reporting->is_command = json_get(json_get(row, "label"), "command");
+    if (json_get(json_get(row, "label"), "undoes") ||
+        !unwritable_is_possible(reporting->access, reporting->is_command))
         finish(call);
-    else if (call->session->has_app_user)
-        on_app_user(call, &call->session->app_user, true, NULL);
+    else if (identify_kept(call))
+        on_app_user(call, identify_kept(call), NULL);
     else
-        identify_start(call, false, on_app_user);
+        identify_server(call, on_app_user);
 }
 
 static void on_swept(void *owner, const struct error *err) {

@@ -5,6 +5,9 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "docker/containers.h"
+
+enum { DEEPEST_PROCESS = 64 };
 
 static bool read_id(const char *text, uint32_t *id) {
     struct error ignored;
@@ -130,10 +133,61 @@ int account_resolve(json_object *app, const char *passwd, const char *group, str
     return 0;
 }
 
-const char *account_find_home(json_object *container) {
-    const char *home = NULL;
+// The last one counts. `lead` ends with the equals sign.
+static const char *find_variable(json_object *container, const char *lead) {
+    const char *value = NULL;
     json_each (variable, json_get(json_get(container, "Config"), "Env"))
-        if (text_starts(json_as_text(variable), "HOME=/"))
-            home = json_as_text(variable) + strlen("HOME=");
-    return home;
+        if (text_starts(json_as_text(variable), lead))
+            value = json_as_text(variable) + strlen(lead);
+    return value;
+}
+
+const char *account_find_home(json_object *container) {
+    const char *home = find_variable(container, "HOME=");
+    return text_starts(home, "/") ? home : NULL;
+}
+
+bool account_starts_as_root(json_object *app) {
+    auto_free char *name = xstrndup(user_of(app), strcspn(user_of(app), ":"));
+    return text_is_one_of(name, WORDS("", "0", "root"));
+}
+
+// Those of `docker exec` and of health checks have other parents.
+static bool descends_from(json_object *by_pid, json_object *row, int64_t first) {
+    for (int depth = 0; row && depth < DEEPEST_PROCESS; depth++) {
+        if (top_number(row, TOP_PID) == first)
+            return true;
+        row = json_get(by_pid, top_text(row, TOP_PARENT));
+    }
+    return false;
+}
+
+// A process of root's that has children only supervises them. The largest of the rest is the
+// server.
+bool account_find_running(json_object *app, json_object *rows, int64_t root_id,
+                          struct account *account) {
+    auto_json *by_pid = json_new_object();
+    auto_json *parents = json_new_object();
+    json_each (row, rows) {
+        json_set_shared(by_pid, top_text(row, TOP_PID), row);
+        json_set_bool(parents, top_text(row, TOP_PARENT), true);
+    }
+    json_object *server = NULL;
+    json_each (row, rows)
+        if ((top_id(row, TOP_UID, root_id) || !json_get(parents, top_text(row, TOP_PID))) &&
+            top_number(row, TOP_RSS) > top_number(server, TOP_RSS) &&
+            descends_from(by_pid, row, json_get_int(json_get(app, "State"), "Pid")))
+            server = row;
+    *account = (struct account){ (uint32_t)top_id(server, TOP_UID, root_id),
+                                 (uint32_t)top_id(server, TOP_GID, root_id) };
+    return account->uid;
+}
+
+bool account_find_promised(json_object *app, struct account *account) {
+    const char *uid = find_variable(app, "PUID="), *gid = find_variable(app, "PGID=");
+    struct account found;
+    if (!uid || !read_id(uid, &found.uid) || !read_id(gid ? gid : uid, &found.gid) || !found.uid)
+        return false;
+    *account = found;
+    return true;
 }

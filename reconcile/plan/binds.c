@@ -10,10 +10,9 @@ void binds_add_listed(json_object *host_binds, json_object *listed, const struct
         return;
     bool is_app = container_is_app(policy, name, container_labels(listed));
     json_each (mounted, json_get(listed, "Mounts")) {
-        const char *typed = json_get_text(mounted, "Source");
-        if (!text_is(json_get_text(mounted, "Type"), "bind") || !text_starts(typed, "/"))
+        auto_free char *source = host_path_read(json_get_text(mounted, "Source"));
+        if (!text_is(json_get_text(mounted, "Type"), "bind") || !source)
             continue;
-        auto_free char *source = path_clean("/", typed);
         json_object *bind = json_push_object(host_binds);
         json_set_text(bind, "source", source);
         if (is_app && json_get_bool(mounted, "RW") &&

@@ -2,9 +2,11 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "base/signals.h"
 #include "base/units.h"
 #include "reconcile/plan/access.h"
+#include "reconcile/plan/host_paths.h"
 #include "wire/paths.h"
 #include "wire/vm.h"
 
@@ -85,6 +87,16 @@ static void add_debugging_capabilities(json_object *host, json_object *app) {
         json_push(json_get(host, "CapAdd"), json_object_get(added));
 }
 
+// AppArmor lets a process trace and signal only those of its own profile, and a command in the app
+// must not be freer than the app. The app's cgroup has a name only in a namespace like its own.
+static void share_confinement(json_object *host, json_object *app) {
+    auto_free char *option =
+        container_own_profile(app) ? xformat("apparmor=%s", container_own_profile(app)) : NULL;
+    if (option)
+        json_push_text(json_ensure_array(host, "SecurityOpt"), option);
+    json_set_shared(host, "CgroupnsMode", json_get(json_get(app, "HostConfig"), "CgroupnsMode"));
+}
+
 // With a level of its own it could read neither the app's resolv.conf nor a bind marked :Z. The
 // Engine itself copies the level to a container among the app's processes.
 static void share_selinux_level(json_object *host, json_object *app) {
@@ -130,12 +142,15 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     json_set_words(host, "CapAdd", (const char *const *)spec->capabilities.items);
     if (joins_processes)
         join_processes(host, app);
-    if (joins_processes && !roles[blueprint->role].only_visits)
+    if (joins_processes && !roles[blueprint->role].only_visits) {
         add_debugging_capabilities(host, app);
-    if (spec->locked) {
-        json_set_words(host, "CapDrop", WORDS("ALL"));
-        json_set_words(host, "SecurityOpt", WORDS("no-new-privileges"));
+        share_confinement(host, app);
     }
+    if (spec->locked)
+        json_set_words(host, "CapDrop", WORDS("ALL"));
+    // The runner sets that for itself too.
+    if ((spec->locked || spec->is_vm) && !blueprint->is_in_snap)
+        json_push_text(json_ensure_array(host, "SecurityOpt"), "no-new-privileges");
     if (!joins_processes)
         share_selinux_level(host, app);
 }
@@ -184,6 +199,8 @@ json_object *blueprint_request(const struct blueprint *blueprint, json_object *a
     json_set_text(labels, LABEL_APP, container_id(app));
     json_set_text(labels, LABEL_SPEC, blueprint->hash);
     json_set_text(labels, LABEL_INCLUDED, blueprint->is_included ? "true" : "");
+    auto_free char *holders = mounts_list_holders(&blueprint->mounts);
+    json_set_text(labels, LABEL_UNNESTED, holders);
     json_set_text(labels, "sandbox.enabled", "false");
     json_set_text(labels, "com.centurylinklabs.watchtower.enable", "false");
     if (blueprint->spec.is_vm)
@@ -238,6 +255,7 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .app_name = xstrdup(container_name(facts->app)),
         .is_task = json_get(container_labels(facts->app), "com.docker.swarm.task.id"),
         .escapes_remap = access_escapes_remap(facts),
+        .is_in_snap = facts->data_root && path_within(facts->data_root, "/var/snap/docker"),
         .allows_visitor = access_allows_visitor(facts->app, spec, policy),
         .stop_signal =
             signal_parse(json_get_text_or(json_get(facts->app, "Config"), "StopSignal", "TERM")),
@@ -281,9 +299,8 @@ struct account blueprint_account_in(json_object *sandbox) {
 
 bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint) {
     for (size_t i = 0; i < COUNT(network_files) && !blueprint->lacks_data_root; i++) {
-        auto_free char *ending =
-            xformat("does not exist: %s", json_get_text_or(app, network_files[i].field, ""));
-        if (text_ends(complaint, ending)) {
+        if (host_path_find_complaint(json_get_text_or(app, network_files[i].field, ""),
+                                     complaint)) {
             blueprint->lacks_data_root = true;
             return true;
         }
@@ -291,6 +308,12 @@ bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const
     if (!blueprint->kvm.is_missing && text_ends(complaint, "does not exist: " VM_PATH_KVM))
         return blueprint->kvm.is_missing = true;
     return mounts_withhold_missing(&blueprint->mounts, complaint);
+}
+
+bool blueprint_drop_holder(struct blueprint *blueprint, const char *file) {
+    const char *prefix = blueprint->spec.is_vm ? VM_PATH_SHARED : "";
+    return text_starts(file, prefix) &&
+           mounts_withhold_holder(&blueprint->mounts, file + strlen(prefix));
 }
 
 bool blueprint_exposes_network_files(json_object *sandbox, json_object *app) {

@@ -15,6 +15,7 @@ struct blueprint {
     bool is_barred; // see gather_for_reading
     bool escapes_remap;
     bool lacks_data_root; // the Engine can bind nothing from there, as on Docker Desktop
+    bool is_in_snap;      // where no container starts that has the option no-new-privileges
     int stop_signal;      // the app's
     int64_t app_started;
     double idle_limit;
@@ -54,5 +55,7 @@ struct account blueprint_account_in(json_object *sandbox);
 
 // Leaves out the bind that the Engine's complaint is about. Returns whether there was one.
 bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const char *complaint);
+// Likewise, the read-only mount in which the Engine cannot have this file of the container's.
+bool blueprint_drop_holder(struct blueprint *blueprint, const char *file);
 // Whether an inspected sandbox can write to the app's hosts, resolv.conf and hostname.
 bool blueprint_exposes_network_files(json_object *sandbox, json_object *app);

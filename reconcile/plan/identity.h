@@ -8,6 +8,7 @@
 #define LABEL_APP "sidebox.app"
 #define LABEL_SPEC "sidebox.spec"
 #define LABEL_INCLUDED "sidebox.included"
+#define LABEL_UNNESTED "sidebox.unnested" // see mounts_withhold_holder
 
 struct sandbox_name {
     char text[sizeof "sidebox-" + SHORT_ID_LENGTH + ROLE_LONGEST_SUFFIX];

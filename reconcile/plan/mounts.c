@@ -29,6 +29,9 @@ static const char *const system_paths[] = {
 static const char *const SWAPPABLE =
     "its source lies in another, writable bind, where a job could swap it for a link";
 
+static const char *const HOLDS_FILE =
+    "this Engine fails on a file that is mounted inside a read-only mount, as 29.5.1 to 29.8.1 do; "
+    "upgrade it, and then call sandbox_reset";
 static bool overlap(const char *a, const char *b) {
     return b && (path_within(a, b) || path_within(b, a));
 }
@@ -50,7 +53,7 @@ static char *chosen_path(json_object *mounted, const struct mount_facts *facts) 
     const char *path = text_is(json_get_text(mounted, "Type"), "bind")
                            ? json_get_text(mounted, "Source")
                            : json_get_text(options_of(mounted, facts), "device");
-    return text_starts(path, "/") ? path_clean("/", path) : NULL;
+    return host_path_read(path);
 }
 
 static bool gives_control(const char *host_path, const struct mount_facts *facts) {
@@ -207,9 +210,10 @@ static const struct mount *find_holder(const struct mounts *mounts, const struct
     for (const struct mount *outer = mounts->items; outer < mounts->items + mounts->count;
          outer++) {
         if (!outer->target || outer->is_indirect || !text_is(outer->type, "bind") ||
-            !path_within(inner->source, outer->source))
+            !path_within(inner->host_path, outer->host_path))
             continue;
-        auto_free char *path = path_clean(outer->path, path_below(inner->source, outer->source));
+        auto_free char *path =
+            path_clean(outer->path, path_below(inner->host_path, outer->host_path));
         const struct mount *there = mounts_at_path(mounts, path);
         // A read-only mount over its own source is there to protect that.
         if (there == outer || (there == inner && outer_mount(mounts, inner) == outer &&
@@ -227,7 +231,7 @@ static void place_indirectly(struct mounts *mounts) {
         const struct mount *holder = mount->reason == SWAPPABLE ? find_holder(mounts, mount) : NULL;
         if (!holder)
             continue;
-        mount->target = path_clean(holder->target, path_below(mount->source, holder->source));
+        mount->target = path_clean(holder->target, path_below(mount->host_path, holder->host_path));
         mount->is_indirect = true;
         mount->read_only = holder->read_only;
         mount->reason = text_is(mount->target, mount->path)
@@ -246,7 +250,9 @@ static void plan_for_scout(struct mounts *mounts, const struct mount_facts *fact
             continue;
         struct mount *mount = add_mount(mounts, target, "bind");
         mount->target = TAKE(target);
-        mount->source = TAKE(source);
+        mount->source = text_is(json_get_text(mounted, "Type"), "bind")
+                            ? xstrdup(json_get_text(mounted, "Source"))
+                            : TAKE(source);
         mount->read_only = true;
     }
 }
@@ -314,22 +320,72 @@ static void withhold(struct mount *mount, const char *reason) {
 }
 
 void mounts_confirm(struct mounts *mounts, json_object *sandbox, const char *prefix) {
+    const char *holders = json_get_text_or(container_labels(sandbox), LABEL_UNNESTED, "");
     for (size_t i = 0; sandbox && i < mounts->count; i++) {
         struct mount *mount = &mounts->items[i];
-        if (mount->target && !sandbox_has(sandbox, prefix, mount))
-            withhold(mount, "when this sandbox was made, its source was missing or the settings "
-                            "differed; try sandbox_reset");
+        auto_free char *line = xformat("\n%s\n", mount->path);
+        if (!mount->target || sandbox_has(sandbox, prefix, mount))
+            continue;
+        withhold(mount, "when this sandbox was made, its source was missing or the settings "
+                        "differed; try sandbox_reset");
+        if (strstr(holders, line))
+            mount->reason = HOLDS_FILE;
     }
+}
+
+// Lends the shared mount in which a path of the sandbox's would need a mount point, or NULL.
+static struct mount *find_holder_of(const struct mounts *mounts, const char *target) {
+    struct mount *holder = NULL;
+    for (struct mount *mount = mounts->items; mount < mounts->items + mounts->count; mount++)
+        if (mount->target && !mount->is_indirect && path_within(target, mount->target) &&
+            !text_is(target, mount->target))
+            holder = mount;
+    return holder;
+}
+
+bool mounts_nest_in_read_only(const struct mounts *mounts) {
+    for (size_t i = 0; i < mounts->count; i++) {
+        const struct mount *mount = &mounts->items[i];
+        auto_free char *cover = mounts_cover(mounts, mount);
+        const char *target = cover ? cover : mount->is_indirect ? NULL : mount->target;
+        const struct mount *holder = target ? find_holder_of(mounts, target) : NULL;
+        if (holder && holder->read_only)
+            return true;
+    }
+    return false;
+}
+
+bool mounts_withhold_holder(struct mounts *mounts, const char *target) {
+    struct mount *holder = find_holder_of(mounts, target);
+    auto_free char *gone = holder ? TAKE(holder->target) : NULL;
+    for (struct mount *mount = mounts->items; holder && mount < mounts->items + mounts->count;
+         mount++) {
+        bool goes_too = mount->target && (mount->is_indirect ? path_within(mount->target, gone)
+                                                             : lies_in_covered(mounts, mount));
+        if (mount != holder && !goes_too)
+            continue;
+        withhold(mount, NULL);
+        mount->reason = HOLDS_FILE;
+    }
+    return holder;
+}
+
+char *mounts_list_holders(const struct mounts *mounts) {
+    struct buf list = { 0 };
+    for (size_t i = 0; i < mounts->count; i++)
+        if (mounts->items[i].reason == HOLDS_FILE)
+            buf_format(&list, "\n%s\n", mounts->items[i].path);
+    return buf_take(&list);
 }
 
 bool mounts_withhold_missing(struct mounts *mounts, const char *complaint) {
     bool found = false;
     for (size_t i = 0; i < mounts->count; i++) {
         struct mount *mount = &mounts->items[i];
-        auto_free char *ending =
-            mount->target ? xformat("does not exist: %s", mount->source) : NULL;
-        if (ending && text_ends(complaint, ending)) {
-            withhold(mount, "its source is no longer on the host");
+        const char *reason =
+            mount->target ? host_path_find_complaint(mount->source, complaint) : NULL;
+        if (reason) {
+            withhold(mount, reason);
             found = true;
         }
     }
@@ -371,6 +427,13 @@ bool mounts_withhold_any(const struct mounts *mounts) {
 bool mounts_have_host_path(const struct mounts *mounts) {
     for (size_t i = 0; i < mounts->count; i++)
         if (mounts->items[i].host_path)
+            return true;
+    return false;
+}
+
+bool mounts_name_volume(const struct mounts *mounts) {
+    for (size_t i = 0; i < mounts->count; i++)
+        if (mounts->items[i].volume)
             return true;
     return false;
 }

@@ -53,6 +53,15 @@ void mounts_confirm(struct mounts *mounts, json_object *sandbox, const char *pre
 // Withholds the mounts whose source ends `complaint`, and returns whether there were any.
 bool mounts_withhold_missing(struct mounts *mounts, const char *complaint);
 
+// These are for Engines that fail on a file inside a read-only mount (docker/archive.h).
+// Whether the sandbox would have a bind or a cover there.
+bool mounts_nest_in_read_only(const struct mounts *mounts);
+// Withholds the mount that holds this path of the sandbox's, and returns whether there was one.
+bool mounts_withhold_holder(struct mounts *mounts, const char *target);
+// The paths of the mounts that were so withheld, as a label for mounts_confirm. The caller frees
+// it.
+char *mounts_list_holders(const struct mounts *mounts);
+
 // A withheld mount that lies in a shared one hides or protects what is under it, and so must the
 // sandbox. Gives the sandbox's path that needs covering, which the caller frees, or NULL.
 char *mounts_cover(const struct mounts *mounts, const struct mount *mount);
@@ -63,6 +72,7 @@ const struct mount *mounts_find_movable(const struct mounts *mounts);
 
 bool mounts_withhold_any(const struct mounts *mounts); // or reach one only through another
 bool mounts_have_host_path(const struct mounts *mounts);
+bool mounts_name_volume(const struct mounts *mounts); // one is to be mounted by name
 
 // Lend the innermost mount that holds a clean path, as the app or the sandbox names it; or NULL.
 const struct mount *mounts_at_path(const struct mounts *mounts, const char *path);

@@ -77,8 +77,6 @@ void vm_adapt_outline(json_object *body, const struct spec *spec, double idle_li
     json_set_int(host, "PidsLimit", HOST_PIDS);
     json_set_words(host, "CapAdd", NULL);
     json_set_words(host, "CapDrop", WORDS("ALL"));
-    if (!spec->locked)
-        json_push_text(json_ensure_array(host, "SecurityOpt"), "no-new-privileges");
 }
 
 // What the guest's root can do on the app's mounts, at most. A cover has no source of the app's.

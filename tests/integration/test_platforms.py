@@ -8,10 +8,10 @@ import tempfile
 
 import pytest
 
-from harness import script, sidebox, until
+from harness import script, sidebox, status_field, until
 from harness.daemons import OPERATE_KEY, Daemons
 from harness.engine import FETCH, Engine, sandbox_name
-from harness.proxy import changing
+from harness.proxy import changing, rewriting_creates
 
 
 def status(gateway, **arguments):
@@ -36,18 +36,12 @@ def test_desktop_hides_the_sources_of_binds(engine, daemons):
 
 
 def test_desktop_has_no_data_root(engine, proxy, daemons, app):
-    def rule(exchange):
-        if exchange.path != "/containers/create":
-            return exchange.forward()
-        while not exchange.body.endswith(b"}") or exchange.body.count(b"{") != exchange.body.count(b"}"):
-            exchange.body += exchange.client.recv(65536)
-        for mount in json.loads(exchange.body)["HostConfig"]["Mounts"]:
+    def refuse(host):
+        for mount in host["Mounts"]:
             if mount.get("Source", "").startswith(f"{engine.folder}/data"):
-                message = f'invalid mount config: bind source path does not exist: {mount["Source"]}'
-                return exchange.reply(400, json.dumps({"message": message}))
-        exchange.forward()
+                return f'invalid mount config: bind source path does not exist: {mount["Source"]}'
 
-    host = proxy(rule).host
+    host = proxy(rewriting_creates(refuse)).host
     gateway = daemons.gateway(host=host)
     assert "root" in gateway.output(FETCH)
     assert "--volume-sharing volume" in status(gateway)["mounts"][0]["reason"]
@@ -58,6 +52,93 @@ def test_desktop_has_no_data_root(engine, proxy, daemons, app):
     engine.app(name="narrow", labels={"volumes": "ro"})
     gateway.exec("echo 192.0.2.1 db >>/etc/hosts", app="narrow")
     assert "db" not in engine.shell("narrow", "cat /etc/hosts").stdout.split()
+
+
+def test_desktop_on_windows(engine, proxy, daemons, tmp_path):
+    sources = {
+        "/site": r"C:\Users\me\site",
+        "/site/conf": r"C:\Users\me\site\conf",
+        "/gone": "d:/gone",
+        "/mac": "/Users/me/gone",
+        "/unshared": "/opt/unshared",
+    }
+    complaints = {
+        "d:/gone": "bind source path does not exist: /run/desktop/mnt/host/d/gone",
+        "/Users/me/gone": "bind source path does not exist: /host_mnt/Users/me/gone",
+        "/opt/unshared": "Mounts denied: \nThe path /opt/unshared is not shared from the host.",
+    }
+    (tmp_path / "site/conf").mkdir(parents=True)
+    app = engine.app("-v", f"{tmp_path}/site:/site", "-v", f"{tmp_path}/site/conf:/site/conf")
+
+    def translate(host):
+        for mount in host["Mounts"]:
+            if mount.get("Source") in complaints:
+                return complaints[mount["Source"]]
+            if mount.get("Source") == sources["/site"]:
+                mount["Source"] = f"{tmp_path}/site"
+
+    def describe(exchange):
+        mounts = [
+            {"Type": "bind", "Source": sources[path], "Destination": path, "RW": True} for path in sources
+        ]
+        changing(f"{app}/json", {"Mounts": mounts})(exchange)
+
+    host = proxy(rewriting_creates(translate, describe)).host
+    operator = daemons.gateway(host=host).using(OPERATE_KEY)
+    assert operator.call("write_file", path="/site/conf/f", content="x")["visible_to_app"]
+    assert operator.output("cat /site/conf/f", **{"in": "app"}) == "x"
+    assert operator.exec("rm -r /site/conf; mv /site/conf /site/moved")["exit_code"]
+    withheld = [mount["path"] for mount in status(operator)["mounts"] if mount["status"] == "withheld"]
+    assert sorted(withheld) == ["/gone", "/mac", "/unshared"]
+    for dangerous in ("C:\\", r"c:\Users\me\.Docker", r"\\.\pipe\docker_engine"):
+        sources["/gone"] = dangerous
+        assert "control of the host" in status(operator)["debugger"]["reason"]
+
+
+def test_docker_from_the_snap(engine, proxy, daemons):
+    def refuse(host):
+        return "operation not permitted" if "no-new-privileges" in host.get("SecurityOpt", []) else None
+
+    snap = changing("/info", {"DockerRootDir": "/var/snap/docker/common/var-lib-docker"})
+    engine.app(labels={"profile": "locked", "undo": "off"})
+    gateway = daemons.gateway(host=proxy(rewriting_creates(refuse, snap)).host)
+    assert gateway.output("grep NoNewPrivs /proc/self/status").split() == ["NoNewPrivs:", "1"]
+    assert status_field(gateway.process.pid, "NoNewPrivs") == 1
+
+
+@pytest.mark.parametrize("how", ["the app's", "by a label", "a cover"])
+def test_file_mounted_inside_a_read_only_mount(engine, controller, gateway, tmp_path, how):
+    """Debian's Engine 28.5.2 has the fault of 29.5.1 to 29.8.1."""
+    (tmp_path / "conf").mkdir()
+    for name in ("conf/x", "x"):
+        (tmp_path / name).write_text(name)
+    inner = "/var/run/docker.sock" if how == "a cover" else f"{tmp_path}/x"
+    outer = f"{tmp_path}/conf:/conf:{'rw' if how == 'by a label' else 'ro'}"
+    labels = {"volumes": "ro"} if how == "by a label" else {}
+    app = engine.app("-v", outer, "-v", f"{inner}:/conf/x", "-v", "data:/data", labels=labels)
+    engine.converge(app)
+    assert gateway.output(f"{FETCH}; ls /data").startswith("root:")
+    mounts = {mount["path"]: mount for mount in status(gateway)["mounts"]}
+    assert mounts["/conf"]["status"] == "withheld" and "29.8.1" in mounts["/conf"]["reason"]
+    assert mounts["/data"]["status"] == "shared" and status(gateway)["state"] == "running"
+    assert gateway.exec("cat /conf/x")["stdout"] == ("" if how == "a cover" else "x")
+    assert controller.lines(level="warn") == []
+
+
+def test_apparmor_profile_that_forbids_the_runner(engine, proxy, daemons, app):
+    asked = []
+
+    def starve(host):
+        if host.get("PidMode"):
+            asked.append(host.pop("SecurityOpt"))
+            host["Mounts"].append({"Type": "tmpfs", "Target": "/.sidebox/run", "ReadOnly": True})
+
+    host = proxy(rewriting_creates(starve, changing(f"{app}/json", {"AppArmorProfile": "strict"}))).host
+    operator = daemons.gateway(host=host).using(OPERATE_KEY)
+    assert (
+        "AppArmor profile strict" in operator.refusal("exec_command", command="true", **{"in": "app"}).message
+    )
+    assert asked == [["apparmor=strict"]] * 3
 
 
 def test_selinux_level(engine, proxy, daemons, app):

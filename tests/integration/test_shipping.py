@@ -1,5 +1,6 @@
 """sidebox as operators get it: the compose file, the README and the packages."""
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ from harness.engine import FETCH, Engine
 from harness.mcp import McpClient
 
 COMPOSE = ROOT / "compose.yaml"
+SETTINGS_PAGE = ROOT / "docs/settings.md"
 SETTINGS = {"SIDEBOX_IMAGE": "busybox"}
 
 
@@ -172,3 +174,24 @@ def test_installed_from_a_clone_and_from_the_package(engine, daemons, app, tmp_p
         "sidebox controller --once --image busybox; dpkg -P sidebox",
     )
     assert "root:" in engine.in_sandbox(second, FETCH).stdout
+
+
+def test_compose_file_passes_every_setting_on(engine, tmp_path):
+    """But for those that need a mount or a port as well."""
+    flags = re.findall(
+        r"^\| `--([\w-]+) .*\| [^|]*(?:controller|gateway)[^|]*\|$", SETTINGS_PAGE.read_text(), re.M
+    )
+    names = {f"SIDEBOX_{flag.upper().replace('-', '_')}" for flag in flags} | {"HTTPS_PROXY", "NO_PROXY"}
+    (tmp_path / "env").write_text("".join(f"{name}=set\n" for name in names))
+    config = engine.compose(COMPOSE, "--env-file", tmp_path / "env", "config", "--format=json").stdout
+    passed = json.loads(config)["services"]["gateway"]["environment"]
+    left = {name.removeprefix("SIDEBOX_") for name in names if passed.get(name) != "set"}
+    assert left == set("LISTEN METRICS_LISTEN STATE_DIR KEYS_FILE AUDIT_LOG TLS_CERT TLS_KEY TLS_CA".split())
+
+
+def test_a_system_too_old_to_build_on_is_told_so(tmp_path):
+    (tmp_path / "node").write_text("#!/bin/sh\necho v12.22.9\n")
+    (tmp_path / "node").chmod(0o755)
+    env = environment(PATH=f"{tmp_path}:{os.environ['PATH']}")
+    done = run(ROOT / "scripts/need", "build", env=env, check=False)
+    assert done.returncode == 1 and "Node.js 18 or later" in done.stderr and "Ubuntu 24.04" in done.stderr

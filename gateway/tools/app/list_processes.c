@@ -21,11 +21,6 @@ static void listing_clear(void *state) {
     free(listing->top_error);
 }
 
-static const char *column(json_object *row, size_t index) {
-    const char *text = json_as_text(json_at(row, index));
-    return text ? text : "";
-}
-
 // Takes the text.
 static void set_command(json_object *process, char *masked) {
     json_set(process, "command", json_new_bytes(masked, strnlen(masked, LONGEST_COMMAND)));
@@ -35,15 +30,14 @@ static void set_command(json_object *process, char *masked) {
 static void add_app_process(json_object *processes, json_object *row, const struct masker *masker,
                             int64_t root_uid) {
     json_object *process = json_push_object(processes);
-    json_set_int(process, "pid", strtol(column(row, TOP_PID), NULL, 10));
-    json_set_int(process, "ppid", strtol(column(row, TOP_PARENT), NULL, 10));
-    int64_t uid = strtol(column(row, TOP_UID), NULL, 10);
-    json_set_int(process, "uid", uid >= root_uid ? uid - root_uid : uid);
-    json_set_text(process, "state", column(row, TOP_STATE));
-    json_set_number(process, "cpu_percent", strtod(column(row, TOP_CPU), NULL));
-    json_set_int(process, "rss_kb", strtol(column(row, TOP_RSS), NULL, 10));
-    json_set_int(process, "age_seconds", strtol(column(row, TOP_AGE), NULL, 10));
-    set_command(process, mask_command(masker, column(row, TOP_COMMAND)));
+    json_set_int(process, "pid", top_number(row, TOP_PID));
+    json_set_int(process, "ppid", top_number(row, TOP_PARENT));
+    json_set_int(process, "uid", top_id(row, TOP_UID, root_uid));
+    json_set_text(process, "state", top_text(row, TOP_STATE));
+    json_set_number(process, "cpu_percent", strtod(top_text(row, TOP_CPU), NULL));
+    json_set_int(process, "rss_kb", top_number(row, TOP_RSS));
+    json_set_int(process, "age_seconds", top_number(row, TOP_AGE));
+    set_command(process, mask_command(masker, top_text(row, TOP_COMMAND)));
 }
 
 static void on_app_stopped(struct call *call, json_object *app) {

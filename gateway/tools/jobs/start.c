@@ -29,8 +29,9 @@ const struct argument argument_env = { "env", ARGUMENT_LIST,
                                        .most = 128000 };
 const struct argument argument_user = {
     "user", ARGUMENT_TEXT,
-    .help = "root, app (the app's own user), or uid[:gid]; in the app also a name. Default: root, "
-            "or in the app its user."
+    .help =
+        "root, app (whom its server runs as), or uid[:gid]; in the app also a name. Default: root, "
+        "or in the app its user."
 };
 const struct argument argument_max_memory = {
     "max_memory_mb", ARGUMENT_INTEGER,
@@ -64,21 +65,15 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, bool is_guess,
-                        const struct error *err) {
-    if (call_failed(call, err))
-        return;
-    struct session *session = call->session;
-    session->app_user = *user;
-    session->has_app_user = true;
-    call->tool->run(call);
-    session->has_app_user = !is_guess;
+static void on_app_user(struct call *call, const struct app_user *user, const struct error *err) {
+    if (!call_failed(call, err))
+        call->tool->run(call);
 }
 
 bool start_awaits_user(struct call *call) {
-    if (!asks_for_app_user(call->arguments) || call->session->has_app_user || call_is_in_app(call))
+    if (!asks_for_app_user(call->arguments) || identify_kept(call))
         return false;
-    identify_start(call, false, on_app_user);
+    identify_server(call, on_app_user);
     return true;
 }
 
@@ -125,12 +120,24 @@ static void write_app_groups(const struct session *session, struct wire_out *fie
         wire_put_text(fields, TAG_GROUP, units_format_count(session->app_user.groups[i]).text);
 }
 
+// The runner reads the app's own files, which is as `docker exec` does it.
+static void write_for_app(const struct call *call, struct wire_out *fields) {
+    const struct session *session = call->session;
+    bool is_apps = asks_for_app_user(call->arguments);
+    auto_free char *user = !is_apps ? xstrdup(json_get_text(call->arguments, "user"))
+                           : session->app_user.has_dropped_root
+                               ? account_format(session->app_user.account)
+                               : NULL;
+    in_app_write(session->blueprint->app, user, json_get_text(call->arguments, "cwd"), fields);
+    if (is_apps && user)
+        write_app_groups(session, fields);
+}
+
 int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err) {
     json_object *arguments = call->arguments;
-    const char *user = asks_for_app_user(arguments) ? NULL : json_get_text(arguments, "user");
     wire_put_text(fields, TAG_CWD, call_is_in_app(call) ? NULL : json_get_text(arguments, "cwd"));
     if (call_is_in_app(call))
-        in_app_write(call->session->blueprint->app, user, json_get_text(arguments, "cwd"), fields);
+        write_for_app(call, fields);
     else if (write_user(call->session, account_for(call), fields, err) < 0)
         return -1;
     else if (asks_for_app_user(arguments))

@@ -189,3 +189,21 @@ def changing(path_end, change):
         exchange.reply(head.split()[1], json.dumps(answer))
 
     return rule
+
+
+def rewriting_creates(change, otherwise=Exchange.forward):
+    """A proxy's rule. `change` edits a create request's HostConfig, or gives the Engine's complaint."""
+
+    def rule(exchange):
+        if exchange.path != "/containers/create":
+            return otherwise(exchange)
+        while not exchange.body.endswith(b"}") or exchange.body.count(b"{") != exchange.body.count(b"}"):
+            exchange.body += exchange.client.recv(65536)
+        request = json.loads(exchange.body)
+        if complaint := change(request["HostConfig"]):
+            return exchange.reply(400, json.dumps({"message": complaint}))
+        exchange.body = json.dumps(request).encode()
+        exchange.head = re.sub(r"(?<=Content-Length: )\d+", str(len(exchange.body)), exchange.head)
+        exchange.forward()
+
+    return rule
