@@ -1,9 +1,11 @@
 """The runner by itself, with no Docker: the wire, jobs, the write path and copies."""
 import contextlib
+import ctypes
 import fcntl
 import hashlib
 import io
 import os
+import platform
 import random
 import re
 import struct
@@ -15,6 +17,7 @@ from harness.runner import Problem, Runner
 from harness.wire import TAGS, VERSION, Fields, Type, entry, frame, read_frame
 
 UNTIL_OUTPUT, UNTIL_ALL_GONE, UNTIL_STDIN_TAKEN = 1, 2, 3
+GAP_FILTER_TAKEN = 15
 # The usual three entries, a mask, and read and write for user 1234.
 ACCESS_ENTRIES = (1, 6, -1), (2, 6, 1234), (4, 4, -1), (16, 6, -1), (32, 4, -1)
 ACCESS_LIST = struct.pack("<I", 2) + b"".join(struct.pack("<HHi", *item) for item in ACCESS_ENTRIES)
@@ -52,6 +55,21 @@ def test_harness_has_the_numbers_of_the_wire():
 def test_greeting_gives_the_version(link):
     type, _, body = link.hello
     assert type == Type.HELLO and Fields(body).number("protocol") == VERSION
+
+
+def take_the_seccomp_listener():
+    """As WSL2 does with mirrored networking. The filter allows every call."""
+    seccomp, set_filter, new_listener = {"x86_64": 317, "aarch64": 277}[platform.machine()], 1, 8
+    allow = ctypes.create_string_buffer(struct.pack("HBBI", 6, 0, 0, 0x7FFF0000))
+    program = struct.pack("HP", 1, ctypes.addressof(allow))
+    os.set_inheritable(ctypes.CDLL(None).syscall(seccomp, set_filter, new_listener, program), True)
+
+
+def test_greeting_says_when_the_host_cannot_record(link, tmp_path, data):
+    assert Fields(link.hello[2]).number("gap") == 0
+    options = {"preexec_fn": take_the_seccomp_listener, "close_fds": False}
+    with contextlib.closing(Runner(tmp_path / "other", data, **options)) as runner:
+        assert Fields(runner.link().hello[2]).number("gap") == GAP_FILTER_TAKEN
 
 
 def test_unknown_request_does_nothing(link, data):

@@ -80,6 +80,12 @@ static const struct {
     { "{'sandbox.isolation':'vm','sandbox.profile':'locked'}", "vm=4096" },
     { "{'sandbox.isolation':'qemu'}", "write container or vm" },
     { "{'sandbox.isolaton':'vm'}", "did you mean sandbox.isolation?" },
+    { "{'sandbox.check':' \\'localhost:80\\'\\r\\n'}", "check=localhost:80 " },
+    { "{'sandbox.check':'None'}", "check=none " },
+    { "{'sandbox.undo-skip':'/backups/, \\'/data/my cache\\'\\n'}",
+      "skip=/backups,/data/my cache " },
+    { "{'sandbox.undo-skip':'backups'}", "is not an absolute path" },
+    { "{'sandbox.undo-skip':'/data/*.log'}", "is not an absolute path" },
     { "{'sandbox.vm':'true'}", "did you mean sandbox.isolation?" },
     { "{'sandbox.isolation':'vm','sandbox.disk':'4'}", "not between 32m and 1024g" },
     { "{'sandbox.isolation':'vm','sandbox.memory':'256m'}", "needs 384m of memory" },
@@ -90,11 +96,15 @@ static char *describe(const struct spec *spec) {
     auto_buf env = { 0 };
     for (size_t i = 0; i < spec->env.count; i++)
         buf_join(&env, ",", spec->env.items[i]);
+    auto_buf skipped = { 0 };
+    for (size_t i = 0; i < spec->undo_skip.count; i++)
+        buf_join(&skipped, ",", spec->undo_skip.items[i]);
     return xformat("image=%s memory=%d cpus=%g pids=%d volumes=%s network=%s user=%s timeout=%g "
-                   "env=%s caps=%zu vm=%d",
+                   "env=%s caps=%zu check=%s skip=%s vm=%d",
                    spec->image ? spec->image : "toolbox", (int)(spec->memory >> 20), spec->cpus,
                    (int)spec->pids, volumes_names[spec->volumes], spec->no_network ? "none" : "app",
                    spec->user, spec->timeout, buf_text(&env), spec->capabilities.count,
+                   spec->check ? spec->check : "none", buf_text(&skipped),
                    spec->is_vm ? (int)(spec->disk >> 20) : 0);
 }
 

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "changes/blake2b.h"
 #include "runner/jobs/oom.h"
 #include "runner/jobs/output.h"
 #include "tests/unit/unit.h"
@@ -54,4 +55,29 @@ TEST(output_is_reported_from_where_it_says) {
     output_free(&output);
     close(ends[0]);
     close(ends[1]);
+}
+
+// Of the bytes 0, 1, 2 and so on, modulo 251, by Python's hashlib.
+static const struct {
+    const char *name;
+    size_t length;
+    const char *hex;
+} digests[] = {
+    { "0 bytes", 0, "0e5751c026e543b2e8ab2eb06099daa1d1e5df47778f7787faab45cdf12fe3a8" },
+    { "3 bytes", 3, "3d8c3d594928271f44aad7a04b177154806867bcf918e1549c0bc16f9da2b09b" },
+    { "128 bytes", 128, "c3582f71ebb2be66fa5dd750f80baae97554f3b015663c8be377cfcb2488c1d1" },
+    { "129 bytes", 129, "f7f3c46ba2564ff4c4c162da1f5b605f9f1c4aa6a20652a9f9a337c1a2f5b9c9" },
+    { "1000 bytes", 1000, "b372d0608f720c8c3dd41e9c8eecb10143b41abe520b616607e754bf79c08331" },
+};
+
+EACH_ROW(digests) {
+    struct blake2b hash;
+    unsigned char digest[BLAKE2B_SIZE];
+    char hex[2 * BLAKE2B_SIZE + 1];
+    blake2b_begin(&hash);
+    for (size_t i = 0; i < row->length; i++)
+        blake2b_add(&hash, &(unsigned char){ (unsigned char)(i % 251) }, 1);
+    blake2b_end(&hash, digest);
+    blake2b_format(digest, hex);
+    assert_string_equal(hex, row->hex);
 }

@@ -65,14 +65,15 @@ class Link:
 class Runner:
     """`data` is mounted at /data, as an app's volume would be."""
 
-    def __init__(self, root, data):
+    def __init__(self, root, data, **options):
         self.root, self.data, self.links = root, data, []
         for folder in ".sidebox/run", "proc", "dev", "data", "sandbox":
             (root / folder).mkdir(parents=True)
         run("tar", "-xC", root, input=busybox_rootfs())
         shutil.copy(ROOT / "build/sanitized/sidebox-runner", root / ".sidebox/runner")
         self.process = subprocess.Popen(
-            ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", START, root, data]
+            ["unshare", "--mount", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", START, root, data],
+            **options,
         )
         until((root / ".sidebox/run/socket").exists)
 
