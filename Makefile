@@ -13,11 +13,11 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstri
 	-Wno-missing-field-initializers $(WERROR)
 LDLIBS = -lev -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -pthread
 
-FOLDERS = budget wire tunnel files changes base net api docker reconcile controller gateway cli
-RUNNER_FOLDERS = budget wire tunnel files changes runner vm
+FOLDERS = common base net docker reconcile controller gateway cli
+RUNNER_FOLDERS = common runner
 SOURCES := $(sort $(shell find $(FOLDERS) -name '*.c'))
 RUNNER_SOURCES := $(sort $(shell find $(RUNNER_FOLDERS) -name '*.c'))
-OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/gateway/routes/assets.o
+OBJECTS = $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/reconcile/plan/embedded.o $(BUILD)/gateway/http/assets.o
 RUNNER_OBJECTS = $(RUNNER_SOURCES:%.c=$(BUILD)/static/%.o)
 # Every kind of build shares the console, whose files are made together with this one.
 CONSOLE = build/console/index.html.gz
@@ -45,8 +45,8 @@ $(BUILD)/static/%.o: %.c
 	@mkdir -p $(@D)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile vm/Dockerfile
-$(BUILD)/gateway/routes/assets.o: $(CONSOLE)
+$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile toolbox/vm.Dockerfile
+$(BUILD)/gateway/http/assets.o: $(CONSOLE)
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)
 	$(CC) -DRUNNER_PATH=$(BUILD)/sidebox-runner -c -o $@ $<

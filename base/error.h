@@ -25,7 +25,7 @@ enum error_kind {
 };
 
 // A remedy that is worded differently for a model, which has tools, and for a person, who has
-// commands. api/advice.c has the words. Any other remedy is simply part of the text.
+// commands. gateway/api/advice.c has the words. Any other remedy is simply part of the text.
 enum advice {
     ADVICE_NONE,
     ADVICE_LIST_APPS,

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 
 static int fail_to_read(const char *path, struct error *err) {
     return error_set(err, errno == ENOENT ? ERR_NOT_FOUND : ERR_UNAVAILABLE, "cannot read %s: %s",

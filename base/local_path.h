@@ -1,7 +1,7 @@
 // Paths on the user's own machine.
 #pragma once
 
-#include "files/place.h"
+#include "common/files/place.h"
 
 // Takes a path from the working directory, and leaves its links and dots to the resolver.
 // The caller frees it.

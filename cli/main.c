@@ -4,13 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/advice.h"
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/help.h"
 #include "cli/state.h"
+#include "gateway/api/advice.h"
 #include "net/transfer.h"
 
 static bool is_help(const char *argument) {

@@ -2,16 +2,16 @@
 
 #include <string.h>
 
-#include "gateway/changes/collect.h"
-#include "gateway/changes/wind_up.h"
 #include "gateway/dispatch/approved.h"
 #include "gateway/filter/mask.h"
+#include "gateway/http/routes.h"
+#include "gateway/http/stream_socket.h"
+#include "gateway/http/tickets.h"
+#include "gateway/ledger/collect.h"
+#include "gateway/ledger/wind_up.h"
 #include "gateway/procedures/procedures.h"
-#include "gateway/routes/routes.h"
-#include "gateway/routes/tickets.h"
 #include "gateway/sandbox/swaps.h"
 #include "gateway/sandbox/watch.h"
-#include "gateway/server/stream_socket.h"
 #include "gateway/tools/table.h"
 
 enum { MOST_ACTIVITY = 256 << 20 };

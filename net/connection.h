@@ -4,7 +4,7 @@
 #include <ev.h>
 
 #include "base/op.h"
-#include "budget/budget.h"
+#include "common/budget.h"
 
 struct http_request;
 

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/timer.h"
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 
 enum { MAX_MESSAGE = 16384, RENEW_AFTER = 30, RETRY_AFTER = 2 };
 

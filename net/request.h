@@ -5,7 +5,7 @@
 #include "base/json.h"
 
 enum {
-    // The shares of one key (budget/budget.h). Connections that have shown no key count as one
+    // The shares of one key (common/budget.h). Connections that have shown no key count as one
     // more.
     HTTP_CONNECTIONS_PER_KEY = 512,
     HTTP_BODY_BYTES_PER_KEY = 32 << 20,

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "base/units.h"
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "net/linger.h"
 #include "net/request_internal.h"
 #include "net/server.h"

@@ -6,13 +6,13 @@
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "base/units.h"
+#include "common/wire/paths.h"
+#include "common/wire/vm.h"
 #include "reconcile/image_search.h"
 #include "reconcile/images.h"
 #include "reconcile/plan/platform.h"
 #include "reconcile/steps.h"
 #include "reconcile/vm_report.h"
-#include "wire/paths.h"
-#include "wire/vm.h"
 
 enum { MAX_WRITES = 24, MAX_ERRORS = 3, MAX_WAITS = 40 };
 static const double PAUSE = 0.05, DEFERENCE = 2;

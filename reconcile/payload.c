@@ -1,9 +1,9 @@
 #include "reconcile/payload.h"
 
 #include "base/units.h"
+#include "common/wire/paths.h"
 #include "docker/tar.h"
 #include "reconcile/plan/embedded.h"
-#include "wire/paths.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "reconcile/status.h"
+#include "common/wire/gap.h"
+#include "common/wire/vm.h"
 #include "reconcile/image_search.h"
 #include "reconcile/images.h"
 #include "reconcile/plan/platform.h"
 #include "reconcile/vm_report.h"
-#include "wire/gap.h"
-#include "wire/vm.h"
 
 struct query {
     struct op op;

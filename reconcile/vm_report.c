@@ -1,10 +1,10 @@
 #include "reconcile/vm_report.h"
 
 #include "base/text.h"
+#include "common/wire/frame.h"
+#include "common/wire/vm.h"
 #include "docker/archive.h"
 #include "docker/inspect.h"
-#include "wire/frame.h"
-#include "wire/vm.h"
 
 struct reading {
     struct op op;

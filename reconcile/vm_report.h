@@ -1,4 +1,5 @@
-// Reads what a machine's host says of its guest (wire/vm.h), running or not. None of it is trusted.
+// Reads what a machine's host says of its guest (common/wire/vm.h), running or not. None of it is
+// trusted.
 #pragma once
 
 #include "docker/client.h"

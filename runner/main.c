@@ -8,6 +8,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/wire/paths.h"
+#include "common/wire/vm.h"
 #include "runner/app/app.h"
 #include "runner/core/links.h"
 #include "runner/core/spool_news.h"
@@ -20,15 +22,13 @@
 #include "runner/requests.h"
 #include "runner/tasks/changes.h"
 #include "runner/tasks/tasks.h"
+#include "runner/vm/guest/channels.h"
+#include "runner/vm/guest/init.h"
+#include "runner/vm/host/machine.h"
+#include "runner/vm/host/route.h"
+#include "runner/vm/layout.h"
+#include "runner/vm/relay.h"
 #include "runner/watch.h"
-#include "vm/guest/channels.h"
-#include "vm/guest/init.h"
-#include "vm/host/machine.h"
-#include "vm/host/route.h"
-#include "vm/layout.h"
-#include "vm/relay.h"
-#include "wire/paths.h"
-#include "wire/vm.h"
 
 enum { LONGEST_END_MS = 1500, AFTER_VISIT_MS = 50, LONGEST_UNCOLLECTED_MS = 24 * 3600 * 1000 };
 

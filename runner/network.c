@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/wire/paths.h"
 #include "runner/core/loop.h"
-#include "wire/paths.h"
 
 // From the kernel's headers, which musl does not ship.
 enum { ROUTE_FAMILY = 0, IPV4_ADDRESS_GROUP = 0x10, IPV6_ADDRESS_GROUP = 0x100 };

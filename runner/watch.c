@@ -10,12 +10,12 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
+#include "common/wire/paths.h"
 #include "runner/app/app.h"
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"
 #include "runner/jobs/jobs.h"
-#include "wire/paths.h"
 
 enum { NAME_OFFSET = offsetof(struct sockaddr_un, sun_path) };
 

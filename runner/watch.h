@@ -9,7 +9,7 @@
 // a job that still writes would make the removal of its volumes fail.
 #pragma once
 
-#include "wire/problem.h"
+#include "common/wire/problem.h"
 
 void watch_open(void);
 void watch_turn(void);

@@ -5,15 +5,16 @@ SANITIZERS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-
 # ASan cannot be linked statically, so the runner has UBSan here, and ASan in its fuzzer.
 SANITIZED = CC=clang WERROR=-Werror LDFLAGS= \
 	RUNNER_CFLAGS='-O1 -fsanitize=undefined -fsanitize-undefined-trap-on-error'
-TEST_SOURCES = $(wildcard tests/*/*.c bench/*.c)
+TEST_SOURCES = $(wildcard tests/*/*.c)
 C_FILES = $(sort $(SOURCES) $(RUNNER_SOURCES) $(TEST_SOURCES))
-HEADERS := $(shell find $(FOLDERS) runner vm tests bench -name '*.h')
+HEADERS := $(shell find $(FOLDERS) runner tests -name '*.h')
 SHELL_SCRIPTS = .ci/run scripts/* packaging/make-deb toolbox/check tests/run tests/tidy tests/fuzz/run
 BROWSER_SCRIPT = tests/integration/harness/browser.mjs
 NPM_BIN = console/node_modules/.bin
 LIBRARY = $(BUILD)/libsidebox.a
 FUZZERS = $(patsubst %.c,$(BUILD)/%,$(wildcard tests/fuzz/*.c))
 FUZZ_SECONDS ?= 600
+UNDO_SOURCES = $(wildcard runner/journal/*.c runner/undo/*.c)
 # clang-tidy's analyzer takes longer than all other linting together, so only `make soak` has it.
 TIDY_FLAGS ?= '--checks=-clang-analyzer-*'
 
@@ -32,9 +33,9 @@ quick:
 lint: tidy lint-console $(BUILD)/sidebox
 	clang-format --dry-run -Werror $(C_FILES) $(HEADERS) tests/integration/mcp/client.mjs
 	shellcheck $(SHELL_SCRIPTS)
-	$(PYTHON) -m black -q --check --diff -l 110 tests bench tests/check-includes
+	$(PYTHON) -m black -q --check --diff -l 110 tests tests/check-includes
 	$(PYTHON) -m flake8 . tests/check-includes
-	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy bench
+	$(PYTHON) -m mypy --cache-dir $(BUILD)/mypy tests/bench
 	tests/check-includes
 	for page in $(GENERATED_PAGES); do $(BUILD)/sidebox reference $$page | diff -u docs/$$page.md - || \
 		{ echo 'Run `make docs`.'; exit 1; }; done
@@ -72,14 +73,15 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS) \
 		-Wl,--wrap=decide,--wrap=queue_add,--wrap=step_kill,--wrap=payload_write
 
-$(BUILD)/tests/undo: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/property/*.c)) $(LIBRARY)
+$(BUILD)/tests/undo: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/property/*.c) $(UNDO_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 $(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/mountinfo core/procfs core/reply core/splice core/spool_news requests watch tasks/origins \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
-$(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,vm/relay vm/host/route runner/core/loop runner/core/reply)
+$(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,runner/vm/relay runner/vm/host/route runner/core/loop runner/core/reply)
 $(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/mountinfo core/procfs \
 		tasks/file_read tasks/file_write tasks/whole_file)
+$(BUILD)/tests/fuzz/files $(BUILD)/tests/fuzz/runner_requests: $(UNDO_SOURCES:%.c=$(BUILD)/%.o)
 $(BUILD)/tests/fuzz/files: LDLIBS += -Wl,--wrap=lock_sandbox
 $(FUZZERS): %: %.o $(LIBRARY)
 	$(CC) $(CFLAGS) -fsanitize=fuzzer -o $@ $(filter %.o,$^) $(LIBRARY) $(LDLIBS)
@@ -98,12 +100,12 @@ soak:
 	$(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/analyzed TIDY_FLAGS= tidy
 	$(PYTHON) -m pytest -m soak -v
 
-$(BUILD)/bench/%: $(BUILD)/bench/%.o $(LIBRARY)
+$(BUILD)/tests/bench/%: $(BUILD)/tests/bench/%.o $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
 bench:
 	@scripts/need build demo engine test
-	@$(MAKE) -s -j$(JOBS) all $(BUILD)/bench/load
-	@PYTHONPATH=tests/integration $(PYTHON) bench/bench.py $(ROWS)
+	@$(MAKE) -s -j$(JOBS) all $(BUILD)/tests/bench/load
+	@PYTHONPATH=tests/integration $(PYTHON) tests/bench/bench.py $(ROWS)
 
 -include $(patsubst %.c,$(BUILD)/%.d,$(TEST_SOURCES) $(RUNNER_SOURCES)) $(C_FILES:%=$(BUILD)/tidy/%.ok.d)

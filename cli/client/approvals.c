@@ -2,12 +2,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/routes.h"
 #include "base/alloc.h"
 #include "cli/client/client.h"
 #include "cli/client/diff.h"
 #include "cli/run.h"
 #include "cli/table.h"
+#include "gateway/api/routes.h"
 
 enum { LONGEST_SUBJECT = 60 };
 

@@ -7,14 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/errors.h"
-#include "api/stream.h"
 #include "base/alloc.h"
 #include "base/timer.h"
 #include "cli/client/patience.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
 #include "cli/terminal.h"
+#include "gateway/api/errors.h"
+#include "gateway/api/stream.h"
 #include "net/websocket.h"
 
 enum { PIECE = 256 * 1024, KILL_SECONDS = 4 };

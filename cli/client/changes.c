@@ -11,7 +11,7 @@
 #include "cli/client/diff.h"
 #include "cli/run.h"
 #include "cli/table.h"
-#include "wire/protocol.h"
+#include "common/wire/protocol.h"
 
 enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60, LONGEST_UNDO = 600 };
 

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "api/approval.h"
-#include "api/errors.h"
-#include "api/routes.h"
 #include "base/alloc.h"
 #include "cli/interrupt.h"
+#include "gateway/api/approval.h"
+#include "gateway/api/errors.h"
+#include "gateway/api/routes.h"
 #include "net/url.h"
 
 enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120 };

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "api/routes.h"
 #include "base/utf8.h"
 #include "cli/client/attach.h"
 #include "cli/run.h"
+#include "gateway/api/routes.h"
 
 // An approver is warned of a command that has input, so none is claimed where there is none.
 static bool input_is_null(void) {

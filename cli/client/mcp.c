@@ -3,15 +3,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "api/advice.h"
-#include "api/jsonrpc.h"
-#include "api/routes.h"
 #include "base/alloc.h"
 #include "base/crypto.h"
 #include "base/timer.h"
 #include "cli/client/client.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
+#include "gateway/api/advice.h"
+#include "gateway/api/jsonrpc.h"
+#include "gateway/api/routes.h"
 
 // After the end of stdin, answers get a moment, for `echo ... | sidebox mcp`.
 enum { MAX_ANSWER = 32 << 20, MAX_RELAYS = 1024, PARTING_SECONDS = 1 };

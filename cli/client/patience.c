@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "api/routes.h"
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "gateway/api/routes.h"
 
 static const double ASK_EVERY = 3;
 enum { MAX_STATUS = 1 << 20 };

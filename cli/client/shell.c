@@ -1,9 +1,9 @@
 // `sidebox shell`.
 #include <unistd.h>
 
-#include "api/routes.h"
 #include "cli/client/attach.h"
 #include "cli/run.h"
+#include "gateway/api/routes.h"
 
 int run_shell(const struct config *config, char *const *words, struct error *err) {
     auto_client client = { 0 };

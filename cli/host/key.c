@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "api/keyfile_edit.h"
 #include "base/timestamp.h"
 #include "base/units.h"
 #include "cli/run.h"
 #include "cli/table.h"
+#include "gateway/api/keyfile_edit.h"
 
 static int describe_key(struct key *key, const struct config *config, struct error *err) {
     int scope;

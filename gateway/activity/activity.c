@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
-#include "budget/budget.h"
+#include "common/budget.h"
 #include "gateway/filter/mask.h"
 
 static const double WRITE_AFTER = 0.1, AGE_EVERY = 600;

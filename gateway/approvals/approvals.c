@@ -4,10 +4,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "api/errors.h"
 #include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
+#include "gateway/api/errors.h"
 
 static const double SWEEP_EVERY = 0.5, TIDY_EVERY = 600, KEPT_FOR = 24 * 3600, RETRY_AFTER = 2;
 // A key's share of bytes, of pending requests and again of ended ones. Each counts for at least

@@ -1,8 +1,8 @@
 #include "gateway/approvals/describe.h"
 
-#include "api/errors.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "gateway/api/errors.h"
 
 const struct error approval_not_found = { ERR_NOT_FOUND,
                                           "there is no such request for approval, as far as this "

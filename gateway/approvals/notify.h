@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/list.h"
-#include "budget/budget.h"
+#include "common/budget.h"
 #include "net/transfer.h"
 
 struct notifier {

@@ -1,8 +1,8 @@
 // The opted-in containers of this host, kept current from events, so that a call needs no request.
 #pragma once
 
-#include "api/keyfile.h"
 #include "docker/client.h"
+#include "gateway/api/keyfile.h"
 #include "gateway/apps/vetting.h"
 #include "reconcile/plan/role.h"
 #include "reconcile/site.h"

@@ -3,7 +3,7 @@
 //     {"id","app","node","project","service","slot","is_task","finished"}
 #pragma once
 
-#include "api/keyfile.h"
+#include "gateway/api/keyfile.h"
 
 // The entry of an opted-in container; gives a reference.
 json_object *match_entry(const char *id, const char *name, json_object *labels, bool has_exited,

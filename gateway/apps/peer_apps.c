@@ -1,10 +1,10 @@
 #include "gateway/apps/peer_apps.h"
 
-#include "api/errors.h"
-#include "api/routes.h"
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "docker/inspect.h"
+#include "gateway/api/errors.h"
+#include "gateway/api/routes.h"
 #include "gateway/auth/caller.h"
 
 #include <string.h>

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "api/routes.h"
 #include "base/log.h"
 #include "base/timer.h"
+#include "gateway/api/routes.h"
 #include "gateway/auth/caller.h"
 #include "net/dns.h"
 #include "net/url.h"

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "api/errors.h"
-#include "api/keyfile.h"
 #include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
+#include "gateway/api/errors.h"
+#include "gateway/api/keyfile.h"
 
 enum { REFUSAL_BURST = 200, REFUSALS_A_SECOND = 10, DAY = 24 * 3600 };
 

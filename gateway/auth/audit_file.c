@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/timer.h"
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "gateway/auth/audit_rotation.h"
 
 enum { CHECKED_EVERY = 64 << 10, AGED_EVERY = 3600 };

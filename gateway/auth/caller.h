@@ -1,7 +1,7 @@
 // Who is asking, as the routes have established it.
 #pragma once
 
-#include "api/keyfile.h"
+#include "gateway/api/keyfile.h"
 
 struct caller {
     struct key *key; // NULL until it has been checked

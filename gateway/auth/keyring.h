@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "api/keyfile.h"
+#include "gateway/api/keyfile.h"
 
 struct keyring {
     const char *path;

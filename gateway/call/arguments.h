@@ -1,8 +1,8 @@
 // The arguments of tools: how they are declared, and how what a caller gave is checked.
 #pragma once
 
-#include "api/keyfile.h"
 #include "base/json.h"
+#include "gateway/api/keyfile.h"
 
 enum argument_type {
     ARGUMENT_TEXT,

@@ -1,7 +1,7 @@
 #include "gateway/call/audit.h"
 
-#include "api/errors.h"
 #include "base/timer.h"
+#include "gateway/api/errors.h"
 #include "gateway/filter/mask.h"
 
 static void add_argument(const struct audit *audit, json_object *details,

@@ -6,8 +6,8 @@
 #include "gateway/approvals/approvals.h"
 #include "gateway/apps/local.h"
 #include "gateway/apps/peers.h"
-#include "gateway/changes/ledger.h"
-#include "gateway/roster/roster.h"
+#include "gateway/ledger/ledger.h"
+#include "gateway/ledger/roster.h"
 #include "gateway/sandbox/session.h"
 
 enum {

@@ -1,8 +1,8 @@
 // The client's WebSocket, as a call that streams sees it.
 #pragma once
 
-#include "api/stream.h"
-#include "budget/budget.h"
+#include "common/budget.h"
+#include "gateway/api/stream.h"
 #include "net/websocket.h"
 
 struct call;

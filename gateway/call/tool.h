@@ -1,7 +1,7 @@
 // What a tool declares. MCP, REST, OpenAPI and the manual's page all come from this.
 #pragma once
 
-#include "api/keyfile.h"
+#include "gateway/api/keyfile.h"
 #include "gateway/call/arguments.h"
 #include "reconcile/plan/role.h"
 

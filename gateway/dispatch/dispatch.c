@@ -1,8 +1,8 @@
 #include "gateway/dispatch/dispatch.h"
 
-#include "api/errors.h"
 #include "base/metrics.h"
 #include "base/timer.h"
+#include "gateway/api/errors.h"
 #include "gateway/apps/lookup.h"
 #include "gateway/call/audit.h"
 #include "gateway/call/coerce.h"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-#include "api/errors.h"
-#include "api/routes.h"
-#include "api/stream.h"
 #include "base/timer.h"
+#include "gateway/api/errors.h"
+#include "gateway/api/routes.h"
+#include "gateway/api/stream.h"
 #include "gateway/apps/peer_apps.h"
 
 static const double WATCH_EVERY = 1, LONGEST_SILENCE = 3;

@@ -1,6 +1,6 @@
 // The calls that wait for a procedure: the one that began it, and those of sandbox_job.
-#include "api/errors.h"
 #include "base/timer.h"
+#include "gateway/api/errors.h"
 #include "gateway/procedures/procedures_internal.h"
 
 enum { MAX_OPEN_PER_KEY = 64 };

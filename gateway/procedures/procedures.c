@@ -1,10 +1,10 @@
 #include <stdio.h>
 
-#include "api/errors.h"
 #include "base/log.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
 #include "base/units.h"
+#include "gateway/api/errors.h"
 #include "gateway/call/audit.h"
 #include "gateway/procedures/procedures_internal.h"
 

@@ -1,8 +1,8 @@
 #include "gateway/sandbox/link.h"
 
-#include "api/problems.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "gateway/api/problems.h"
 
 enum { MAX_BACKLOG = 64 << 20 };
 

@@ -2,8 +2,8 @@
 // Cancelling the operation closes it. Every frame that arrives is untrusted.
 #pragma once
 
+#include "common/wire/frame.h"
 #include "gateway/sandbox/transport.h"
-#include "wire/frame.h"
 
 enum link_end {
     LINK_UNOPENED, // the Engine failed, which says nothing about the runner

@@ -6,8 +6,8 @@
 #include "base/log.h"
 #include "base/metrics.h"
 #include "base/timer.h"
+#include "common/wire/vm.h"
 #include "reconcile/plan/binds.h"
-#include "wire/vm.h"
 
 // A machine's host gives up on a guest by itself, and can say why.
 enum { HELLO_SECONDS = 5, VM_HELLO_SECONDS = VM_KVM_BOOT_SECONDS + VM_BOOT_SECONDS + 30 };

@@ -18,7 +18,7 @@ struct sessions {
     enum wire_gap host_gap; // why a runner under the host's own kernel cannot record commands
     // Set by the owner: swaps.h's check, which is built on sessions.
     void (*check_binds)(struct session *session, struct op **slot, session_binds_done *done);
-    // Likewise, that of gateway/changes/wind_up.h.
+    // Likewise, that of gateway/ledger/wind_up.h.
     void (*wind_up)(struct session *session, struct op **slot, double seconds, op_done *done,
                     void *owner);
 };
@@ -48,7 +48,7 @@ struct session {
     int64_t started;                         // on the Engine's clock
     char run[9];                             // differs for every start of a sandbox
     enum wire_gap gap;                       // why its runner cannot record commands
-    struct wire_out pins;                    // for each request that writes (files/pins.h)
+    struct wire_out pins;                    // for each request that writes (common/files/pins.h)
     bool has_exposed_bind, has_sound_mounts; // see swaps.h
     bool is_ruled_out;                       // by the app's labels or the settings
 

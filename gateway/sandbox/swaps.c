@@ -2,9 +2,9 @@
 
 #include "base/path.h"
 #include "base/timer.h"
+#include "common/wire/paths.h"
+#include "common/wire/vm.h"
 #include "reconcile/plan/binds.h"
-#include "wire/paths.h"
-#include "wire/vm.h"
 
 enum { ANSWER_SECONDS = 10, SCOUT_SECONDS = 30, MAX_TRIES = 3 };
 

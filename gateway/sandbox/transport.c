@@ -1,8 +1,8 @@
 #include "gateway/sandbox/transport.h"
 
 #include "base/text.h"
+#include "common/wire/paths.h"
 #include "docker/exec.h"
-#include "wire/paths.h"
 
 static void open_exec(void *docker, struct op **slot, const char *container_id,
                       const struct transport_hooks *hooks) {

@@ -8,7 +8,7 @@
 
 #include "base/alloc.h"
 #include "base/text.h"
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "gateway/store/functions.h"
 #include "gateway/store/migrations.h"
 

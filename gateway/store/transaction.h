@@ -1,7 +1,7 @@
 // SQL statements with their parameters, put together on the loop for the store's thread.
 #pragma once
 
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 // A parameter of a statement. Text that is NULL is SQL's NULL.
 struct value {

@@ -1,8 +1,8 @@
 // sandbox_approval, by which a key learns what became of a held call.
 #include <sys/param.h>
 
-#include "api/errors.h"
-#include "api/routes.h"
+#include "gateway/api/errors.h"
+#include "gateway/api/routes.h"
 #include "gateway/approvals/await.h"
 #include "gateway/approvals/describe.h"
 #include "gateway/apps/broadcast.h"

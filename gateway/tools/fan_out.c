@@ -1,8 +1,8 @@
 #include "gateway/tools/fan_out.h"
 
-#include "api/routes.h"
 #include "base/timer.h"
 #include "base/turns.h"
+#include "gateway/api/routes.h"
 #include "gateway/apps/peer_apps.h"
 
 enum { AT_ONCE = 8, PEER_SECONDS = 30 };

@@ -4,12 +4,12 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "changes/spool.h"
-#include "gateway/changes/collect.h"
+#include "common/spool.h"
+#include "common/wire/gap.h"
 #include "gateway/filter/mask.h"
+#include "gateway/ledger/collect.h"
 #include "gateway/tools/identify.h"
 #include "gateway/tools/unwritable.h"
-#include "wire/gap.h"
 
 enum { LONGEST_WORDS = 1000, STORING_SECONDS = 30, SHORTEST_STORING = 3 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 // job_id, running, exit_code, signal, timed_out, oom_killed, duration_ms, has_children,
 // disk_full.

@@ -2,8 +2,8 @@
 // source's place, and Docker follows it when it next mounts that bind. Pure.
 #pragma once
 
+#include "common/wire/frame.h"
 #include "reconcile/plan/mounts.h"
-#include "wire/frame.h"
 
 // Adds a listed container's binds to an array of those of the whole host. Each is { source, app },
 // where `app` is the container's ID if a key could write to that source.

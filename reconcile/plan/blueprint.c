@@ -5,10 +5,10 @@
 #include "base/path.h"
 #include "base/signals.h"
 #include "base/units.h"
+#include "common/wire/paths.h"
+#include "common/wire/vm.h"
 #include "reconcile/plan/access.h"
 #include "reconcile/plan/host_paths.h"
-#include "wire/paths.h"
-#include "wire/vm.h"
 
 enum { CPU_PERIOD = 100000, VISITOR_IDLE_SECONDS = 10, SCOUT_IDLE_SECONDS = 60 };
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "wire/vm.h"
+#include "common/wire/vm.h"
 
 static const int64_t QUICK_EXIT = 5 * NANOSECONDS;
 

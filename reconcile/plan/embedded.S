@@ -12,6 +12,6 @@
 
 embed embedded_runner, RUNNER_PATH
 embed embedded_toolbox, toolbox/Dockerfile
-embed embedded_vm, vm/Dockerfile
+embed embedded_vm, toolbox/vm.Dockerfile
 
 .section .note.GNU-stack, "", %progbits

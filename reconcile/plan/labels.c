@@ -4,10 +4,10 @@
 
 #include "base/path.h"
 #include "base/units.h"
+#include "common/wire/vm.h"
 #include "reconcile/plan/account.h"
 #include "reconcile/plan/capability.h"
 #include "reconcile/plan/near_miss.h"
-#include "wire/vm.h"
 
 #define PREFIX "sandbox."
 // No real label is a JSON boolean, so this mark cannot be forged.

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "common/wire/paths.h"
 #include "reconcile/plan/host_paths.h"
-#include "wire/paths.h"
 
 // These lists are published in docs/mounts.md.
 

@@ -6,9 +6,9 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "common/wire/vm.h"
 #include "reconcile/plan/embedded.h"
 #include "reconcile/plan/mounts.h"
-#include "wire/vm.h"
 
 // For QEMU's threads, probes and links. sandbox.pids counts in the guest.
 enum { HOST_PIDS = 512 };

@@ -1,5 +1,5 @@
-// The container of a sandbox with sandbox.isolation=vm, which only hosts the guest (wire/vm.h).
-// Pure.
+// The container of a sandbox with sandbox.isolation=vm, which only hosts the guest
+// (common/wire/vm.h). Pure.
 #pragma once
 
 #include "reconcile/plan/account.h"

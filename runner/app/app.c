@@ -9,10 +9,10 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
+#include "common/wire/paths.h"
 #include "runner/core/loop.h"
 #include "runner/core/procfs.h"
-#include "wire/paths.h"
 
 enum { PIDFD_OPEN = 434 }; // the same on every architecture, and missing from older headers
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "wire/problem.h"
+#include "common/wire/problem.h"
 
 // Learns whether this is a debugger. If so, it gives jobs APP_PID and APP_ROOT.
 void app_open(void);

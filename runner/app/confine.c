@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "runner/app/app.h"
 #include "runner/core/procfs.h"
 

@@ -3,7 +3,7 @@
 // It judges the mount that a file really lies on, so no link and no rename can lead round it.
 #pragma once
 
-#include "files/place.h"
+#include "common/files/place.h"
 #include "runner/core/mountinfo.h"
 
 struct confinement {

@@ -5,7 +5,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "wire/problem.h"
+#include "common/wire/problem.h"
 
 enum { USER_MAX_GROUPS = 256 };
 

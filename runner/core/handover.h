@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 enum { HANDOVER_MAX = 3 };
 

@@ -10,8 +10,8 @@
 
 #include "runner/core/handover.h"
 
+#include "common/wire/paths.h"
 #include "runner/core/splice.h"
-#include "wire/paths.h"
 
 enum { MAX_LINKS = 32, READ_AT_ONCE = 256 * 1024 };
 enum { USUAL_PIPE = 64 * 1024, WIDE_PIPE = 512 * 1024 };

@@ -6,8 +6,8 @@
 #include <poll.h>
 #include <stdint.h>
 
-#include "files/descriptor.h"
-#include "wire/frame.h"
+#include "common/files/descriptor.h"
+#include "common/wire/frame.h"
 
 #define LOOP_NEVER INT64_MAX
 

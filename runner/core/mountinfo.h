@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 struct mount_line {
     long id, parent;

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 
 // The numbers of fields in a process's `stat`.
 enum { PARENT = 4, GROUP, SESSION, USER_TIME = 14, SYSTEM_TIME, THREADS = 20, STARTED = 22 };

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 struct process {
     pid_t pid, parent, group, session;

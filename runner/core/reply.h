@@ -1,8 +1,8 @@
 // Where the answers to a gateway's requests go.
 #pragma once
 
+#include "common/wire/problem.h"
 #include "runner/core/loop.h"
-#include "wire/problem.h"
 
 // The outbox is a link's, and also stands for that link. It lasts until the link is dropped.
 struct sender {

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 
 enum { MAX_NAMES = 7, LONGEST_NAME = 600, HEAD_START_US = 50000 };
 

@@ -4,9 +4,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "files/lock.h"
-#include "files/pack.h"
-#include "files/unpack.h"
+#include "common/files/lock.h"
+#include "common/files/pack.h"
+#include "common/files/unpack.h"
 #include "runner/app/app.h"
 #include "runner/jobs/undo.h"
 

@@ -2,8 +2,8 @@
 // image, and it runs in a child of the keeper, with the job's stdio as its own.
 #pragma once
 
-#include "changes/journal.h"
-#include "wire/problem.h"
+#include "common/wire/problem.h"
+#include "runner/journal/journal.h"
 
 // A killed copy first removes what it has stored aside, or puts the last of its files in place.
 // That can take long, so it is looked at this often, and gets SIGKILL if it has made no progress.

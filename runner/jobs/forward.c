@@ -9,12 +9,12 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
+#include "common/tunnel.h"
+#include "common/wire/link_local.h"
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"
 #include "runner/core/resolve.h"
-#include "tunnel/tunnel.h"
-#include "wire/link_local.h"
 
 // Looking a name up blocks, so a process of its own, a dialer, makes each connection. Each target
 // has its own few, so that one which does not answer holds up no other.

@@ -1,7 +1,7 @@
-// The work of a WIRE_FORWARD job: the far end of a tunnel (tunnel/tunnel.h), on the job's stdin and
+// The work of a WIRE_FORWARD job: the far end of a tunnel (common/tunnel.h), on the job's stdin and
 // stdout. Like a copy, it runs in a child of the keeper.
 #pragma once
 
-#include "wire/problem.h"
+#include "common/wire/problem.h"
 
 int forward_run(struct wire_view request, struct problem *problem);

@@ -6,7 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "budget/budget.h"
+#include "common/budget.h"
 #include "runner/app/app.h"
 #include "runner/core/spool_news.h"
 #include "runner/jobs/copy.h"

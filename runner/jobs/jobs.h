@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
-#include "changes/seal.h"
 #include "runner/jobs/stdio.h"
+#include "runner/journal/seal.h"
 
 struct job {
     struct job *next;           // the one started before it

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files/pins.h"
+#include "common/files/pins.h"
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"
 #include "runner/jobs/copy.h"

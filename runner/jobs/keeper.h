@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-#include "changes/seal.h"
-#include "wire/problem.h"
+#include "common/wire/problem.h"
+#include "runner/journal/seal.h"
 
 // Small enough to cross a pipe that all keepers share in one piece.
 struct keeper_news {

@@ -1,7 +1,7 @@
 // What a job's shell is started with: its program, arguments and variables.
 #pragma once
 
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 // Owned strings, in the form that execve takes.
 struct words {

@@ -2,8 +2,8 @@
 // Once the streams of a key have used up its share, a new one keeps a sixteenth of that.
 #pragma once
 
-#include "budget/budget.h"
-#include "wire/frame.h"
+#include "common/budget.h"
+#include "common/wire/frame.h"
 
 enum { OUTPUT_HEAD = 128 * 1024, OUTPUT_RING = 896 * 1024 };
 

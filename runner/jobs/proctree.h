@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
+#include "common/wire/problem.h"
 #include "runner/core/procfs.h"
-#include "wire/problem.h"
 
 // Moves a process's descendants to the front of a listing, and returns how many there are.
 size_t proctree_descendants(struct process *all, size_t count, pid_t ancestor);

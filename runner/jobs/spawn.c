@@ -12,7 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "runner/app/app.h"
 #include "runner/app/user.h"
 #include "runner/jobs/launch.h"

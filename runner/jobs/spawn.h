@@ -3,8 +3,8 @@
 
 #include <sys/types.h>
 
+#include "common/wire/problem.h"
 #include "runner/record/recorder.h"
-#include "wire/problem.h"
 
 // Runs the WIRE_START `request` on the three descriptors. Returns the shell's ID, or -1.
 pid_t spawn_shell(struct wire_view request, const int stdio[3], const struct recorder *recorder,

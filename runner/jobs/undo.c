@@ -4,11 +4,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "changes/foresight.h"
-#include "files/descriptor.h"
-#include "files/lock.h"
-#include "files/replace.h"
+#include "common/files/descriptor.h"
+#include "common/files/lock.h"
+#include "common/files/replace.h"
 #include "runner/app/app.h"
+#include "runner/undo/foresight.h"
 
 enum { READ_AT_ONCE = 256 * 1024 };
 

@@ -2,7 +2,7 @@
 // CONTENT for each piece of the copies, and END.
 #pragma once
 
-#include "changes/journal.h"
+#include "runner/journal/journal.h"
 
 // Nothing changes until all of that has arrived.
 int undo_run(struct wire_view request, struct journal *journal, struct problem *problem);

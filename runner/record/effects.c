@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "files/pins.h"
+#include "common/files/pins.h"
 #include "runner/app/app.h"
 #include "runner/record/overlap.h"
 #include "runner/record/peek.h"

@@ -1,7 +1,7 @@
 // Tells a journal what a held system call is about to do.
 #pragma once
 
-#include "changes/journal.h"
+#include "runner/journal/journal.h"
 #include "runner/record/traps.h"
 
 // Returns -1 and sets errno if the call must fail.

@@ -4,7 +4,7 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "changes/writers.h"
+#include "runner/journal/writers.h"
 
 // Watches count against a limit that the host's other programs share.
 enum { MAX_WATCHES = 256, MAX_FILES = 4096 };

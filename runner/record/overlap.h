@@ -5,7 +5,7 @@
 // or a close while the job has no open left to account for it is someone else's.
 #pragma once
 
-#include "changes/journal.h"
+#include "runner/journal/journal.h"
 
 // Call these once the journal has allowed the call, and before it happens.
 void overlap_note_open(struct journal *journal, const struct place *file);

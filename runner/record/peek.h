@@ -2,7 +2,7 @@
 // names.
 #pragma once
 
-#include "files/place.h"
+#include "common/files/place.h"
 
 enum peek {
     PEEK_FOUND,

@@ -9,8 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
-#include "files/pins.h"
+#include "common/files/descriptor.h"
+#include "common/files/pins.h"
 #include "runner/app/app.h"
 #include "runner/core/handover.h"
 #include "runner/core/loop.h"

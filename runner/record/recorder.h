@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "changes/seal.h"
+#include "runner/journal/seal.h"
 #include "runner/record/allocation.h"
 
 struct recorder {

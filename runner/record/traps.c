@@ -13,7 +13,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 
 // musl comes without the kernel's headers, so its interface is declared here.
 struct instruction {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "runner/app/app.h"
 #include "runner/core/loop.h"
 #include "runner/core/procfs.h"

@@ -4,8 +4,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "changes/seal.h"
 #include "runner/app/app.h"
+#include "runner/journal/seal.h"
 
 // After this long, a change whose own gateway has not come for it goes to any.
 enum { ORPHAN_SECONDS = 3600 };

@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "files/place.h"
-#include "files/search.h"
+#include "common/files/place.h"
+#include "common/files/search.h"
 #include "runner/app/confine.h"
 #include "runner/core/loop.h"
 #include "runner/tasks/files.h"

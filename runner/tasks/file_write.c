@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "changes/seal.h"
-#include "changes/state.h"
-#include "files/lock.h"
-#include "files/pins.h"
-#include "files/replace.h"
+#include "common/files/lock.h"
+#include "common/files/pins.h"
+#include "common/files/replace.h"
 #include "runner/app/app.h"
+#include "runner/journal/seal.h"
+#include "runner/journal/state.h"
 #include "runner/tasks/files.h"
 #include "runner/tasks/whole_file.h"
 

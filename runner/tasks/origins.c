@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "files/place.h"
+#include "common/files/place.h"
 #include "runner/app/app.h"
 #include "runner/core/mountinfo.h"
 #include "runner/core/procfs.h"

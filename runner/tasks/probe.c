@@ -7,11 +7,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/wire/link_local.h"
 #include "runner/core/resolve.h"
 #include "runner/tasks/listeners.h"
 #include "runner/tasks/probe_state.h"
 #include "runner/tasks/probe_tls.h"
-#include "wire/link_local.h"
 
 enum { MAX_ADDRESSES = 8 };
 

@@ -3,7 +3,7 @@
 
 #include <arpa/inet.h>
 
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 extern struct probe {
     char *host, *scheme, *path;

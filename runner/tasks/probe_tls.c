@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "files/descriptor.h"
+#include "common/files/descriptor.h"
 #include "runner/tasks/probe_state.h"
 
 // No rc file, no proxy, and only the address that was checked. /dev/full ends it at the body.

@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "budget/budget.h"
+#include "common/budget.h"
 #include "runner/core/spool_news.h"
 
 enum { MAX_TASKS_PER_KEY = 64, REPLY_FD = 3, READ_AT_ONCE = 64 * 1024, LONGEST_MS = 120000 };

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "files/pack.h"
-#include "files/unpack.h"
+#include "common/files/pack.h"
+#include "common/files/unpack.h"
 #include "runner/tasks/files.h"
 #include "tests/fuzz/fuzz.h"
 

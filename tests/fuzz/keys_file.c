@@ -1,5 +1,5 @@
 // A keys file. One that is accepted is accepted again after a key has been added to it.
-#include "api/keyfile.h"
+#include "gateway/api/keyfile.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {

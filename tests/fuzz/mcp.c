@@ -1,5 +1,5 @@
 // An MCP message, in both eras, as far as its tool's arguments.
-#include "gateway/server/mcp_message.h"
+#include "gateway/http/mcp_message.h"
 #include "gateway/tools/table.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,7 +2,7 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "gateway/changes/intake.h"
+#include "gateway/ledger/intake.h"
 #include "gateway/tools/changes/reach.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -2,8 +2,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/tunnel.h"
 #include "tests/fuzz/fuzz.h"
-#include "tunnel/tunnel.h"
 
 enum { TARGETS = 3 };
 

@@ -2,9 +2,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "runner/vm/host/route.h"
+#include "runner/vm/relay.h"
 #include "tests/fuzz/fuzz.h"
-#include "vm/host/route.h"
-#include "vm/relay.h"
 
 static void drop_nothing(struct backlog *outbox) {
 }

@@ -45,7 +45,7 @@ def frames(content):
 
 
 def test_harness_has_the_numbers_of_the_wire():
-    source = (ROOT / "wire/protocol.h").read_text()
+    source = (ROOT / "common/wire/protocol.h").read_text()
     declared = {name: int(number) for name, number in re.findall(r"^    (\w+) =\s+(\d+),", source, re.M)}
     tags = {name[4:].lower(): number for name, number in declared.items() if name.startswith("TAG_")}
     assert tags == TAGS

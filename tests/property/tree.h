@@ -1,7 +1,7 @@
 // Random trees, random edits of them, and their comparison.
 #pragma once
 
-#include "changes/journal.h"
+#include "runner/journal/journal.h"
 
 void chance_seed(uint64_t seed);
 unsigned chance(unsigned choices); // from 0 to choices - 1

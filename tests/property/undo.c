@@ -13,8 +13,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "changes/restore.h"
-#include "changes/seal.h"
+#include "runner/journal/seal.h"
+#include "runner/undo/restore.h"
 #include "tests/property/tree.h"
 
 enum { PAGE = 4096 };

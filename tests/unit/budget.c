@@ -1,4 +1,4 @@
-#include "budget/budget.h"
+#include "common/budget.h"
 #include "base/turns.h"
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 // The gateway's other pure parts: names of apps, the keys file, and MCP messages.
 #include "gateway/apps/match.h"
-#include "gateway/server/mcp_message.h"
+#include "gateway/http/mcp_message.h"
 #include "tests/unit/unit.h"
 
 static const char entries[] =

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "changes/blake2b.h"
+#include "common/blake2b.h"
 #include "runner/jobs/oom.h"
 #include "runner/jobs/output.h"
 #include "tests/unit/unit.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 // Sets `certificate`, unless the PEM is absent or broken. It has a `problem` if it is not valid for
 // `host` at the time `now`, in nanoseconds.

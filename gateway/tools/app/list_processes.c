@@ -1,11 +1,11 @@
 #include "base/timer.h"
+#include "common/wire/paths.h"
 #include "gateway/filter/mask.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/app/usage.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/report.h"
 #include "reconcile/plan/platform.h"
-#include "wire/paths.h"
 
 enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "wire/protocol.h"
+#include "common/wire/protocol.h"
 
 // `listeners` is as report_listeners gives it.
 // `described` is an item of sandbox_inspect_app's `ports`.

@@ -1,6 +1,6 @@
 #include "base/timer.h"
 #include "gateway/call/call.h"
-#include "gateway/changes/wind_up.h"
+#include "gateway/ledger/wind_up.h"
 #include "gateway/tools/inspect.h"
 #include "gateway/tools/recording.h"
 #include "reconcile/gather.h"

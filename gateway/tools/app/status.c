@@ -1,8 +1,8 @@
 #include <string.h>
 
+#include "common/wire/gap.h"
 #include "gateway/tools/fan_out.h"
 #include "reconcile/status.h"
-#include "wire/gap.h"
 
 static int by_name(const void *a, const void *b) {
     json_object *first = *(json_object *const *)a, *second = *(json_object *const *)b;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 // Gives { resources, processes, mounts, changed }. `resources` is as sandbox_inspect_app has it.
 //

@@ -6,7 +6,7 @@
 #include "base/timestamp.h"
 #include "docker/containers.h"
 #include "docker/inspect.h"
-#include "gateway/changes/collect.h"
+#include "gateway/ledger/collect.h"
 #include "gateway/tools/changes/reach.h"
 #include "gateway/tools/recording.h"
 #include "reconcile/gather.h"

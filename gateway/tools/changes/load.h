@@ -1,7 +1,7 @@
 // Loads the change that a call's `change_id` names, if its key may see that.
 #pragma once
 
-#include "changes/manifest.h"
+#include "common/manifest.h"
 #include "gateway/call/call.h"
 
 // For `points_to`.

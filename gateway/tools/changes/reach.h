@@ -1,8 +1,8 @@
 // What a key may do with a stored change, as the app's mounts are now. Pure.
 #pragma once
 
-#include "api/keyfile.h"
-#include "changes/manifest.h"
+#include "common/manifest.h"
+#include "gateway/api/keyfile.h"
 #include "reconcile/plan/blueprint.h"
 
 // Whether the key could have read its paths itself. `blueprint` is NULL if the app's labels are

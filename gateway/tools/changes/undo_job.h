@@ -1,7 +1,8 @@
-// Feeds a stored change to a job that undoes it, and gives that job's report (changes/restore.h).
+// Feeds a stored change to a job that undoes it, and gives that job's report
+// (runner/undo/restore.h).
 #pragma once
 
-#include "changes/manifest.h"
+#include "common/manifest.h"
 #include "gateway/call/call.h"
 
 struct undo_job_request {

@@ -1,8 +1,8 @@
 #include "gateway/tools/control/act.h"
 
 #include "docker/control.h"
-#include "gateway/changes/wind_up.h"
 #include "gateway/filter/mask.h"
+#include "gateway/ledger/wind_up.h"
 #include "gateway/sandbox/swaps.h"
 #include "gateway/tools/control/rules.h"
 #include "reconcile/gather.h"

@@ -1,14 +1,14 @@
 #include "gateway/tools/files/change.h"
 
 #include "base/path.h"
-#include "files/place.h"
+#include "common/files/place.h"
+#include "common/wire/paths.h"
 #include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/home.h"
 #include "gateway/tools/files/preview.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/files/tags.h"
 #include "gateway/tools/report.h"
-#include "wire/paths.h"
 
 #define OR_THE_SANDBOX "To change the sandbox's own copy, pass from: \"sandbox\""
 

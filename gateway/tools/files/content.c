@@ -2,7 +2,7 @@
 
 #include "base/timer.h"
 #include "base/utf8.h"
-#include "files/search.h"
+#include "common/files/search.h"
 #include "gateway/filter/file_mask.h"
 #include "gateway/filter/fit.h"
 #include "gateway/tools/disclosure.h"

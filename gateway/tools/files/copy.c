@@ -1,15 +1,15 @@
 // The gateway's part in `sidebox cp`: it resolves the path, and attaches the client to a job of the
-// runner's that packs or unpacks a bundle (files/bundle.h).
-#include "api/routes.h"
+// runner's that packs or unpacks a bundle (common/files/bundle.h).
 #include "base/path.h"
-#include "files/place.h"
+#include "common/files/place.h"
+#include "common/wire/paths.h"
+#include "gateway/api/routes.h"
 #include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/home.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/recording.h"
-#include "wire/paths.h"
 
 static const struct argument argument_copied_path = {
     "path", ARGUMENT_TEXT,

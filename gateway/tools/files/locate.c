@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/path.h"
-#include "wire/paths.h"
+#include "common/wire/paths.h"
 
 // The kernel follows 40 links. A leg is the stretch from one link or ".." to the next.
 enum { MAX_LINKS = 40, MAX_LEGS = 100 };

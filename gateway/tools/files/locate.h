@@ -2,8 +2,8 @@
 // works from the facts that it is given, and says which one it needs next. resolve.c asks for them.
 #pragma once
 
+#include "common/wire/frame.h"
 #include "reconcile/plan/mounts.h"
-#include "wire/frame.h"
 
 enum file_kind { KIND_ABSENT, KIND_FILE, KIND_DIRECTORY, KIND_LINK, KIND_OTHER };
 

@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "base/path.h"
+#include "common/wire/paths.h"
 #include "docker/archive.h"
 #include "gateway/filter/file_mask.h"
 #include "gateway/tools/files/binds.h"
@@ -8,7 +9,6 @@
 #include "gateway/tools/files/read_result.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"
-#include "wire/paths.h"
 
 enum { RUNNER_SECONDS = 10, FALLBACK_SECONDS = 5 };
 

@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "files/wide.h"
+#include "common/files/wide.h"
 #include "gateway/filter/file_mask.h"
 #include "gateway/tools/files/content.h"
 #include "gateway/tools/report.h"

@@ -1,11 +1,11 @@
 #include "gateway/tools/files/resolve.h"
 
 #include "base/timer.h"
+#include "common/wire/paths.h"
 #include "docker/archive.h"
 #include "gateway/sandbox/swaps.h"
 #include "gateway/tools/confinement.h"
 #include "gateway/tools/inspect.h"
-#include "wire/paths.h"
 
 enum { RUNNER_SECONDS = 10 };
 

@@ -1,4 +1,4 @@
-#include "api/routes.h"
+#include "gateway/api/routes.h"
 #include "gateway/tools/files/change.h"
 #include "gateway/tools/recording.h"
 

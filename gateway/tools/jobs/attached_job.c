@@ -1,7 +1,7 @@
 #include "gateway/tools/jobs/attached_job.h"
 
-#include "api/stream.h"
 #include "gateway/activity/cast.h"
+#include "gateway/api/stream.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/tools/recording.h"
 #include "gateway/tools/report.h"

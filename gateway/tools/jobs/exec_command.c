@@ -1,4 +1,4 @@
-#include "api/routes.h"
+#include "gateway/api/routes.h"
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/jobs/wait.h"
 #include "gateway/tools/recording.h"

@@ -1,15 +1,15 @@
 // The gateway's part in `sidebox forward`: it checks the targets, and attaches the client to a job
-// that is the far end of its tunnel (tunnel/tunnel.h).
+// that is the far end of its tunnel (common/tunnel.h).
 #include <netdb.h>
 
-#include "api/routes.h"
 #include "base/text.h"
+#include "common/tunnel.h"
+#include "common/wire/link_local.h"
+#include "gateway/api/routes.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/table.h"
 #include "net/url.h"
-#include "tunnel/tunnel.h"
-#include "wire/link_local.h"
 
 // The runner checks what a name stands for, at each connection.
 static bool is_link_local(const char *host) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 // Writes those fields of WIRE_START for an inspected app. `user` and `cwd` may be NULL.
 void in_app_write(json_object *app, const char *user, const char *cwd, struct wire_out *fields);

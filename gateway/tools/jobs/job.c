@@ -1,4 +1,4 @@
-#include "api/routes.h"
+#include "gateway/api/routes.h"
 #include "gateway/procedures/procedures.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/jobs/wait.h"

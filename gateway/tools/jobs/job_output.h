@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/json.h"
-#include "wire/frame.h"
+#include "common/wire/frame.h"
 
 struct output_form {
     int64_t offsets[2]; // where reading began, in stdout and in stderr

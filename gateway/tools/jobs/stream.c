@@ -1,5 +1,5 @@
 // A command with live input and output.
-#include "api/routes.h"
+#include "gateway/api/routes.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/start.h"
 #include "gateway/tools/recording.h"

@@ -69,7 +69,7 @@ def build_vm(engine, folder, guest="busybox"):
 
 def load_vm(engine):
     """The real VM image, around BusyBox. Gives its name."""
-    archive = stored("vm", [ROOT / "vm/Dockerfile", ROOT / "scripts/busybox-rootfs"], build_vm) / "image.tar"
+    archive = stored("vm", [ROOT / "toolbox/vm.Dockerfile", ROOT / "scripts/busybox-rootfs"], build_vm) / "image.tar"
     if engine.api("GET", f"/images/{GUEST}/json")[0] != 200:
         engine.docker("load", "-i", archive, timeout=300)
     return sidebox("toolbox", "--vm", "--image", GUEST, env=engine.env).stdout.strip()
@@ -84,7 +84,7 @@ def assembled_rootfs():
     archive = io.BytesIO(busybox_rootfs())
     with tarfile.open(fileobj=archive, mode="a", dereference=True) as tar:
         tar.add(RELEASE, "usr/local/bin/sidebox")
-        tar.add(ROOT / "api", "var/lib/sidebox", recursive=False)
+        tar.add(ROOT / "docs", "var/lib/sidebox", recursive=False)
         for library in re.findall(r"/\S+", run("ldd", RELEASE).stdout):
             tar.add(library)
     return archive.getvalue()

@@ -1,0 +1,221 @@
+#include "gateway/ledger/ledger.h"
+
+#include <stdio.h>
+
+#include "base/alloc.h"
+#include "base/timer.h"
+#include "base/timestamp.h"
+#include "docker/containers.h"
+
+static const double AGE_EVERY = 600, CLOCK_SKEW = 60;
+
+#define COLUMNS \
+    "number, id, app_id, time, why_not, is_collected, is_undone, is_interim, label, summary"
+#define UNFINISHED "(NOT is_collected OR is_interim)"
+// A procedure under way may yet have to undo these.
+#define IS_PINNED                                                                          \
+    "id IN (SELECT value FROM procedures, json_each(call, '$.arguments.undo_on_failure') " \
+    "WHERE outcome IS NULL)"
+#define THE_CHANGE "lineage = ?1 AND id = ?2"
+#define KEY(key) value_text((key)->lineage.text), value_text((key)->id.text)
+#define COPY_AT(position) "(SELECT data FROM copies WHERE change = ?1 AND position = " position ")"
+#define ON_THE_VOLUME                                                            \
+    "time <= ?2 AND EXISTS (SELECT 1 FROM json_each(summary, '$.mounts') WHERE " \
+    "json_extract(value, '$.volume') = ?1)"
+
+// The oldest go first, of the app that keeps the most. The one that is being added stays. A little
+// more goes than must, so that the next changes need not sort them all again.
+static const char make_room[] =
+    "DELETE FROM changes WHERE number IN (SELECT number FROM ("
+    "  SELECT number, id, sum(size) OVER (ORDER BY id = ?2 DESC, held, number DESC) AS total FROM ("
+    "    SELECT number, changes.id, size, sum(size) OVER (PARTITION BY lineage ORDER BY number "
+    "DESC) AS held"
+    "    FROM state CROSS JOIN changes WHERE changes_size > ?1))"
+    "  WHERE total > ?1 - ?1 / 50 AND id <> ?2 AND NOT " IS_PINNED ")";
+
+static const char mark_undone[] =
+    "UPDATE changes SET is_undone = id = ?2 WHERE lineage = ?1 AND id IN (?2, ("
+    "  SELECT json_extract(label, '$.undoes') FROM changes WHERE " THE_CHANGE "))";
+
+struct change_key change_key_of(json_object *entry, const char *id) {
+    struct change_key key = { lineage_of_entry(entry) };
+    snprintf(key.id.text, sizeof key.id.text, "%s", id && strlen(id) == CHANGE_ID_LENGTH ? id : "");
+    return key;
+}
+
+void ledger_add_head(const struct ledger *ledger, struct transaction **transaction,
+                     const struct change_key *key, const char *app_id,
+                     const struct intake *intake) {
+    auto_wire manifest = { 0 };
+    manifest_write(&intake->manifest, &manifest);
+    int64_t time = intake->manifest.time_us * 1000, now = timestamp_now();
+    transaction_add(transaction,
+                    "DELETE FROM changes WHERE " THE_CHANGE
+                    " AND NOT is_collected AND NOT is_interim",
+                    VALUES(KEY(key)));
+    transaction_add(
+        transaction,
+        "INSERT INTO changes (lineage, id, app_id, time, size, label, summary, manifest, "
+        "is_interim) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (lineage, id) DO UPDATE SET time "
+        "= ?4, "
+        "size = ?5, summary = ?7, manifest = ?8 WHERE is_interim",
+        VALUES(KEY(key), value_text(app_id),
+               value_number(time && time < now + (int64_t)CLOCK_SKEW * NANOSECONDS ? time : now),
+               value_number(intake->size), value_text(json_line(intake->label)),
+               value_text(json_line(intake->summary)), value_bytes(wire_written(&manifest)),
+               value_number(intake->is_interim)));
+    transaction_add(transaction, make_room,
+                    VALUES(value_number(ledger->keep_size), value_text(key->id.text)));
+}
+
+void ledger_add_piece(struct transaction **transaction, const struct change_key *key,
+                      int64_t position, struct wire_view data) {
+    transaction_add(
+        transaction,
+        "INSERT INTO copies SELECT number, ?3, sha256(?4), ?4 FROM changes WHERE " THE_CHANGE
+        " AND " UNFINISHED,
+        VALUES(KEY(key), value_number(position), value_bytes(data)));
+    (*transaction)->is_bulk = true;
+}
+
+void ledger_add_end(struct transaction **transaction, const struct change_key *key,
+                    const struct intake *intake) {
+    const char *undoes = json_get_text(intake->label, "undoes");
+    if (intake->completes_undo && undoes)
+        transaction_add(transaction, mark_undone,
+                        VALUES(value_text(key->lineage.text), value_text(undoes)));
+    transaction_add(
+        transaction,
+        "UPDATE changes SET is_collected = 1, is_interim = ?4, why_not = iif(manifest IS "
+        "NULL, why_not, ?3) WHERE " THE_CHANGE " AND " UNFINISHED,
+        VALUES(KEY(key), value_text(intake->why_not), value_number(intake->is_interim)));
+}
+
+void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key) {
+    transaction_add(transaction, "DELETE FROM changes WHERE " THE_CHANGE " AND is_interim",
+                    VALUES(KEY(key)));
+}
+
+void ledger_list(const struct ledger *ledger, struct op **slot, const struct lineage *lineage,
+                 json_object *ids, int64_t limit, store_done *done, void *owner) {
+    const char *all = "SELECT " COLUMNS
+                      " FROM changes WHERE lineage = ?1 ORDER BY time DESC, number DESC LIMIT ?2";
+    const char *some =
+        "SELECT " COLUMNS " FROM changes WHERE lineage = ?1 AND id IN (SELECT value FROM "
+        "json_each(?3)) ORDER BY time DESC, number DESC LIMIT ?2";
+    store_ask(ledger->store, slot, ids ? some : all,
+              VALUES(value_text(lineage->text), value_number(limit), value_text(json_line(ids))),
+              done, owner);
+}
+
+void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,
+                 store_done *done, void *owner) {
+    store_ask(ledger->store, slot, "SELECT " COLUMNS ", manifest FROM changes WHERE " THE_CHANGE,
+              VALUES(KEY(key)), done, owner);
+}
+
+void ledger_read_pieces(const struct ledger *ledger, struct op **slot, int64_t number,
+                        int64_t after, store_done *done, void *owner) {
+    store_ask(ledger->store, slot,
+              "WITH next AS (SELECT position, hash FROM pieces WHERE change = ?1 AND position > ?2 "
+              "ORDER BY position LIMIT 1000)"
+              " SELECT position, data FROM next JOIN chunks USING (hash) WHERE position < (SELECT "
+              "min(position) FROM next) + 1048576 ORDER BY position",
+              VALUES(value_number(number), value_number(after)), done, owner);
+}
+
+void ledger_add_diff(struct transaction **transaction, int64_t number, int64_t old_offset,
+                     int64_t new_offset) {
+    transaction_add(
+        transaction, "SELECT diff(" COPY_AT("?2") ", " COPY_AT("?3") ") AS hunks",
+        VALUES(value_number(number), value_number(old_offset), value_number(new_offset)));
+    (*transaction)->is_bulk = true;
+}
+
+void ledger_mark_undone(const struct ledger *ledger, const struct change_key *key) {
+    store_ask(ledger->store, NULL, mark_undone, VALUES(KEY(key)), NULL, NULL);
+}
+
+// In a manifest, each path is followed by the tag of its root.
+void ledger_find_later(const struct ledger *ledger, struct op **slot, const struct change_key *key,
+                       int64_t time, json_object *paths, store_done *done, void *owner) {
+    store_ask(
+        ledger->store, slot,
+        "SELECT id FROM (SELECT id, manifest FROM changes WHERE lineage = ?1 AND id <> ?2 AND "
+        "time >= ?3 AND NOT is_undone ORDER BY time DESC LIMIT 200) WHERE EXISTS (SELECT 1 FROM "
+        "json_each(?4) WHERE instr(manifest, CAST(value || char(?5) AS BLOB))) LIMIT 5",
+        VALUES(KEY(key), value_number(time), value_text(json_line(paths)), value_number(TAG_ROOT)),
+        done, owner);
+}
+
+void ledger_forget_volume(const struct ledger *ledger, const char *name, int64_t time) {
+    struct transaction *transaction = NULL;
+    const struct value *values = VALUES(value_text(name), value_number(time));
+    transaction_add(
+        &transaction,
+        "DELETE FROM pieces WHERE change IN (SELECT number FROM changes WHERE " ON_THE_VOLUME ")",
+        values);
+    transaction_add(
+        &transaction,
+        "UPDATE changes SET manifest = NULL, size = 2048, is_collected = 1, why_not = 'its volume "
+        "has been removed, and with that its copies' WHERE manifest IS NOT NULL AND " ON_THE_VOLUME,
+        values);
+    store_run(ledger->store, NULL, transaction, NULL, NULL);
+}
+
+const char *ledger_why_not(json_object *row) {
+    if (!json_get_int(row, "is_collected"))
+        return "its copies have not all been fetched from the sandbox";
+    return json_get_text_or(row, "why_not",
+                            json_get_int(row, "is_undone") ? "it has been undone already" : NULL);
+}
+
+static void check_next_volume(struct ledger *ledger);
+
+static void on_volume(void *owner, const struct docker_reply *reply, const struct error *err) {
+    struct ledger *ledger = owner;
+    json_object *volume = json_at(ledger->volumes, 0);
+    if (err && err->kind == ERR_NOT_FOUND)
+        ledger_forget_volume(ledger, json_get_text(volume, "name"), json_get_int(volume, "time"));
+    json_object_array_del_idx(ledger->volumes, 0, 1);
+    check_next_volume(ledger);
+}
+
+static void check_next_volume(struct ledger *ledger) {
+    if (json_length(ledger->volumes))
+        docker_inspect_volume(ledger->docker, &ledger->checking,
+                              json_get_text_or(json_at(ledger->volumes, 0), "name", ""), on_volume,
+                              ledger);
+}
+
+// A removal is usually told by an event. This is for one that we missed.
+static void on_volumes_listed(void *owner, json_object *rows, const struct error *err) {
+    struct ledger *ledger = owner;
+    json_drop(&ledger->volumes);
+    ledger->volumes = json_object_get(rows);
+    check_next_volume(ledger);
+}
+
+static void drop_old_changes(void *owner) {
+    struct ledger *ledger = owner;
+    store_ask(ledger->store, NULL, "DELETE FROM changes WHERE time < ? AND NOT " IS_PINNED,
+              VALUES(value_number(timestamp_now() - (int64_t)(ledger->keep * (double)NANOSECONDS))),
+              NULL, NULL);
+    store_ask(ledger->store, &ledger->checking,
+              "SELECT json_extract(value, '$.volume') AS name, max(time) AS time FROM changes, "
+              "json_each(summary, '$.mounts') WHERE manifest IS NOT NULL AND name IS NOT NULL "
+              "GROUP BY name",
+              NULL, on_volumes_listed, ledger);
+    timer_start(&ledger->ageing, MAX(MIN(ledger->keep, AGE_EVERY), 1), drop_old_changes, ledger);
+}
+
+void ledger_open(struct ledger *ledger) {
+    drop_old_changes(ledger);
+}
+
+void ledger_close(struct ledger *ledger) {
+    op_cancel(&ledger->ageing);
+    op_cancel(&ledger->checking);
+    json_drop(&ledger->volumes);
+}

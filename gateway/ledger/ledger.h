@@ -1,0 +1,70 @@
+// The stored changes: every statement about them, and how long they are kept.
+//
+// A change's row is { number, id, app_id, time, why_not, is_collected, is_undone, is_interim,
+// label, summary }; intake.h describes the last two.
+#pragma once
+
+#include "gateway/ledger/change_id.h"
+#include "gateway/ledger/intake.h"
+#include "gateway/store/store.h"
+
+struct ledger {
+    // Set by the owner.
+    struct store *store;
+    struct docker *docker;
+    double keep;
+    int64_t keep_size;
+
+    struct op *ageing, *checking;
+    json_object *volumes; // those that are still to be checked
+};
+
+void ledger_open(struct ledger *ledger);
+void ledger_close(struct ledger *ledger);
+
+// Which change, in what follows.
+struct change_key {
+    struct lineage lineage;
+    struct change_id id;
+};
+struct change_key change_key_of(json_object *entry, const char *id);
+
+// Storing one takes these three, in as many transactions as need be. Until the last, it shows as
+// one that cannot be undone. One that is already stored whole stays as it is, but an interim one
+// gives way, and keeps its pieces.
+void ledger_add_head(const struct ledger *ledger, struct transaction **transaction,
+                     const struct change_key *key, const char *app_id, const struct intake *intake);
+void ledger_add_piece(struct transaction **transaction, const struct change_key *key,
+                      int64_t position, struct wire_view data);
+void ledger_add_end(struct transaction **transaction, const struct change_key *key,
+                    const struct intake *intake);
+// For a job whose interim change has turned out to be none.
+void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key);
+
+// These give rows, newest first. With `ids`, an array, only those; `limit` is the most.
+void ledger_list(const struct ledger *ledger, struct op **slot, const struct lineage *lineage,
+                 json_object *ids, int64_t limit, store_done *done, void *owner);
+void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,
+                 store_done *done, void *owner); // also with its `manifest`
+
+// Gives { position, data } for the next pieces after a position: about 1 MiB, and none at the end.
+void ledger_read_pieces(const struct ledger *ledger, struct op **slot, int64_t number,
+                        int64_t after, store_done *done, void *owner);
+// Adds a statement that gives { hunks }, between two copies of at most one piece. An offset of -1
+// is no content.
+void ledger_add_diff(struct transaction **transaction, int64_t number, int64_t old_offset,
+                     int64_t new_offset);
+
+// If the change was itself an undo, the one that it undid is in force again. Collecting a complete
+// undo does this by itself.
+void ledger_mark_undone(const struct ledger *ledger, const struct change_key *key);
+
+// Gives { id } for the app's other changes to any of these paths, which ended after a time.
+void ledger_find_later(const struct ledger *ledger, struct op **slot, const struct change_key *key,
+                       int64_t time, json_object *paths, store_done *done, void *owner);
+
+// Drops the copies that were taken from a volume before this time.
+void ledger_forget_volume(const struct ledger *ledger, const char *name, int64_t time);
+
+// Lends why a row's change cannot be undone, or NULL.
+const char *ledger_why_not(json_object *row);

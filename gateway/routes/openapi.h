@@ -1,7 +1,0 @@
-// The tools and the routes, as an OpenAPI document.
-#pragma once
-
-#include "gateway/routes/route.h"
-
-// `routes` ends with NULL. Gives a reference, with only what the key may use.
-json_object *openapi_document(const struct route *const *routes, const struct key *key);

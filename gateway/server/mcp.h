@@ -1,6 +1,0 @@
-// MCP over Streamable HTTP: the revisions with a handshake and the stateless one, on one URL.
-#pragma once
-
-#include "gateway/server/server.h"
-
-void mcp_serve(const struct visit *visit);
