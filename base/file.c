@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/alloc.h"
 #include "common/files/descriptor.h"
 
 static int fail_to_read(const char *path, struct error *err) {
@@ -25,4 +26,18 @@ int file_read(const char *path, size_t limit, struct buf *out, struct error *err
             return error_set(err, ERR_TOO_LARGE, "%s is larger than %zu bytes", path, limit);
     }
     return 0;
+}
+
+char *local_path_absolute(const char *path) {
+    if (*path == '/')
+        return xstrdup(path);
+    auto_free char *directory = getcwd(NULL, 0);
+    return xformat("%s/%s", directory ? directory : "/proc/self/cwd", path);
+}
+
+int local_path_resolve(struct place *place, const char *path, const char *verb,
+                       struct problem *problem) {
+    auto_free char *absolute = local_path_absolute(path);
+    return place_resolve(place, &(struct place_request){ absolute, .verb = verb, .is_local = true },
+                         problem);
 }

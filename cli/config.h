@@ -3,7 +3,7 @@
 
 #include "base/settings.h"
 #include "controller/controller.h"
-#include "gateway/http/options.h"
+#include "gateway/http/server.h"
 #include "reconcile/plan/policy.h"
 
 // The commands, as the bits that say which of them take a setting.

@@ -1,17 +1,57 @@
 // Finds the command, reads its settings, runs it, and reports its error.
+#include <errno.h>
 #include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "cli/commands.h"
+#include "cli/config.h"
 #include "cli/help.h"
-#include "cli/state.h"
 #include "gateway/api/advice.h"
 #include "net/transfer.h"
+
+// Where a gateway and `sidebox key` keep their files when no setting says.
+
+static char *usual_folder(void) {
+    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
+    return geteuid() == 0            ? xstrdup("/var/lib/sidebox")
+           : text_starts(state, "/") ? xformat("%s/sidebox", state)
+           : text_starts(home, "/")  ? xformat("%s/.local/state/sidebox", home)
+                                     : NULL;
+}
+
+static int make_folders(const char *path, struct error *err) {
+    for (size_t end = 1; end <= strlen(path); end++) {
+        auto_free char *folder = xstrndup(path, end);
+        if ((path[end] == '/' || !path[end]) && mkdir(folder, 0700) < 0 && errno != EEXIST)
+            return error_set(
+                err, ERR_INVALID,
+                "cannot make the state folder %s: %s; name one that this user can write "
+                "with --state-dir",
+                path, strerror(errno));
+    }
+    return 0;
+}
+
+// Fills in the state folder, and the keys file and the audit log in it. The folder is made if it is
+// missing, for its owner alone.
+static int state_settle(struct gateway_options *options, struct error *err) {
+    if (!options->state_dir && !(options->state_dir = usual_folder()))
+        return error_set(
+            err, ERR_INVALID,
+            "this user has no HOME to keep the state in; name a folder with --state-dir");
+    if (!options->keys_file)
+        options->keys_file = xformat("%s/keys.json", options->state_dir);
+    if (!options->audit_log)
+        options->audit_log = xformat("%s/audit.log", options->state_dir);
+    return make_folders(options->state_dir, err);
+}
 
 static bool is_help(const char *argument) {
     return text_is_one_of(argument, WORDS("--help", "-h"));

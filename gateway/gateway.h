@@ -1,7 +1,7 @@
 // The gateway: lets holders of keys work in sandboxes, over MCP, REST and a WebSocket.
 #pragma once
 
-#include "gateway/http/options.h"
+#include "gateway/http/server.h"
 #include "reconcile/site.h"
 
 struct gateway;

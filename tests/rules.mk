@@ -76,7 +76,7 @@ $(BUILD)/tests/simulate: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/simulation
 $(BUILD)/tests/undo: $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/property/*.c) $(UNDO_SOURCES)) $(LIBRARY)
 	$(CC) $(CFLAGS) -o $@ $^ $(LDLIBS)
 
-$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/mountinfo core/procfs core/reply core/splice core/spool_news requests watch tasks/origins \
+$(BUILD)/tests/fuzz/runner_requests: $(patsubst %,$(BUILD)/runner/%.o,app/app core/handover core/links core/loop core/mountinfo core/procfs core/reply core/spool_news requests watch tasks/origins \
 		jobs/jobs jobs/oom jobs/output jobs/stdio jobs/waits)
 $(BUILD)/tests/fuzz/vm_relay: $(patsubst %,$(BUILD)/%.o,runner/vm/relay runner/vm/host/route runner/core/loop runner/core/reply)
 $(BUILD)/tests/fuzz/files: $(patsubst %,$(BUILD)/runner/%.o,app/app app/confine core/loop core/mountinfo core/procfs \

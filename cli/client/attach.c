@@ -4,18 +4,112 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/json.h"
+#include "base/text.h"
 #include "base/timer.h"
-#include "cli/client/patience.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
-#include "cli/terminal.h"
 #include "gateway/api/errors.h"
+#include "gateway/api/routes.h"
 #include "gateway/api/stream.h"
 #include "net/websocket.h"
+
+// Says on stderr why a command has not started yet, while its sandbox's image is pulled or built.
+
+static const double ASK_EVERY = 3;
+enum { MAX_STATUS = 1 << 20 };
+
+struct patience {
+    struct op op;
+    struct op *step;
+    const struct client *client;
+    json_object *arguments;
+};
+
+static void patience_free(struct op *op) {
+    struct patience *patience = CONTAINER_OF(op, struct patience, op);
+    op_cancel(&patience->step);
+    json_object_put(patience->arguments);
+    free(patience);
+}
+
+static void ask(void *owner);
+
+static void on_status(void *owner, const struct transfer_reply *reply, const struct error *err) {
+    struct patience *patience = owner;
+    auto_json *status = NULL;
+    struct error ignored;
+    if (!err)
+        json_parse(reply->body->data, reply->body->length, JSON_MAX_VALUES, &status, &ignored);
+    auto_free char *progress =
+        xstrdup(json_get_text(json_at(json_get(status, "apps"), 0), "progress"));
+    if (progress)
+        fprintf(stderr, "sidebox: %s\n", text_make_printable(progress));
+    timer_start(&patience->step, ASK_EVERY, ask, patience);
+}
+
+static void ask(void *owner) {
+    struct patience *patience = owner;
+    const char *body = json_line(patience->arguments);
+    transfer_start(&patience->step, &(struct transfer_request){
+                                        .endpoint = &patience->client->endpoint,
+                                        .method = "POST",
+                                        .path = ROUTE_TOOLS "sandbox_status",
+                                        .headers = WORDS("Content-Type: application/json",
+                                                         patience->client->authorization),
+                                        .body = body,
+                                        .body_length = strlen(body),
+                                        .timeout = 10,
+                                        .limit = MAX_STATUS,
+                                        .done = on_status,
+                                        .owner = patience,
+                                    });
+}
+
+// Asks the gateway from time to time, until it is cancelled. `app` may be NULL; both are lent.
+static void patience_start(struct op **slot, const struct client *client, const char *app) {
+    struct patience *patience = xalloc(sizeof *patience);
+    *patience = (struct patience){ .client = client, .arguments = json_new_object() };
+    json_set_text(patience->arguments, "app", app);
+    op_begin(&patience->op, slot, patience_free);
+    timer_start(&patience->step, ASK_EVERY, ask, patience);
+}
+
+// The user's terminal, while a command in a sandbox has the use of it.
+
+static struct termios original;
+static bool is_raw;
+
+// Passes every key through, Ctrl-C included. Both do nothing if stdin is not a terminal.
+static void terminal_make_raw(void) {
+    if (is_raw || tcgetattr(STDIN_FILENO, &original) < 0)
+        return;
+    struct termios raw = original;
+    cfmakeraw(&raw);
+    is_raw = tcsetattr(STDIN_FILENO, TCSANOW, &raw) == 0;
+}
+
+static void terminal_restore(void) {
+    if (is_raw)
+        tcsetattr(STDIN_FILENO, TCSANOW, &original);
+    is_raw = false;
+}
+
+// Sets `rows` and `columns`, to 24 and 80 if they are not known.
+static void terminal_describe(json_object *size) {
+    struct winsize window = { 0 };
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) < 0)
+        ioctl(STDIN_FILENO, TIOCGWINSZ, &window);
+    json_set_int(size, "rows", window.ws_row ? window.ws_row : 24);
+    json_set_int(size, "columns", window.ws_col ? window.ws_col : 80);
+}
 
 enum { PIECE = 256 * 1024, KILL_SECONDS = 4 };
 

@@ -6,7 +6,6 @@
 
 #include "base/alloc.h"
 #include "cli/interrupt.h"
-#include "gateway/api/approval.h"
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
 #include "net/url.h"

@@ -1,4 +1,4 @@
-// `sidebox exec`.
+// `sidebox exec` and `sidebox shell`.
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -40,4 +40,20 @@ int run_exec(const struct config *config, char *const *words, struct error *err)
     return attach_run(
         &client, &(struct attachment){ ROUTE_STREAM, arguments, passes_input ? STDIN_FILENO : -1 },
         err);
+}
+
+// `sidebox shell`.
+
+int run_shell(const struct config *config, char *const *words, struct error *err) {
+    auto_client client = { 0 };
+    if (client_open(&client, config, err) < 0)
+        return EXIT_OURS;
+    auto_json *arguments =
+        attach_arguments(config, words[0], "exec \"$(command -v bash || echo sh)\"");
+    if (config->timeout == 0)
+        json_set_int(arguments, "timeout_seconds", 0);
+    if (isatty(STDIN_FILENO))
+        attach_ask_for_terminal(arguments);
+    json_set_bool(arguments, "stdin", true);
+    return attach_run(&client, &(struct attachment){ ROUTE_STREAM, arguments, STDIN_FILENO }, err);
 }

@@ -1,15 +1,183 @@
 // `sidebox forward`. The local ports outlast any one tunnel, and so an app's restart.
 #include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
+#include <sys/types.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "base/error.h"
 #include "base/text.h"
 #include "cli/client/attach.h"
-#include "cli/client/near_end.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
+#include "common/files/descriptor.h"
+#include "common/tunnel.h"
 #include "gateway/api/advice.h"
 #include "gateway/api/routes.h"
+#include "net/url.h"
+
+// The local ports of `sidebox forward`, and where each leads.
+
+enum { LISTENERS_PER_PORT = 2 }; // for IPv4 and IPv6
+
+// All zeroes is empty.
+struct ports {
+    size_t count;
+    struct port {
+        int local;    // 0 asks for any, until it listens
+        char *target; // HOST:PORT
+    } items[TUNNEL_MAX_TARGETS];
+    // Each port's in turn. They do not block, and some may be -1.
+    struct pollfd listeners[LISTENERS_PER_PORT * TUNNEL_MAX_TARGETS];
+    size_t listener_count;
+};
+
+// Takes "LOCAL:" from the front, where ":" alone stands for any port. Gives -1 if there is neither.
+static long take_local(const char **rest) {
+    size_t digits = strspn(*rest, TEXT_DIGITS);
+    if ((*rest)[digits] != ':')
+        return -1;
+    long local = strtol(*rest, NULL, 10);
+    *rest += digits + 1;
+    return local;
+}
+
+// Reads [LOCAL:][HOST:]PORT.
+static int ports_add(struct ports *ports, const char *typed, struct error *err) {
+    auto_free char *text = text_lower(text_tidy(typed));
+    if (text_ends(text, "/udp"))
+        return error_set(err, ERR_INVALID, "only TCP can be forwarded, not %s", text);
+    if (text_ends(text, "/tcp")) // as compose and `docker ps` write it
+        text[strlen(text) - strlen("/tcp")] = '\0';
+    const char *rest = text;
+    long local = take_local(&rest);
+    auto_free char *target = xformat("%s%s", strchr(rest, ':') ? "" : "localhost:", rest);
+    auto_url url = { 0 };
+    if (local > UINT16_MAX || strpbrk(target, "/@?#") || !url_parse(target, "tcp", &url) ||
+        url.port <= 0)
+        return error_set(
+            err, ERR_INVALID,
+            "'%.100s' must be [LOCAL:][HOST:]PORT, with ports up to 65535: for example "
+            "5432, 15432:5432, db:5432 or 15432:db:5432. It always listens on loopback",
+            typed);
+    if (ports->count == TUNNEL_MAX_TARGETS)
+        return error_set(
+            err, ERR_INVALID,
+            "at most %d ports can be forwarded at once; run a second command for the rest",
+            TUNNEL_MAX_TARGETS);
+    ports->items[ports->count++] =
+        (struct port){ local < 0 ? url.port : (int)local, url_authority(&url) };
+    return 0;
+}
+
+// Learns the port if it was 0. Returns -1 and sets errno on failure.
+static int listen_at(int family, struct port *port) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address = { .v6 = { AF_INET6, htons((uint16_t)port->local), .sin6_addr = in6addr_loopback } };
+    if (family == AF_INET)
+        address.v4 =
+            (struct sockaddr_in){ AF_INET, address.v6.sin6_port, { htonl(INADDR_LOOPBACK) } };
+    socklen_t size = family == AF_INET ? sizeof address.v4 : sizeof address.v6;
+    int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) < 0 ||
+        bind(fd, &address.any, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+        getsockname(fd, &address.any, &size) < 0)
+        descriptor_close(&fd);
+    else
+        port->local = ntohs(address.v4.sin_port);
+    return fd;
+}
+
+static int add_listener(struct ports *ports, int family, struct port *port) {
+    int fd = listen_at(family, port);
+    ports->listeners[ports->listener_count++] = (struct pollfd){ fd, POLLIN };
+    return fd;
+}
+
+// On loopback only.
+static int ports_listen(struct ports *ports, struct error *err) {
+    for (struct port *port = ports->items; port < ports->items + ports->count; port++) {
+        // IPv6 may be off. But if another program has the port there, `localhost` would reach that.
+        if (add_listener(ports, AF_INET, port) < 0 ||
+            (add_listener(ports, AF_INET6, port) < 0 && errno == EADDRINUSE))
+            return error_set(err, ERR_UNAVAILABLE,
+                             "cannot listen on port %d: %s. Put another local port first, or 0 for "
+                             "any, as in 0:%s",
+                             port->local, strerror(errno), port->target);
+    }
+    return 0;
+}
+
+static void ports_free(struct ports *ports) {
+    for (size_t i = 0; i < ports->count; i++)
+        free(ports->items[i].target);
+    for (size_t i = 0; i < ports->listener_count; i++)
+        descriptor_close(&ports->listeners[i].fd);
+}
+
+// The near end of a tunnel: a child process that accepts connections on the local ports.
+
+struct near_end {
+    pid_t pid;
+    int stream; // to and from the far end
+};
+
+static void on_refused(void *owner, size_t target, struct wire_view reason) {
+    const struct ports *ports = owner;
+    auto_free char *text = xstrndup(reason.data, MIN(reason.length, 300));
+    fprintf(stderr, "sidebox: cannot connect to %s: %s\n", ports->items[target].target,
+            text_make_printable(text));
+}
+
+// Past the tunnel's limit, connections wait in their listener's queue.
+static _Noreturn void serve(struct ports *ports, int stream) {
+    static struct tunnel tunnel;
+    tunnel = (struct tunnel){ stream, stream, ports->count, on_refused, ports };
+    fcntl(stream, F_SETFL, O_NONBLOCK);
+    while (tunnel_turn(&tunnel, ports->listeners,
+                       tunnel_has_room(&tunnel) ? ports->listener_count : 0)) {
+        for (size_t i = 0; i < ports->listener_count; i++) {
+            int fd = ports->listeners[i].revents && tunnel_has_room(&tunnel)
+                         ? accept4(ports->listeners[i].fd, NULL, NULL, SOCK_NONBLOCK)
+                         : -1;
+            if (fd >= 0)
+                tunnel_open(&tunnel, fd, i / LISTENERS_PER_PORT);
+        }
+    }
+    tunnel_free(&tunnel);
+    _exit(0);
+}
+
+static int near_end_start(struct near_end *end, struct ports *ports, struct error *err) {
+    int ends[2] = { -1, -1 };
+    end->pid = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 ? -1 : fork();
+    if (end->pid == 0) {
+        close(ends[0]);
+        serve(ports, ends[1]);
+    }
+    descriptor_close(&ends[1]);
+    end->stream = ends[0];
+    if (end->pid > 0)
+        return 0;
+    descriptor_close(&end->stream);
+    return error_set(err, ERR_UNAVAILABLE, "cannot start a process: %s", strerror(errno));
+}
+
+// Its connections are reset. Those that it has not accepted yet go on waiting.
+static void near_end_stop(struct near_end *end) {
+    kill(end->pid, SIGKILL);
+    waitpid(end->pid, NULL, 0);
+    descriptor_close(&end->stream);
+}
 
 struct forward {
     struct client client;

@@ -1,5 +1,5 @@
-#include "cli/host/daemon.h"
-
+// The two daemons, and what they share: signals, the metrics listener, and giving up on the Engine.
+#include <ev.h>
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
@@ -11,8 +11,33 @@
 #include "base/alloc.h"
 #include "base/log.h"
 #include "base/timer.h"
+#include "base/version.h"
 #include "base/watchdog.h"
+#include "cli/host/engine.h"
+#include "cli/run.h"
+#include "docker/host.h"
+#include "gateway/gateway.h"
 #include "net/health.h"
+#include "net/server.h"
+
+struct daemon {
+    // The command's to set, before daemon_open. `service` is what the four are given.
+    void *service;
+    const char *(*last_error)(void *service);
+    void (*update_metrics)(void *service);
+    void (*stop)(void *service);   // optional: on TERM or INT. It leads to daemon_end
+    void (*reopen)(void *service); // optional: on HUP
+
+    struct site site;
+    struct http_server *metrics;
+    ev_signal signals[3];
+    struct op *trim;
+    struct error failure;
+};
+
+#define auto_daemon __attribute__((cleanup(daemon_close))) struct daemon
+
+op_done daemon_end; // its owner is the daemon
 
 enum { TRIM_EVERY = 10 };
 
@@ -95,7 +120,8 @@ static int check_variables(struct error *err) {
     return 0;
 }
 
-int daemon_open(struct daemon *daemon, const struct config *config, struct error *err) {
+// Close it either way, and after the service.
+static int daemon_open(struct daemon *daemon, const struct config *config, struct error *err) {
     static const int signals[] = { SIGTERM, SIGINT, SIGHUP };
     for (size_t i = 0; i < COUNT(signals); i++) {
         ev_signal_init(&daemon->signals[i], on_signal, signals[i]);
@@ -123,7 +149,8 @@ int daemon_open(struct daemon *daemon, const struct config *config, struct error
     return 0;
 }
 
-int daemon_run(struct daemon *daemon, struct error *err) {
+// Runs the loop until daemon_end, and returns the exit code.
+static int daemon_run(struct daemon *daemon, struct error *err) {
     watchdog_start();
     ev_run(EV_DEFAULT, 0);
     http_server_stop(TAKE(daemon->metrics)); // while the service can still answer
@@ -131,8 +158,80 @@ int daemon_run(struct daemon *daemon, struct error *err) {
     return err->kind ? EXIT_FAILURE : 0;
 }
 
-void daemon_close(struct daemon *daemon) {
+static void daemon_close(struct daemon *daemon) {
     http_server_stop(daemon->metrics);
     op_cancel(&daemon->trim);
     engine_close(&daemon->site);
+}
+
+// `sidebox controller`.
+
+static const char *controller_error(void *controller) {
+    return controller_last_error(controller);
+}
+
+static void update_controller_metrics(void *controller) {
+    controller_update_metrics(controller);
+}
+
+static void stop(void *controller) {
+    controller_drain(controller);
+}
+
+static void on_finished(void *daemon, bool well) {
+    daemon_end(daemon,
+               well ? NULL
+                    : &(struct error){ ERR_UNAVAILABLE,
+                                       "not every app has its sandbox; the lines above say why" });
+}
+
+int run_controller(const struct config *config, char *const *words, struct error *err) {
+    auto_daemon daemon = { .last_error = controller_error,
+                           .update_metrics = update_controller_metrics,
+                           .stop = stop };
+    if (daemon_open(&daemon, config, err) < 0)
+        return EXIT_FAILURE;
+    if (!config->controller.once)
+        log_info("controller started", "version", SIDEBOX_VERSION, "engine",
+                 docker_get_host(daemon.site.docker)->name);
+    daemon.service = controller_start(&daemon.site, &config->controller, on_finished, &daemon);
+    int code = daemon_run(&daemon, err);
+    controller_free(daemon.service);
+    return code;
+}
+
+// `sidebox gateway`.
+
+static const char *gateway_error(void *gateway) {
+    return gateway ? gateway_last_error(gateway) : "the gateway has not started";
+}
+
+static void update_gateway_metrics(void *gateway) {
+    if (gateway)
+        gateway_update_metrics(gateway);
+}
+
+static void reopen(void *gateway) {
+    gateway_reopen_audit_log(gateway);
+}
+
+int run_gateway(const struct config *config, char *const *words, struct error *err) {
+    auto_daemon daemon = { .last_error = gateway_error,
+                           .update_metrics = update_gateway_metrics,
+                           .reopen = reopen };
+    if (!config->gateway.listen) {
+        error_format(err, ERR_INVALID, "--listen is empty; write it like 127.0.0.1:7420");
+        return EXIT_USAGE;
+    }
+    if (daemon_open(&daemon, config, err) < 0)
+        return EXIT_FAILURE;
+    daemon.site.fetches_for_status = true;
+    struct gateway *gateway = daemon.service = gateway_start(&daemon.site, &config->gateway, err);
+    if (!gateway)
+        return EXIT_FAILURE;
+    log_info("gateway started", "version", SIDEBOX_VERSION, "url", gateway_url(gateway), "engine",
+             docker_get_host(daemon.site.docker)->name);
+    int code = daemon_run(&daemon, err);
+    gateway_free(gateway);
+    return code;
 }

@@ -2,11 +2,70 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "common/files/closer.h"
 #include "common/files/lock.h"
 #include "common/files/replace.h"
+
+// Closes many descriptors in the background. To close the last one of a replaced file frees its
+// blocks, and some file systems wait for the disk each time. That can be most of a copy's time.
+
+enum { CLOSER_THREADS = 8, CLOSER_BATCH = 64 };
+
+// All zeroes is empty.
+struct closer {
+    int waiting[CLOSER_BATCH], waiting_count;
+    int closing[CLOSER_BATCH];
+    atomic_int closing_count;
+    pthread_t threads[CLOSER_THREADS];
+    int thread_count;
+};
+
+#define auto_closer __attribute__((cleanup(closer_finish))) struct closer
+
+enum { FDS_FOR_A_THREAD = CLOSER_BATCH / CLOSER_THREADS };
+
+static void *close_some(void *context) {
+    struct closer *closer = context;
+    for (int at; (at = --closer->closing_count) >= 0;)
+        close(closer->closing[at]);
+    return NULL;
+}
+
+// If no thread could be started, this closes the whole batch itself.
+static void finish_batch(struct closer *closer) {
+    close_some(closer);
+    while (closer->thread_count)
+        pthread_join(closer->threads[--closer->thread_count], NULL);
+}
+
+static void start_batch(struct closer *closer) {
+    finish_batch(closer);
+    memcpy(closer->closing, closer->waiting, sizeof closer->closing);
+    closer->closing_count = closer->waiting_count;
+    while (closer->thread_count < closer->waiting_count / FDS_FOR_A_THREAD &&
+           pthread_create(&closer->threads[closer->thread_count], NULL, close_some, closer) == 0)
+        closer->thread_count++;
+    closer->waiting_count = 0;
+}
+
+// Takes *fd, unless it is negative, and makes it so.
+static void closer_add(struct closer *closer, int *fd) {
+    if (*fd >= 0)
+        closer->waiting[closer->waiting_count++] = *fd;
+    *fd = -1;
+    if (closer->waiting_count == CLOSER_BATCH)
+        start_batch(closer);
+}
+
+// Returns when all are closed. No thread outlives it.
+static void closer_finish(struct closer *closer) {
+    start_batch(closer);
+    finish_batch(closer);
+}
 
 // What is done for each staged entry and its target. For a folder, that comes before its entries.
 struct walk;

@@ -84,3 +84,27 @@ void errors_read(json_object *body, int status, struct error *err) {
     err->advice = known;
     err->conflicts = json_get(error, "conflicts");
 }
+
+int problem_as_error(const struct problem *problem, struct error *err) {
+    static const enum error_kind kinds[] = {
+        [PROBLEM_FAILED] = ERR_UNAVAILABLE,        [PROBLEM_INVALID] = ERR_INVALID,
+        [PROBLEM_NOT_FOUND] = ERR_NOT_FOUND,       [PROBLEM_FORBIDDEN] = ERR_FORBIDDEN,
+        [PROBLEM_TOO_LARGE] = ERR_TOO_LARGE,       [PROBLEM_TOO_MANY] = ERR_TOO_MANY,
+        [PROBLEM_CONFLICT] = ERR_CHANGED_SINCE,    [PROBLEM_TIMED_OUT] = ERR_UNAVAILABLE,
+        [PROBLEM_NOT_UNDOABLE] = ERR_NOT_UNDOABLE,
+    };
+    static const enum advice advice[] = {
+        [WIRE_ADVICE_END_JOBS] = ADVICE_END_JOBS,
+        [WIRE_ADVICE_FREE_PROCESSES] = ADVICE_FREE_PROCESSES,
+        [WIRE_ADVICE_USE_DEBUGGER] = ADVICE_USE_DEBUGGER,
+    };
+    error_format(err, kinds[problem->kind], "%s", problem->text);
+    err->advice = err->kind == ERR_NOT_UNDOABLE ? ADVICE_GO_WITHOUT_UNDO : advice[problem->advice];
+    return -1;
+}
+
+bool approval_is_to_come(json_object *result) {
+    json_object *approval = json_get(result, "approval");
+    return text_is(json_get_text(approval, "state"), "pending") ||
+           json_get_bool(approval, "running");
+}

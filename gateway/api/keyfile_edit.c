@@ -7,9 +7,8 @@
 #include <sys/file.h>
 
 #include "base/file.h"
-#include "base/local_path.h"
 #include "common/files/replace.h"
-#include "gateway/api/problems.h"
+#include "gateway/api/errors.h"
 
 void keyfile_edit_close(struct keyfile_edit *edit) {
     descriptor_close(&edit->lock);

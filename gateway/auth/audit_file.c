@@ -1,13 +1,58 @@
 #include "gateway/auth/audit_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <stdbool.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
 
 #include "base/log.h"
+#include "base/path.h"
+#include "base/text.h"
 #include "base/timer.h"
+#include "base/timestamp.h"
 #include "common/files/descriptor.h"
-#include "gateway/auth/audit_rotation.h"
+
+// Keeps an audit log that is a file from growing for ever.
+
+enum { AUDIT_ROTATED_AT = 100 << 20 };
+
+// Renames a regular file that has reached that size to PATH.TIME, and returns whether it has.
+static bool audit_rotate_if_due(const char *path) {
+    struct stat status;
+    if (lstat(path, &status) < 0 || !S_ISREG(status.st_mode) || status.st_size < AUDIT_ROTATED_AT)
+        return false;
+    auto_free char *rotated = xformat("%s.%s", path, timestamp_format(timestamp_now(), true).text);
+    if (rename(path, rotated) == 0)
+        return true;
+    log_error("the audit log cannot be rotated; give the gateway its folder, not just the file",
+              "file", path, "error", strerror(errno));
+    return false;
+}
+
+// Removes the rotated files whose last line is older than this many seconds.
+static void audit_remove_rotated(const char *path, double keep) {
+    auto_free char *copy = xstrdup(path);
+    auto_free char *start = xformat("%s.", path_name(path));
+    DIR *folder = opendir(dirname(copy));
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        struct stat status;
+        int64_t rotated_at;
+        if (text_starts(entry->d_name, start) &&
+            timestamp_parse(entry->d_name + strlen(start), &rotated_at) &&
+            fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            difftime(time(NULL), status.st_mtime) > keep &&
+            unlinkat(dirfd(folder), entry->d_name, 0) == 0)
+            log_info("an old audit log was removed", "file", entry->d_name);
+    }
+    if (folder)
+        closedir(folder);
+}
 
 enum { CHECKED_EVERY = 64 << 10, AGED_EVERY = 3600 };
 

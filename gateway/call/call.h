@@ -1,12 +1,73 @@
 // One call, as its tool sees it. The checks before it and the audit around it are in dispatch/.
 #pragma once
 
+#include "common/budget.h"
+#include "gateway/activity/activity.h"
 #include "gateway/activity/excerpt.h"
+#include "gateway/api/stream.h"
+#include "gateway/approvals/approvals.h"
+#include "gateway/apps/local.h"
+#include "gateway/apps/peers.h"
 #include "gateway/auth/caller.h"
-#include "gateway/call/services.h"
-#include "gateway/call/stream_io.h"
 #include "gateway/call/tool.h"
+#include "gateway/ledger/ledger.h"
+#include "gateway/ledger/roster.h"
 #include "gateway/sandbox/prepare.h"
+#include "gateway/sandbox/session.h"
+#include "net/websocket.h"
+
+// The client's WebSocket, as a call that streams sees it.
+
+struct call;
+
+struct stream_io {
+    struct op *socket;
+    struct claim place; // among its key's open calls, from the handshake on
+
+    bool awaits_input; // its job's stdin is open
+
+    // Set by the call once it has said "started". Both may end it.
+    struct call *call;
+    void (*message)(struct call *call, bool is_text, const char *data, size_t length);
+    void (*drained)(struct call *call);
+};
+
+// How many bytes may wait in each direction. A key with many calls open gets little for each, so
+// that its streams together stay small.
+static inline size_t stream_io_window(const struct stream_io *io) {
+    enum { MANY_CALLS = 16, NARROW = 32 * 1024 };
+    return claim_total(&io->place) > MANY_CALLS ? NARROW : STREAM_FULL;
+}
+
+// The parts of a gateway that tools work with. A call has only those that its tool declares; the
+// others are NULL.
+
+enum {
+    USES_ENGINE = 1 << 0,
+    USES_SANDBOX = 1 << 1,
+    USES_APPS = 1 << 2,
+    USES_CHANGES = 1 << 3,
+    USES_ACTIVITY = 1 << 4,
+    USES_APPROVALS = 1 << 5,
+    USES_PROCEDURES = 1 << 6,
+};
+
+struct services {
+    const struct site *site;   // USES_ENGINE
+    struct sessions *sessions; // USES_SANDBOX
+
+    // USES_APPS
+    struct local_apps *local_apps;
+    struct peers *peers;
+    const char *url; // of this gateway
+
+    const struct ledger *ledger;   // USES_CHANGES
+    struct activity *activity;     // USES_ACTIVITY
+    struct approvals *approvals;   // USES_APPROVALS
+    struct procedures *procedures; // USES_PROCEDURES
+    struct roster *roster;         // USES_SANDBOX
+    struct audit *audit;           // always
+};
 
 enum { JOB_ID_LENGTH = 20, CALL_ID_LENGTH = 12 };
 

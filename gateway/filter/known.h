@@ -5,6 +5,11 @@
 #include "base/text.h"
 #include "gateway/filter/spans.h"
 
+// Finds what to hide in a variable. It fails closed: all is a secret that is not plainly a setting.
+// Pure.
+
+void variable_find_secrets(const char *name_and_value, struct spans *spans);
+
 // Adds those of an inspected app's variables and arguments.
 void known_learn(struct strings *secrets, json_object *app);
 void known_find(const struct strings *secrets, const char *text, size_t length,

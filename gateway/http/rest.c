@@ -5,7 +5,6 @@
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
 
-#include "gateway/api/approval.h"
 #include "gateway/tools/table.h"
 
 struct rest_exchange {

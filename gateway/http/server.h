@@ -1,11 +1,24 @@
 // What the routes share. The gateway sets it up, and it outlives every request.
 #pragma once
 
+#include <stdint.h>
+
+#include "base/text.h"
 #include "base/turns.h"
 #include "gateway/auth/audit_file.h"
 #include "gateway/dispatch/dispatch.h"
-#include "gateway/http/options.h"
 #include "net/server.h"
+
+// The gateway's settings.
+
+struct gateway_options {
+    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node, *state_dir,
+        *notify_url;
+    bool has_console;
+    double keep, audit_keep, approval_expiry;
+    int64_t keep_size, audit_share;
+    struct strings allowed_origins, allowed_hosts, peers;
+};
 
 struct server {
     const struct gateway_options *options;

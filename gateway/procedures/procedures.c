@@ -1,3 +1,5 @@
+#include "gateway/procedures/procedures.h"
+
 #include <stdio.h>
 
 #include "base/log.h"
@@ -6,7 +8,27 @@
 #include "base/units.h"
 #include "gateway/api/errors.h"
 #include "gateway/call/audit.h"
-#include "gateway/procedures/procedures_internal.h"
+
+// One procedure, as procedures.c runs it and follow.c answers for it.
+
+struct procedure {
+    struct node node;
+    struct procedures *procedures;
+    struct call call; // whose `job_id` is the procedure's ID
+    struct caller caller;
+    struct lineage lineage; // what it locks
+    json_object *memory;    // with `step`, and the words of all so far as `steps`
+    json_object *outcome;   // { result }, or an error as the API has it; NULL until it has ended
+    struct list followers;  // waiters, woken at each step and at its end
+    struct op *storing;
+    void (*then)(struct call *call);
+    bool has_begun, has_acted, may_go_unstored, is_asked_to_stop;
+    bool has_caller; // the call that began it still waits, and records how it ends
+};
+
+struct procedure *procedure_find(const struct procedures *procedures, const char *job_id);
+// Makes one from a call, and starts it when its app's lock is free.
+struct procedure *procedure_add(const struct call *from, bool may_go_unstored);
 
 enum { RANDOM_PART = 12, KEPT_ENDED = 1000 };
 static const double RETRY_AFTER = 5;
@@ -255,5 +277,120 @@ void procedures_close(struct procedures *procedures) {
         if (procedure->outcome)
             store(procedure, NULL);
         procedure_free(procedure);
+    }
+}
+
+// The calls that wait for a procedure: the one that began it, and those of sandbox_job.
+
+enum { MAX_OPEN_PER_KEY = 64 };
+static const double FOREVER = 1e9;
+
+struct following {
+    struct procedures *procedures;
+    const char *job_id;
+    bool is_its_caller;
+};
+
+static void following_clear(void *state) {
+    const struct following *following = state;
+    struct procedure *procedure = procedure_find(following->procedures, following->job_id);
+    if (procedure && following->is_its_caller)
+        procedure->has_caller = false;
+}
+
+static void give_outcome(struct call *call, json_object *outcome) {
+    struct error err;
+    if (json_get(outcome, "error")) {
+        errors_read(outcome, 0, &err);
+        call_fail(call, &err);
+        return;
+    }
+    json_copy_members(call->result, json_get(outcome, "result"));
+    json_set_text(call->result, "job_id", call->job_id);
+    json_set_bool(call->result, "running", false);
+    call_succeed(call);
+}
+
+static struct procedure *followed(const struct call *call) {
+    return procedure_find(call->services.procedures, call->job_id);
+}
+
+static void give_steps(void *owner) {
+    struct call *call = owner;
+    json_set_text(call->result, "job_id", call->job_id);
+    json_set_bool(call->result, "running", true);
+    json_object *steps = json_set_array(call->result, "steps");
+    json_each (step, json_get(followed(call)->memory, "steps"))
+        json_push(steps, json_object_get(step));
+    call_note(call, "It goes on by itself. Wait for its end with sandbox_job, with this job_id and "
+                    "wait_seconds; do not repeat the call.");
+    call_succeed(call);
+}
+
+static void on_progress(void *owner, const struct error *unused) {
+    struct call *call = owner;
+    struct procedure *procedure = followed(call);
+    json_object *steps = json_get(procedure->memory, "steps");
+    call_set_progress(call, json_as_text(json_at(steps, json_length(steps) - 1)));
+    if (procedure->outcome)
+        give_outcome(call, procedure->outcome);
+    else
+        waiters_join(&procedure->followers, &call->step, on_progress, call);
+}
+
+static void follow(struct call *call, double seconds, bool is_its_caller) {
+    *(struct following *)call_new_state(call, sizeof(struct following), following_clear) =
+        (struct following){ call->services.procedures, call->job_id, is_its_caller };
+    timer_start(&call->timer, seconds, give_steps, call);
+    on_progress(call, NULL);
+}
+
+static size_t count_open(const struct call *call) {
+    size_t count = 0;
+    list_each (struct procedure, procedure, &call->services.procedures->all)
+        count += !procedure->outcome &&
+                 crypto_same_digest(&procedure->caller.key->digest, &call->caller->key->digest);
+    return count;
+}
+
+void procedure_start(struct call *call, bool may_go_unstored) {
+    if (count_open(call) >= MAX_OPEN_PER_KEY) {
+        call_refuse(call, ERR_TOO_MANY,
+                    "this key has %d starts, stops or signals under way; wait for some to end",
+                    MAX_OPEN_PER_KEY);
+        return;
+    }
+    struct procedure *procedure = procedure_add(call, may_go_unstored);
+    procedure->has_caller = true;
+    memcpy(call->job_id, procedure->call.job_id, sizeof call->job_id);
+    call->has_procedure = true;
+    follow(call, call->answer_by > 0 ? MAX(call->answer_by - timer_now(), 0) : FOREVER, true);
+}
+
+static void on_row(void *owner, json_object *rows, const struct error *err) {
+    struct call *call = owner;
+    json_object *outcome = json_get(json_at(rows, 0), "outcome");
+    if (outcome)
+        give_outcome(call, outcome);
+    else if (!call_failed(call, err))
+        call_refuse(call, ERR_NOT_FOUND,
+                    "job %s is not kept. Either it is old, or the gateway stopped before it began",
+                    call->job_id);
+}
+
+void procedure_ask_to_stop(struct procedures *procedures, const char *job_id) {
+    struct procedure *procedure = procedure_find(procedures, job_id);
+    if (procedure)
+        procedure->is_asked_to_stop = true;
+}
+
+void procedure_follow(struct call *call, const char *job_id, double seconds) {
+    memcpy(call->job_id, job_id, sizeof call->job_id);
+    if (followed(call)) {
+        follow(call, seconds, false);
+    } else {
+        store_ask(call->services.procedures->store, &call->step,
+                  "SELECT outcome FROM procedures WHERE id = ?", VALUES(value_text(job_id)), on_row,
+                  call);
     }
 }

@@ -2,7 +2,19 @@
 
 #include "base/text.h"
 #include "base/timer.h"
-#include "gateway/api/problems.h"
+#include "common/wire/paths.h"
+#include "docker/exec.h"
+#include "gateway/api/errors.h"
+
+static void open_exec(void *docker, struct op **slot, const char *container_id,
+                      const struct transport_hooks *hooks) {
+    docker_exec_start(docker, slot,
+                      &(struct docker_exec_request){ container_id, WORDS(PATH_RUNNER, "link"),
+                                                     hooks->opened, hooks->received, hooks->closed,
+                                                     hooks->owner });
+}
+
+const struct transport transport_exec = { open_exec, docker_exec_send, docker_exec_backlog };
 
 enum { MAX_BACKLOG = 64 << 20 };
 

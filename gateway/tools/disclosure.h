@@ -14,3 +14,7 @@ bool disclosure_may_enter(const struct call *call, const struct blueprint *bluep
 bool disclosure_allows_tags(const struct call *call, const struct blueprint *blueprint);
 void disclosure_for_files(struct masker *masker, const struct call *call,
                           const struct blueprint *blueprint);
+
+// Writes a request's READABLE and LISTABLE fields, with which a debugger shows a key that lacks
+// `operate` no more than a sandbox would get.
+void confinement_write(const struct mounts *mounts, struct wire_out *fields);

@@ -2,16 +2,151 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/files/descriptor.h"
+#include "common/wire/frame.h"
 #include "common/wire/link_local.h"
+#include "runner/core/loop.h"
 #include "runner/core/resolve.h"
 #include "runner/tasks/listeners.h"
-#include "runner/tasks/probe_state.h"
-#include "runner/tasks/probe_tls.h"
+
+// What the stages of one probe share. A task runs one probe, and then exits.
+
+static struct {
+    char *host, *scheme, *path;
+    char port[8], authority[300], address[INET6_ADDRSTRLEN];
+    int64_t deadline_ms;
+    struct wire_out *reply;
+} probe;
+
+// Notes in the reply that a stage has failed, and returns -1.
+static int probe_fail_for(const char *stage, enum wire_cause cause, const char *text) {
+    wire_put_text(probe.reply, TAG_STAGE, stage);
+    wire_put_number(probe.reply, TAG_CAUSE, cause);
+    wire_put_text(probe.reply, TAG_TEXT, text);
+    return -1;
+}
+
+static int probe_fail(const char *stage, const char *text) {
+    return probe_fail_for(stage, CAUSE_OTHER, text);
+}
+
+static int64_t probe_time_left_ms(void) {
+    int64_t left = probe.deadline_ms - loop_now_ms();
+    return left > 1 ? left : 1;
+}
+
+static bool probe_await(int fd, short events, int64_t milliseconds) {
+    errno = ETIMEDOUT;
+    return poll(&(struct pollfd){ .fd = fd, .events = events }, 1, (int)milliseconds) > 0;
+}
+
+// Reads until `text` is full, the sender is done or time is up.
+static void probe_read_text(int fd, char *text, size_t size, int64_t extra_ms) {
+    size_t used = 0;
+    for (ssize_t got; used < size - 1 && probe_await(fd, POLLIN, probe_time_left_ms() + extra_ms) &&
+                      (got = read(fd, text + used, size - 1 - used)) > 0;)
+        used += (size_t)got;
+    text[used] = '\0';
+}
+
+// The stages of a probe that need TLS, which the runner leaves to the toolbox's curl and openssl.
+
+// No rc file, no proxy, and only the address that was checked. /dev/full ends it at the body.
+static void become_curl(const char *address, struct wire_view authorities) {
+    char *url = NULL, *pinned = NULL, *seconds = NULL, *file = NULL;
+    int held = authorities.data ? memfd_create("authorities", 0) : -1;
+    if (asprintf(&url, "https://%s%s", probe.authority, probe.path) > 0 &&
+        asprintf(&pinned, "::%s:", address) > 0 &&
+        asprintf(&seconds, "%.3f", (double)probe_time_left_ms() / 1000) > 0 &&
+        asprintf(&file, "/proc/self/fd/%d", held) > 0 &&
+        descriptor_write(held, authorities.data, authorities.length) == 0)
+        execlp("curl", "curl", "-q", "-sSgN", "--noproxy", "*", "--proto", "=https", "--connect-to",
+               pinned, "--max-time", seconds, "-o", "/dev/full", "-A", "sidebox", "-w",
+               "\n=%{http_code} %{time_connect} %{time_appconnect} %{time_starttransfer}", "--url",
+               url, authorities.data ? "--cacert" : NULL, file, (char *)NULL);
+}
+
+// It shakes hands and sends nothing, so it need not trust the server.
+static void become_openssl(const char *address, struct wire_view unused) {
+    char *target = NULL;
+    if (asprintf(&target, "%s:%s", address, probe.port) > 0)
+        execlp("openssl", "openssl", "s_client", "-connect", target, "-servername", probe.host,
+               (char *)NULL);
+}
+
+// Gives what the program said, which is nothing if it is missing.
+static int run(void (*become)(const char *address, struct wire_view authorities),
+               struct wire_view authorities, char *said, size_t size) {
+    char address[sizeof probe.address + 2];
+    bool is_v6 = strchr(probe.address, ':');
+    snprintf(address, sizeof address, "%s%s%s", is_v6 ? "[" : "", probe.address, is_v6 ? "]" : "");
+    int ends[2];
+    pid_t program = pipe2(ends, O_CLOEXEC) < 0 ? -1 : fork();
+    if (program < 0)
+        return -1;
+    if (program == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL); // the task is killed if its caller leaves
+        if (dup2(ends[1], STDOUT_FILENO) >= 0 && dup2(ends[1], STDERR_FILENO) >= 0)
+            become(address, authorities);
+        _exit(127);
+    }
+    close(ends[1]);
+    probe_read_text(ends[0], said, size, 200);
+    kill(program, SIGKILL);
+    return 0;
+}
+
+static void report_curl(char *said) {
+    char *figures = strstr(said, "\n=");
+    if (!figures) {
+        probe_fail_for("tls", CAUSE_NOT_CHECKED,
+                       "TLS was not checked, because this needs curl in the sandbox's image");
+        return;
+    }
+    long status = strtol(figures + 2, &figures, 10);
+    double connected = strtod(figures, &figures), secured = strtod(figures, &figures);
+    double answered = strtod(figures, NULL);
+    said[strcspn(said, "\n")] = '\0';
+    if (secured > 0)
+        wire_put_number(probe.reply, TAG_TLS_US, (int64_t)((secured - connected) * 1e6));
+    if (status) {
+        wire_put_number(probe.reply, TAG_HTTP_STATUS, status);
+        wire_put_number(probe.reply, TAG_HTTP_US, (int64_t)((answered - secured) * 1e6));
+    } else {
+        probe_fail_for(secured > 0 ? "http" : "tls",
+                       strstr(said, "(60)") ? CAUSE_UNTRUSTED : CAUSE_OTHER, said);
+    }
+}
+
+static void report_certificate(const char *said) {
+    static const char last[] = "-----END CERTIFICATE-----";
+    const char *start = strstr(said, "-----BEGIN CERTIFICATE-----"),
+               *end = start ? strstr(start, last) : NULL;
+    if (end)
+        wire_put(probe.reply, TAG_CERTIFICATE, start, (size_t)(end - start) + strlen(last));
+}
+
+// Sends the GET to probe.address. `authorities` is PEM to trust, and may be absent.
+static void probe_get_secure(struct wire_view authorities) {
+    static char said[32768];
+    if (run(become_curl, authorities, said, 2048) < 0) {
+        probe_fail("tls", strerror(errno));
+        return;
+    }
+    report_curl(said);
+    if (run(become_openssl, authorities, said, sizeof said) == 0)
+        report_certificate(said);
+}
 
 enum { MAX_ADDRESSES = 8 };
 

@@ -5,7 +5,7 @@
 #include "base/timestamp.h"
 #include "docker/inspect.h"
 #include "gateway/filter/mask.h"
-#include "gateway/tools/compose.h"
+#include "gateway/tools/observe.h"
 
 enum { HEALTH_CHECKS_SHOWN = 3 };
 

@@ -3,9 +3,8 @@
 #include "gateway/tools/app/describe.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/app/survey.h"
-#include "gateway/tools/compose.h"
 #include "gateway/tools/disclosure.h"
-#include "gateway/tools/inspect.h"
+#include "gateway/tools/observe.h"
 #include "gateway/tools/report.h"
 #include "reconcile/gather.h"
 

@@ -3,7 +3,7 @@
 #include "gateway/filter/mask.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/app/usage.h"
-#include "gateway/tools/inspect.h"
+#include "gateway/tools/observe.h"
 #include "gateway/tools/report.h"
 #include "reconcile/plan/platform.h"
 

@@ -1,7 +1,7 @@
 #include "base/timer.h"
 #include "gateway/call/call.h"
 #include "gateway/ledger/wind_up.h"
-#include "gateway/tools/inspect.h"
+#include "gateway/tools/observe.h"
 #include "gateway/tools/recording.h"
 #include "reconcile/gather.h"
 #include "reconcile/image_search.h"

@@ -1,7 +1,7 @@
 #include "gateway/tools/app/survey.h"
 
 #include "gateway/tools/app/usage.h"
-#include "gateway/tools/confinement.h"
+#include "gateway/tools/disclosure.h"
 
 enum { SAMPLE_MS = 100, SURVEY_SECONDS = 5 };
 

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/turns.h"
 #include "gateway/tools/changes/reach.h"
-#include "gateway/tools/inspect.h"
+#include "gateway/tools/observe.h"
 #include "reconcile/gather.h"
 
 // A manifest can take megabytes.

@@ -1,6 +1,6 @@
 #include "gateway/tools/control/act.h"
 
-#include "docker/control.h"
+#include "docker/containers.h"
 #include "gateway/filter/mask.h"
 #include "gateway/ledger/wind_up.h"
 #include "gateway/sandbox/swaps.h"

@@ -1,9 +1,9 @@
 #include "gateway/filter/mask.h"
 #include "gateway/procedures/procedures.h"
-#include "gateway/tools/compose.h"
 #include "gateway/tools/control/rollback.h"
 #include "gateway/tools/control/rules.h"
 #include "gateway/tools/control/steps.h"
+#include "gateway/tools/observe.h"
 #include "gateway/tools/recording.h"
 
 static int control_check(json_object *arguments, struct error *err) {

@@ -7,13 +7,13 @@
 #include "docker/containers.h"
 #include "gateway/call/inner.h"
 #include "gateway/procedures/procedures.h"
-#include "gateway/tools/compose.h"
 #include "gateway/tools/control/act.h"
 #include "gateway/tools/control/news.h"
 #include "gateway/tools/control/permit.h"
 #include "gateway/tools/control/probe.h"
 #include "gateway/tools/control/ready.h"
 #include "gateway/tools/control/rollback.h"
+#include "gateway/tools/observe.h"
 
 static json_object *recall(struct call *call, const char *name) {
     return json_get(procedure_memory(call), name);

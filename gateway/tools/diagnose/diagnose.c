@@ -3,7 +3,7 @@
 #include "gateway/tools/diagnose/examine.h"
 #include "gateway/tools/diagnose/findings.h"
 #include "gateway/tools/fan_out.h"
-#include "gateway/tools/neighbours.h"
+#include "gateway/tools/observe.h"
 
 // A deep look starts a debugger, and one call must not fill a large host with them.
 enum { MAX_DEEP = 32, MAX_FINDINGS = 30 };

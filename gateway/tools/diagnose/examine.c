@@ -10,7 +10,7 @@
 #include "gateway/tools/diagnose/dependencies.h"
 #include "gateway/tools/diagnose/reach.h"
 #include "gateway/tools/diagnose/verdict.h"
-#include "gateway/tools/inspect.h"
+#include "gateway/tools/observe.h"
 #include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 

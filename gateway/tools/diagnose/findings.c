@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "docker/inspect.h"
-#include "gateway/tools/compose.h"
+#include "gateway/tools/observe.h"
 
 // The names are public.
 static const struct {

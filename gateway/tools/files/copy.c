@@ -5,7 +5,6 @@
 #include "common/wire/paths.h"
 #include "gateway/api/routes.h"
 #include "gateway/tools/files/binds.h"
-#include "gateway/tools/files/home.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/jobs/attached_job.h"
 #include "gateway/tools/jobs/job_id.h"

@@ -5,7 +5,6 @@
 #include "docker/archive.h"
 #include "gateway/filter/file_mask.h"
 #include "gateway/tools/files/binds.h"
-#include "gateway/tools/files/home.h"
 #include "gateway/tools/files/read_result.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/report.h"

@@ -1,11 +1,14 @@
 #include "gateway/tools/files/resolve.h"
 
+#include "base/path.h"
+#include "base/text.h"
 #include "base/timer.h"
 #include "common/wire/paths.h"
 #include "docker/archive.h"
 #include "gateway/sandbox/swaps.h"
-#include "gateway/tools/confinement.h"
-#include "gateway/tools/inspect.h"
+#include "gateway/tools/disclosure.h"
+#include "gateway/tools/identify.h"
+#include "gateway/tools/observe.h"
 
 enum { RUNNER_SECONDS = 10 };
 
@@ -226,4 +229,33 @@ char *resolve_in_debugger(const struct call *call, const char *typed) {
             ? PATH_WORKING_DIRECTORY
             : json_get_text_or(json_get(call->session->blueprint->app, "Config"), "WorkingDir", "");
     return *typed == '/' ? xstrdup(typed) : xformat("%s/%s", directory, typed);
+}
+
+static void run_from(struct call *call, const char *prefix, const char *home) {
+    json_set_format(call->arguments, "path", "%s%s%s", prefix, home,
+                    json_get_text(call->arguments, "path") + 1);
+    call->tool->run(call);
+}
+
+static void on_app_user(struct call *call, const struct app_user *user, const struct error *err) {
+    if (call_failed(call, err))
+        return;
+    run_from(call, *user->home == '/' ? "" : "/", user->home);
+}
+
+// The path stays relative, from /sandbox, since that is what marks it as the sandbox's own.
+static void on_sandbox_ready(void *owner, const struct error *err) {
+    struct call *call = owner;
+    if (!call_failed(call, err))
+        run_from(call, "..", call->session->home);
+}
+
+bool home_awaits(struct call *call) {
+    if (!path_is_from_home(json_get_text(call->arguments, "path")))
+        return false;
+    if (call_is_in_app(call) || text_is(json_get_text(call->arguments, "from"), "app"))
+        identify_login(call, on_app_user);
+    else
+        call_prepare_sandbox(call, (struct prepare_request){ .done = on_sandbox_ready });
+    return true;
 }

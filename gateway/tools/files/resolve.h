@@ -26,3 +26,9 @@ void resolve_write_path(const struct resolved *resolved, struct wire_out *fields
 // For an operate key, from which nothing is withheld, so that the runner can follow links itself:
 // makes a path absolute, in the app or with in: "debugger" in that. The caller frees it.
 char *resolve_in_debugger(const struct call *call, const char *typed);
+
+// Expands a `path` argument that begins with ~.
+
+// Returns false if there is nothing to expand. Otherwise it replaces the argument in time, and
+// runs the tool again.
+bool home_awaits(struct call *call);
