@@ -5,7 +5,7 @@
 #include "base/json_stream.h"
 #include "base/text.h"
 #include "base/timer.h"
-#include "docker/session_internal.h"
+#include "docker/engine_internal.h"
 
 enum { MAX_BODY = 16 << 20 };
 
@@ -61,7 +61,7 @@ static void on_progress(void *owner, const struct transfer_reply *reply) {
     op_hold(&pending->op);
     if (!pending->opened) {
         pending->opened = true;
-        session_note_answer(pending->docker, reply);
+        engine_note_answer(pending->docker, reply);
         if (pending->request.opened)
             pending->request.opened(pending->request.owner);
     }
@@ -87,8 +87,8 @@ static void on_done(void *owner, const struct transfer_reply *reply, const struc
     struct pending *pending = owner;
     auto_json *json = NULL;
     struct error err;
-    if (session_judge(pending->docker, pending->request.method, pending->path, reply, failure,
-                      &err) < 0 ||
+    if (engine_judge(pending->docker, pending->request.method, pending->path, reply, failure,
+                     &err) < 0 ||
         read_body(pending, reply->body, &json, &err) < 0)
         pending_finish(pending, NULL, &err);
     else
@@ -139,7 +139,7 @@ void docker_call(struct docker *docker, struct op **slot, const struct docker_re
         buf_add(&pending->body, request->tar->data, request->tar->length);
     else if (request->json)
         buf_add_text(&pending->body, json_line(request->json));
-    if (session_is_agreed(docker))
+    if (engine_is_agreed(docker))
         send_request(pending, NULL);
     else
         docker_connect(docker, &pending->step, send_request, pending);

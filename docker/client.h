@@ -5,7 +5,7 @@
 // proxy's or plugin's refusal; ERR_DISCONNECTED means no whole answer; the rest is ERR_UNAVAILABLE.
 #pragma once
 
-#include "docker/session.h"
+#include "docker/engine.h"
 
 struct docker_reply {
     json_object *json;     // the body, unless a callback took it as it came

@@ -1,8 +1,8 @@
 #include "docker/exec.h"
 
 #include "base/text.h"
+#include "docker/engine_internal.h"
 #include "docker/frames.h"
-#include "docker/session_internal.h"
 #include "net/upgraded.h"
 
 enum { KEPT_ERRORS = 400 };
@@ -51,7 +51,7 @@ static void on_closed(void *owner, int status, const struct buf *body,
     struct error err = *failure;
     auto_free char *said = text_tidy(buf_text(&exec->errors));
     if (status >= 400)
-        session_judge_status("POST", "/exec/{id}/start", status, body, &err);
+        engine_judge_status("POST", "/exec/{id}/start", status, body, &err);
     else if (status && status != 101)
         error_format(&err, ERR_FORBIDDEN,
                      "POST /exec/{id}/start was answered with %d instead of 101, so a proxy before "

@@ -29,7 +29,7 @@ enum {
     "state = 'pending' AND NOT is_stream AND key_digest = " key " AND app_id = " app \
     " AND request = " request " AND summary ->> 'tool' = " summary " ->> 'tool'"
 
-struct step {
+struct transition {
     struct node node;
     struct approvals *approvals;
     struct op *writing;
@@ -39,39 +39,41 @@ struct step {
     void (*then)(struct approvals *approvals, json_object *row);
 };
 
-static void step_free(struct step *step) {
-    list_remove(&step->node);
-    op_cancel(&step->writing);
-    free(step);
+static void transition_free(struct transition *transition) {
+    list_remove(&transition->node);
+    op_cancel(&transition->writing);
+    free(transition);
 }
 
-static void on_step_taken(void *owner, json_object *rows, const struct error *err) {
-    struct step *step = owner;
-    struct error failure = step->refusal;
+static void on_transition(void *owner, json_object *rows, const struct error *err) {
+    struct transition *transition = owner;
+    struct error failure = transition->refusal;
     if (err)
         error_format(&failure, ERR_UNAVAILABLE,
                      "the state database cannot be written (%s), so nothing was done. The operator "
                      "must make room for it",
                      err->text);
-    if (json_length(rows) && step->id && step->waiters.count)
-        snprintf(step->id, strlen(step->id) + 1, "%s", json_get_text(json_at(rows, 0), "id"));
-    if (json_length(rows) && step->then)
-        step->then(step->approvals, json_at(rows, 0));
-    waiters_wake(&step->waiters, json_length(rows) ? NULL : &failure);
-    waiters_wake(&step->approvals->followers, NULL);
-    step_free(step);
+    if (json_length(rows) && transition->id && transition->waiters.count)
+        snprintf(transition->id, strlen(transition->id) + 1, "%s",
+                 json_get_text(json_at(rows, 0), "id"));
+    if (json_length(rows) && transition->then)
+        transition->then(transition->approvals, json_at(rows, 0));
+    waiters_wake(&transition->waiters, json_length(rows) ? NULL : &failure);
+    waiters_wake(&transition->approvals->followers, NULL);
+    transition_free(transition);
 }
 
 // The transaction gives the row if it has taken the step.
-static struct step *step_start(struct approvals *approvals, struct op **slot,
-                               struct transaction *transaction, op_done *done, void *owner) {
-    struct step *step = xalloc(sizeof *step);
-    step->approvals = approvals;
-    list_append(&approvals->steps, &step->node);
+static struct transition *transition_start(struct approvals *approvals, struct op **slot,
+                                           struct transaction *transaction, op_done *done,
+                                           void *owner) {
+    struct transition *transition = xalloc(sizeof *transition);
+    transition->approvals = approvals;
+    list_append(&approvals->transitions, &transition->node);
     if (slot)
-        waiters_join(&step->waiters, slot, done, owner);
-    store_run(approvals->store, &step->writing, transaction, on_step_taken, step);
-    return step;
+        waiters_join(&transition->waiters, slot, done, owner);
+    store_run(approvals->store, &transition->writing, transaction, on_transition, transition);
+    return transition;
 }
 
 static void add_changed_row(struct transaction **transaction, const char *id) {
@@ -202,10 +204,10 @@ void approvals_add(struct approvals *approvals, struct op **slot,
         VALUES(value_text(request->id), value_text(request->key->digest.hex),
                value_text(json_get_text(request->app, "id")), value_text(whole),
                value_text(json_line(request->summary))));
-    struct step *step = step_start(approvals, slot, transaction, done, owner);
-    step->then = on_added;
-    step->id = request->id;
-    error_format(&step->refusal, ERR_TOO_MANY,
+    struct transition *transition = transition_start(approvals, slot, transaction, done, owner);
+    transition->then = on_added;
+    transition->id = request->id;
+    error_format(&transition->refusal, ERR_TOO_MANY,
                  "this key has its share of calls that wait for approval, at most %d and %d MiB; "
                  "wait for a decision, or withdraw some with sandbox_approval",
                  MAX_PENDING, SHARE >> 20);
@@ -235,9 +237,9 @@ void approvals_settle(struct approvals *approvals, struct op **slot, const struc
     // With that gone, nothing is left that could run a second time.
     transaction_add(&transaction, "UPDATE approvals SET request = NULL WHERE id = ?",
                     VALUES(value_text(verdict->id)));
-    struct step *step = step_start(approvals, slot, transaction, done, owner);
-    step->then = on_settled;
-    error_format(&step->refusal, ERR_CHANGED_SINCE,
+    struct transition *transition = transition_start(approvals, slot, transaction, done, owner);
+    transition->then = on_settled;
+    error_format(&transition->refusal, ERR_CHANGED_SINCE,
                  "the request was decided, or ended, a moment ago");
 }
 
@@ -294,8 +296,8 @@ void approvals_end_grant(struct approvals *approvals, struct op **slot, const ch
         "SELECT key_digest, app_id FROM approvals WHERE id = ?1 AND grant_ends > ?2)",
         VALUES(value_text(id), value_number(timestamp_now())));
     add_changed_row(&transaction, id);
-    error_format(&step_start(approvals, slot, transaction, done, owner)->refusal, ERR_CHANGED_SINCE,
-                 "this approval has no grant in force");
+    error_format(&transition_start(approvals, slot, transaction, done, owner)->refusal,
+                 ERR_CHANGED_SINCE, "this approval has no grant in force");
 }
 
 void approvals_load(struct approvals *approvals, struct op **slot, const char *id,
@@ -364,6 +366,6 @@ void approvals_close(struct approvals *approvals) {
     if (approvals->unstored)
         store_run(approvals->store, NULL, write_outcomes(approvals), NULL, NULL);
     json_drop(&approvals->unstored);
-    list_each (struct step, step, &approvals->steps)
-        step_free(step);
+    list_each (struct transition, transition, &approvals->transitions)
+        transition_free(transition);
 }

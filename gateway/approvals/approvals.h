@@ -1,5 +1,5 @@
-// Calls that wait for a person. The database is the only record of them, and each step is one
-// statement that names the state that it leaves, so no two parties can take the same step.
+// Calls that wait for a person. The database is the only record of them, and each transition is one
+// statement that names the state that it leaves, so no two parties can make the same one.
 //
 //     pending ──▶ approved ──▶ (it runs, and gains an outcome)
 //         └─────▶ denied, expired, withdrawn by its key, or cancelled with its key or its app
@@ -28,8 +28,8 @@ struct approvals {
     // Runs an approved call that is no stream, and ends with approvals_finish.
     void (*run)(struct approvals *approvals, json_object *row);
 
-    struct list steps;
-    struct list followers; // waiters, woken after each step
+    struct list transitions;
+    struct list followers; // waiters, woken after each transition
     json_object *unstored; // outcomes by ID, until the database has taken them
     struct op *sweeping, *tidying, *recovering, *storing;
 };
@@ -37,7 +37,7 @@ struct approvals {
 void approvals_open(struct approvals *approvals);
 void approvals_close(struct approvals *approvals);
 
-// The steps. Each is taken even if its operation is cancelled, and its slot may be NULL.
+// The transitions. Each is made even if its operation is cancelled, and its slot may be NULL.
 
 struct approval_request {
     char *id; // the call's. If the same request already waits, it is overwritten with that one's

@@ -17,7 +17,7 @@ struct notice {
     struct node node;
     struct notifier *notifier;
     json_object *body;
-    struct claim place;
+    struct claim claim;
     struct op *step;
     int tries;
 };
@@ -42,7 +42,7 @@ int notifier_open(struct notifier *notifier, const char *url, struct error *err)
 static void notice_free(struct notice *notice) {
     list_remove(&notice->node);
     op_cancel(&notice->step);
-    claim_release(&notice->place);
+    claim_release(&notice->claim);
     json_object_put(notice->body);
     free(notice);
 }
@@ -132,7 +132,7 @@ void notifier_send(struct notifier *notifier, json_object *row) {
     struct notice *notice = xalloc(sizeof *notice);
     *notice = (struct notice){ .notifier = notifier, .body = make_body(row) };
     list_append(&notifier->notices, &notice->node);
-    if (budget_claim(&notifier->budget, json_get_text(row, "key_digest"), &notice->place, 1)) {
+    if (budget_claim(&notifier->budget, json_get_text(row, "key_digest"), &notice->claim, 1)) {
         post(notice);
         return;
     }

@@ -99,7 +99,7 @@ static void lookup_next(void *owner) {
     // If only finished tasks are, "not found" makes it search the other nodes again.
     bool is_stale =
         json_get_bool(entry, "finished") && !text_is(lookup->name, json_get_text(entry, "id"));
-    if (caller->is_forwarded && (!entry || is_stale)) {
+    if (caller->is_proxied && (!entry || is_stale)) {
         match_not_found(lookup->name, &err);
         entry = NULL;
     }

@@ -8,8 +8,8 @@ struct caller {
     char *secret;    // kept only where there are peers to forward it to
     const char *via; // "rest", "mcp" or "stream"
     char peer[64];
-    bool is_forwarded; // by another gateway
-    bool sees_peers;   // whether other hosts' apps count
+    bool is_proxied; // by another gateway
+    bool sees_peers; // whether other hosts' apps count
     // From the header Prefer, for a call that is held.
     bool answers_early; // respond-async
     double wait;        // wait=SECONDS, or 0

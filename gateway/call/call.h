@@ -22,7 +22,7 @@ struct call;
 
 struct stream_io {
     struct op *socket;
-    struct claim place; // among its key's open calls, from the handshake on
+    struct claim claim; // among its key's open calls, from the handshake on
 
     bool awaits_input; // its job's stdin is open
 
@@ -36,7 +36,7 @@ struct stream_io {
 // that its streams together stay small.
 static inline size_t stream_io_window(const struct stream_io *io) {
     enum { MANY_CALLS = 16, NARROW = 32 * 1024 };
-    return claim_total(&io->place) > MANY_CALLS ? NARROW : STREAM_FULL;
+    return claim_total(&io->claim) > MANY_CALLS ? NARROW : STREAM_FULL;
 }
 
 // The parts of a gateway that tools work with. A call has only those that its tool declares; the

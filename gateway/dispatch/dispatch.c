@@ -6,8 +6,8 @@
 #include "gateway/apps/lookup.h"
 #include "gateway/call/audit.h"
 #include "gateway/call/coerce.h"
-#include "gateway/dispatch/forward.h"
 #include "gateway/dispatch/hold.h"
+#include "gateway/dispatch/proxy.h"
 #include "gateway/filter/mask.h"
 #include "gateway/procedures/procedures.h"
 #include <stdio.h>
@@ -29,10 +29,10 @@ struct dispatch {
     struct dispatch_request request;
     struct call call;
     struct call_record record;
-    struct claim place;
+    struct claim claim;
     double app_seen_at;
     struct buf ignored; // the names of unknown arguments
-    bool has_looked_afresh, is_recorded, is_forwarded, is_over_share;
+    bool has_looked_afresh, is_recorded, is_proxied, is_over_share;
 };
 
 static void dispatch_free(struct dispatch *dispatch) {
@@ -51,12 +51,12 @@ static void dispatch_close(struct dispatch *dispatch, const char *outcome,
     struct call *call = &dispatch->call;
     // The node that has the app keeps the record, if the call got there.
     bool is_recorded_there =
-        dispatch->is_forwarded && (!err || errors_code(err)->kind != ERR_UNAVAILABLE);
+        dispatch->is_proxied && (!err || errors_code(err)->kind != ERR_UNAVAILABLE);
     if (!is_recorded_there && !dispatch->record.is_left_to_approvals && !dispatch->is_over_share)
         audit_call_end(call, &dispatch->record, outcome, err);
     call_clear(call);
     list_remove(&dispatch->node);
-    claim_release(&dispatch->place);
+    claim_release(&dispatch->claim);
     metric_observe(&latency, call->tool->name, timer_now() - call->began);
 }
 
@@ -115,7 +115,7 @@ static int check_key(const struct dispatch *dispatch, struct error *err) {
 static int check_app(struct dispatch *dispatch, struct error *err) {
     const struct call *call = &dispatch->call;
     const struct dispatcher *dispatcher = dispatch->dispatcher;
-    if (!call->app || dispatch->is_forwarded)
+    if (!call->app || dispatch->is_proxied)
         return 0;
     const char *name =
         json_get_text(json_get(dispatcher->services.local_apps->entries, call->app_id), "app");
@@ -198,9 +198,9 @@ static void on_app_found(void *owner, json_object *entry, const struct error *er
     call->app = json_object_get(entry);
     call->app_id = json_get_text(entry, "id");
     dispatch->app_seen_at = timer_now();
-    dispatch->is_forwarded = json_get(entry, "peer");
-    if (dispatch->is_forwarded)
-        forward_call(call, dispatch->dispatcher->services.peers);
+    dispatch->is_proxied = json_get(entry, "peer");
+    if (dispatch->is_proxied)
+        proxy_call(call, dispatch->dispatcher->services.peers);
     else
         check_and_hold(dispatch);
 }
@@ -246,14 +246,14 @@ static void on_call_ended(struct call *call, const struct error *err) {
     json_drop(&call->result);
     call->result = json_new_object();
     dispatch->has_looked_afresh = true;
-    dispatch->is_forwarded = false;
+    dispatch->is_proxied = false;
     find_app(dispatch);
 }
 
-int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *place,
+int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *claim,
                      struct error *err) {
     dispatcher->budget.share = MAX_CALLS_PER_KEY;
-    if (budget_claim(&dispatcher->budget, key->digest.hex, place, 1))
+    if (budget_claim(&dispatcher->budget, key->digest.hex, claim, 1))
         return 0;
     return error_set(
         err, ERR_TOO_MANY,
@@ -265,7 +265,7 @@ static int check_room(struct dispatch *dispatch, struct error *err) {
     const struct call *call = &dispatch->call;
     return call->stream || dispatch->request.approval
                ? 0
-               : dispatcher_claim(dispatch->dispatcher, call->caller->key, &dispatch->place, err);
+               : dispatcher_claim(dispatch->dispatcher, call->caller->key, &dispatch->claim, err);
 }
 
 // They become arguments, so that a peer gets them too.
@@ -411,7 +411,7 @@ void dispatcher_close(struct dispatcher *dispatcher) {
                         "the gateway is shutting down. Job %s goes on; read it with sandbox_job "
                         "when the gateway is back",
                         call->job_id);
-        else if (dispatch->is_forwarded && call->tool->scope != SCOPE_READ)
+        else if (dispatch->is_proxied && call->tool->scope != SCOPE_READ)
             call_refuse(call, ERR_UNAVAILABLE,
                         "the gateway is shutting down, which cancels this call on its node. Check "
                         "what it had done before you repeat it");

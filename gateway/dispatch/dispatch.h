@@ -27,8 +27,8 @@ struct dispatch_request {
     void *owner;
 };
 
-// Takes a place among a key's open calls. A stream has its own before its call starts.
-int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *place,
+// Claims one of a key's open calls. A stream has its own before its call starts.
+int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *claim,
                      struct error *err);
 
 // Cancelling the operation is the client's hang-up: it kills the job that the call started.

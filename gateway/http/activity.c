@@ -110,7 +110,7 @@ const struct route route_call = {
 static void send_cast(void *owner, json_object *found, const struct error *err) {
     struct exchange *exchange = owner;
     json_copy_members(exchange->result, found);
-    if (err || exchange->caller.is_forwarded) {
+    if (err || exchange->caller.is_proxied) {
         exchange_end(exchange, err);
         return;
     }

@@ -9,7 +9,7 @@ void exchange_free(void *owner) {
     struct exchange *exchange = owner;
     op_cancel(&exchange->step);
     op_cancel(&exchange->turn);
-    claim_release(&exchange->place);
+    claim_release(&exchange->claim);
     caller_free(&exchange->caller);
     json_object_put(exchange->arguments);
     json_object_put(exchange->result);
@@ -86,27 +86,29 @@ static void on_body(void *owner, const struct buf *body, const struct error *unr
     struct error err;
     if (unread || exchange_check_key(exchange, &err) < 0 ||
         read_arguments(exchange, body, &err) < 0 ||
-        dispatcher_claim(exchange->server->dispatcher, exchange->caller.key, &exchange->place,
+        dispatcher_claim(exchange->server->dispatcher, exchange->caller.key, &exchange->claim,
                          &err) < 0) {
         refuse(exchange, unread ? unread : &err);
         return;
     }
     // Peers have a line of their own, or two gateways could wait for each other.
     auto_free char *line = xformat("%s%s", exchange->caller.key->digest.hex,
-                                   exchange->caller.is_forwarded ? " from a peer" : "");
+                                   exchange->caller.is_proxied ? " from a peer" : "");
     exchange->server->exchanges.width = AT_ONCE;
     turns_wait(&exchange->server->exchanges, line, &exchange->turn, on_turn, exchange);
 }
 
-void exchange_start(const struct visit *visit, const struct route *route, char *id) {
+void exchange_start(const struct incoming *incoming, const struct route *route, char *id) {
     struct exchange *exchange = xalloc(sizeof *exchange);
-    *exchange = (struct exchange){
-        visit->server,  &visit->server->dispatcher->services, route,
-        visit->request, .result = json_new_object(),          .notes = json_new_object()
-    };
+    *exchange = (struct exchange){ incoming->server,
+                                   &incoming->server->dispatcher->services,
+                                   route,
+                                   incoming->request,
+                                   .result = json_new_object(),
+                                   .notes = json_new_object() };
     exchange->id = id;
-    caller_copy(&exchange->caller, visit->caller);
-    http_read_body(visit->request, MAX_BODY, on_body, exchange_free, exchange);
+    caller_copy(&exchange->caller, incoming->caller);
+    http_read_body(incoming->request, MAX_BODY, on_body, exchange_free, exchange);
 }
 
 void exchange_audit(const struct exchange *exchange, const char *what, const char *app,

@@ -18,12 +18,12 @@ struct exchange {
     struct op *step;        // the route's own; cancelled if the client leaves
 
     struct op *turn;
-    struct claim place;
+    struct claim claim;
     void (*then)(struct exchange *exchange, json_object *answers);
 };
 
 // Takes `id`.
-void exchange_start(const struct visit *visit, const struct route *route, char *id);
+void exchange_start(const struct incoming *incoming, const struct route *route, char *id);
 
 // Answers with the error, or else with its result, and frees it.
 op_done exchange_end;

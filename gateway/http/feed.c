@@ -20,7 +20,7 @@ enum {
 
 struct feed {
     struct exchange *exchange;
-    struct claim place;
+    struct claim claim;
     json_object *cursors; // by the name of a source
     int64_t earliest;     // the cursor of a source that has none
     struct list sources;
@@ -49,7 +49,7 @@ static void feed_free(void *owner) {
         source_free(source);
     op_cancel(&feed->tick);
     op_cancel(&feed->news);
-    claim_release(&feed->place);
+    claim_release(&feed->claim);
     json_object_put(feed->cursors);
     exchange_free(feed->exchange);
     free(feed);
@@ -197,7 +197,7 @@ bool feed_is_asked_for(const struct exchange *exchange) {
 static int check_room(struct feed *feed, struct error *err) {
     struct budget *feeds = &feed->exchange->server->feeds;
     feeds->share = FEEDS_PER_KEY;
-    if (budget_claim(feeds, feed->exchange->caller.key->digest.hex, &feed->place, 1))
+    if (budget_claim(feeds, feed->exchange->caller.key->digest.hex, &feed->claim, 1))
         return 0;
     return error_set(err, ERR_TOO_MANY,
                      "this key has its share of feeds, at most %d; close some consoles",
@@ -216,7 +216,7 @@ void feed_start(struct exchange *exchange) {
     }
     feed->cursors = json_new_object();
     op_cancel(&exchange->turn);
-    claim_release(&exchange->place);
+    claim_release(&exchange->claim);
     add_source(feed, local_apps_node(exchange->services->local_apps), NULL);
     http_stream_open(exchange->request, "text/event-stream");
     http_on_hang_up(exchange->request, feed_free, feed);

@@ -268,9 +268,9 @@ static void on_body(void *owner, const struct buf *body, const struct error *err
     mcp_exchange_free(exchange);
 }
 
-void mcp_serve(const struct visit *visit) {
+void mcp_serve(const struct incoming *incoming) {
     struct mcp_exchange *exchange = xalloc(sizeof *exchange);
-    *exchange = (struct mcp_exchange){ .server = visit->server, .request = visit->request };
-    caller_copy(&exchange->caller, visit->caller);
-    http_read_body(visit->request, API_MAX_BODY, on_body, mcp_exchange_free, exchange);
+    *exchange = (struct mcp_exchange){ .server = incoming->server, .request = incoming->request };
+    caller_copy(&exchange->caller, incoming->caller);
+    http_read_body(incoming->request, API_MAX_BODY, on_body, mcp_exchange_free, exchange);
 }

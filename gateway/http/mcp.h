@@ -3,4 +3,4 @@
 
 #include "gateway/http/server.h"
 
-void mcp_serve(const struct visit *visit);
+void mcp_serve(const struct incoming *incoming);

@@ -15,10 +15,10 @@ struct rest_exchange {
     struct op *work;
 };
 
-static struct rest_exchange *rest_exchange_new(const struct visit *visit) {
+static struct rest_exchange *rest_exchange_new(const struct incoming *incoming) {
     struct rest_exchange *exchange = xalloc(sizeof *exchange);
-    *exchange = (struct rest_exchange){ .server = visit->server, .request = visit->request };
-    caller_copy(&exchange->caller, visit->caller);
+    *exchange = (struct rest_exchange){ .server = incoming->server, .request = incoming->request };
+    caller_copy(&exchange->caller, incoming->caller);
     return exchange;
 }
 
@@ -60,18 +60,18 @@ static void on_arguments(void *owner, const struct buf *body, const struct error
                                                .owner = exchange });
 }
 
-void rest_serve_tool(const struct visit *visit) {
-    const char *name = http_path(visit->request) + strlen(ROUTE_TOOLS);
+void rest_serve_tool(const struct incoming *incoming) {
+    const char *name = http_path(incoming->request) + strlen(ROUTE_TOOLS);
     struct error err;
-    const struct tool *tool = tool_find(name, visit->caller->key, &err);
+    const struct tool *tool = tool_find(name, incoming->caller->key, &err);
     if (!tool) {
-        server_audit_refusal(visit->server, visit->caller, name, &err);
-        errors_respond(visit->request, &err);
+        server_audit_refusal(incoming->server, incoming->caller, name, &err);
+        errors_respond(incoming->request, &err);
         return;
     }
-    struct rest_exchange *exchange = rest_exchange_new(visit);
+    struct rest_exchange *exchange = rest_exchange_new(incoming);
     exchange->tool = tool;
-    http_read_body(visit->request, API_MAX_BODY, on_arguments, rest_exchange_free, exchange);
+    http_read_body(incoming->request, API_MAX_BODY, on_arguments, rest_exchange_free, exchange);
 }
 
 static void on_listed(void *owner, const struct error *err) {
@@ -92,7 +92,7 @@ static void list_apps(void *owner, const struct buf *body, const struct error *e
         local_apps_refresh(local_apps, &exchange->work, on_listed, exchange);
 }
 
-void rest_serve_apps(const struct visit *visit) {
-    http_read_body(visit->request, API_MAX_BODY, list_apps, rest_exchange_free,
-                   rest_exchange_new(visit));
+void rest_serve_apps(const struct incoming *incoming) {
+    http_read_body(incoming->request, API_MAX_BODY, list_apps, rest_exchange_free,
+                   rest_exchange_new(incoming));
 }

@@ -11,7 +11,7 @@ struct route {
     const char *via;  // for the audit; NULL for "rest"
 
     // One that reads its request itself.
-    void (*serve)(const struct visit *visit);
+    void (*serve)(const struct incoming *incoming);
     const struct tool *tool; // if it streams
 
     // Or one that takes and gives JSON: see exchange.h.

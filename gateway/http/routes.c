@@ -21,15 +21,15 @@
 #define HOW_TO_SEND_A_KEY "Send a key in the header `Authorization: Bearer KEY`; there is no OAuth"
 #define ROUTE(...) (&(const struct route){ __VA_ARGS__ })
 
-static void serve_metrics(const struct visit *visit) {
+static void serve_metrics(const struct incoming *incoming) {
     auto_buf text = { 0 };
-    server_write_metrics(visit->server, visit->caller->key, &text);
-    http_respond(visit->request, 200, METRICS_CONTENT_TYPE, buf_text(&text));
+    server_write_metrics(incoming->server, incoming->caller->key, &text);
+    http_respond(incoming->request, 200, METRICS_CONTENT_TYPE, buf_text(&text));
 }
 
-static void serve_openapi(const struct visit *visit) {
-    auto_json *document = routes_describe(visit->caller->key);
-    http_respond_json(visit->request, 200, document);
+static void serve_openapi(const struct incoming *incoming) {
+    auto_json *document = routes_describe(incoming->caller->key);
+    http_respond_json(incoming->request, 200, document);
 }
 
 extern const struct route route_activity, route_call, route_cast, route_stop, route_approvals,
@@ -152,13 +152,13 @@ static int admit(struct server *server, struct caller *caller, struct http_reque
                 : authenticate(server->dispatcher->keyring, caller, request, err)) < 0 ||
         http_assign(request, caller->key->digest.hex, err) < 0)
         return -1;
-    struct visit visit = { server, caller, request, route->tool };
+    struct incoming incoming = { server, caller, request, route->tool };
     if (!text_is(http_method(request), route->method))
         refuse_method(request, way);
     else if (route->serve)
-        route->serve(&visit);
+        route->serve(&incoming);
     else
-        exchange_start(&visit, route, TAKE(way->id));
+        exchange_start(&incoming, route, TAKE(way->id));
     return 0;
 }
 
@@ -187,8 +187,8 @@ void routes_handle(void *owner, struct http_request *request) {
     struct server *server = owner;
     const struct services *services = &server->dispatcher->services;
     bool has_peers = server->options->peers.count;
-    bool is_forwarded = http_header(request, HEADER_FORWARDED);
-    if (is_forwarded && has_peers)
+    bool is_proxied = http_header(request, HEADER_FORWARDED);
+    if (is_proxied && has_peers)
         peers_introduce(services->peers, local_apps_node(services->local_apps), request);
     if (health_respond(request, server_last_error(server)))
         return;
@@ -200,8 +200,8 @@ void routes_handle(void *owner, struct http_request *request) {
     }
     __attribute__((cleanup(caller_free))) struct caller caller = {
         .via = way.route->via ? way.route->via : "rest",
-        .is_forwarded = is_forwarded,
-        .sees_peers = has_peers && !is_forwarded,
+        .is_proxied = is_proxied,
+        .sees_peers = has_peers && !is_proxied,
 
         .is_polling = http_header(request, HEADER_POLLING)
     };

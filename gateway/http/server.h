@@ -31,7 +31,7 @@ struct server {
 };
 
 // A request whose key has been checked. The caller is lent until the route's function returns.
-struct visit {
+struct incoming {
     struct server *server;
     const struct caller *caller;
     struct http_request *request;

@@ -21,7 +21,7 @@ static void stream_socket_free(void *owner) {
     op_cancel(&client->dispatch);
     op_cancel(&client->io.socket);
     op_cancel(&client->deadline);
-    claim_release(&client->io.place);
+    claim_release(&client->io.claim);
     caller_free(&client->caller);
     free(client);
 }
@@ -96,19 +96,19 @@ static void on_closed(void *owner, int status, const struct buf *body, const str
     stream_socket_free(owner);
 }
 
-void stream_socket_serve(const struct visit *visit) {
+void stream_socket_serve(const struct incoming *incoming) {
     struct stream_socket *client = xalloc(sizeof *client);
-    *client = (struct stream_socket){ .server = visit->server, .tool = visit->tool };
-    caller_copy(&client->caller, visit->caller);
-    list_append(&visit->server->stream_sockets, &client->node);
+    *client = (struct stream_socket){ .server = incoming->server, .tool = incoming->tool };
+    caller_copy(&client->caller, incoming->caller);
+    list_append(&incoming->server->stream_sockets, &client->node);
     struct websocket_hooks hooks = { on_opened, on_message, on_drained, on_closed, client };
     struct error err;
-    if (tool_check_scope(client->tool->scope, visit->caller->key->scope, &err) < 0 ||
-        dispatcher_claim(client->server->dispatcher, visit->caller->key, &client->io.place, &err) <
-            0 ||
-        websocket_accept(&client->io.socket, visit->request, &hooks, &err) < 0) {
+    if (tool_check_scope(client->tool->scope, incoming->caller->key->scope, &err) < 0 ||
+        dispatcher_claim(client->server->dispatcher, incoming->caller->key, &client->io.claim,
+                         &err) < 0 ||
+        websocket_accept(&client->io.socket, incoming->request, &hooks, &err) < 0) {
         server_audit_refusal(client->server, &client->caller, client->tool->name, &err);
-        errors_respond(visit->request, &err);
+        errors_respond(incoming->request, &err);
         stream_socket_free(client);
     }
 }

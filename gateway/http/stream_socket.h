@@ -4,5 +4,5 @@
 
 #include "gateway/http/server.h"
 
-void stream_socket_serve(const struct visit *visit);
+void stream_socket_serve(const struct incoming *incoming);
 void stream_sockets_close(struct server *server);

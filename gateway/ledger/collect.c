@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "common/spool.h"
-#include "gateway/ledger/pickup.h"
+#include "gateway/ledger/collect_change.h"
 
 // The pause keeps a runner that always has news from filling the loop.
 static const double NEWS_PAUSE = 0.05, RETRY_AFTER = 15;
@@ -13,14 +13,14 @@ enum { RUNNER_SECONDS = 60, MAX_LISTED = 1024 };
 struct listed {
     char id[CHANGE_ID_LENGTH + 1];
     int64_t interim_us, stored_us; // the times of its interim manifest, and of the one stored; or 0
-    int64_t fetched;               // see pickup.h
+    int64_t fetched;               // see collect_change.h
 };
 
 struct collector {
     struct op op;
     const struct ledger *ledger;
     struct session *session;
-    struct op *news, *step, *next_sweep;
+    struct op *news, *step, *next_round;
     int64_t news_count;
     struct listed *listed;
     size_t count, stored; // of those
@@ -32,33 +32,33 @@ static void collector_free(struct op *op) {
     struct collector *collector = CONTAINER_OF(op, struct collector, op);
     op_cancel(&collector->news);
     op_cancel(&collector->step);
-    op_cancel(&collector->next_sweep);
+    op_cancel(&collector->next_round);
     free(collector->listed);
     free(collector);
 }
 
-static void sweep(void *owner);
+static void begin_round(void *owner);
 
-static void ask_for_sweep(struct collector *collector) {
+static void ask_for_round(struct collector *collector) {
     collector->wants_next = true;
     if (!collector->step)
-        timer_start(&collector->next_sweep, 0, sweep, collector);
+        timer_start(&collector->next_round, 0, begin_round, collector);
 }
 
 static void on_dropped(void *owner, const struct link_reply *reply, const struct error *err) {
     struct collector *collector = owner;
     if (collector->wants_next)
-        ask_for_sweep(collector);
+        ask_for_round(collector);
 }
 
-static void end_sweep(struct collector *collector, const struct error *err) {
+static void end_round(struct collector *collector, const struct error *err) {
     auto_wire fields = { 0 };
     for (size_t i = 0; i < collector->stored; i++)
         if (!collector->listed[i].interim_us)
             wire_put_text(&fields, TAG_CHANGE, collector->listed[i].id);
-    // A new link brings a sweep of its own.
+    // A new link brings a round of its own.
     if (err && link_is_ready(collector->session->link))
-        timer_start(&collector->next_sweep, RETRY_AFTER, sweep, collector);
+        timer_start(&collector->next_round, RETRY_AFTER, begin_round, collector);
     if (fields.length)
         session_ask(collector->session, "", &collector->step, WIRE_CHANGES, &fields, RUNNER_SECONDS,
                     on_dropped, collector);
@@ -67,37 +67,37 @@ static void end_sweep(struct collector *collector, const struct error *err) {
     waiters_wake(&collector->waiting, err);
 }
 
-static void pick_up_next(struct collector *collector);
+static void collect_next(struct collector *collector);
 
-static void on_picked_up(void *owner, const struct error *err) {
+static void on_collected(void *owner, const struct error *err) {
     struct collector *collector = owner;
     if (err) {
-        end_sweep(collector, err);
+        end_round(collector, err);
         return;
     }
     struct listed *change = &collector->listed[collector->stored++];
     change->stored_us = change->interim_us;
-    pick_up_next(collector);
+    collect_next(collector);
 }
 
 static bool is_up_to_date(const struct listed *change) {
     return change->interim_us && change->interim_us == change->stored_us;
 }
 
-static void pick_up_next(struct collector *collector) {
+static void collect_next(struct collector *collector) {
     while (collector->stored < collector->count &&
            is_up_to_date(&collector->listed[collector->stored]))
         collector->stored++;
     if (collector->stored == collector->count) {
-        end_sweep(collector, NULL);
+        end_round(collector, NULL);
         return;
     }
     struct listed *change = &collector->listed[collector->stored];
-    pickup_start(collector->ledger, collector->session, &collector->step, change->id,
-                 change->interim_us ? &change->fetched : NULL, on_picked_up, collector);
+    collect_change(collector->ledger, collector->session, &collector->step, change->id,
+                   change->interim_us ? &change->fetched : NULL, on_collected, collector);
 }
 
-// What is known of it from the last sweep goes on.
+// What is known of it from the last round goes on.
 static bool read_listed(const struct collector *collector, struct wire_view item,
                         struct listed *change) {
     if (!spool_read_id(change->id, wire_get(item, TAG_CHANGE)))
@@ -124,12 +124,12 @@ static void on_listed(void *owner, const struct link_reply *reply, const struct 
     collector->listed = listed;
     collector->count = count;
     if (err)
-        end_sweep(collector, err);
+        end_round(collector, err);
     else
-        pick_up_next(collector);
+        collect_next(collector);
 }
 
-static void sweep(void *owner) {
+static void begin_round(void *owner) {
     struct collector *collector = owner;
     auto_wire fields = { 0 };
     collector->wants_next = collector->step;
@@ -150,7 +150,7 @@ static void on_news(void *owner, const struct link_reply *reply, const struct er
         return;
     collector->news_count = wire_number(reply->fields, TAG_NEXT);
     timer_start(&collector->news, NEWS_PAUSE, await_news, collector);
-    ask_for_sweep(collector);
+    ask_for_round(collector);
 }
 
 static void await_news(void *owner) {
@@ -172,8 +172,8 @@ void collect_note_link(const struct ledger *ledger, struct session *session) {
     await_news(collector);
 }
 
-void collect_sweep(struct session *session, struct op **slot, op_done *done, void *owner) {
+void collect_spool(struct session *session, struct op **slot, op_done *done, void *owner) {
     struct collector *collector = OP_AS(struct collector, session->collector, collector_free);
     waiters_join(&collector->waiting_for_next, slot, done, owner);
-    ask_for_sweep(collector);
+    ask_for_round(collector);
 }

@@ -45,10 +45,10 @@ struct change_key change_key_of(json_object *entry, const char *id) {
 
 void ledger_add_head(const struct ledger *ledger, struct transaction **transaction,
                      const struct change_key *key, const char *app_id,
-                     const struct intake *intake) {
+                     const struct collected *collected) {
     auto_wire manifest = { 0 };
-    manifest_write(&intake->manifest, &manifest);
-    int64_t time = intake->manifest.time_us * 1000, now = timestamp_now();
+    manifest_write(&collected->manifest, &manifest);
+    int64_t time = collected->manifest.time_us * 1000, now = timestamp_now();
     transaction_add(transaction,
                     "DELETE FROM changes WHERE " THE_CHANGE
                     " AND NOT is_collected AND NOT is_interim",
@@ -62,9 +62,9 @@ void ledger_add_head(const struct ledger *ledger, struct transaction **transacti
         "size = ?5, summary = ?7, manifest = ?8 WHERE is_interim",
         VALUES(KEY(key), value_text(app_id),
                value_number(time && time < now + (int64_t)CLOCK_SKEW * NANOSECONDS ? time : now),
-               value_number(intake->size), value_text(json_line(intake->label)),
-               value_text(json_line(intake->summary)), value_bytes(wire_written(&manifest)),
-               value_number(intake->is_interim)));
+               value_number(collected->size), value_text(json_line(collected->label)),
+               value_text(json_line(collected->summary)), value_bytes(wire_written(&manifest)),
+               value_number(collected->is_interim)));
     transaction_add(transaction, make_room,
                     VALUES(value_number(ledger->keep_size), value_text(key->id.text)));
 }
@@ -80,16 +80,16 @@ void ledger_add_piece(struct transaction **transaction, const struct change_key 
 }
 
 void ledger_add_end(struct transaction **transaction, const struct change_key *key,
-                    const struct intake *intake) {
-    const char *undoes = json_get_text(intake->label, "undoes");
-    if (intake->completes_undo && undoes)
+                    const struct collected *collected) {
+    const char *undoes = json_get_text(collected->label, "undoes");
+    if (collected->completes_undo && undoes)
         transaction_add(transaction, mark_undone,
                         VALUES(value_text(key->lineage.text), value_text(undoes)));
     transaction_add(
         transaction,
         "UPDATE changes SET is_collected = 1, is_interim = ?4, why_not = iif(manifest IS "
         "NULL, why_not, ?3) WHERE " THE_CHANGE " AND " UNFINISHED,
-        VALUES(KEY(key), value_text(intake->why_not), value_number(intake->is_interim)));
+        VALUES(KEY(key), value_text(collected->why_not), value_number(collected->is_interim)));
 }
 
 void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key) {

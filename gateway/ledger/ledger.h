@@ -1,11 +1,11 @@
 // The stored changes: every statement about them, and how long they are kept.
 //
 // A change's row is { number, id, app_id, time, why_not, is_collected, is_undone, is_interim,
-// label, summary }; intake.h describes the last two.
+// label, summary }; collected.h describes the last two.
 #pragma once
 
 #include "gateway/ledger/change_id.h"
-#include "gateway/ledger/intake.h"
+#include "gateway/ledger/collected.h"
 #include "gateway/store/store.h"
 
 struct ledger {
@@ -33,11 +33,12 @@ struct change_key change_key_of(json_object *entry, const char *id);
 // one that cannot be undone. One that is already stored whole stays as it is, but an interim one
 // gives way, and keeps its pieces.
 void ledger_add_head(const struct ledger *ledger, struct transaction **transaction,
-                     const struct change_key *key, const char *app_id, const struct intake *intake);
+                     const struct change_key *key, const char *app_id,
+                     const struct collected *collected);
 void ledger_add_piece(struct transaction **transaction, const struct change_key *key,
                       int64_t position, struct wire_view data);
 void ledger_add_end(struct transaction **transaction, const struct change_key *key,
-                    const struct intake *intake);
+                    const struct collected *collected);
 // For a job whose interim change has turned out to be none.
 void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key);
 

@@ -45,7 +45,7 @@ static void end_look(struct post *post, bool has_jobs, const struct error *err) 
     post_free(post);
 }
 
-static void on_swept(void *owner, const struct error *err) {
+static void on_collected(void *owner, const struct error *err) {
     end_look(owner, false, err);
 }
 
@@ -61,7 +61,7 @@ static void on_jobs(void *owner, const struct link_reply *reply, const struct er
     if (err || has_jobs)
         end_look(post, has_jobs, err);
     else
-        collect_sweep(post->session, &post->step, on_swept, post);
+        collect_spool(post->session, &post->step, on_collected, post);
 }
 
 static void ask_runner(void *owner, const struct error *err) {

@@ -30,7 +30,7 @@ static void wind_up_end(void *owner, const struct error *err) {
 
 static void kill_jobs(void *owner);
 
-// Each request of a sweep has a time limit of its own.
+// Each request of the collecting has a time limit of its own.
 static void on_killed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct wind_up *wind_up = owner;
     if (err) {
@@ -39,7 +39,7 @@ static void on_killed(void *owner, const struct link_reply *reply, const struct 
         timer_start(&wind_up->step, PAUSE, kill_jobs, wind_up);
     } else {
         op_cancel(&wind_up->deadline);
-        collect_sweep(wind_up->session, &wind_up->step, wind_up_end, wind_up);
+        collect_spool(wind_up->session, &wind_up->step, wind_up_end, wind_up);
     }
 }
 

@@ -24,7 +24,7 @@ struct store {
 };
 
 // The loop makes and frees it. In between, the thread alone touches its last three fields.
-struct task {
+struct query {
     struct op op;
     struct node node;
     store_done *done;
@@ -35,17 +35,17 @@ struct task {
     struct error err;
 };
 
-static void task_free(struct task *task) {
-    transaction_free(task->transaction);
-    json_object_put(task->rows);
-    free(task);
+static void query_free(struct query *query) {
+    transaction_free(query->transaction);
+    json_object_put(query->rows);
+    free(query);
 }
 
-static struct task *take_first(struct list *list) {
-    struct task *task = list_first(list, struct task);
-    if (task)
-        list_remove(&task->node);
-    return task;
+static struct query *take_first(struct list *list) {
+    struct query *query = list_first(list, struct query);
+    if (query)
+        list_remove(&query->node);
+    return query;
 }
 
 static void *work(void *owner) {
@@ -55,16 +55,16 @@ static void *work(void *owner) {
          turn++) {
         bool is_bulks_turn =
             store->waiting_bulk.count && (!store->waiting.count || turn % BULK_EVERY == 0);
-        struct task *task = take_first(is_bulks_turn ? &store->waiting_bulk : &store->waiting);
-        if (!task) {
+        struct query *query = take_first(is_bulks_turn ? &store->waiting_bulk : &store->waiting);
+        if (!query) {
             pthread_cond_wait(&store->has_work, &store->mutex);
             continue;
         }
         pthread_mutex_unlock(&store->mutex);
-        if (!task->is_cancelled)
-            task->rows = database_run(store->database, task->transaction, &task->err);
+        if (!query->is_cancelled)
+            query->rows = database_run(store->database, query->transaction, &query->err);
         pthread_mutex_lock(&store->mutex);
-        list_append(&store->finished, &task->node);
+        list_append(&store->finished, &query->node);
         ev_async_send(EV_DEFAULT, &store->has_finished);
     }
     pthread_mutex_unlock(&store->mutex);
@@ -77,13 +77,13 @@ static void on_finished(struct ev_loop *loop, ev_async *watcher, int events) {
     pthread_mutex_lock(&store->mutex);
     list_move_all(&store->finished, &finished);
     pthread_mutex_unlock(&store->mutex);
-    for (struct task *task; (task = take_first(&finished)); task_free(task)) {
-        if (task->err.kind)
-            log_warn("the state database failed", "error", task->err.text);
-        if (task->is_cancelled || !task->done)
+    for (struct query *query; (query = take_first(&finished)); query_free(query)) {
+        if (query->err.kind)
+            log_warn("the state database failed", "error", query->err.text);
+        if (query->is_cancelled || !query->done)
             continue;
-        op_end(&task->op);
-        task->done(task->owner, task->rows, task->err.kind ? &task->err : NULL);
+        op_end(&query->op);
+        query->done(query->owner, query->rows, query->err.kind ? &query->err : NULL);
     }
 }
 
@@ -123,8 +123,8 @@ void store_close(struct store *store) {
     pthread_mutex_unlock(&store->mutex);
     pthread_join(store->thread, NULL);
     ev_async_stop(EV_DEFAULT, &store->has_finished);
-    for (struct task *task; (task = take_first(&store->finished));)
-        task_free(task);
+    for (struct query *query; (query = take_first(&store->finished));)
+        query_free(query);
     database_close(store->database);
     json_object_put(store->state);
     free(store);
@@ -138,19 +138,20 @@ const char *store_secret(const struct store *store) {
     return json_get_text_or(json_at(store->state, 0), "secret", "");
 }
 
-static void task_cancel(struct op *op) {
-    CONTAINER_OF(op, struct task, op)->is_cancelled = true;
+static void query_cancel(struct op *op) {
+    CONTAINER_OF(op, struct query, op)->is_cancelled = true;
 }
 
 void store_run(struct store *store, struct op **slot, struct transaction *transaction,
                store_done *done, void *owner) {
-    struct task *task = xalloc(sizeof *task);
-    *task = (struct task){ .done = slot ? done : NULL, .owner = owner, .transaction = transaction };
+    struct query *query = xalloc(sizeof *query);
+    *query =
+        (struct query){ .done = slot ? done : NULL, .owner = owner, .transaction = transaction };
     if (slot)
-        op_begin(&task->op, slot, task_cancel);
+        op_begin(&query->op, slot, query_cancel);
     pthread_mutex_lock(&store->mutex);
     list_append(transaction && transaction->is_bulk ? &store->waiting_bulk : &store->waiting,
-                &task->node);
+                &query->node);
     pthread_cond_signal(&store->has_work);
     pthread_mutex_unlock(&store->mutex);
 }

@@ -24,7 +24,7 @@ static void on_peer_answer(void *owner, json_object *result, const struct error 
 
 // As an error, a peer could not tell the held call's own from our lacking the request.
 static void pass_on_failure(struct call *call, const struct error *failure) {
-    if (!call->caller->is_forwarded) {
+    if (!call->caller->is_proxied) {
         call_fail(call, failure);
         return;
     }

@@ -259,7 +259,7 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
         identify_server(call, on_app_user);
 }
 
-static void on_swept(void *owner, const struct error *err) {
+static void on_collected(void *owner, const struct error *err) {
     struct call *call = owner;
     struct reporting *reporting = call->state;
     struct lineage lineage = lineage_of_entry(call->app);
@@ -286,5 +286,5 @@ void recording_report(struct call *call, struct wire_view reply, void (*then)(st
                       ? MIN(MAX(call->answer_by - timer_now(), SHORTEST_STORING), STORING_SECONDS)
                       : STORING_SECONDS;
     timer_start(&call->timer, wait, finish, call);
-    collect_sweep(call->session, &call->step, on_swept, call);
+    collect_spool(call->session, &call->step, on_collected, call);
 }

@@ -2,30 +2,30 @@
 #include "base/alloc.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "gateway/ledger/intake.h"
-#include "gateway/tools/changes/reach.h"
+#include "gateway/ledger/collected.h"
+#include "gateway/tools/changes/access.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_in(const struct blueprint *blueprint, struct wire_view bytes) {
-    struct intake intake;
+    struct collected collected;
     auto_wire stored = { 0 };
     auto_manifest loaded = { 0 };
     struct error err;
-    intake_read(&intake, bytes, blueprint, 1 << 24);
-    for (size_t i = 0; i < intake.piece_count; i++)
-        assert(intake.pieces[i].length > 0 && intake.pieces[i].length <= INTAKE_PIECE);
-    manifest_write(&intake.manifest, &stored);
+    collected_read(&collected, bytes, blueprint, 1 << 24);
+    for (size_t i = 0; i < collected.piece_count; i++)
+        assert(collected.pieces[i].length > 0 && collected.pieces[i].length <= COLLECTED_PIECE);
+    manifest_write(&collected.manifest, &stored);
     if (manifest_read(&loaded, wire_written(&stored)) &&
-        reach_place_paths(&loaded, blueprint, &err) == 0) {
+        change_place_paths(&loaded, blueprint, &err) == 0) {
         for (size_t i = 0; i < loaded.count; i++) {
             const struct change_entry *entry = loaded.entries[i];
             // An undo can only write where the sandbox could, and has all that it claims to have.
             assert(blueprint->role == ROLE_DEBUGGER ||
                    path_within_any(entry->path, WORDS("/data", "/mnt/app/lib")));
-            assert(intake.why_not || !entry_needs_copy(entry) || entry->before.offset >= 0);
+            assert(collected.why_not || !entry_needs_copy(entry) || entry->before.offset >= 0);
         }
     }
-    intake_free(&intake);
+    collected_free(&collected);
 }
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {

@@ -7,7 +7,7 @@
 #include "gateway/tools/recording.h"
 
 // With more apps than this, a listing of all does not link to each sandbox first.
-enum { MOST_SWEPT = 16 };
+enum { MOST_COLLECTED = 16 };
 
 static const struct argument argument_shown_id = { "change_id", ARGUMENT_TEXT,
                                                    .help = "Show this change. It needs no app.",
@@ -45,9 +45,9 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
 
 static void start_one(struct call *call, json_object *entry, struct op **slot, inner_done *done,
                       void *owner) {
-    bool sweeps =
-        call->app || json_object_object_length(call->services.local_apps->entries) <= MOST_SWEPT;
-    listing_start(call, entry, slot, sweeps, done, owner);
+    bool collects = call->app ||
+                    json_object_object_length(call->services.local_apps->entries) <= MOST_COLLECTED;
+    listing_start(call, entry, slot, collects, done, owner);
 }
 
 static void changes_run(struct call *call) {

@@ -1,6 +1,6 @@
 #include "gateway/tools/changes/conflicts.h"
 
-#include "gateway/tools/changes/reach.h"
+#include "gateway/tools/changes/access.h"
 #include "gateway/tools/report.h"
 
 enum { MOST_FOR_MODEL = 200, MOST_LISTED = 4000, MOST_LOOKED_UP = 20, MILLISECOND = 1000000 };
@@ -9,7 +9,7 @@ bool conflicts_read(struct call *call, struct wire_view report) {
     json_object *after = json_get(call->arguments, "after");
     wire_each (item, report, TAG_CONFLICT) {
         auto_free char *placed = wire_text(item, TAG_PATH);
-        auto_free char *path = reach_name_as_app(call->session->blueprint, placed);
+        auto_free char *path = change_name_as_app(call->session->blueprint, placed);
         if (after && (json_get(after, path) || wire_number(item, TAG_HAD_WRITER)))
             continue;
         json_object *conflicts = json_ensure_array(call->result, "conflicts");

@@ -7,11 +7,11 @@
 #include "docker/containers.h"
 #include "docker/inspect.h"
 #include "gateway/ledger/collect.h"
-#include "gateway/tools/changes/reach.h"
+#include "gateway/tools/changes/access.h"
 #include "gateway/tools/recording.h"
 #include "reconcile/gather.h"
 
-enum { USUAL_LIMIT = 20, SWEEP_SECONDS = 5 };
+enum { USUAL_LIMIT = 20, COLLECT_SECONDS = 5 };
 
 struct listing {
     struct op op;
@@ -64,7 +64,7 @@ static void listing_end(struct listing *listing, const struct blueprint *bluepri
     auto_masker masker = { 0 };
     masker_learn(&masker, listing->app);
     json_each (row, listing->rows)
-        if (reach_may_see(row, blueprint, listing->call->caller->key->scope))
+        if (change_may_see(row, blueprint, listing->call->caller->key->scope))
             json_push(changes, listing_describe(row, listing->app, &masker));
     op_end(&listing->op);
     listing->done(listing->owner, err ? NULL : result, err);
@@ -104,7 +104,7 @@ static void read_rows(void *owner) {
                 listing_limit(listing->call), on_rows, listing);
 }
 
-static void on_swept(void *owner, const struct error *unused) {
+static void on_collected(void *owner, const struct error *unused) {
     read_rows(owner);
 }
 
@@ -113,18 +113,18 @@ static void on_ready(void *owner, const struct error *err) {
     if (err)
         read_rows(listing);
     else
-        collect_sweep(listing->session, &listing->step, on_swept, listing);
+        collect_spool(listing->session, &listing->step, on_collected, listing);
 }
 
-void listing_start(struct call *call, json_object *entry, struct op **slot, bool sweeps,
+void listing_start(struct call *call, json_object *entry, struct op **slot, bool collects,
                    inner_done *done, void *owner) {
     struct listing *listing = xalloc(sizeof *listing);
     *listing = (struct listing){
         .call = call, .entry = json_object_get(entry), .done = done, .owner = owner
     };
     op_begin(&listing->op, slot, listing_free);
-    timer_start(&listing->deadline, sweeps ? SWEEP_SECONDS : 0, read_rows, listing);
-    if (!sweeps)
+    timer_start(&listing->deadline, collects ? COLLECT_SECONDS : 0, read_rows, listing);
+    if (!collects)
         return;
     listing->session =
         session_use(call->services.sessions, json_get_text(entry, "id"), ROLE_SANDBOX);

@@ -8,9 +8,9 @@
     "id app time key tool command path reason undoes files:integer paths[] undoable:boolean " \
     "why_not irreversible:boolean undone:boolean app_started_since:boolean"
 
-// Gives { changes }, with those that the call's key may see. With `sweeps` it first collects what
+// Gives { changes }, with those that the call's key may see. With `collects` it first collects what
 // the sandbox still holds.
-void listing_start(struct call *call, json_object *entry, struct op **slot, bool sweeps,
+void listing_start(struct call *call, json_object *entry, struct op **slot, bool collects,
                    inner_done *done, void *owner);
 
 int64_t listing_limit(const struct call *call);

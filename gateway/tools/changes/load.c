@@ -3,7 +3,7 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/turns.h"
-#include "gateway/tools/changes/reach.h"
+#include "gateway/tools/changes/access.h"
 #include "gateway/tools/observe.h"
 #include "reconcile/gather.h"
 
@@ -47,7 +47,7 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
     if (call_failed(call, err))
         return;
     loaded->row = json_object_get(json_at(rows, 0));
-    if (!loaded->row || !reach_may_see(loaded->row, loaded->blueprint, call->caller->key->scope)) {
+    if (!loaded->row || !change_may_see(loaded->row, loaded->blueprint, call->caller->key->scope)) {
         call_refuse(call, ERR_NOT_FOUND,
                     "%s has no change %s that this key can see. It may be too old; sandbox_changes "
                     "lists those that are kept",

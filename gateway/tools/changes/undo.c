@@ -1,8 +1,8 @@
 // Chooses the paths of a change and a container that can reach them, and has a job there undo them.
 #include "base/path.h"
 #include "docker/inspect.h"
+#include "gateway/tools/changes/access.h"
 #include "gateway/tools/changes/conflicts.h"
-#include "gateway/tools/changes/reach.h"
 #include "gateway/tools/changes/undo_job.h"
 #include "gateway/tools/changes/undo_preview.h"
 #include "gateway/tools/recording.h"
@@ -47,7 +47,7 @@ static void note_paths(struct call *call, struct wire_view report, enum wire_tag
     size_t count = 0;
     wire_each (item, report, tag) {
         auto_free char *placed = xstrndup(item.data, item.length);
-        auto_free char *path = reach_name_as_app(call->session->blueprint, placed);
+        auto_free char *path = change_name_as_app(call->session->blueprint, placed);
         if (count++ <= MOST_NOTED)
             buf_join(&paths, ", ", count > MOST_NOTED ? "and more" : path);
     }
@@ -101,7 +101,7 @@ static void on_ready(void *owner, const struct error *unready) {
     struct attempt *attempt = call->state;
     struct manifest *manifest = &attempt->loaded.manifest;
     struct error err;
-    if (unready || reach_place_paths(manifest, call->session->blueprint, &err) < 0)
+    if (unready || change_place_paths(manifest, call->session->blueprint, &err) < 0)
         undo_fail(call, unready ? unready : &err);
     else
         undo_job_start(
@@ -114,7 +114,7 @@ static int choose_role(const struct call *call, enum role *role, struct error *e
     enum scope scope = call->caller->key->scope;
     bool is_up = state_is_up(container_state(loaded->app)) &&
                  !json_get_bool(call->arguments, argument_rescue.name);
-    if (reach_choose_role(loaded->row, loaded->blueprint, call->app_id, role, err) < 0)
+    if (change_choose_role(loaded->row, loaded->blueprint, call->app_id, role, err) < 0)
         return -1;
     if (*role == ROLE_DEBUGGER && json_get(call->arguments, "after"))
         return error_set(err, ERR_CHANGED_SINCE,
@@ -122,9 +122,9 @@ static int choose_role(const struct call *call, enum role *role, struct error *e
                          "test the change in the app first");
     if (*role == ROLE_DEBUGGER)
         return tool_check_scope(SCOPE_OPERATE, scope, err);
-    *role = !is_up || loaded->blueprint->is_barred                          ? ROLE_RESCUE
-            : reach_prefers_debugger(loaded->row, loaded->blueprint, scope) ? ROLE_DEBUGGER
-                                                                            : ROLE_SANDBOX;
+    *role = !is_up || loaded->blueprint->is_barred                           ? ROLE_RESCUE
+            : change_prefers_debugger(loaded->row, loaded->blueprint, scope) ? ROLE_DEBUGGER
+                                                                             : ROLE_SANDBOX;
     return 0;
 }
 
@@ -150,7 +150,7 @@ static void on_loaded(struct call *call) {
     struct error err;
     if (is_not_undoable(call))
         return;
-    if (reach_narrow(manifest, json_get(call->arguments, "paths"), &err) < 0 ||
+    if (change_narrow(manifest, json_get(call->arguments, "paths"), &err) < 0 ||
         choose_role(call, &role, &err) < 0) {
         call_fail(call, &err);
         return;

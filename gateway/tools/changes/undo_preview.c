@@ -1,11 +1,11 @@
 #include "gateway/tools/changes/undo_preview.h"
 
-#include "gateway/tools/changes/reach.h"
+#include "gateway/tools/changes/access.h"
 #include "gateway/tools/report.h"
 
 static void add_line(struct buf *head, const char *start, const struct call *call,
                      const char *placed) {
-    auto_free char *path = placed ? reach_name_as_app(call->session->blueprint, placed) : NULL;
+    auto_free char *path = placed ? change_name_as_app(call->session->blueprint, placed) : NULL;
     buf_format(head, "%s%s\n", start, path ? text_make_printable(path) : "");
 }
 

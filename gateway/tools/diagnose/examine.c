@@ -8,7 +8,7 @@
 #include "gateway/filter/repeats.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/diagnose/dependencies.h"
-#include "gateway/tools/diagnose/reach.h"
+#include "gateway/tools/diagnose/dependency_probe.h"
 #include "gateway/tools/diagnose/verdict.h"
 #include "gateway/tools/observe.h"
 #include "gateway/tools/report.h"
@@ -23,7 +23,7 @@ struct examination {
     struct masker masker;
     char *last_line;
     struct buf gaps; // what could not be observed
-    struct op *logs, *events, *listeners, *reaches[DEPENDENCIES_MAX];
+    struct op *logs, *events, *listeners, *probes[DEPENDENCIES_MAX];
     int open_questions;
 };
 
@@ -34,7 +34,7 @@ static void examination_clear(void *state) {
     op_cancel(&examination->events);
     op_cancel(&examination->listeners);
     for (size_t i = 0; i < DEPENDENCIES_MAX; i++)
-        op_cancel(&examination->reaches[i]);
+        op_cancel(&examination->probes[i]);
     json_object *owned[] = { seen->app,   seen->events,    seen->errors,
                              seen->usage, seen->listeners, seen->dependencies };
     for (size_t i = 0; i < COUNT(owned); i++)
@@ -144,12 +144,13 @@ static void ask_network(void *owner, const struct error *err) {
                 : &(struct error){ ERR_FORBIDDEN, "the sandbox is not in the app's network" });
         return;
     }
-    struct op **slot = examination->reaches;
+    struct op **slot = examination->probes;
     json_each (dependency, examination->seen.dependencies) {
         if (json_get_bool(dependency, "is_local"))
             continue;
         examination->open_questions++;
-        reach_start(call, slot++, dependency, examination->seen.neighbours, on_answered, call);
+        dependency_probe_start(call, slot++, dependency, examination->seen.neighbours, on_answered,
+                               call);
     }
     auto_wire none = { 0 };
     session_ask(call->session, call->caller->key->name, &examination->listeners, WIRE_LISTENERS,

@@ -56,19 +56,19 @@ static void preview_start(struct call *call, struct wire_out *fields, double sec
 
 // Changes a file through the runner, at the place where the app will see it.
 
-#define FILE_CHANGE_RESULT                                                                       \
+#define WRITE_RESULT                                                                             \
     "`path` (where it was written, with links followed), `size`, `visible_to_app` (it can read " \
     "the change, but may not have), and [`change`](changes.md)."
 
-#define FILE_CHANGE_SHAPE RECORDING_SHAPE "path size:integer visible_to_app:boolean"
+#define WRITE_SHAPE RECORDING_SHAPE "path size:integer visible_to_app:boolean"
 
 #define OR_THE_SANDBOX "To change the sandbox's own copy, pass from: \"sandbox\""
 
-static const struct argument argument_changed_path = {
+static const struct argument argument_written_path = {
     "path", ARGUMENT_TEXT, .help = "As the app names it. A relative one is from /sandbox.",
     .required = true, .audited = AUDITED_AS_SUBJECT
 };
-static const struct argument argument_changed_from = {
+static const struct argument argument_written_from = {
     "from", ARGUMENT_TEXT,
     .help = "sandbox: the sandbox's own path. app: refuse unless the app will see it.",
     .choices = from_names
@@ -177,7 +177,7 @@ static void write_by_debugger(struct call *call, const char *typed) {
 
 // For a tool that needs the sandbox. Takes `fields`, which are those of WIRE_WRITE but for the
 // path, and ends the call.
-static void file_change_start(struct call *call, struct wire_out *fields) {
+static void write_start(struct call *call, struct wire_out *fields) {
     if (home_awaits(call))
         return;
     *(struct wire_out *)call_new_state(call, sizeof *fields, free_fields) = *fields;
@@ -225,7 +225,7 @@ static void write_run(struct call *call) {
     if (write_fields(call->arguments, &fields, &err) < 0)
         call_fail(call, &err);
     else
-        file_change_start(call, &fields);
+        write_start(call, &fields);
 }
 
 const struct tool tool_write_file = {
@@ -237,11 +237,11 @@ const struct tool tool_write_file = {
         "one takes its folder's owner, so a non-root app can still use it: prefer this "
         "to writing from a shell. A failed write leaves the old content. Files of the "
         "app's image or tmpfs need in: \"app\" and an operate key. The app is not reloaded.",
-    .result = FILE_CHANGE_RESULT,
-    .shape = FILE_CHANGE_SHAPE,
+    .result = WRITE_RESULT,
+    .shape = WRITE_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
-        &argument_app, &argument_changed_path,
+        &argument_app, &argument_written_path,
         ARGUMENT("content", ARGUMENT_BYTES, "The whole new content.", .most = API_MAX_BODY,
                  .required = true),
         ARGUMENT("encoding", ARGUMENT_TEXT, "Of the content. Default: utf-8.",
@@ -250,7 +250,7 @@ const struct tool tool_write_file = {
                  .help =
                      "Octal permissions as a string, such as \"755\". Default: unchanged, or 644.",
                  .is_octal = true),
-        &argument_changed_from, &argument_rescue, &argument_in, &argument_reason,
+        &argument_written_from, &argument_rescue, &argument_in, &argument_reason,
         &argument_irreversible, &argument_approval_wait),
     .is_idempotent = true,
     .has_preview = true,
@@ -275,7 +275,7 @@ static void edit_run(struct call *call) {
     auto_wire fields = { 0 };
     put_argument(&fields, TAG_OLD_DATA, json_get(call->arguments, "old_text"));
     put_argument(&fields, TAG_DATA, json_get(call->arguments, "new_text"));
-    file_change_start(call, &fields);
+    write_start(call, &fields);
 }
 
 const struct tool tool_edit_file = {
@@ -286,17 +286,17 @@ const struct tool tool_edit_file = {
         "sandbox. old_text must be there exactly once; otherwise nothing changes. The file keeps "
         "its owner and mode. Files of the app's image need in: \"app\" and an operate key. The app "
         "is not reloaded.",
-    .result = FILE_CHANGE_RESULT,
-    .shape = FILE_CHANGE_SHAPE,
+    .result = WRITE_RESULT,
+    .shape = WRITE_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
-        &argument_app, &argument_changed_path,
+        &argument_app, &argument_written_path,
         ARGUMENT("old_text", ARGUMENT_BYTES,
                  "The exact text to replace, with its spaces. The file keeps its kind of line end.",
                  .most = API_MAX_BODY, .required = true),
         ARGUMENT("new_text", ARGUMENT_BYTES, "What to put in its place; may be empty.",
                  .most = API_MAX_BODY, .required = true),
-        &argument_changed_from, &argument_rescue, &argument_in, &argument_reason,
+        &argument_written_from, &argument_rescue, &argument_in, &argument_reason,
         &argument_irreversible, &argument_approval_wait),
     .check = edit_check,
     .has_preview = true,

@@ -1,4 +1,4 @@
-#include "gateway/tools/changes/reach.h"
+#include "gateway/tools/changes/access.h"
 
 #include "base/alloc.h"
 #include "base/path.h"
@@ -22,7 +22,7 @@ static bool is_withheld_anywhere(const struct blueprint *blueprint, json_object 
     return false;
 }
 
-bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope) {
+bool change_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope) {
     json_object *summary = json_get(row, "summary");
     if (!blueprint)
         return false;
@@ -40,8 +40,8 @@ bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum sco
     return !json_get_bool(summary, "needs_operate");
 }
 
-int reach_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
-                      enum role *role, struct error *err) {
+int change_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
+                       enum role *role, struct error *err) {
     json_object *summary = json_get(row, "summary");
     bool has_layer = json_get_bool(summary, "has_layer");
     if (has_layer && !text_is(json_get_text(row, "app_id"), app_id))
@@ -62,7 +62,8 @@ int reach_choose_role(json_object *row, const struct blueprint *blueprint, const
     return 0;
 }
 
-bool reach_prefers_debugger(json_object *row, const struct blueprint *blueprint, enum scope scope) {
+bool change_prefers_debugger(json_object *row, const struct blueprint *blueprint,
+                             enum scope scope) {
     return json_get_bool(json_get(row, "summary"), "has_writer") && !blueprint->why_closed &&
            (scope >= SCOPE_OPERATE || !mounts_withhold_any(&blueprint->mounts));
 }
@@ -80,7 +81,7 @@ static void choose(struct manifest *manifest, struct change_entry *entry) {
         choose(manifest, folder);
 }
 
-int reach_narrow(struct manifest *manifest, json_object *paths, struct error *err) {
+int change_narrow(struct manifest *manifest, json_object *paths, struct error *err) {
     for (size_t i = 0; i < manifest->count; i++)
         manifest->entries[i]->order = 0;
     json_each (item, paths) {
@@ -102,7 +103,7 @@ int reach_narrow(struct manifest *manifest, json_object *paths, struct error *er
     return 0;
 }
 
-char *reach_name_as_app(const struct blueprint *blueprint, const char *path) {
+char *change_name_as_app(const struct blueprint *blueprint, const char *path) {
     const struct mount *mount =
         roles[blueprint->role].joins_processes ? NULL : mounts_at_target(&blueprint->mounts, path);
     return mount ? path_clean(mount->path, path_below(path, mount->target)) : xstrdup(path);
@@ -125,8 +126,8 @@ static size_t place_path(const struct mounts *mounts, char **path) {
     return strlen(mount->target);
 }
 
-int reach_place_paths(struct manifest *manifest, const struct blueprint *blueprint,
-                      struct error *err) {
+int change_place_paths(struct manifest *manifest, const struct blueprint *blueprint,
+                       struct error *err) {
     const struct mounts *mounts = &blueprint->mounts;
     for (size_t i = 0; i < manifest->count && !roles[blueprint->role].joins_processes; i++) {
         struct change_entry *entry = manifest->entries[i];

@@ -1,4 +1,4 @@
-#include "docker/session.h"
+#include "docker/engine.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/timer.h"
 #include "base/timestamp.h"
-#include "docker/session_internal.h"
+#include "docker/engine_internal.h"
 
 // API 1.41 is Engine 20.10. 1.51 is the newest that sidebox is tested with.
 enum { OLDEST_MINOR = 41, NEWEST_MINOR = 51 };
@@ -58,7 +58,7 @@ static void note_error(struct docker *docker, const struct error *err) {
         timer_start(&docker->countdown, hopeless ? 0 : docker->timeout, on_timeout, docker);
 }
 
-void session_note_answer(struct docker *docker, const struct transfer_reply *reply) {
+void engine_note_answer(struct docker *docker, const struct transfer_reply *reply) {
     const char *date = transfer_header(reply, "Date");
     time_t seconds = date ? curl_getdate(date, NULL) : -1;
     if (seconds > 0 && seconds < INT64_MAX / NANOSECONDS)
@@ -67,8 +67,8 @@ void session_note_answer(struct docker *docker, const struct transfer_reply *rep
     op_cancel(&docker->countdown);
 }
 
-int session_judge_status(const char *method, const char *path, int status, const struct buf *body,
-                         struct error *err) {
+int engine_judge_status(const char *method, const char *path, int status, const struct buf *body,
+                        struct error *err) {
     if ((status >= 200 && status < 300) || status == 304)
         return 0;
     auto_json *json = NULL;
@@ -90,9 +90,9 @@ int session_judge_status(const char *method, const char *path, int status, const
                      "the Engine answered %d: %.700s", status, said);
 }
 
-int session_judge(struct docker *docker, const char *method, const char *path,
-                  const struct transfer_reply *reply, const struct error *failure,
-                  struct error *err) {
+int engine_judge(struct docker *docker, const char *method, const char *path,
+                 const struct transfer_reply *reply, const struct error *failure,
+                 struct error *err) {
     // An upload that the Engine refuses is cut off, but the refusal is the better news.
     if (failure && reply->status < 400) {
         docker->agreed = false;
@@ -103,7 +103,7 @@ int session_judge(struct docker *docker, const char *method, const char *path,
         note_error(docker, err);
         return -1;
     }
-    int result = session_judge_status(method, path, reply->status, reply->body, err);
+    int result = engine_judge_status(method, path, reply->status, reply->body, err);
     // 400 is also how an upgraded Engine refuses our version.
     if (result < 0 && (reply->status == 400 || err->kind == ERR_DISCONNECTED))
         docker->agreed = false;
@@ -133,7 +133,7 @@ static void on_info(void *owner, const struct transfer_reply *reply, const struc
     struct docker *docker = owner;
     json_object *info = NULL;
     struct error err;
-    if (session_judge(docker, "GET", "/info", reply, failure, &err) < 0) {
+    if (engine_judge(docker, "GET", "/info", reply, failure, &err) < 0) {
         end_handshake(docker, &err);
     } else if (json_parse(reply->body->data, reply->body->length, SIZE_MAX, &info, &err) < 0) {
         error_format(&err, ERR_UNAVAILABLE, "the answer to GET /info is %s", err.text);
@@ -141,7 +141,7 @@ static void on_info(void *owner, const struct transfer_reply *reply, const struc
     } else {
         json_object_put(docker->info);
         docker->info = info;
-        session_note_answer(docker, reply);
+        engine_note_answer(docker, reply);
         end_handshake(docker, NULL);
     }
 }
@@ -174,7 +174,7 @@ static int agree_on_version(struct docker *docker, const struct transfer_reply *
 static void on_ping(void *owner, const struct transfer_reply *reply, const struct error *failure) {
     struct docker *docker = owner;
     struct error err;
-    if (session_judge(docker, "GET", "/_ping", reply, failure, &err) < 0 ||
+    if (engine_judge(docker, "GET", "/_ping", reply, failure, &err) < 0 ||
         agree_on_version(docker, reply, &err) < 0) {
         end_handshake(docker, &err);
         return;
@@ -197,7 +197,7 @@ void docker_connect(struct docker *docker, struct op **slot, op_done *done, void
         ask(docker, "/_ping", on_ping);
 }
 
-bool session_is_agreed(const struct docker *docker) {
+bool engine_is_agreed(const struct docker *docker) {
     return docker->agreed;
 }
 

@@ -1,10 +1,10 @@
-#include "gateway/tools/diagnose/reach.h"
+#include "gateway/tools/diagnose/dependency_probe.h"
 
 #include "gateway/tools/report.h"
 
 static const double RESOLVE_SECONDS = 1.5, CONNECT_SECONDS = 1;
 
-struct reach {
+struct probe {
     struct op op;
     struct op *step;
     const struct call *call;
@@ -13,33 +13,33 @@ struct reach {
     void *owner;
 };
 
-static void reach_free(struct op *op) {
-    struct reach *reach = CONTAINER_OF(op, struct reach, op);
-    op_cancel(&reach->step);
-    free(reach);
+static void probe_free(struct op *op) {
+    struct probe *probe = CONTAINER_OF(op, struct probe, op);
+    op_cancel(&probe->step);
+    free(probe);
 }
 
-static void reach_end(struct reach *reach) {
-    op_end(&reach->op);
-    reach->done(reach->owner, NULL);
-    op_free(&reach->op);
+static void probe_end(struct probe *probe) {
+    op_end(&probe->op);
+    probe->done(probe->owner, NULL);
+    op_free(&probe->op);
 }
 
-static void probe(struct reach *reach, const char *host, bool connects, link_done *done) {
+static void ask_runner(struct probe *probe, const char *host, bool connects, link_done *done) {
     auto_wire fields = { 0 };
     wire_put_text(&fields, TAG_HOST, host);
-    wire_put_number(&fields, TAG_PORT, json_get_int(reach->dependency, "port"));
+    wire_put_number(&fields, TAG_PORT, json_get_int(probe->dependency, "port"));
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(CONNECT_SECONDS * 1000));
     wire_put_number(&fields, TAG_RESOLVE_ONLY, !connects);
-    session_ask(reach->call->session, reach->call->caller->key->name, &reach->step, WIRE_PROBE,
-                &fields, connects ? 2 * CONNECT_SECONDS : RESOLVE_SECONDS, done, reach);
+    session_ask(probe->call->session, probe->call->caller->key->name, &probe->step, WIRE_PROBE,
+                &fields, connects ? 2 * CONNECT_SECONDS : RESOLVE_SECONDS, done, probe);
 }
 
 static void on_connected(void *owner, const struct link_reply *reply, const struct error *err) {
-    struct reach *reach = owner;
+    struct probe *probe = owner;
     if (!err && wire_has(reply->fields, TAG_STAGE))
-        report_text(reach->dependency, "error", reply->fields, TAG_TEXT);
-    reach_end(reach);
+        report_text(probe->dependency, "error", reply->fields, TAG_TEXT);
+    probe_end(probe);
 }
 
 static json_object *neighbour_at(json_object *neighbours, const char *address) {
@@ -51,8 +51,8 @@ static json_object *neighbour_at(json_object *neighbours, const char *address) {
 }
 
 static void on_resolved(void *owner, const struct link_reply *reply, const struct error *err) {
-    struct reach *reach = owner;
-    json_object *dependency = reach->dependency, *neighbour = NULL;
+    struct probe *probe = owner;
+    json_object *dependency = probe->dependency, *neighbour = NULL;
     bool timed_out = err && reply->is_late && err->kind != ERR_DISCONNECTED;
     json_set_bool(dependency, "unresolved", timed_out || wire_has(reply->fields, TAG_STAGE));
     json_set_bool(dependency, "no_such_name",
@@ -60,25 +60,25 @@ static void on_resolved(void *owner, const struct link_reply *reply, const struc
     wire_each (item, reply->fields, TAG_ADDRESS) {
         auto_free char *address = wire_copy(item);
         json_set_text(dependency, "address", address);
-        if ((neighbour = neighbour_at(reach->neighbours, address)))
+        if ((neighbour = neighbour_at(probe->neighbours, address)))
             break;
     }
     if (!neighbour || !json_get_int(dependency, "port")) {
-        reach_end(reach);
+        probe_end(probe);
         return;
     }
     json_set_text(dependency, "neighbour", container_name(neighbour));
-    probe(reach, json_get_text(dependency, "address"), true, on_connected);
+    ask_runner(probe, json_get_text(dependency, "address"), true, on_connected);
 }
 
-void reach_start(const struct call *call, struct op **slot, json_object *dependency,
-                 json_object *neighbours, op_done *done, void *owner) {
-    struct reach *reach = xalloc(sizeof *reach);
-    *reach = (struct reach){ .call = call,
+void dependency_probe_start(const struct call *call, struct op **slot, json_object *dependency,
+                            json_object *neighbours, op_done *done, void *owner) {
+    struct probe *probe = xalloc(sizeof *probe);
+    *probe = (struct probe){ .call = call,
                              .dependency = dependency,
                              .neighbours = neighbours,
                              .done = done,
                              .owner = owner };
-    op_begin(&reach->op, slot, reach_free);
-    probe(reach, json_get_text(dependency, "host"), false, on_resolved);
+    op_begin(&probe->op, slot, probe_free);
+    ask_runner(probe, json_get_text(dependency, "host"), false, on_resolved);
 }

@@ -8,9 +8,9 @@
 #include "common/manifest.h"
 #include "reconcile/plan/blueprint.h"
 
-enum { INTAKE_PIECE = WIRE_MAX_READ };
+enum { COLLECTED_PIECE = WIRE_MAX_READ };
 
-struct intake {
+struct collected {
     struct manifest manifest; // with the app's own paths
     const char *why_not;      // it cannot be undone; or NULL
     bool is_interim, completes_undo;
@@ -30,6 +30,6 @@ struct intake {
 };
 
 // Its copies are left out if they would take more than `room`.
-void intake_read(struct intake *intake, struct wire_view bytes, const struct blueprint *blueprint,
-                 int64_t room);
-void intake_free(struct intake *intake);
+void collected_read(struct collected *collected, struct wire_view bytes,
+                    const struct blueprint *blueprint, int64_t room);
+void collected_free(struct collected *collected);

@@ -1,4 +1,4 @@
-#include "gateway/dispatch/forward.h"
+#include "gateway/dispatch/proxy.h"
 
 #include <string.h>
 
@@ -117,7 +117,7 @@ static void watch_peer(void *owner) {
     timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
 }
 
-void forward_call(struct call *call, struct peers *peers) {
+void proxy_call(struct call *call, struct peers *peers) {
     *(struct peers **)call_new_state(call, sizeof(struct peers *), NULL) = peers;
     timer_start(&call->timer, WATCH_EVERY, watch_peer, call);
     const struct peer *peer = peer_of(call);

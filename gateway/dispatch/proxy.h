@@ -4,4 +4,4 @@
 
 #include "gateway/call/call.h"
 
-void forward_call(struct call *call, struct peers *peers);
+void proxy_call(struct call *call, struct peers *peers);

@@ -8,5 +8,5 @@
 // holds the session meanwhile.
 // With `fetched`, it is the interim manifest that is stored. Its copies before that position are
 // stored already, and the position is moved on.
-void pickup_start(const struct ledger *ledger, struct session *session, struct op **slot,
-                  const char *id, int64_t *fetched, op_done *done, void *owner);
+void collect_change(const struct ledger *ledger, struct session *session, struct op **slot,
+                    const char *id, int64_t *fetched, op_done *done, void *owner);

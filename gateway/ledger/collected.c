@@ -1,4 +1,4 @@
-#include "gateway/ledger/intake.h"
+#include "gateway/ledger/collected.h"
 
 #include "base/alloc.h"
 #include "base/path.h"
@@ -139,39 +139,41 @@ static int by_position(const void *a, const void *b) {
     return (one->position > other->position) - (one->position < other->position);
 }
 
-static void add_pieces(struct intake *intake, struct buf *pieces, const struct file_state *state) {
-    for (int64_t done = 0;
-         state->offset >= 0 && done < state->size && intake->size <= 2 * (int64_t)CHANGE_MAX_BYTES;
-         done += INTAKE_PIECE) {
-        struct piece piece = { state->offset + done, MIN(state->size - done, INTAKE_PIECE) };
+static void add_pieces(struct collected *collected, struct buf *pieces,
+                       const struct file_state *state) {
+    for (int64_t done = 0; state->offset >= 0 && done < state->size &&
+                           collected->size <= 2 * (int64_t)CHANGE_MAX_BYTES;
+         done += COLLECTED_PIECE) {
+        struct piece piece = { state->offset + done, MIN(state->size - done, COLLECTED_PIECE) };
         buf_add(pieces, &piece, sizeof piece);
-        intake->size += piece.length + PIECE_BYTES;
+        collected->size += piece.length + PIECE_BYTES;
     }
 }
 
 // Returns whether each copy has a place of its own.
-static bool plan_pieces(struct intake *intake) {
+static bool plan_pieces(struct collected *collected) {
     auto_buf pieces = { 0 };
-    for (size_t i = 0; i < intake->manifest.count; i++) {
-        add_pieces(intake, &pieces, &intake->manifest.entries[i]->before);
-        add_pieces(intake, &pieces, &intake->manifest.entries[i]->after);
+    for (size_t i = 0; i < collected->manifest.count; i++) {
+        add_pieces(collected, &pieces, &collected->manifest.entries[i]->before);
+        add_pieces(collected, &pieces, &collected->manifest.entries[i]->after);
     }
-    intake->piece_count = pieces.length / sizeof(struct piece);
-    intake->pieces = memcpy(xalloc(pieces.length + 1), buf_text(&pieces), pieces.length);
-    qsort(intake->pieces, intake->piece_count, sizeof(struct piece), by_position);
-    for (size_t i = 1; i < intake->piece_count; i++)
-        if (intake->pieces[i].position <
-            intake->pieces[i - 1].position + intake->pieces[i - 1].length)
+    collected->piece_count = pieces.length / sizeof(struct piece);
+    collected->pieces = memcpy(xalloc(pieces.length + 1), buf_text(&pieces), pieces.length);
+    qsort(collected->pieces, collected->piece_count, sizeof(struct piece), by_position);
+    for (size_t i = 1; i < collected->piece_count; i++)
+        if (collected->pieces[i].position <
+            collected->pieces[i - 1].position + collected->pieces[i - 1].length)
             return false;
-    return intake->size <= 2 * (int64_t)CHANGE_MAX_BYTES;
+    return collected->size <= 2 * (int64_t)CHANGE_MAX_BYTES;
 }
 
-static void drop_copies(struct intake *intake, size_t manifest_size, const char *why) {
-    for (size_t i = 0; i < intake->manifest.count; i++)
-        intake->manifest.entries[i]->before.offset = intake->manifest.entries[i]->after.offset = -1;
-    intake->piece_count = 0;
-    intake->size = ROW_BYTES + (int64_t)manifest_size;
-    intake->why_not = why;
+static void drop_copies(struct collected *collected, size_t manifest_size, const char *why) {
+    for (size_t i = 0; i < collected->manifest.count; i++)
+        collected->manifest.entries[i]->before.offset =
+            collected->manifest.entries[i]->after.offset = -1;
+    collected->piece_count = 0;
+    collected->size = ROW_BYTES + (int64_t)manifest_size;
+    collected->why_not = why;
 }
 
 static bool lacks_a_copy(const struct manifest *manifest) {
@@ -181,33 +183,33 @@ static bool lacks_a_copy(const struct manifest *manifest) {
     return false;
 }
 
-void intake_read(struct intake *intake, struct wire_view bytes, const struct blueprint *blueprint,
-                 int64_t room) {
-    struct manifest *manifest = &intake->manifest;
-    *intake = (struct intake){ .size = ROW_BYTES + (int64_t)bytes.length };
+void collected_read(struct collected *collected, struct wire_view bytes,
+                    const struct blueprint *blueprint, int64_t room) {
+    struct manifest *manifest = &collected->manifest;
+    *collected = (struct collected){ .size = ROW_BYTES + (int64_t)bytes.length };
     bool is_sound = manifest_read(manifest, bytes);
     while (!is_sound && manifest->count)
         manifest_remove(manifest, manifest->count - 1);
     size_t count = manifest->count;
-    intake->is_withdrawal = is_sound && !count && manifest->time_us;
-    intake->completes_undo = manifest->completes_undo;
+    collected->is_withdrawal = is_sound && !count && manifest->time_us;
+    collected->completes_undo = manifest->completes_undo;
     name_all_as_app(manifest, blueprint);
-    intake->label = read_label(manifest->label);
+    collected->label = read_label(manifest->label);
     xreplace(&manifest->label, NULL);
     xreplace(&manifest->owner, NULL);
-    intake->summary = summarize(manifest, blueprint);
+    collected->summary = summarize(manifest, blueprint);
     if (!manifest->gap && (!count || count != manifest->count || lacks_a_copy(manifest)))
         manifest->gap = GAP_DAMAGED;
-    intake->why_not = gap_explain(manifest->gap);
-    if (!plan_pieces(intake))
-        drop_copies(intake, bytes.length, gap_explain(GAP_DAMAGED));
+    collected->why_not = gap_explain(manifest->gap);
+    if (!plan_pieces(collected))
+        drop_copies(collected, bytes.length, gap_explain(GAP_DAMAGED));
     else if (manifest_copied_bytes(manifest) > room)
-        drop_copies(intake, bytes.length, gap_explain(GAP_OVER_KEEP_SIZE));
+        drop_copies(collected, bytes.length, gap_explain(GAP_OVER_KEEP_SIZE));
 }
 
-void intake_free(struct intake *intake) {
-    manifest_free(&intake->manifest);
-    json_drop(&intake->label);
-    json_drop(&intake->summary);
-    free(TAKE(intake->pieces));
+void collected_free(struct collected *collected) {
+    manifest_free(&collected->manifest);
+    json_drop(&collected->label);
+    json_drop(&collected->summary);
+    free(TAKE(collected->pieces));
 }

@@ -6,5 +6,5 @@
 
 // Adds to the dependency (dependencies.h), and gives no error. The owner holds the call's session
 // and both objects meanwhile.
-void reach_start(const struct call *call, struct op **slot, json_object *dependency,
-                 json_object *neighbours, op_done *done, void *owner);
+void dependency_probe_start(const struct call *call, struct op **slot, json_object *dependency,
+                            json_object *neighbours, op_done *done, void *owner);

@@ -7,23 +7,23 @@
 
 // Whether the key could have read its paths itself. `blueprint` is NULL if the app's labels are
 // bad.
-bool reach_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope);
+bool change_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope);
 
 // Chooses the debugger if the change is not all on mounts that the sandbox can write. Fails if
 // the files are not the same ones any more.
-int reach_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
-                      enum role *role, struct error *err);
+int change_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
+                       enum role *role, struct error *err);
 
 // Only a debugger can see what the app has written since to a file that the change removed.
-bool reach_prefers_debugger(json_object *row, const struct blueprint *blueprint, enum scope scope);
+bool change_prefers_debugger(json_object *row, const struct blueprint *blueprint, enum scope scope);
 
 // Keeps only the entries at or below these paths, and those that they cannot be undone without.
 // `paths` is an array, or NULL for all.
-int reach_narrow(struct manifest *manifest, json_object *paths, struct error *err);
+int change_narrow(struct manifest *manifest, json_object *paths, struct error *err);
 
 // The app's name for a path of this blueprint's container. The caller frees it.
-char *reach_name_as_app(const struct blueprint *blueprint, const char *path);
+char *change_name_as_app(const struct blueprint *blueprint, const char *path);
 
 // Gives the manifest the paths by which this blueprint's container reaches the files.
-int reach_place_paths(struct manifest *manifest, const struct blueprint *blueprint,
-                      struct error *err);
+int change_place_paths(struct manifest *manifest, const struct blueprint *blueprint,
+                       struct error *err);
