@@ -36,14 +36,14 @@ size_t json_length(json_object *array);
 json_object *json_at(json_object *array, size_t index);
 
 // Loop over an array's items and an object's members. Anything else has none.
-#define json_each(item, array)                                                 \
-    for (struct {                                                              \
-             json_object *in;                                                  \
-             size_t at;                                                        \
-         } item##_of = { (array), 0 };                                         \
-         item##_of.in; item##_of.in = NULL)                                    \
-        for (json_object * (item); item##_of.at < json_length(item##_of.in) && \
-                                   ((item) = json_at(item##_of.in, item##_of.at++), true);)
+#define json_each(item, array)                                                     \
+    for (struct {                                                                  \
+             json_object *in;                                                      \
+             size_t at;                                                            \
+         } item##_loop = { (array), 0 };                                           \
+         item##_loop.in; item##_loop.in = NULL)                                    \
+        for (json_object * (item); item##_loop.at < json_length(item##_loop.in) && \
+                                   ((item) = json_at(item##_loop.in, item##_loop.at++), true);)
 #define json_each_member(member, object)                                   \
     for (struct lh_entry * (member) = json_first_member(object); (member); \
          (member) = (member)->next)

@@ -70,9 +70,9 @@ static const struct tool *find_tool(const char *name) {
     return tool_find(name, &(struct key){ 0 }, &(struct error){ 0 });
 }
 
-static void on_approved(struct approvals *approvals, json_object *row) {
+static void on_approved(struct approvals *approvals, const struct approval *approval) {
     approved_start(&CONTAINER_OF(approvals, struct gateway, approvals)->dispatcher,
-                   find_tool(json_get_text_or(json_get(row, "summary"), "tool", "")), row);
+                   find_tool(approval->tool), approval);
 }
 
 static void open_records(struct gateway *gateway, const struct site *site,

@@ -36,7 +36,7 @@ struct transition {
     struct list waiters;
     struct error refusal; // if the statement changes no row
     char *id;             // the waiter's, which becomes the row's; or NULL
-    void (*then)(struct approvals *approvals, json_object *row);
+    void (*then)(struct approvals *approvals, const struct approval *approval);
 };
 
 static void transition_free(struct transition *transition) {
@@ -53,11 +53,11 @@ static void on_transition(void *owner, json_object *rows, const struct error *er
                      "the state database cannot be written (%s), so nothing was done. The operator "
                      "must make room for it",
                      err->text);
-    if (json_length(rows) && transition->id && transition->waiters.count)
-        snprintf(transition->id, strlen(transition->id) + 1, "%s",
-                 json_get_text(json_at(rows, 0), "id"));
-    if (json_length(rows) && transition->then)
-        transition->then(transition->approvals, json_at(rows, 0));
+    struct approval approval = approval_of(json_at(rows, 0));
+    if (approval.row && transition->id && transition->waiters.count)
+        snprintf(transition->id, strlen(transition->id) + 1, "%s", approval.id);
+    if (approval.row && transition->then)
+        transition->then(transition->approvals, &approval);
     waiters_wake(&transition->waiters, json_length(rows) ? NULL : &failure);
     waiters_wake(&transition->approvals->followers, NULL);
     transition_free(transition);
@@ -83,40 +83,39 @@ static void add_changed_row(struct transaction **transaction, const char *id) {
 }
 
 // As a line of the held call itself.
-static void publish(struct approvals *approvals, json_object *row, const char *outcome) {
-    json_object *summary = json_get(row, "summary");
-    struct key key = { .name = (char *)json_get_text(summary, "key") };
-    struct caller caller = { &key, .via = json_get_text(summary, "via") };
+static void publish(struct approvals *approvals, const struct approval *approval,
+                    const char *outcome) {
+    struct key key = { .name = (char *)approval->key };
+    struct caller caller = { &key, .via = approval->via };
     auto_json *content = json_new_object();
     struct error logged_already;
-    snprintf(key.digest.hex, sizeof key.digest.hex, "%s", json_get_text(row, "key_digest"));
-    snprintf(caller.peer, sizeof caller.peer, "%s", json_get_text_or(summary, "peer", ""));
-    json_set_shared(content, "decided_by", json_get(row, "decided_by"));
-    json_set_shared(content, "error", json_get(row, "message"));
+    snprintf(key.digest.hex, sizeof key.digest.hex, "%s", approval->key_digest);
+    snprintf(caller.peer, sizeof caller.peer, "%s", approval->peer);
+    json_set_text(content, "decided_by", approval->decided_by);
+    json_set_text(content, "error", approval->message);
     audit_publish(approvals->audit,
-                  &(struct audit_record){ &caller, json_get_text(row, "id"),
-                                          json_get_text(row, "app"), json_get_text(summary, "tool"),
-                                          json_get(summary, "details"), outcome, .seconds = -1,
+                  &(struct audit_record){ &caller, approval->id, approval->app, approval->tool,
+                                          approval->details, outcome, .seconds = -1,
                                           .content = content },
                   &logged_already);
 }
 
-static const char *find_lapse(struct approvals *approvals, json_object *row, const char **state) {
+static const char *find_lapse(struct approvals *approvals, const struct approval *approval,
+                              enum approval_state *state) {
     const struct local_apps *local_apps = approvals->local_apps;
-    const struct key *key = keyring_find(approvals->keyring, json_get_text(row, "key_digest"));
-    *state = "cancelled";
-    if (!key || !key_reaches(key, json_get_text(row, "app")))
+    const struct key *key = keyring_find(approvals->keyring, approval->key_digest);
+    *state = APPROVAL_CANCELLED;
+    if (!key || !key_reaches(key, approval->app))
         return "its key was revoked, has expired, or no longer reaches the app";
-    if (local_apps_is_current(local_apps) &&
-        !json_get(local_apps->entries, json_get_text(row, "app_id")))
+    if (local_apps_is_current(local_apps) && !local_apps_name(local_apps, approval->app_id))
         return "the app's container was removed or recreated";
-    *state = "expired";
-    return timestamp_now() >= json_get_int(row, "expires") ? "nobody decided in time" : NULL;
+    *state = APPROVAL_EXPIRED;
+    return timestamp_now() >= approval->expires ? "nobody decided in time" : NULL;
 }
 
-const char *approvals_end_if_lapsed(struct approvals *approvals, json_object *row) {
-    struct verdict verdict = { json_get_text(row, "id") };
-    if ((verdict.message = find_lapse(approvals, row, &verdict.state)))
+const char *approvals_end_if_lapsed(struct approvals *approvals, const struct approval *approval) {
+    struct verdict verdict = { approval->id };
+    if ((verdict.message = find_lapse(approvals, approval, &verdict.state)))
         approvals_settle(approvals, NULL, &verdict, NULL, NULL);
     return verdict.message;
 }
@@ -125,8 +124,10 @@ static void sweep(void *owner);
 
 static void on_pending_listed(void *owner, json_object *rows, const struct error *err) {
     struct approvals *approvals = owner;
-    json_each (row, rows)
-        approvals_end_if_lapsed(approvals, row);
+    json_each (row, rows) {
+        struct approval approval = approval_of(row);
+        approvals_end_if_lapsed(approvals, &approval);
+    }
     if (err || json_length(rows))
         timer_start(&approvals->sweeping, SWEEP_EVERY, sweep, approvals);
 }
@@ -138,13 +139,13 @@ static void sweep(void *owner) {
               NULL, on_pending_listed, approvals);
 }
 
-static void on_added(struct approvals *approvals, json_object *row) {
-    if (!json_get_int(row, "is_new"))
+static void on_added(struct approvals *approvals, const struct approval *approval) {
+    if (!json_get_int(approval->row, "is_new"))
         return;
-    log_info("a call waits for approval", "id", json_get_text(row, "id"), "key",
-             json_get_text(json_get(row, "summary"), "key"), "app", json_get_text(row, "app"));
-    publish(approvals, row, "pending");
-    notifier_send(approvals->notifier, row);
+    log_info("a call waits for approval", "id", approval->id, "key", approval->key, "app",
+             approval->app);
+    publish(approvals, approval, "pending");
+    notifier_send(approvals->notifier, approval);
     if (!approvals->sweeping)
         sweep(approvals);
 }
@@ -192,17 +193,17 @@ void approvals_add(struct approvals *approvals, struct op **slot,
         "  SELECT 1 FROM approvals WHERE " SAME_REQUEST("?4", "?6", "?10", "?9") "))",
         VALUES(value_text(request->id), value_number(timestamp_now()),
                value_number(from_now(approvals->lifetime)), value_text(request->key->digest.hex),
-               value_text(json_get_text(request->app, "app")),
-               value_text(json_get_text(request->app, "id")), value_number(request->is_stream),
-               value_number((int64_t)strlen(whole)), value_text(json_line(request->summary)),
-               value_text(whole), value_number(LEAST_SIZE), value_number(SHARE)));
+               value_text(request->app->name), value_text(request->app->id),
+               value_number(request->is_stream), value_number((int64_t)strlen(whole)),
+               value_text(json_line(request->summary)), value_text(whole), value_number(LEAST_SIZE),
+               value_number(SHARE)));
     transaction_add(
         &transaction,
         "SELECT " COLUMNS
         ", id = ?1 AS is_new FROM approvals WHERE id = ?1 OR (NOT changes() AND " SAME_REQUEST(
             "?2", "?3", "?4", "?5") ")",
         VALUES(value_text(request->id), value_text(request->key->digest.hex),
-               value_text(json_get_text(request->app, "id")), value_text(whole),
+               value_text(request->app->id), value_text(whole),
                value_text(json_line(request->summary))));
     struct transition *transition = transition_start(approvals, slot, transaction, done, owner);
     transition->then = on_added;
@@ -214,13 +215,13 @@ void approvals_add(struct approvals *approvals, struct op **slot,
 }
 
 // A stream's own call is still open, and runs or records its end itself.
-static void on_settled(struct approvals *approvals, json_object *row) {
-    if (json_get_int(row, "is_stream"))
+static void on_settled(struct approvals *approvals, const struct approval *approval) {
+    if (approval->is_stream)
         return;
-    if (text_is(json_get_text(row, "state"), "approved"))
-        approvals->run(approvals, row);
+    if (approval->state == APPROVAL_APPROVED)
+        approvals->run(approvals, approval);
     else
-        publish(approvals, row, json_get_text(row, "state"));
+        publish(approvals, approval, approval_states[approval->state]);
 }
 
 void approvals_settle(struct approvals *approvals, struct op **slot, const struct verdict *verdict,
@@ -230,8 +231,8 @@ void approvals_settle(struct approvals *approvals, struct op **slot, const struc
         &transaction,
         "UPDATE approvals SET state = ?2, decided_by = ?3, message = ?4, grant_ends = ?5, size = 0,"
         " outcome = CASE WHEN is_stream THEN '{}' END WHERE id = ?1 AND state = 'pending'",
-        VALUES(value_text(verdict->id), value_text(verdict->state), value_text(verdict->decided_by),
-               value_text(verdict->message),
+        VALUES(value_text(verdict->id), value_text(approval_states[verdict->state]),
+               value_text(verdict->decided_by), value_text(verdict->message),
                value_number(verdict->grant_seconds > 0 ? from_now(verdict->grant_seconds) : 0)));
     add_changed_row(&transaction, verdict->id);
     // With that gone, nothing is left that could run a second time.
@@ -282,9 +283,11 @@ void approvals_finish(struct approvals *approvals, const char *id, json_object *
     store_outcomes(approvals);
 }
 
-void approvals_complete(const struct approvals *approvals, json_object *row) {
+struct approval approvals_read_loaded(const struct approvals *approvals, json_object *rows) {
+    json_object *row = json_at(rows, 0);
     if (row)
-        json_set_shared(row, "outcome", json_get(approvals->unstored, json_get_text(row, "id")));
+        json_set_shared(row, "outcome", json_get(approvals->unstored, approval_of(row).id));
+    return approval_of(row);
 }
 
 void approvals_end_grant(struct approvals *approvals, struct op **slot, const char *id,
@@ -340,10 +343,12 @@ static void on_leftovers(void *owner, json_object *rows, const struct error *err
     };
     struct approvals *approvals = owner;
     json_each (row, rows) {
-        const char *id = json_get_text(row, "id");
-        publish(approvals, row, "interrupted");
-        if (json_get_int(row, "is_stream"))
-            approvals_settle(approvals, NULL, &(struct verdict){ id, "withdrawn" }, NULL, NULL);
+        struct approval approval = approval_of(row);
+        const char *id = approval.id;
+        publish(approvals, &approval, "interrupted");
+        if (approval.is_stream)
+            approvals_settle(approvals, NULL, &(struct verdict){ id, APPROVAL_WITHDRAWN }, NULL,
+                             NULL);
         else
             approvals_finish(approvals, id, NULL, &unknown);
     }

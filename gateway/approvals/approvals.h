@@ -3,14 +3,10 @@
 //
 //     pending ──▶ approved ──▶ (it runs, and gains an outcome)
 //         └─────▶ denied, expired, withdrawn by its key, or cancelled with its key or its app
-//
-// A row has the columns of migrations.c, of which three are JSON:
-//
-//     summary   { key, peer, via, tool, details }, as the audit wants them
-//     request   { arguments, is_for_model, has_live_input, preview }; dropped once it is decided
-//     outcome   { result }, or an error as the API has it
 #pragma once
 
+#include "gateway/api/entry.h"
+#include "gateway/approvals/approval.h"
 #include "gateway/approvals/notify.h"
 #include "gateway/apps/local.h"
 #include "gateway/auth/audit.h"
@@ -26,7 +22,7 @@ struct approvals {
     struct notifier *notifier;
     double lifetime;
     // Runs an approved call that is no stream, and ends with approvals_finish.
-    void (*run)(struct approvals *approvals, json_object *row);
+    void (*run)(struct approvals *approvals, const struct approval *approval);
 
     struct list transitions;
     struct list followers; // waiters, woken after each transition
@@ -42,9 +38,10 @@ void approvals_close(struct approvals *approvals);
 struct approval_request {
     char *id; // the call's. If the same request already waits, it is overwritten with that one's
     const struct key *key;
-    json_object *app; // its entry
+    const struct app_entry *app;
     bool is_stream;
-    json_object *summary, *request;
+    json_object *summary; // { key, peer, via, tool, details }
+    json_object *request; // { arguments, is_for_model, has_live_input, preview }
 };
 
 // Fails with ERR_TOO_MANY past the key's share.
@@ -52,7 +49,8 @@ void approvals_add(struct approvals *approvals, struct op **slot,
                    const struct approval_request *request, op_done *done, void *owner);
 
 struct verdict {
-    const char *id, *state;
+    const char *id;
+    enum approval_state state;
     const char *decided_by, *message; // may be NULL
     double grant_seconds;
 };
@@ -67,14 +65,14 @@ void approvals_end_grant(struct approvals *approvals, struct op **slot, const ch
                          op_done *done, void *owner);
 
 // Settles a pending row if its time, its key or its container has gone. Lends the reason, or NULL.
-const char *approvals_end_if_lapsed(struct approvals *approvals, json_object *row);
+const char *approvals_end_if_lapsed(struct approvals *approvals, const struct approval *approval);
 
 // The queries. A row has its `request` only where that is said.
 
 void approvals_load(struct approvals *approvals, struct op **slot, const char *id,
                     bool with_request, store_done *done, void *owner);
-// Gives a loaded row its outcome, if a full disk keeps that from being stored.
-void approvals_complete(const struct approvals *approvals, json_object *row);
+// Reads what that gave, with its outcome even if a full disk keeps that from being stored.
+struct approval approvals_read_loaded(const struct approvals *approvals, json_object *rows);
 // Those in a state that are about a key's apps, oldest first, with `request` unless that is large.
 // The state "granted" gives those whose grant is in force.
 void approvals_list(struct approvals *approvals, struct op **slot, const struct key *viewer,

@@ -1,7 +1,7 @@
 #include "gateway/approvals/await.h"
 
 #include "base/timer.h"
-#include "gateway/approvals/describe.h"
+#include "gateway/approvals/approval.h"
 
 struct await {
     struct op op;
@@ -29,16 +29,15 @@ static void on_news(void *owner, const struct error *unused) {
 // The store answers in order, so no step can slip between this row and the joining.
 static void on_row(void *owner, json_object *rows, const struct error *err) {
     struct await *await = owner;
-    json_object *row = json_at(rows, 0);
-    approvals_complete(await->approvals, row);
-    if (!err && !text_is(json_get_text(row, "key_digest"), await->key.hex))
+    struct approval approval = approvals_read_loaded(await->approvals, rows);
+    if (!err && !text_is(approval.key_digest, await->key.hex))
         err = &approval_not_found;
-    if (!err && approval_is_open(row) && await->deadline) {
+    if (!err && approval_is_open(&approval) && await->deadline) {
         waiters_join(&await->approvals->followers, &await->step, on_news, await);
         return;
     }
     op_end(&await->op);
-    await->request.done(await->request.owner, err ? NULL : row, err);
+    await->request.done(await->request.owner, err ? NULL : &approval, err);
     op_free(&await->op);
 }
 

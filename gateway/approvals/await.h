@@ -7,9 +7,9 @@ struct await_request {
     const char *id;
     const struct key *key; // whose call it must be
     double seconds;
-    // The row is as it stands when the call has ended, or when the time is up. With no such call
+    // It is as it stands when the call has ended, or when the time is up. With no such call
     // the error is ERR_NOT_FOUND.
-    void (*done)(void *owner, json_object *row, const struct error *err);
+    void (*done)(void *owner, const struct approval *approval, const struct error *err);
     void *owner;
 };
 

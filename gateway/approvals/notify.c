@@ -7,7 +7,7 @@
 #include "base/timer.h"
 #include "base/units.h"
 #include "base/utf8.h"
-#include "gateway/approvals/describe.h"
+#include "gateway/approvals/approval.h"
 #include "gateway/filter/mask.h"
 #include "net/url.h"
 
@@ -106,37 +106,36 @@ static void add_quote(struct buf *out, const char *label, const char *typed) {
     buf_add_text(out, masked[length] ? "…`" : "`");
 }
 
-static json_object *make_body(json_object *row) {
-    json_object *body = json_new_object(), *summary = json_get(row, "summary"),
-                *approval = approval_describe_state(row);
+static json_object *make_body(const struct approval *approval) {
+    json_object *body = json_new_object(), *state = approval_describe_state(approval);
     auto_buf text = { 0 };
-    json_set_shared(approval, "key", json_get(summary, "key"));
-    json_set_shared(approval, "app", json_get(row, "app"));
-    json_set_shared(approval, "tool", json_get(summary, "tool"));
-    buf_format(&text, "`%s` asks to use `%s` on `%s`.", json_get_text(summary, "key"),
-               json_get_text(summary, "tool"), json_get_text(row, "app"));
+    json_set_text(state, "key", approval->key);
+    json_set_text(state, "app", approval->app);
+    json_set_text(state, "tool", approval->tool);
+    buf_format(&text, "`%s` asks to use `%s` on `%s`.", approval->key, approval->tool,
+               approval->app);
     for (const char *const *name = WORDS("command", "path", "target", "action", "reason"); *name;
          name++)
-        add_quote(&text, *name, json_get_text(json_get(summary, "details"), *name));
+        add_quote(&text, *name, json_get_text(approval->details, *name));
     buf_format(&text,
                "\nSee all of it in the console or with `sidebox approvals %s`, and decide there.",
-               json_get_text(row, "id"));
+               approval->id);
     json_set_text(body, "text", text.data);
-    json_set(body, "approval", approval);
+    json_set(body, "approval", state);
     return body;
 }
 
-void notifier_send(struct notifier *notifier, json_object *row) {
+void notifier_send(struct notifier *notifier, const struct approval *approval) {
     if (!notifier->base)
         return;
     struct notice *notice = xalloc(sizeof *notice);
-    *notice = (struct notice){ .notifier = notifier, .body = make_body(row) };
+    *notice = (struct notice){ .notifier = notifier, .body = make_body(approval) };
     list_append(&notifier->notices, &notice->node);
-    if (budget_claim(&notifier->budget, json_get_text(row, "key_digest"), &notice->claim, 1)) {
+    if (budget_claim(&notifier->budget, approval->key_digest, &notice->claim, 1)) {
         post(notice);
         return;
     }
-    log_warn("the webhook was not told of an approval", "id", json_get_text(row, "id"), "error",
+    log_warn("the webhook was not told of an approval", "id", approval->id, "error",
              "it is behind");
     notice_free(notice);
 }

@@ -4,6 +4,7 @@
 #include "base/json.h"
 #include "base/list.h"
 #include "common/budget.h"
+#include "gateway/approvals/approval.h"
 #include "net/transfer.h"
 
 struct notifier {
@@ -17,5 +18,5 @@ struct notifier {
 int notifier_open(struct notifier *notifier, const char *url, struct error *err);
 void notifier_close(struct notifier *notifier);
 
-// Takes an approval's row. A failure is tried again twice, and then logged.
-void notifier_send(struct notifier *notifier, json_object *row);
+// A failure is tried again twice, and then logged.
+void notifier_send(struct notifier *notifier, const struct approval *approval);

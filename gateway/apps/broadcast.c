@@ -1,36 +1,16 @@
 #include "gateway/apps/broadcast.h"
 
-#include "base/timer.h"
-
 struct broadcast {
     struct op op;
     struct peer_request request;
     struct error absent; // of kind ERR_NONE when gathering
     json_object *gathered;
-    struct list questions;
-    struct op *nobody;
+    struct op *round;
 };
-
-struct question {
-    struct node node;
-    struct broadcast *broadcast;
-    char *address, *node_name;
-    struct op *asking;
-};
-
-static void question_free(struct question *question) {
-    list_remove(&question->node);
-    op_cancel(&question->asking);
-    free(question->address);
-    free(question->node_name);
-    free(question);
-}
 
 static void broadcast_free(struct op *op) {
     struct broadcast *broadcast = CONTAINER_OF(op, struct broadcast, op);
-    op_cancel(&broadcast->nobody);
-    list_each (struct question, question, &broadcast->questions)
-        question_free(question);
+    op_cancel(&broadcast->round);
     json_object_put(broadcast->gathered);
     free(broadcast);
 }
@@ -41,7 +21,7 @@ static void finish(struct broadcast *broadcast, json_object *result, const struc
     op_free(&broadcast->op);
 }
 
-static void on_all_answered(void *owner) {
+static void on_all_answered(void *owner, const struct error *unused) {
     struct broadcast *broadcast = owner;
     json_object *missing = json_at(json_get(broadcast->gathered, "unreachable"), 0);
     struct error err = broadcast->absent;
@@ -52,38 +32,22 @@ static void on_all_answered(void *owner) {
     finish(broadcast, err.kind ? NULL : broadcast->gathered, err.kind ? &err : NULL);
 }
 
-static void on_answer(void *owner, json_object *result, const struct error *err) {
-    struct question *question = owner;
-    struct broadcast *broadcast = question->broadcast;
+static void on_answer(void *owner, const char *name, const char *address, json_object *result,
+                      const struct error *err) {
+    struct broadcast *broadcast = owner;
     bool lacks_it = err && (err->kind == ERR_NOT_FOUND || err->kind == ERR_UNAUTHORIZED);
-    if (broadcast->absent.kind && !lacks_it && (!err || err->kind != ERR_UNAVAILABLE)) {
+    if (broadcast->absent.kind && !lacks_it && (!err || err->kind != ERR_UNAVAILABLE))
         finish(broadcast, result, err);
-        return;
-    }
-    if (!err) {
+    else if (!err)
         json_push(json_get(broadcast->gathered, "answers"), json_object_get(result));
-    } else if (!lacks_it) {
-        peers_add_unreachable(json_get(broadcast->gathered, "unreachable"), question->node_name,
-                              question->address, err->text);
-    }
-    question_free(question);
-    if (!broadcast->questions.count)
-        on_all_answered(broadcast);
-}
-
-static void ask(struct broadcast *broadcast, const struct peer *peer, struct peer_request request) {
-    struct question *question = xalloc(sizeof *question);
-    *question = (struct question){ .broadcast = broadcast,
-                                   .address = xstrdup(peer->address),
-                                   .node_name = xstrdup(peer_name(peer)) };
-    list_append(&broadcast->questions, &question->node);
-    request.done = on_answer;
-    request.owner = question;
-    peer_ask(peer, &question->asking, &request);
+    else if (!lacks_it)
+        peers_add_unreachable(json_get(broadcast->gathered, "unreachable"), name, address,
+                              err->text);
 }
 
 void broadcast_find(struct peers *peers, struct op **slot, const struct caller *caller,
                     struct peer_request request, const struct error *absent) {
+    static struct peers nobody;
     struct broadcast *broadcast = xalloc(sizeof *broadcast);
     *broadcast =
         (struct broadcast){ .request = request, .absent = *absent, .gathered = json_new_object() };
@@ -91,16 +55,13 @@ void broadcast_find(struct peers *peers, struct op **slot, const struct caller *
     json_set_array(broadcast->gathered, "answers");
     json_object *unreachable = json_set_array(broadcast->gathered, "unreachable");
     request.secret = caller->secret;
-    list_each (struct peer, peer, &peers->all) {
-        if (!caller->sees_peers || peer->is_self)
-            continue;
-        if (peer->last_error)
+    request.owner = broadcast;
+    peers = caller->sees_peers ? peers : &nobody;
+    list_each (struct peer, peer, &peers->all)
+        if (peer->last_error && !peer->is_self)
             peers_add_unreachable(unreachable, peer_name(peer), peer->address, peer->last_error);
-        else
-            ask(broadcast, peer, request);
-    }
-    if (!broadcast->questions.count)
-        timer_start(&broadcast->nobody, 0, on_all_answered, broadcast);
+    peers_ask(peers, &broadcast->round,
+              &(struct peer_round){ request, .each = on_answer, .done = on_all_answered });
 }
 
 void broadcast_gather(struct peers *peers, struct op **slot, const struct caller *caller,

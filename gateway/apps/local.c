@@ -22,10 +22,15 @@ bool local_apps_is_current(const struct local_apps *local_apps) {
            vetting_is_idle(&local_apps->vetting);
 }
 
+const char *local_apps_name(const struct local_apps *local_apps, const char *id) {
+    json_object *json = json_get(local_apps->entries, id);
+    return json ? entry_of(json).name : NULL;
+}
+
 json_object *local_apps_entries_for(const struct local_apps *local_apps, const struct key *key) {
     json_object *seen = json_new_array();
     json_each_member (member, local_apps->entries)
-        if (key_reaches(key, json_get_text(json_member_value(member), "app")))
+        if (key_reaches(key, entry_of(json_member_value(member)).name))
             json_push(seen, json_object_get(json_member_value(member)));
     return seen;
 }
@@ -33,15 +38,15 @@ json_object *local_apps_entries_for(const struct local_apps *local_apps, const s
 // Takes the entry, and puts it in `entries` if its container has passed.
 static void admit(struct local_apps *local_apps, json_object *entries, json_object *entry) {
     if (vetting_admits(&local_apps->vetting, entry))
-        json_set_shared(entries, json_get_text(entry, "id"), entry);
+        json_set_shared(entries, entry_of(entry).id, entry);
     else
-        json_object_object_del(entries, json_get_text(entry, "id"));
+        json_object_object_del(entries, entry_of(entry).id);
     json_object_put(entry);
 }
 
 static void on_passed(struct vetting *vetting, json_object *entry) {
     struct local_apps *local_apps = CONTAINER_OF(vetting, struct local_apps, vetting);
-    const char *id = json_get_text(entry, "id");
+    const char *id = entry_of(entry).id;
     json_set_shared(local_apps->entries, id, entry);
     if (local_apps->touched)
         json_set_bool(local_apps->touched, id, true);
@@ -65,8 +70,9 @@ static void on_container(void *owner, json_object *container) {
     else if (text_is_hex(id, ID_LENGTH) &&
              container_is_app(local_apps->site->policy, name, container_labels(container)))
         admit(local_apps, local_apps->listed,
-              match_entry(id, name, container_labels(container),
-                          container_state(container) == STATE_EXITED, local_apps_node(local_apps)));
+              entry_describe(id, name, container_labels(container),
+                             container_state(container) == STATE_EXITED,
+                             local_apps_node(local_apps)));
 }
 
 static void adopt_listing(struct local_apps *local_apps) {
@@ -167,9 +173,9 @@ static void on_event(void *owner, const struct docker_event *event) {
         json_object_object_del(local_apps->entries, event->id);
     else if (is_news)
         admit(local_apps, local_apps->entries,
-              match_entry(event->id, event->name, event->labels,
-                          text_is_one_of(event->action, WORDS("die", "stop")),
-                          local_apps_node(local_apps)));
+              entry_describe(event->id, event->name, event->labels,
+                             text_is_one_of(event->action, WORDS("die", "stop")),
+                             local_apps_node(local_apps)));
     local_apps->changed(local_apps, event->id, is_gone);
 }
 

@@ -20,7 +20,7 @@ struct local_apps {
     void (*created)(struct local_apps *local_apps); // any container but one of ours
 
     struct vetting vetting;
-    json_object *entries;                        // by ID; see match.h
+    json_object *entries;                        // their JSON, by ID
     json_object *unreadable, *listed_unreadable; // the names of containers that are left out
     json_object *listed;                         // what the listing under way has found
     json_object *touched; // IDs that events have spoken of since it began, which they know better
@@ -41,7 +41,9 @@ bool local_apps_is_current(const struct local_apps *local_apps);
 void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done *done,
                         void *owner);
 
-// Gives an array of the entries that a key sees.
+// Lends an app's name, or NULL if the container is none.
+const char *local_apps_name(const struct local_apps *local_apps, const char *id);
+// Gives an array of the JSON of the entries that a key sees.
 json_object *local_apps_entries_for(const struct local_apps *local_apps, const struct key *key);
 
 // Lends this host's name among its peers.

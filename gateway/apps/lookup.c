@@ -64,15 +64,12 @@ static void explain_absence(const struct lookup *lookup, struct error *err) {
 // Without events, what we remember of this host may be old. That cannot matter if the one match is
 // a peer's, under a name that no other host can have.
 static bool doubts_local_apps(const struct match *match, const struct local_apps *local_apps) {
-    bool is_settled_elsewhere =
-        match_is_unique(match) && json_get(json_at(match->matches, 0), "peer");
-    return json_length(match->matches) != 1 ||
-           (!local_apps_is_current(local_apps) && !is_settled_elsewhere);
+    bool is_settled_elsewhere = match_is_unique(match) && match->best.peer;
+    return match->count != 1 || (!local_apps_is_current(local_apps) && !is_settled_elsewhere);
 }
 
 static bool doubts_peers(const struct match *match, const struct peers *peers) {
-    return json_length(match->matches) != 1 ||
-           (!match_is_unique(match) && !peers_are_fresh(peers, match->key));
+    return match->count != 1 || (!match_is_unique(match) && !peers_are_fresh(peers, match->key));
 }
 
 static void lookup_next(void *owner) {
@@ -86,19 +83,20 @@ static void lookup_next(void *owner) {
                          .key = caller->key,
                          .is_meant = lookup->request.is_meant,
                          .owner = lookup->request.owner };
-    json_each_member (member, local_apps->entries)
-        match_consider(&match, json_member_value(member));
+    json_each_member (member, local_apps->entries) {
+        struct app_entry entry = entry_of(json_member_value(member));
+        match_consider(&match, &entry);
+    }
     if (caller->sees_peers)
         peers_consider(peers, &match);
 
     if (refresh(lookup, doubts_local_apps(&match, local_apps), doubts_peers(&match, peers)))
         return;
     struct error err;
-    json_object *entry = match_choose(&match, caller->sees_peers, &err);
+    const struct app_entry *entry = match_choose(&match, caller->sees_peers, &err);
     // A peer forwards a call for a Swarm slot because it takes the slot's live task to be here.
     // If only finished tasks are, "not found" makes it search the other nodes again.
-    bool is_stale =
-        json_get_bool(entry, "finished") && !text_is(lookup->name, json_get_text(entry, "id"));
+    bool is_stale = entry && entry->is_finished && !text_is(lookup->name, entry->id);
     if (caller->is_proxied && (!entry || is_stale)) {
         match_not_found(lookup->name, &err);
         entry = NULL;

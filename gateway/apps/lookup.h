@@ -11,10 +11,10 @@ struct lookup_request {
     const struct caller *caller; // outlives the lookup
     const char *name;            // may be NULL
     bool afresh;                 // nothing that is remembered is trusted
-    // The entry (match.h) is lent. It has a `peer` if the app is on another host.
-    void (*done)(void *owner, json_object *entry, const struct error *err);
+    // The entry is lent.
+    void (*done)(void *owner, const struct app_entry *entry, const struct error *err);
     void *owner;
-    bool (*is_meant)(void *owner, json_object *entry); // optional: see struct match
+    bool (*is_meant)(void *owner, const struct app_entry *entry); // optional: see struct match
 };
 
 void lookup_start(struct op **slot, const struct lookup_request *request);

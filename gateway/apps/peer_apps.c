@@ -91,26 +91,34 @@ void peer_ask(const struct peer *peer, struct op **slot, const struct peer_reque
                                         });
 }
 
+static json_object *apps_of(const struct peer *peer, const struct key *key) {
+    return peer->is_self ? NULL : json_get(json_get(peer->listings, key->digest.hex), "apps");
+}
+
+// As it was last listed.
+static bool has_apps(const struct peer *peer, const struct key *key) {
+    return json_length(apps_of(peer, key)) &&
+           !json_get(json_get(peer->listings, key->digest.hex), "error");
+}
+
 struct round {
     struct op op;
-    struct peers *peers;
-    struct digest key;
+    struct peer_round asked;
     struct list turns;
     struct op *nobody;
-    op_done *done;
-    void *owner;
 };
 
 struct turn {
     struct node node;
     struct round *round;
-    char *address;
+    char *name, *address;
     struct op *question;
 };
 
 static void turn_free(struct turn *turn) {
     list_remove(&turn->node);
     op_cancel(&turn->question);
+    free(turn->name);
     free(turn->address);
     free(turn);
 }
@@ -126,8 +134,42 @@ static void round_free(struct op *op) {
 static void end_round(void *owner) {
     struct round *round = owner;
     op_end(&round->op);
-    round->done(round->owner, NULL);
+    round->asked.done(round->asked.request.owner, NULL);
     op_free(&round->op);
+}
+
+static void on_turn_answered(void *owner, json_object *result, const struct error *err) {
+    struct turn *turn = owner;
+    struct round *round = turn->round;
+    op_hold(&round->op);
+    round->asked.each(round->asked.request.owner, turn->name, turn->address, result, err);
+    if (!op_release(&round->op))
+        return;
+    turn_free(turn);
+    if (!round->turns.count)
+        end_round(round);
+}
+
+void peers_ask(struct peers *peers, struct op **slot, const struct peer_round *asked) {
+    struct round *round = xalloc(sizeof *round);
+    struct peer_request request = asked->request;
+    round->asked = *asked;
+    op_begin(&round->op, slot, round_free);
+    list_each (struct peer, peer, &peers->all) {
+        if (peer->is_self || peer->last_error ||
+            (asked->having_apps_of && !has_apps(peer, asked->having_apps_of)))
+            continue;
+        struct turn *turn = xalloc(sizeof *turn);
+        *turn = (struct turn){ .round = round,
+                               .name = xstrdup(peer_name(peer)),
+                               .address = xstrdup(peer->address) };
+        list_append(&round->turns, &turn->node);
+        request.done = on_turn_answered;
+        request.owner = turn;
+        peer_ask(peer, &turn->question, &request);
+    }
+    if (!round->turns.count)
+        timer_start(&round->nobody, 0, end_round, round);
 }
 
 static json_object *listing_for(struct peer *peer, const struct digest *key) {
@@ -151,7 +193,7 @@ static void remember(struct peer *peer, const struct digest *key, json_object *r
     }
     json_object *apps = json_set_array(listing, "apps");
     json_each (entry, json_get(result, "apps")) {
-        if (!text_is_hex(json_get_text(entry, "id"), ID_LENGTH) || !json_get_text(entry, "app"))
+        if (!text_is_hex(entry_of(entry).id, ID_LENGTH) || !*entry_of(entry).name)
             continue;
         json_set_text(entry, "peer", peer->address);
         json_push(apps, json_object_get(entry));
@@ -160,34 +202,45 @@ static void remember(struct peer *peer, const struct digest *key, json_object *r
         xreplace(&peer->node_name, xstrndup(json_get_text(result, "node"), 200));
 }
 
-static void on_listing(void *owner, json_object *result, const struct error *err) {
-    struct turn *turn = owner;
-    struct round *round = turn->round;
-    struct peer *peer = peers_find(round->peers, turn->address);
+struct refresh {
+    struct op op;
+    struct peers *peers;
+    struct digest key;
+    struct op *round;
+    op_done *done;
+    void *owner;
+};
+
+static void refresh_free(struct op *op) {
+    struct refresh *refresh = CONTAINER_OF(op, struct refresh, op);
+    op_cancel(&refresh->round);
+    free(refresh);
+}
+
+static void on_listing(void *owner, const char *name, const char *address, json_object *result,
+                       const struct error *err) {
+    struct refresh *refresh = owner;
+    struct peer *peer = peers_find(refresh->peers, address);
     if (peer)
-        remember(peer, &round->key, result, err);
-    turn_free(turn);
-    if (!round->turns.count)
-        end_round(round);
+        remember(peer, &refresh->key, result, err);
+}
+
+static void on_refreshed(void *owner, const struct error *unused) {
+    struct refresh *refresh = owner;
+    op_end(&refresh->op);
+    refresh->done(refresh->owner, NULL);
+    op_free(&refresh->op);
 }
 
 void peers_refresh(struct peers *peers, struct op **slot, const struct key *key, const char *secret,
                    op_done *done, void *owner) {
-    struct round *round = xalloc(sizeof *round);
-    *round = (struct round){ .peers = peers, .key = key->digest, .done = done, .owner = owner };
-    op_begin(&round->op, slot, round_free);
-    list_each (struct peer, peer, &peers->all) {
-        if (peer->is_self || peer->last_error)
-            continue;
-        struct turn *turn = xalloc(sizeof *turn);
-        *turn = (struct turn){ .round = round, .address = xstrdup(peer->address) };
-        list_append(&round->turns, &turn->node);
-        peer_ask(
-            peer, &turn->question,
-            &(struct peer_request){ secret, ROUTE_APPS, NULL, LISTING_SECONDS, on_listing, turn });
-    }
-    if (!round->turns.count)
-        timer_start(&round->nobody, 0, end_round, round);
+    struct refresh *refresh = xalloc(sizeof *refresh);
+    *refresh = (struct refresh){ .peers = peers, .key = key->digest, .done = done, .owner = owner };
+    op_begin(&refresh->op, slot, refresh_free);
+    peers_ask(peers, &refresh->round,
+              &(struct peer_round){ { secret, ROUTE_APPS, NULL, LISTING_SECONDS, .owner = refresh },
+                                    .each = on_listing,
+                                    .done = on_refreshed });
 }
 
 bool peers_are_fresh(const struct peers *peers, const struct key *key) {
@@ -199,23 +252,15 @@ bool peers_are_fresh(const struct peers *peers, const struct key *key) {
     return true;
 }
 
-static json_object *apps_of(const struct peer *peer, const struct key *key) {
-    return peer->is_self ? NULL : json_get(json_get(peer->listings, key->digest.hex), "apps");
-}
-
-bool peer_has_apps(const struct peer *peer, const struct key *key) {
-    return !peer->last_error && json_length(apps_of(peer, key)) &&
-           !json_get(json_get(peer->listings, key->digest.hex), "error");
-}
-
 void peers_consider(const struct peers *peers, struct match *match) {
     // Reachable peers come first, because of two entries for one container the first is kept.
     for (int unreachable = 0; unreachable < 2; unreachable++) {
         list_each (struct peer, peer, &peers->all) {
-            json_each (entry, (peer->last_error != NULL) == unreachable ? apps_of(peer, match->key)
-                                                                        : NULL) {
-                json_set_bool(entry, "is_cut_off", unreachable);
-                match_consider(match, entry);
+            json_each (json, (peer->last_error != NULL) == unreachable ? apps_of(peer, match->key)
+                                                                       : NULL) {
+                struct app_entry entry = entry_of(json);
+                entry.is_cut_off = unreachable;
+                match_consider(match, &entry);
             }
         }
     }

@@ -12,9 +12,6 @@ bool peers_are_fresh(const struct peers *peers, const struct key *key);
 // Offers the remembered entries, each with its `peer`; those of unreachable peers too.
 void peers_consider(const struct peers *peers, struct match *match);
 
-// Whether the peer listed any app for this key when it was last asked, and is still reachable.
-bool peer_has_apps(const struct peer *peer, const struct key *key);
-
 // Sends a request on a caller's behalf. It is never sent twice. `arguments` is NULL for a GET.
 struct peer_request {
     const char *secret, *path;
@@ -28,3 +25,14 @@ struct peer_request {
 };
 
 void peer_ask(const struct peer *peer, struct op **slot, const struct peer_request *request);
+
+// Sends one request to several peers at once. The request's own `done` is not used.
+struct peer_round {
+    struct peer_request request;
+    const struct key *having_apps_of; // only those, instead of all that can be reached
+    // Takes each answer. It may cancel the operation.
+    void (*each)(void *owner, const char *name, const char *address, json_object *result,
+                 const struct error *err);
+    op_done *done; // never has an error
+};
+void peers_ask(struct peers *peers, struct op **slot, const struct peer_round *round);

@@ -55,8 +55,8 @@ static void vet_next(struct vetting *vetting) {
 }
 
 bool vetting_admits(struct vetting *vetting, json_object *entry) {
-    const char *id = json_get_text(entry, "id");
-    if (strings_match(&vetting->site->policy->include, json_get_text(entry, "app")))
+    const char *id = entry_of(entry).id;
+    if (strings_match(&vetting->site->policy->include, entry_of(entry).name))
         return true;
     if (json_get(vetting->verdicts, id))
         return json_get_bool(vetting->verdicts, id);

@@ -2,6 +2,7 @@
 // image (reconcile/image_labels.h).
 #pragma once
 
+#include "gateway/api/entry.h"
 #include "reconcile/site.h"
 
 struct vetting {

@@ -141,7 +141,8 @@ static void note_unknown(const struct argument *const *declared, json_object *gi
         if (text_is_one_of(name, names) || ignored->length > 300)
             continue;
         const char *near = text_nearest(name, names);
-        buf_format(ignored, "%s%.40s", ignored->length ? ", " : "", name);
+        buf_format(ignored, "%s%.40s",
+                   ignored->length ? ", " : "unknown arguments were ignored: ", name);
         if (near)
             buf_format(ignored, " (did you mean %s?)", near);
     }

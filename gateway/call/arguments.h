@@ -44,7 +44,7 @@ extern const struct argument argument_app, argument_project, argument_rescue, ar
 extern const char *const encoding_names[], *const from_names[];
 
 // Gives the declared arguments, checked, with choices in their one spelling. Others are left out,
-// since some clients add their own, and are named in `ignored`.
+// since some clients add their own, and `ignored` gets a warning that names them.
 json_object *arguments_read(const struct argument *const *declared, json_object *given,
                             struct buf *ignored, struct error *err);
 

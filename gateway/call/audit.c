@@ -28,8 +28,8 @@ json_object *audit_call_details(const struct call *call, const struct call_recor
                                                                     : call->arguments);
     json_set_text(details, "job_id", *call->job_id ? call->job_id : NULL);
     json_set_text(details, "part_of", record->part_of);
-    json_set_shared(details, "approval", json_get(record->approval, "id"));
-    json_set_shared(details, "decided_by", json_get(record->approval, "decided_by"));
+    json_set_text(details, "approval", record->approval.id);
+    json_set_text(details, "decided_by", record->approval.decided_by);
     return details;
 }
 
@@ -38,7 +38,7 @@ static int publish(const struct call *call, const struct call_record *record,
     auto_json *details = audit_call_details(call, record);
     line.caller = call->caller;
     line.call = call->id;
-    line.app = json_get_text(call->app ? call->app : record->given, "app");
+    line.app = call->app ? call->app->name : json_get_text(record->given, "app");
     line.tool = call->tool->name;
     line.details = details;
     line.is_poll = call->caller->is_polling && !tool_changes_something(call->tool, call->arguments);

@@ -4,9 +4,9 @@
 #include "gateway/call/call.h"
 
 struct call_record {
-    json_object *given;    // the arguments before their check, since a refused call is recorded too
-    json_object *approval; // { id, decided_by } of the one that it runs under, or NULL
-    const char *part_of;   // the ID of the call that made this one, or NULL
+    json_object *given; // the arguments before their check, since a refused call is recorded too
+    struct approval approval;  // that it runs under, whose row it keeps; or one with no row
+    const char *part_of;       // the ID of the call that made this one, or NULL
     bool is_left_to_approvals; // which record what becomes of it
 };
 

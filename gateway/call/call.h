@@ -79,8 +79,9 @@ struct call {
     double began;
 
     json_object *arguments; // checked
+    const void *input;      // what an outer call has for it besides, of a type that the tool names
     json_object *result;    // for the tool to fill
-    json_object *app;       // its entry (apps/match.h); NULL if the call covers all apps
+    struct app_entry *app;  // NULL if the call covers all apps
     const char *app_id;
 
     // The tool's own. When the call ends the two slots are cancelled, and then `free_state` runs.

@@ -18,7 +18,7 @@ static void inner_free(struct op *op) {
     call_clear(&inner->call);
     json_object_put(inner->call.arguments);
     json_object_put(inner->call.result);
-    json_object_put(inner->call.app);
+    entry_free(inner->call.app);
     free(inner);
 }
 
@@ -49,10 +49,9 @@ void inner_start(const struct call *outer, struct op **slot, const struct inner_
     struct inner *inner = xalloc(sizeof *inner);
     *inner = (struct inner){
         .call = { request->tool, outer->caller, NULL, outer->services, timer_now(),
-                  json_object_get(request->arguments), json_new_object(),
-                  json_object_get(request->app), json_get_text(request->app, "id"),
-                  .answer_by = outer->answer_by, .is_preview = request->is_preview,
-                  .ended = on_ended },
+                  json_object_get(request->arguments), request->input, json_new_object(),
+                  entry_copy(request->app), request->app->id, .answer_by = outer->answer_by,
+                  .is_preview = request->is_preview, .ended = on_ended },
         .record.part_of = outer->id,
         .done = request->done,
         .owner = request->owner,

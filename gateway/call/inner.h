@@ -9,11 +9,13 @@ typedef void inner_done(void *owner, json_object *result, const struct error *er
 
 struct inner_request {
     const struct tool *tool;
-    json_object *app;       // its entry
+    const struct app_entry *app;
     json_object *arguments; // as arguments_read would give them
     inner_done *done;
     void *owner;
-    bool is_preview; // see struct call
+    // See struct call. The input outlives the operation.
+    bool is_preview;
+    const void *input;
 };
 
 // The outer call outlives the operation.

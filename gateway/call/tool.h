@@ -1,6 +1,7 @@
 // What a tool declares. MCP, REST, OpenAPI and the manual's page all come from this.
 #pragma once
 
+#include "gateway/api/entry.h"
 #include "gateway/api/keyfile.h"
 #include "gateway/call/arguments.h"
 #include "reconcile/plan/role.h"
@@ -29,7 +30,7 @@ struct tool {
 
     // Optional: whether the arguments point to this app, when they name none; and to which of its
     // containers, in place of `in` and `rescue`.
-    bool (*points_to)(json_object *arguments, json_object *entry, enum role *role);
+    bool (*points_to)(json_object *arguments, const struct app_entry *entry, enum role *role);
     const struct argument *pointer; // the one that does so; with it, a call covers one app
     // Optional, above SCOPE_READ: whether these arguments only read, follow or kill, and so need no
     // approval.

@@ -4,5 +4,6 @@
 
 #include "gateway/dispatch/dispatch.h"
 
-// Takes the approval's row, and the tool that it names; or NULL if there is none.
-void approved_start(struct dispatcher *dispatcher, const struct tool *tool, json_object *row);
+// `tool` is the one that it names, or NULL if there is none.
+void approved_start(struct dispatcher *dispatcher, const struct tool *tool,
+                    const struct approval *approval);

@@ -31,17 +31,17 @@ struct dispatch {
     struct call_record record;
     struct claim claim;
     double app_seen_at;
-    struct buf ignored; // the names of unknown arguments
+    struct buf ignored; // a warning of unknown arguments
     bool has_looked_afresh, is_recorded, is_proxied, is_over_share;
 };
 
 static void dispatch_free(struct dispatch *dispatch) {
     json_object_put(dispatch->record.given);
-    json_object_put(dispatch->record.approval);
+    json_object_put(dispatch->record.approval.row);
     excerpt_free(&dispatch->call.output);
     json_object_put(dispatch->call.arguments);
     json_object_put(dispatch->call.result);
-    json_object_put(dispatch->call.app);
+    entry_free(dispatch->call.app);
     buf_free(&dispatch->ignored);
     free(dispatch);
 }
@@ -69,7 +69,7 @@ static void dispatch_cancel(struct op *op) {
 static void warn_of_ignored(struct dispatch *dispatch, struct error *err) {
     if (!dispatch->ignored.length)
         return;
-    auto_free char *warning = xformat("unknown arguments were ignored: %s", dispatch->ignored.data);
+    const char *warning = dispatch->ignored.data;
     enum advice advice = err->advice;
     json_set_text(dispatch->call.result, "warning", warning);
     if (err->kind == ERR_INVALID || err->kind == ERR_AMBIGUOUS_APP)
@@ -101,13 +101,25 @@ static void dispatch_answer(struct dispatch *dispatch, const struct error *err) 
     dispatch_free(dispatch);
 }
 
-// A key may be revoked, narrowed or expire between a request's headers and the end of its call.
+static const struct error key_has_ended = { ERR_UNAUTHORIZED,
+                                            "the key was revoked, or has expired" };
+
+struct key *dispatcher_check_key(const struct dispatcher *dispatcher, const struct key *key,
+                                 enum scope scope, struct error *err) {
+    struct key *current = keyring_current(dispatcher->keyring, key);
+    if (!current)
+        *err = key_has_ended;
+    return current && tool_check_scope(scope, current->scope, err) == 0 ? current : NULL;
+}
+
 static int check_key(const struct dispatch *dispatch, struct error *err) {
     const struct call *call = &dispatch->call;
-    const struct key *key = keyring_current(dispatch->dispatcher->keyring, call->caller->key);
-    if (!key || (call->app && !key_reaches(key, json_get_text_or(call->app, "app", ""))))
-        return error_set(err, ERR_UNAUTHORIZED, "the key was revoked, or has expired");
-    return tool_check_scope(call_scope(call), key->scope, err);
+    const struct key *key =
+        dispatcher_check_key(dispatch->dispatcher, call->caller->key, call_scope(call), err);
+    if (!key || !call->app || key_reaches(key, call->app->name))
+        return key ? 0 : -1;
+    *err = key_has_ended;
+    return -1;
 }
 
 // An app can be renamed out of a key's patterns, or out of --include. In the second case it is no
@@ -117,15 +129,14 @@ static int check_app(struct dispatch *dispatch, struct error *err) {
     const struct dispatcher *dispatcher = dispatch->dispatcher;
     if (!call->app || dispatch->is_proxied)
         return 0;
-    const char *name =
-        json_get_text(json_get(dispatcher->services.local_apps->entries, call->app_id), "app");
+    const char *name = local_apps_name(dispatcher->services.local_apps, call->app_id);
     const struct key *key = keyring_current(dispatcher->keyring, call->caller->key);
     if (name)
         dispatch->app_seen_at = timer_now();
     if (name ? key && key_reaches(key, name)
              : timer_now() - dispatch->app_seen_at < LONGEST_ABSENCE)
         return 0;
-    return match_not_found(json_get_text(call->app, "app"), err);
+    return match_not_found(call->app->name, err);
 }
 
 static void check_every_key(void *owner) {
@@ -164,7 +175,7 @@ static void on_released(struct call *call) {
 static bool needs_approval(const struct dispatch *dispatch) {
     const struct call *call = &dispatch->call;
     const struct key *key = keyring_current(dispatch->dispatcher->keyring, call->caller->key);
-    return !dispatch->record.approval && (!key || key->needs_approval) &&
+    return !dispatch->record.approval.row && (!key || key->needs_approval) &&
            tool_changes_something(call->tool, call->arguments);
 }
 
@@ -182,30 +193,30 @@ static void check_and_hold(struct dispatch *dispatch) {
         run_tool(dispatch);
 }
 
-static void on_app_found(void *owner, json_object *entry, const struct error *err) {
+static void on_app_found(void *owner, const struct app_entry *entry, const struct error *err) {
     struct dispatch *dispatch = owner;
     struct call *call = &dispatch->call;
     static const struct error gone = {
         ERR_CHANGED_SINCE,
         "the call did not run, since the container that it was approved for is gone"
     };
-    const char *approved_id = json_get_text(dispatch->request.approval, "app_id");
-    if (approved_id && !text_is(json_get_text(entry, "id"), approved_id) &&
+    const char *approved_id = dispatch->request.approval.app_id;
+    if (approved_id && !(entry && text_is(entry->id, approved_id)) &&
         (!err || err->kind == ERR_APP_NOT_FOUND))
         err = &gone;
     if (call_failed(call, err))
         return;
-    call->app = json_object_get(entry);
-    call->app_id = json_get_text(entry, "id");
+    call->app = entry_copy(entry);
+    call->app_id = entry->id;
     dispatch->app_seen_at = timer_now();
-    dispatch->is_proxied = json_get(entry, "peer");
+    dispatch->is_proxied = entry->peer;
     if (dispatch->is_proxied)
         proxy_call(call, dispatch->dispatcher->services.peers);
     else
         check_and_hold(dispatch);
 }
 
-static bool is_pointed_to(void *owner, json_object *entry) {
+static bool is_pointed_to(void *owner, const struct app_entry *entry) {
     const struct call *call = &((struct dispatch *)owner)->call;
     enum role role;
     return call->tool->points_to && call->tool->points_to(call->arguments, entry, &role);
@@ -225,7 +236,7 @@ static void find_app(struct dispatch *dispatch) {
 static bool may_have_moved(const struct call *call, const struct error *err) {
     return err && call->app && !*call->job_id &&
            (err->kind == ERR_APP_NOT_FOUND ||
-            (err->kind == ERR_APP_NOT_RUNNING && json_get_bool(call->app, "is_task")));
+            (err->kind == ERR_APP_NOT_RUNNING && call->app->is_task));
 }
 
 static void on_call_ended(struct call *call, const struct error *err) {
@@ -235,14 +246,14 @@ static void on_call_ended(struct call *call, const struct error *err) {
         check_key(CONTAINER_OF(call, struct dispatch, call), &ended_key) < 0)
         err = &ended_key;
     struct dispatch *dispatch = CONTAINER_OF(call, struct dispatch, call);
-    bool is_bound_to_app = dispatch->record.approval || dispatch->record.is_left_to_approvals;
+    bool is_bound_to_app = dispatch->record.approval.row || dispatch->record.is_left_to_approvals;
     if (dispatch->has_looked_afresh || is_bound_to_app || !may_have_moved(call, err)) {
         dispatch_answer(dispatch, err);
         return;
     }
     call_clear(call);
     call->app_id = NULL;
-    json_drop(&call->app);
+    entry_free(TAKE(call->app));
     json_drop(&call->result);
     call->result = json_new_object();
     dispatch->has_looked_afresh = true;
@@ -261,11 +272,15 @@ int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struc
         MAX_CALLS_PER_KEY);
 }
 
-static int check_room(struct dispatch *dispatch, struct error *err) {
-    const struct call *call = &dispatch->call;
-    return call->stream || dispatch->request.approval
-               ? 0
-               : dispatcher_claim(dispatch->dispatcher, call->caller->key, &dispatch->claim, err);
+json_object *dispatcher_admit(struct dispatcher *dispatcher, const struct admission *admission,
+                              struct buf *ignored, struct error *err) {
+    if (!dispatcher_check_key(dispatcher, admission->key, admission->scope, err) ||
+        (admission->claim &&
+         dispatcher_claim(dispatcher, admission->key, admission->claim, err) < 0) ||
+        (admission->changes_something &&
+         coerce_check_ignorable(admission->declared, admission->coerced, err) < 0))
+        return NULL;
+    return arguments_read(admission->declared, admission->coerced, ignored, err);
 }
 
 // They become arguments, so that a peer gets them too.
@@ -281,13 +296,16 @@ static void add_protocol_defaults(struct call *call, const struct dispatch_reque
     }
 }
 
-static int read_arguments(struct dispatch *dispatch, struct error *err) {
+static int admit(struct dispatch *dispatch, struct error *err) {
     struct call *call = &dispatch->call;
-    const struct argument *const *declared = call->tool->arguments;
-    json_object *given = dispatch->record.given;
-    if ((call->tool->scope != SCOPE_READ && coerce_check_ignorable(declared, given, err) < 0) ||
-        !(call->arguments = arguments_read(declared, given, &dispatch->ignored, err)) ||
-        arguments_check_place(call->arguments, err) < 0)
+    const struct tool *tool = call->tool;
+    bool needs_claim = !call->stream && !dispatch->request.approval.row;
+    call->arguments = dispatcher_admit(
+        dispatch->dispatcher,
+        &(struct admission){ call->caller->key, tool->scope, needs_claim ? &dispatch->claim : NULL,
+                             tool->arguments, dispatch->record.given, tool->scope != SCOPE_READ },
+        &dispatch->ignored, err);
+    if (!call->arguments || arguments_check_place(call->arguments, err) < 0)
         return -1;
     add_protocol_defaults(call, &dispatch->request);
     return 0;
@@ -306,11 +324,9 @@ static void dispatch_begin(void *owner) {
     struct dispatch *dispatch = owner;
     struct call *call = &dispatch->call;
     struct error err;
-    dispatch->is_over_share = !dispatch->request.approval &&
+    dispatch->is_over_share = !dispatch->request.approval.row &&
                               audit_check_share(call->services.audit, call->caller->key, &err) < 0;
-    if (dispatch->is_over_share || check_key(dispatch, &err) < 0 ||
-        check_room(dispatch, &err) < 0 || read_arguments(dispatch, &err) < 0 ||
-        check_key(dispatch, &err) < 0)
+    if (dispatch->is_over_share || admit(dispatch, &err) < 0 || check_key(dispatch, &err) < 0)
         call_fail(call, &err);
     else if (covers_many_apps(call))
         check_and_hold(dispatch);
@@ -340,19 +356,17 @@ void dispatch_start(struct dispatcher *dispatcher, struct op **slot,
         .call = { request->tool, request->caller, request->stream,
                   services_for(request->tool, &dispatcher->services), timer_now(),
                   .result = json_new_object(), .is_for_model = request->is_for_model,
-                  .proof = json_get_text(
-                      json_get(json_get(request->approval, "request"), "preview"), "proof"),
-                  .ended = on_call_ended },
+                  .proof = request->approval.proof, .ended = on_call_ended },
         .record = { coerce_arguments(request->tool->arguments, request->arguments),
-                    json_object_get(request->approval) },
+                    request->approval },
     };
+    json_object_get(request->approval.row);
     double wait = request->default_wait ? request->default_wait : request->caller->wait;
     if (wait > 0)
         dispatch->call.answer_by = dispatch->call.began + wait;
     op_begin(&dispatch->op, slot, dispatch_cancel);
-    if (request->approval)
-        snprintf(dispatch->call.id, sizeof dispatch->call.id, "%s",
-                 json_get_text(request->approval, "id"));
+    if (request->approval.row)
+        snprintf(dispatch->call.id, sizeof dispatch->call.id, "%s", request->approval.id);
     else
         crypto_random_hex(dispatch->call.id, sizeof dispatch->call.id);
     list_append(&dispatcher->calls, &dispatch->node);
@@ -370,7 +384,7 @@ const char *dispatch_progress(struct op *op) {
 static bool may_stop(const struct dispatch *dispatch, const struct key *key) {
     const struct call *call = &dispatch->call;
     return call->app && !dispatch->record.is_left_to_approvals &&
-           key_reaches(key, json_get_text(call->app, "app")) &&
+           key_reaches(key, call->app->name) &&
            (key->scope >= SCOPE_ADMIN ||
             crypto_same_digest(&key->digest, &call->caller->key->digest));
 }

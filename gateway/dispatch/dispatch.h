@@ -22,7 +22,7 @@ struct dispatch_request {
     int default_wait;         // the seconds that the caller's protocol can wait; 0 for no limit
     bool is_for_model;        // which pays for each byte of the result, and has no terminal
     struct stream_io *stream; // if the tool streams
-    json_object *approval;    // the row, if this is the run of an approved call
+    struct approval approval; // has a row if this is the run of an approved call
     void (*done)(void *owner, json_object *result, const struct error *err);
     void *owner;
 };
@@ -30,6 +30,24 @@ struct dispatch_request {
 // Claims one of a key's open calls. A stream has its own before its call starts.
 int dispatcher_claim(struct dispatcher *dispatcher, const struct key *key, struct claim *claim,
                      struct error *err);
+
+// Lends the key as it is now, since it may be revoked, narrowed or expire at any time. Gives NULL
+// if it no longer has this scope.
+struct key *dispatcher_check_key(const struct dispatcher *dispatcher, const struct key *key,
+                                 enum scope scope, struct error *err);
+
+// What every request passes, whether it is for a tool or for another route.
+struct admission {
+    const struct key *key;
+    enum scope scope;
+    struct claim *claim; // NULL if it has one already, or needs none
+    const struct argument *const *declared;
+    json_object *coerced;
+    bool changes_something;
+};
+// Gives the checked arguments, or NULL. `ignored` is as for arguments_read.
+json_object *dispatcher_admit(struct dispatcher *dispatcher, const struct admission *admission,
+                              struct buf *ignored, struct error *err);
 
 // Cancelling the operation is the client's hang-up: it kills the job that the call started.
 void dispatch_start(struct dispatcher *dispatcher, struct op **slot,

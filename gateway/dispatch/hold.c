@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "base/timer.h"
+#include "gateway/approvals/approval.h"
 #include "gateway/approvals/await.h"
-#include "gateway/approvals/describe.h"
 #include "gateway/call/inner.h"
 
 static const double USUAL_WAIT = 25, FOREVER = 1e9;
@@ -19,14 +19,15 @@ struct hold {
 // A stream cannot run without its client.
 static void hold_clear(void *state) {
     const struct hold *hold = state;
-    if (hold->call->stream && !hold->request.record->approval)
+    if (hold->call->stream && !hold->request.record->approval.row)
         approvals_settle(hold->request.approvals, NULL,
-                         &(struct verdict){ hold->call->id, "withdrawn" }, NULL, NULL);
+                         &(struct verdict){ hold->call->id, APPROVAL_WITHDRAWN }, NULL, NULL);
 }
 
-static void release(struct call *call, json_object *row) {
+static void release(struct call *call, const struct approval *approval) {
     struct hold_request request = ((struct hold *)call->state)->request;
-    request.record->approval = json_object_get(row);
+    request.record->approval = *approval;
+    json_object_get(approval->row);
     call_clear(call);
     request.release(call);
 }
@@ -47,23 +48,22 @@ static void tell_client(const struct call *call) {
 }
 
 // The first row comes at once, so that the caller can be given the ID even if the gateway stops.
-static void on_row(void *owner, json_object *row, const struct error *err) {
+static void on_row(void *owner, const struct approval *approval, const struct error *err) {
     struct call *call = owner;
     struct hold *hold = call->state;
-    bool is_approved = text_is(json_get_text(row, "state"), "approved"),
-         is_first = !hold->has_waited;
+    bool is_approved = !err && approval->state == APPROVAL_APPROVED, is_first = !hold->has_waited;
     struct error refusal;
     hold->has_waited = true;
     if (call->stream && is_approved) {
-        release(call, row);
-    } else if (err || approval_answer(row, call->result, &refusal) < 0) {
+        release(call, approval);
+    } else if (err || approval_answer(approval, call->result, &refusal) < 0) {
         call_fail(call, err ? err : &refusal);
     } else if (call->stream) {
         tell_client(call);
         await(call, FOREVER);
-    } else if (approval_is_open(row) && is_approved && time_left(call) > 0) {
+    } else if (approval_is_open(approval) && is_approved && time_left(call) > 0) {
         await(call, time_left(call));
-    } else if (approval_is_open(row) && is_first && !call->caller->answers_early) {
+    } else if (approval_is_open(approval) && is_first && !call->caller->answers_early) {
         await(call, json_get(call->arguments, "wait_seconds")
                         ? json_get_number(call->arguments, "wait_seconds")
                     : call->answer_by > 0 ? time_left(call)
@@ -157,8 +157,9 @@ static void store(void *owner, json_object *preview, const struct error *err) {
 
 static void on_grant(void *owner, json_object *rows, const struct error *err) {
     struct call *call = owner;
-    if (json_length(rows)) {
-        release(call, json_at(rows, 0));
+    struct approval granted = approval_of(json_at(rows, 0));
+    if (granted.row) {
+        release(call, &granted);
     } else if (err || !call->tool->has_preview) {
         store(call, NULL, err);
     } else {

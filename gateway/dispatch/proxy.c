@@ -13,12 +13,10 @@ static const double WATCH_EVERY = 1, LONGEST_SILENCE = 3;
 // A slot may have passed to a new task since we listed it, which only its node can know.
 static char *name_for_peer(const struct call *call) {
     const char *typed = json_get_text_or(call->arguments, "app", "");
-    bool means_slot = json_get_bool(call->app, "is_task") &&
-                      !json_get_bool(call->app, "finished") &&
-                      !(*typed && text_starts(call->app_id, typed)) &&
-                      !strstr(typed, json_get_text(call->app, "app"));
-    return means_slot ? xformat("%s.%s", json_get_text_or(call->app, "service", ""),
-                                json_get_text_or(call->app, "slot", ""))
+    bool means_slot = call->app->is_task && call->app->service && call->app->slot &&
+                      !call->app->is_finished && !(*typed && text_starts(call->app_id, typed)) &&
+                      !strstr(typed, call->app->name);
+    return means_slot ? xformat("%s.%s", call->app->service, call->app->slot)
                       : xstrdup(call->app_id);
 }
 
@@ -92,13 +90,13 @@ static void on_peer_closed(void *owner, int status, const struct buf *body,
     if (status && json_parse(body->data, body->length, JSON_MAX_VALUES, &refusal, &err) == 0)
         errors_read(refusal, status, &err);
     else
-        error_format(&err, ERR_UNAVAILABLE, "the stream to node %s ended: %s",
-                     json_get_text_or(call->app, "node", ""), cause->text);
+        error_format(&err, ERR_UNAVAILABLE, "the stream to node %s ended: %s", call->app->node,
+                     cause->text);
     call_fail(call, &err);
 }
 
 static struct peer *peer_of(const struct call *call) {
-    return peers_find(*(struct peers **)call->state, json_get_text(call->app, "peer"));
+    return peers_find(*(struct peers **)call->state, call->app->peer);
 }
 
 // A call may rightly take hours, so the peer's health is asked for beside it.
@@ -125,8 +123,7 @@ void proxy_call(struct call *call, struct peers *peers) {
     if (!peer || peer->last_error) {
         call_refuse(call, ERR_UNAVAILABLE,
                     "%s is on node %s, which cannot be reached: %s. Try again later",
-                    json_get_text(call->app, "app"), json_get_text_or(call->app, "node", ""),
-                    peer ? peer->last_error : "it has left");
+                    call->app->name, call->app->node, peer ? peer->last_error : "it has left");
     } else if (call->stream) {
         auto_free char *authorization = xformat("Authorization: Bearer %s", secret);
         websocket_connect(&call->step, &peer->endpoint, call->tool->route,

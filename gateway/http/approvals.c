@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "gateway/api/routes.h"
-#include "gateway/approvals/describe.h"
+#include "gateway/approvals/approval.h"
 #include "gateway/http/exchange.h"
 
 enum { LONGEST_GRANT = 24 * 3600, LONGEST_MESSAGE = 600 };
@@ -24,8 +24,10 @@ static void on_peers_approvals(struct exchange *exchange, json_object *answers) 
 static void on_listed(void *owner, json_object *rows, const struct error *err) {
     struct exchange *exchange = owner;
     json_object *approvals = json_set_array(exchange->result, "approvals");
-    json_each (row, rows)
-        json_push(approvals, approval_describe(row, node_of(exchange)));
+    json_each (row, rows) {
+        struct approval approval = approval_of(row);
+        json_push(approvals, approval_describe(&approval, node_of(exchange)));
+    }
     if (!exchange_failed(exchange, err))
         exchange_gather(exchange, on_peers_approvals);
 }
@@ -50,17 +52,18 @@ const struct route route_approvals = {
     .shape = "approvals[]{" APPROVAL_SHAPE "}" UNREACHABLE_SHAPE,
 };
 
-// Lends the row if it is here and within the key's apps. Otherwise the exchange is seen to.
-static json_object *take_row(struct exchange *exchange, json_object *rows,
-                             const struct error *err) {
-    json_object *row = json_at(rows, 0);
+// Returns whether it is here and within the key's apps. Otherwise the exchange is seen to.
+static bool take_approval(struct exchange *exchange, json_object *rows, const struct error *err,
+                          struct approval *approval) {
     if (exchange_failed(exchange, err))
-        return NULL;
-    approvals_complete(exchange->services->approvals, row);
-    if (row && key_reaches(exchange->caller.key, json_get_text(row, "app")))
-        return row;
-    exchange_pass_on(exchange, &approval_not_found);
-    return NULL;
+        return false;
+    *approval = approvals_read_loaded(exchange->services->approvals, rows);
+    if (!approval->row || !key_reaches(exchange->caller.key, approval->app)) {
+        exchange_pass_on(exchange, &approval_not_found);
+        return false;
+    }
+    json_set_text(exchange->notes, "app", approval->app);
+    return true;
 }
 
 static void load(struct exchange *exchange, bool with_request, store_done *done) {
@@ -70,10 +73,10 @@ static void load(struct exchange *exchange, bool with_request, store_done *done)
 
 static void on_shown(void *owner, json_object *rows, const struct error *err) {
     struct exchange *exchange = owner;
-    json_object *row = take_row(exchange, rows, err);
-    if (!row)
+    struct approval approval;
+    if (!take_approval(exchange, rows, err, &approval))
         return;
-    json_set(exchange->result, "approval", approval_describe(row, node_of(exchange)));
+    json_set(exchange->result, "approval", approval_describe(&approval, node_of(exchange)));
     exchange_end(exchange, NULL);
 }
 
@@ -112,13 +115,14 @@ static void on_step_taken(void *owner, const struct error *err) {
     show_approval(exchange);
 }
 
-static int check_decision(const struct exchange *exchange, json_object *row, struct error *err) {
-    const char *state = json_get_text(row, "state"), *by = json_get_text(row, "decided_by"),
-               *why = json_get_text(row, "message");
-    if (text_is(json_get_text(row, "key_digest"), exchange->caller.key->digest.hex))
+static int check_decision(const struct exchange *exchange, const struct approval *approval,
+                          struct error *err) {
+    const char *state = approval_states[approval->state], *by = approval->decided_by,
+               *why = approval->message;
+    if (text_is(approval->key_digest, exchange->caller.key->digest.hex))
         return error_set(err, ERR_FORBIDDEN,
                          "no key decides its own request; another admin key must");
-    if (!text_is(state, "pending"))
+    if (approval->state != APPROVAL_PENDING)
         return error_set(err, ERR_CHANGED_SINCE, "the request no longer waits: it is %s%s%s", state,
                          by    ? ", by "
                          : why ? ", since "
@@ -126,7 +130,7 @@ static int check_decision(const struct exchange *exchange, json_object *row, str
                          by    ? by
                          : why ? why
                                : "");
-    if ((why = approvals_end_if_lapsed(exchange->services->approvals, row)))
+    if ((why = approvals_end_if_lapsed(exchange->services->approvals, approval)))
         return error_set(err, ERR_CHANGED_SINCE, "the request no longer waits, since %s", why);
     if (!approves(exchange) && json_get_number(exchange->arguments, "grant_seconds") > 0)
         return error_set(err, ERR_INVALID, "grant_seconds goes only with the decision \"approve\"");
@@ -135,16 +139,16 @@ static int check_decision(const struct exchange *exchange, json_object *row, str
 
 static void on_to_decide(void *owner, json_object *rows, const struct error *unread) {
     struct exchange *exchange = owner;
-    json_object *row = take_row(exchange, rows, unread);
+    struct approval approval;
     struct error err;
-    if (!row || exchange_failed(exchange, check_decision(exchange, row, &err) < 0 ? &err : NULL))
+    if (!take_approval(exchange, rows, unread, &approval) ||
+        exchange_failed(exchange, check_decision(exchange, &approval, &err) < 0 ? &err : NULL))
         return;
-    json_set_shared(exchange->notes, "app", json_get(row, "app"));
     approvals_settle(exchange->services->approvals, &exchange->step,
-                     &(struct verdict){ exchange->id, approves(exchange) ? "approved" : "denied",
-                                        exchange->caller.key->name,
-                                        json_get_text(exchange->arguments, "message"),
-                                        json_get_number(exchange->arguments, "grant_seconds") },
+                     &(struct verdict){
+                         exchange->id, approves(exchange) ? APPROVAL_APPROVED : APPROVAL_DENIED,
+                         exchange->caller.key->name, json_get_text(exchange->arguments, "message"),
+                         json_get_number(exchange->arguments, "grant_seconds") },
                      on_step_taken, exchange);
 }
 
@@ -170,10 +174,9 @@ const struct route route_decide = {
 
 static void on_to_end_grant(void *owner, json_object *rows, const struct error *err) {
     struct exchange *exchange = owner;
-    json_object *row = take_row(exchange, rows, err);
-    if (!row)
+    struct approval approval;
+    if (!take_approval(exchange, rows, err, &approval))
         return;
-    json_set_shared(exchange->notes, "app", json_get(row, "app"));
     approvals_end_grant(exchange->services->approvals, &exchange->step, exchange->id, on_step_taken,
                         exchange);
 }

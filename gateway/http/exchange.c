@@ -39,13 +39,14 @@ static bool has_body(const struct route *route) {
 }
 
 int exchange_check_key(struct exchange *exchange, struct error *err) {
-    struct key *key = keyring_current(exchange->server->dispatcher->keyring, exchange->caller.key);
+    struct key *key = dispatcher_check_key(exchange->server->dispatcher, exchange->caller.key,
+                                           exchange->route->scope, err);
     if (!key)
-        return error_set(err, ERR_UNAUTHORIZED, "the key was revoked, or has expired");
+        return -1;
     key_keep(key);
     key_drop(exchange->caller.key);
     exchange->caller.key = key;
-    return tool_check_scope(exchange->route->scope, key->scope, err);
+    return 0;
 }
 
 static void refuse(struct exchange *exchange, const struct error *err) {
@@ -62,7 +63,7 @@ static void on_turn(void *owner) {
         exchange->route->answer(exchange);
 }
 
-static int read_arguments(struct exchange *exchange, const struct buf *body, struct error *err) {
+static int admit(struct exchange *exchange, const struct buf *body, struct error *err) {
     static const struct argument *const none[] = { NULL };
     const struct argument *const *declared =
         exchange->route->arguments ? exchange->route->arguments : none;
@@ -72,22 +73,19 @@ static int read_arguments(struct exchange *exchange, const struct buf *body, str
         json_parse(body->data, body->length, JSON_MAX_VALUES, &given, err) < 0)
         return error_wrap(err, "the request's body");
     auto_json *coerced = coerce_arguments(declared, given);
-    if (!(exchange->arguments = arguments_read(declared, coerced, &unknown, err)))
-        return -1;
-
-    if (unknown.length)
-        json_set_format(exchange->result, "warning", "unknown arguments were ignored: %s",
-                        unknown.data);
-    return 0;
+    exchange->arguments = dispatcher_admit(
+        exchange->server->dispatcher,
+        &(struct admission){ exchange->caller.key, exchange->route->scope, &exchange->claim,
+                             declared, coerced, !text_is(exchange->route->method, "GET") },
+        &unknown, err);
+    json_set_text(exchange->result, "warning", unknown.data);
+    return exchange->arguments ? 0 : -1;
 }
 
 static void on_body(void *owner, const struct buf *body, const struct error *unread) {
     struct exchange *exchange = owner;
     struct error err;
-    if (unread || exchange_check_key(exchange, &err) < 0 ||
-        read_arguments(exchange, body, &err) < 0 ||
-        dispatcher_claim(exchange->server->dispatcher, exchange->caller.key, &exchange->claim,
-                         &err) < 0) {
+    if (unread || admit(exchange, body, &err) < 0) {
         refuse(exchange, unread ? unread : &err);
         return;
     }

@@ -5,7 +5,7 @@
 #include "base/version.h"
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
-#include "gateway/approvals/describe.h"
+#include "gateway/approvals/approval.h"
 #include "gateway/http/schema.h"
 #include "gateway/tools/table.h"
 

@@ -12,7 +12,7 @@
 // Lends the entry of a container of this host, if the key reaches it.
 static json_object *find_entry(const struct exchange *exchange, const char *id) {
     json_object *entry = json_get(exchange->services->local_apps->entries, id);
-    return entry && key_reaches(exchange->caller.key, json_get_text(entry, "app")) ? entry : NULL;
+    return entry && key_reaches(exchange->caller.key, entry_of(entry).name) ? entry : NULL;
 }
 
 // A listing has the health only within its sentence, as in "Up 2 hours (unhealthy)".

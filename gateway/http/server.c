@@ -38,12 +38,11 @@ const char *server_last_error(const struct server *server) {
 // With a NULL key, for the whole host.
 static void set_gauges(const struct server *server, const struct key *key) {
     const struct services *services = &server->dispatcher->services;
-    json_object *entries = services->local_apps->entries;
     double by_role[ROLE_COUNT] = { 0 }, reached = 0;
-    json_each_member (member, entries)
-        reached += !key || key_reaches(key, json_get_text(json_member_value(member), "app"));
+    json_each_member (member, services->local_apps->entries)
+        reached += !key || key_reaches(key, entry_of(json_member_value(member)).name);
     list_each (struct session, session, &services->sessions->all) {
-        const char *name = json_get_text(json_get(entries, session->app_id), "app");
+        const char *name = local_apps_name(services->local_apps, session->app_id);
         by_role[session->role] +=
             link_is_ready(session->link) && (!key || (name && key_reaches(key, name)));
     }

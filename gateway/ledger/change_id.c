@@ -21,8 +21,8 @@ struct lineage lineage_of(const char *app_name, bool is_task) {
     return lineage;
 }
 
-struct lineage lineage_of_entry(json_object *entry) {
-    return lineage_of(json_get_text_or(entry, "app", ""), json_get_bool(entry, "is_task"));
+struct lineage lineage_of_entry(const struct app_entry *entry) {
+    return lineage_of(entry->name, entry->is_task);
 }
 
 static struct digest check_of(const char *id, const struct lineage *lineage) {

@@ -6,12 +6,13 @@
 
 #include "base/json.h"
 #include "common/manifest.h"
+#include "gateway/api/entry.h"
 
 struct lineage {
     char text[256];
 };
 struct lineage lineage_of(const char *app_name, bool is_task);
-struct lineage lineage_of_entry(json_object *entry);
+struct lineage lineage_of_entry(const struct app_entry *entry);
 
 struct change_id {
     char text[CHANGE_ID_LENGTH + 1];

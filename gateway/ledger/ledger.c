@@ -37,7 +37,7 @@ static const char mark_undone[] =
     "UPDATE changes SET is_undone = id = ?2 WHERE lineage = ?1 AND id IN (?2, ("
     "  SELECT json_extract(label, '$.undoes') FROM changes WHERE " THE_CHANGE "))";
 
-struct change_key change_key_of(json_object *entry, const char *id) {
+struct change_key change_key_of(const struct app_entry *entry, const char *id) {
     struct change_key key = { lineage_of_entry(entry) };
     snprintf(key.id.text, sizeof key.id.text, "%s", id && strlen(id) == CHANGE_ID_LENGTH ? id : "");
     return key;
@@ -164,11 +164,33 @@ void ledger_forget_volume(const struct ledger *ledger, const char *name, int64_t
     store_run(ledger->store, NULL, transaction, NULL, NULL);
 }
 
-const char *ledger_why_not(json_object *row) {
-    if (!json_get_int(row, "is_collected"))
-        return "its copies have not all been fetched from the sandbox";
-    return json_get_text_or(row, "why_not",
-                            json_get_int(row, "is_undone") ? "it has been undone already" : NULL);
+struct change change_of(json_object *row) {
+    json_object *label = json_get(row, "label"), *summary = json_get(row, "summary");
+    struct change change = {
+        .row = row,
+        .id = json_get_text(row, "id"),
+        .app_id = json_get_text(row, "app_id"),
+        .undoes = json_get_text(label, "undoes"),
+        .gap = json_get_text(row, "why_not"),
+        .number = json_get_int(row, "number"),
+        .time = json_get_int(row, "time"),
+        .files = json_get_int(summary, "files"),
+        .is_collected = json_get_int(row, "is_collected"),
+        .is_undone = json_get_int(row, "is_undone"),
+        .is_command = json_get(label, "command"),
+        .label = label,
+        .paths = json_get(summary, "paths"),
+        .mounts = json_get(summary, "mounts"),
+        .access = json_get(summary, "access"),
+        .has_layer = json_get_bool(summary, "has_layer"),
+        .has_writer = json_get_bool(summary, "has_writer"),
+        .needs_operate = json_get_bool(summary, "needs_operate"),
+    };
+    change.why_not = !change.is_collected ? "its copies have not all been fetched from the sandbox"
+                     : change.gap         ? change.gap
+                     : change.is_undone   ? "it has been undone already"
+                                          : NULL;
+    return change;
 }
 
 static void check_next_volume(struct ledger *ledger);

@@ -1,7 +1,4 @@
 // The stored changes: every statement about them, and how long they are kept.
-//
-// A change's row is { number, id, app_id, time, why_not, is_collected, is_undone, is_interim,
-// label, summary }; collected.h describes the last two.
 #pragma once
 
 #include "gateway/ledger/change_id.h"
@@ -27,7 +24,7 @@ struct change_key {
     struct lineage lineage;
     struct change_id id;
 };
-struct change_key change_key_of(json_object *entry, const char *id);
+struct change_key change_key_of(const struct app_entry *entry, const char *id);
 
 // Storing one takes these three, in as many transactions as need be. Until the last, it shows as
 // one that cannot be undone. One that is already stored whole stays as it is, but an interim one
@@ -42,7 +39,21 @@ void ledger_add_end(struct transaction **transaction, const struct change_key *k
 // For a job whose interim change has turned out to be none.
 void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key);
 
-// These give rows, newest first. With `ids`, an array, only those; `limit` is the most.
+// A stored change. All is lent from `row`, which is NULL if there is no such change.
+struct change {
+    json_object *row;
+    const char *id, *app_id, *undoes;
+    const char *gap;     // why it is incomplete, or NULL
+    const char *why_not; // it cannot be undone, for that or any other reason; or NULL
+    int64_t number, time, files;
+    bool is_collected, is_undone, is_command;
+    // collected.h describes these, as its label and its summary.
+    json_object *label, *paths, *mounts, *access;
+    bool has_layer, has_writer, needs_operate;
+};
+struct change change_of(json_object *row);
+
+// These give rows for that, newest first. With `ids`, an array, only those; `limit` is the most.
 void ledger_list(const struct ledger *ledger, struct op **slot, const struct lineage *lineage,
                  json_object *ids, int64_t limit, store_done *done, void *owner);
 void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,
@@ -66,6 +77,3 @@ void ledger_find_later(const struct ledger *ledger, struct op **slot, const stru
 
 // Drops the copies that were taken from a volume before this time.
 void ledger_forget_volume(const struct ledger *ledger, const char *name, int64_t time);
-
-// Lends why a row's change cannot be undone, or NULL.
-const char *ledger_why_not(json_object *row);

@@ -68,7 +68,7 @@ static void procedure_free(struct procedure *procedure) {
     call_clear(&procedure->call);
     json_object_put(procedure->call.arguments);
     json_object_put(procedure->call.result);
-    json_object_put(procedure->call.app);
+    entry_free(procedure->call.app);
     json_object_put(procedure->memory);
     json_object_put(procedure->outcome);
     caller_free(&procedure->caller);
@@ -85,7 +85,7 @@ static json_object *describe_call(const struct call *call) {
     json_set_text(described, "scope", scope_names[call->caller->key->scope]);
     json_set_text(described, "peer", call->caller->peer);
     json_set_text(described, "via", call->caller->via);
-    json_set_shared(described, "app", call->app);
+    json_set_shared(described, "app", call->app->json);
     json_set_shared(described, "arguments", call->arguments);
     return described;
 }
@@ -192,15 +192,15 @@ static void on_ended(struct call *call, const struct error *err) {
 static struct procedure *procedure_new(struct procedures *procedures, json_object *described,
                                        struct caller caller) {
     struct procedure *procedure = xalloc(sizeof *procedure);
-    json_object *app = json_get(described, "app");
+    struct app_entry app = entry_of(json_get(described, "app"));
     *procedure = (struct procedure){
         .procedures = procedures,
         .call = { procedures->find_tool(json_get_text_or(described, "tool", "")),
                   &procedure->caller, NULL, procedures->services, timer_now(),
-                  json_object_get(json_get(described, "arguments")), NULL, json_object_get(app),
-                  json_get_text(app, "id"), .ended = on_ended },
+                  json_object_get(json_get(described, "arguments")), .app = entry_copy(&app),
+                  .app_id = app.id, .ended = on_ended },
         .caller = caller,
-        .lineage = lineage_of_entry(app),
+        .lineage = lineage_of_entry(&app),
     };
     snprintf(procedure->call.id, sizeof procedure->call.id, "%s",
              json_get_text_or(described, "id", ""));
@@ -235,7 +235,7 @@ static struct caller stored_caller(json_object *described) {
     units_parse_choice(json_get_text_or(described, "scope", ""), scope_names, &scope,
                        &(struct error){ 0 });
     key->scope = (enum scope)scope;
-    strings_add(&key->apps, json_get_text_or(json_get(described, "app"), "app", ""));
+    strings_add(&key->apps, entry_of(json_get(described, "app")).name);
     snprintf(key->digest.hex, sizeof key->digest.hex, "%s",
              json_get_text_or(described, "key_digest", ""));
     snprintf(caller.peer, sizeof caller.peer, "%s", json_get_text_or(described, "peer", ""));

@@ -3,8 +3,8 @@
 
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
+#include "gateway/approvals/approval.h"
 #include "gateway/approvals/await.h"
-#include "gateway/approvals/describe.h"
 #include "gateway/apps/broadcast.h"
 #include "gateway/call/call.h"
 
@@ -42,15 +42,15 @@ static void ask_peers(struct call *call) {
         &approval_not_found);
 }
 
-static void on_row(void *owner, json_object *row, const struct error *err) {
+static void on_row(void *owner, const struct approval *approval, const struct error *err) {
     struct call *call = owner;
     struct error refusal;
     if (err && err->kind == ERR_NOT_FOUND) {
         ask_peers(call);
-    } else if (text_is(json_get_text(row, "state"), "withdrawn")) {
-        json_set(call->result, "approval", approval_describe_state(row));
+    } else if (!err && approval->state == APPROVAL_WITHDRAWN) {
+        json_set(call->result, "approval", approval_describe_state(approval));
         call_succeed(call);
-    } else if (err || approval_answer(row, call->result, &refusal) < 0) {
+    } else if (err || approval_answer(approval, call->result, &refusal) < 0) {
         pass_on_failure(call, err ? err : &refusal);
     } else {
         if (json_get_bool(call->arguments, "withdraw"))
@@ -60,7 +60,8 @@ static void on_row(void *owner, json_object *row, const struct error *err) {
 }
 
 static void await(struct call *call, double seconds,
-                  void (*done)(void *owner, json_object *row, const struct error *err)) {
+                  void (*done)(void *owner, const struct approval *approval,
+                               const struct error *err)) {
     auto_free char *id = text_lower(text_tidy(json_get_text(call->arguments, "approval_id")));
     await_start(call->services.approvals, &call->step,
                 &(struct await_request){ id, call->caller->key, seconds, done, call });
@@ -71,14 +72,13 @@ static void on_withdrawn(void *owner, const struct error *err) {
         await(owner, 0, on_row);
 }
 
-static void withdraw(void *owner, json_object *row, const struct error *err) {
+static void withdraw(void *owner, const struct approval *approval, const struct error *err) {
     struct call *call = owner;
     if (err)
         on_row(call, NULL, err);
     else
         approvals_settle(call->services.approvals, &call->step,
-                         &(struct verdict){ json_get_text(row, "id"), "withdrawn" }, on_withdrawn,
-                         call);
+                         &(struct verdict){ approval->id, APPROVAL_WITHDRAWN }, on_withdrawn, call);
 }
 
 static void approval_run(struct call *call) {

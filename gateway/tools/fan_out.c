@@ -15,34 +15,24 @@ struct fan_out {
     struct call *call;
     struct fan_out_request request;
     json_object *entries; // of this host
-    size_t next, working;
+    size_t next;
     struct list inquiries;
     struct op *listing, *asking_peers;
     json_object *own, *peers, *unreachable;
 };
 
-// One question that is out: about an app, or to a peer.
+// The work on one app.
 struct inquiry {
     struct node node;
     struct fan_out *fan_out;
     struct op *turn, *op;
-    json_object *entry; // lent from `entries`
-    char *address, *node_name;
+    struct app_entry entry; // lent from `entries`
 };
-
-static struct inquiry *inquiry_new(struct fan_out *fan_out) {
-    struct inquiry *inquiry = xalloc(sizeof *inquiry);
-    inquiry->fan_out = fan_out;
-    list_append(&fan_out->inquiries, &inquiry->node);
-    return inquiry;
-}
 
 static void inquiry_free(struct inquiry *inquiry) {
     list_remove(&inquiry->node);
     op_cancel(&inquiry->op);
     op_cancel(&inquiry->turn);
-    free(inquiry->address);
-    free(inquiry->node_name);
     free(inquiry);
 }
 
@@ -84,19 +74,18 @@ static void on_own_result(void *owner, json_object *result, const struct error *
         return;
     if (!is_gone) {
         json_object *item = json_push_object(fan_out->own);
-        json_set_shared(item, "entry", inquiry->entry);
+        json_set_shared(item, "entry", inquiry->entry.json);
         json_set_shared(item, "result", result);
         json_set_text(item, "error", err ? err->text : NULL);
     }
     inquiry_free(inquiry);
-    fan_out->working--;
     advance(fan_out);
 }
 
 static void on_turn(void *owner) {
     struct inquiry *inquiry = owner;
     const struct fan_out *fan_out = inquiry->fan_out;
-    fan_out->request.start(fan_out->call, inquiry->entry, &inquiry->op, on_own_result, inquiry);
+    fan_out->request.start(fan_out->call, &inquiry->entry, &inquiry->op, on_own_result, inquiry);
 }
 
 static void advance(void *owner) {
@@ -104,15 +93,14 @@ static void advance(void *owner) {
     struct call *call = fan_out->call;
     auto_free char *project =
         call->app ? NULL : text_tidy(json_get_text_or(call->arguments, "project", ""));
-    while (fan_out->next < json_length(fan_out->entries) && fan_out->working < AT_ONCE) {
-        json_object *entry = json_at(fan_out->entries, fan_out->next++);
-        if (project &&
-            ((*project && !match_is_of_project(entry, project)) ||
-             (fan_out->request.skips_finished_tasks && json_get_bool(entry, "finished"))))
+    while (fan_out->next < json_length(fan_out->entries) && fan_out->inquiries.count < AT_ONCE) {
+        struct app_entry entry = entry_of(json_at(fan_out->entries, fan_out->next++));
+        if (project && ((*project && !entry_is_of_project(&entry, project)) ||
+                        (fan_out->request.skips_finished_tasks && entry.is_finished)))
             continue;
-        struct inquiry *inquiry = inquiry_new(fan_out);
-        inquiry->entry = entry;
-        fan_out->working++;
+        struct inquiry *inquiry = xalloc(sizeof *inquiry);
+        *inquiry = (struct inquiry){ .fan_out = fan_out, .entry = entry };
+        list_append(&fan_out->inquiries, &inquiry->node);
         turns_wait(&inquiries_of_keys, call->caller->key->digest.hex, &inquiry->turn, on_turn,
                    inquiry);
     }
@@ -120,16 +108,17 @@ static void advance(void *owner) {
         fan_out_finish(fan_out);
 }
 
-static void on_peer_result(void *owner, json_object *result, const struct error *err) {
-    struct inquiry *inquiry = owner;
-    struct fan_out *fan_out = inquiry->fan_out;
+static void on_peer_result(void *owner, const char *name, const char *address, json_object *result,
+                           const struct error *err) {
+    struct fan_out *fan_out = owner;
     if (!err)
         json_push(fan_out->peers, json_object_get(result));
     else if (err->kind != ERR_APP_NOT_FOUND)
-        peers_add_unreachable(fan_out->unreachable, inquiry->node_name, inquiry->address,
-                              err->text);
-    inquiry_free(inquiry);
-    advance(fan_out);
+        peers_add_unreachable(fan_out->unreachable, name, address, err->text);
+}
+
+static void on_peers_answered(void *owner, const struct error *unused) {
+    advance(owner);
 }
 
 // The quick listing has shown who answers, so only those are given the time that the call takes.
@@ -141,17 +130,12 @@ static void on_peers_listed(void *owner, const struct error *unused) {
     auto_free char *path = xformat(ROUTE_TOOLS "%s", call->tool->name);
     json_each (item, missing)
         json_push(fan_out->unreachable, json_object_get(item));
-    list_each (struct peer, peer, &call->services.peers->all) {
-        if (!peer_has_apps(peer, caller->key))
-            continue;
-        struct inquiry *inquiry = inquiry_new(fan_out);
-        inquiry->address = xstrdup(peer->address);
-        inquiry->node_name = xstrdup(peer_name(peer));
-        peer_ask(peer, &inquiry->op,
-                 &(struct peer_request){ caller->secret, path, call->arguments, PEER_SECONDS,
-                                         on_peer_result, inquiry, .caller = caller });
-    }
-    advance(fan_out);
+    peers_ask(call->services.peers, &fan_out->asking_peers,
+              &(struct peer_round){ { caller->secret, path, call->arguments, PEER_SECONDS,
+                                      .owner = fan_out, .caller = caller },
+                                    caller->key,
+                                    on_peer_result,
+                                    on_peers_answered });
 }
 
 static void on_listed(void *owner, const struct error *err) {
@@ -179,7 +163,7 @@ void fan_out_start(struct call *call, const struct fan_out_request *request) {
     op_begin(&fan_out->op, &call->step, fan_out_free);
     if (call->app) {
         fan_out->entries = json_new_array();
-        json_push(fan_out->entries, json_object_get(call->app));
+        json_push(fan_out->entries, json_object_get(call->app->json));
         timer_start(&fan_out->listing, 0, advance, fan_out);
         return;
     }

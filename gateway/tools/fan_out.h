@@ -7,8 +7,8 @@
 
 struct fan_out_request {
     // Begins an operation for one of this host's apps. A NULL result leaves the app out.
-    void (*start)(struct call *call, json_object *entry, struct op **slot, inner_done *done,
-                  void *owner);
+    void (*start)(struct call *call, const struct app_entry *entry, struct op **slot,
+                  inner_done *done, void *owner);
     bool goes_on_after_errors; // or else the first one fails the call
     // `own` has { entry, result } or { entry, error } for each app; `peers` has their whole
     // results.

@@ -18,6 +18,7 @@ struct identifying {
     struct op *step;
     struct call *call;
     identify_done *done;
+    void *owner;
     bool is_for_login;
     struct account server; // root, unless the app has dropped that
     json_object *app;
@@ -45,7 +46,7 @@ static double seconds_to_keep(const struct identifying *identifying, const struc
 static void give_user(struct identifying *identifying, struct app_user *user) {
     struct session *session = identifying->call->session;
     if (identifying->is_for_login) {
-        identifying->done(identifying->call, user, NULL);
+        identifying->done(identifying->owner, user, NULL);
         return;
     }
     user->has_dropped_root = identifying->server.uid;
@@ -53,7 +54,7 @@ static void give_user(struct identifying *identifying, struct app_user *user) {
         user->account = identifying->server;
     session->app_user = *user;
     session->app_user_until = INFINITY;
-    identifying->done(identifying->call, user, NULL);
+    identifying->done(identifying->owner, user, NULL);
     session->app_user_until = timer_now() + seconds_to_keep(identifying, user);
 }
 
@@ -65,7 +66,7 @@ static void finish(struct identifying *identifying) {
                                             buf_text(&identifying->contents[1]), &user, &err) == 0)
         give_user(identifying, &user);
     else
-        identifying->done(identifying->call, NULL,
+        identifying->done(identifying->owner, NULL,
                           identifying->unread.kind ? &identifying->unread : &err);
     op_free(&identifying->op);
 }
@@ -121,20 +122,22 @@ static void on_app(void *owner, const struct docker_reply *reply, const struct e
         read_next(identifying);
 }
 
-static void start(struct call *call, bool is_for_login, identify_done *done) {
+static void start(struct op **slot, struct identifying like) {
     struct identifying *identifying = xalloc(sizeof *identifying);
-    *identifying = (struct identifying){ .call = call, .done = done, .is_for_login = is_for_login };
-    op_begin(&identifying->op, &call->step, identifying_free);
+    const struct call *call = like.call;
+    *identifying = like;
+    op_begin(&identifying->op, slot, identifying_free);
     docker_inspect(call->services.site->docker, &identifying->step, call->app_id, on_app,
                    identifying);
 }
 
-void identify_login(struct call *call, identify_done *done) {
-    start(call, true, done);
+void identify_login(struct call *call, struct op **slot, identify_done *done, void *owner) {
+    start(slot,
+          (struct identifying){ .call = call, .done = done, .owner = owner, .is_for_login = true });
 }
 
-void identify_server(struct call *call, identify_done *done) {
-    start(call, false, done);
+void identify_server(struct call *call, struct op **slot, identify_done *done, void *owner) {
+    start(slot, (struct identifying){ .call = call, .done = done, .owner = owner });
 }
 
 const struct app_user *identify_kept(const struct call *call) {

@@ -6,13 +6,13 @@
 #include "reconcile/plan/account.h"
 
 // The user is lent, and NULL after an error.
-typedef void identify_done(struct call *call, const struct app_user *user, const struct error *err);
+typedef void identify_done(void *owner, const struct app_user *user, const struct error *err);
 
-// Both use call->step. The first finds the user of `docker exec`, with its home.
-void identify_login(struct call *call, identify_done *done);
+// The first finds the user of `docker exec`, with its home.
+void identify_login(struct call *call, struct op **slot, identify_done *done, void *owner);
 // The second finds the user of the app's server, which may have started as root. The call's session
 // keeps that, at least while `done` runs.
-void identify_server(struct call *call, identify_done *done);
+void identify_server(struct call *call, struct op **slot, identify_done *done, void *owner);
 
 // Lends what the session has kept, or NULL.
 const struct app_user *identify_kept(const struct call *call);

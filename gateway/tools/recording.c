@@ -196,34 +196,38 @@ char *recording_explain_refusal(const struct call *call, struct wire_view reply)
                          "(--irreversible).");
 }
 
-void recording_describe(json_object *described, json_object *row, const char *reason_name) {
-    json_object *summary = json_get(row, "summary");
-    json_set_shared(described, "id", json_get(row, "id"));
-    json_set_shared(described, "files", json_get(summary, "files"));
-    json_set_shared(described, "paths", json_get(summary, "paths"));
-    json_set_bool(described, "undoable", !ledger_why_not(row));
-    json_set_text(described, reason_name, ledger_why_not(row));
+void recording_describe(json_object *described, const struct change *change,
+                        const char *reason_name) {
+    json_set_text(described, "id", change->id);
+    json_set_int(described, "files", change->files);
+    json_set_shared(described, "paths", change->paths);
+    json_set_bool(described, "undoable", !change->why_not);
+    json_set_text(described, reason_name, change->why_not);
 }
 
 struct reporting {
+    struct op op;
+    struct op *step, *deadline;
+    struct call *call;
     void (*then)(struct call *call);
     char id[CHANGE_ID_LENGTH + 1];
-    char *failure; // of the sweep
-    json_object *access;
-    bool is_command;
+    char *failure;        // to collect it
+    struct change change; // whose row it keeps
 };
 
-static void reporting_clear(void *state) {
-    struct reporting *reporting = state;
+static void reporting_free(struct op *op) {
+    struct reporting *reporting = CONTAINER_OF(op, struct reporting, op);
+    op_cancel(&reporting->step);
+    op_cancel(&reporting->deadline);
     free(reporting->failure);
-    json_object_put(reporting->access);
+    json_object_put(reporting->change.row);
+    free(reporting);
 }
 
 static void finish(void *owner) {
-    struct call *call = owner;
-    struct reporting *reporting = call->state;
-    op_cancel(&call->step);
-    op_cancel(&call->timer);
+    struct reporting *reporting = owner;
+    struct call *call = reporting->call;
+    void (*then)(struct call * call) = reporting->then;
     if (!json_get(call->result, "change")) {
         json_object *change = json_set_object(call->result, "change");
         json_set_text(change, "id", reporting->id);
@@ -232,41 +236,42 @@ static void finish(void *owner) {
             change, "reason", "it is not stored yet%s%s; sandbox_changes lists it once it is",
             reporting->failure ? ": " : "", reporting->failure ? reporting->failure : "");
     }
-    reporting->then(call);
+    op_cancel(&call->step);
+    then(call);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, const struct error *err) {
-    const struct reporting *reporting = call->state;
+static void on_app_user(void *owner, const struct app_user *user, const struct error *err) {
+    struct reporting *reporting = owner;
     if (user)
-        unwritable_report(call, reporting->access, reporting->is_command, user);
-    finish(call);
+        unwritable_report(reporting->call, reporting->change.access, reporting->change.is_command,
+                          user);
+    finish(reporting);
 }
 
 static void on_row(void *owner, json_object *rows, const struct error *err) {
-    struct call *call = owner;
-    struct reporting *reporting = call->state;
-    json_object *row = json_get_int(json_at(rows, 0), "is_collected") ? json_at(rows, 0) : NULL;
-    if (row)
-        recording_describe(json_set_object(call->result, "change"), row, "reason");
-    reporting->access = json_object_get(json_get(json_get(row, "summary"), "access"));
-    reporting->is_command = json_get(json_get(row, "label"), "command");
-    if (json_get(json_get(row, "label"), "undoes") ||
-        !unwritable_is_possible(reporting->access, reporting->is_command))
-        finish(call);
+    struct reporting *reporting = owner;
+    struct call *call = reporting->call;
+    const struct change *change = &reporting->change;
+    reporting->change = change_of(json_object_get(json_at(rows, 0)));
+    if (change->is_collected)
+        recording_describe(json_set_object(call->result, "change"), change, "reason");
+    if (!change->is_collected || change->undoes ||
+        !unwritable_is_possible(change->access, change->is_command))
+        finish(reporting);
     else if (identify_kept(call))
-        on_app_user(call, identify_kept(call), NULL);
+        on_app_user(reporting, identify_kept(call), NULL);
     else
-        identify_server(call, on_app_user);
+        identify_server(call, &reporting->step, on_app_user, reporting);
 }
 
 static void on_collected(void *owner, const struct error *err) {
-    struct call *call = owner;
-    struct reporting *reporting = call->state;
-    struct lineage lineage = lineage_of_entry(call->app);
+    struct reporting *reporting = owner;
+    struct lineage lineage = lineage_of_entry(reporting->call->app);
     auto_json *ids = json_new_array();
     json_push_text(ids, reporting->id);
     reporting->failure = xstrdup(err ? err->text : NULL);
-    ledger_list(call->services.ledger, &call->step, &lineage, ids, 1, on_row, call);
+    ledger_list(reporting->call->services.ledger, &reporting->step, &lineage, ids, 1, on_row,
+                reporting);
 }
 
 void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call)) {
@@ -277,14 +282,16 @@ void recording_report(struct call *call, struct wire_view reply, void (*then)(st
         then(call);
         return;
     }
-    struct reporting *reporting = call_new_state(call, sizeof *reporting, reporting_clear);
-    reporting->then = then;
+    struct reporting *reporting = xalloc(sizeof *reporting);
+    *reporting = (struct reporting){ .call = call, .then = then };
+    op_begin(&reporting->op, &call->step, reporting_free);
+    op_cancel(&call->timer);
     memcpy(reporting->id, id, sizeof id);
     // The job has ended, and what it left running is not the caller's to lose.
     call->owns_job = false;
     double wait = call->answer_by > 0
                       ? MIN(MAX(call->answer_by - timer_now(), SHORTEST_STORING), STORING_SECONDS)
                       : STORING_SECONDS;
-    timer_start(&call->timer, wait, finish, call);
-    collect_spool(call->session, &call->step, on_collected, call);
+    timer_start(&reporting->deadline, wait, finish, reporting);
+    collect_spool(call->session, &reporting->step, on_collected, reporting);
 }

@@ -18,8 +18,9 @@ int recording_ask(struct call *call, enum wire_type type, struct wire_out *field
 char *recording_explain_refusal(const struct call *call, struct wire_view reply);
 
 // Sets `change` from a runner's reply, once that is stored, and goes on with `then`. It never fails
-// the call. If there is a change it takes call->step, call->timer and call->state.
+// the call. If there is a change it uses call->step, and cancels call->timer.
 void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call));
 
 // Sets id, files, paths, undoable and, if it is not, the reason under this name.
-void recording_describe(json_object *described, json_object *row, const char *reason_name);
+void recording_describe(json_object *described, const struct change *change,
+                        const char *reason_name);

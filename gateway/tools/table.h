@@ -13,3 +13,9 @@ extern const struct tool tool_read_logs, tool_read_file, tool_check_connectivity
 
 // These stream, and are reached by their routes.
 extern const struct tool tool_stream, tool_copy_in, tool_copy_out, tool_forward;
+
+// The input of sandbox_undo when a rollback previews it, before the app is stopped. Its result then
+// has the change's `paths`.
+struct undo_input {
+    json_object *restored_first; // paths, as its members
+};

@@ -36,10 +36,12 @@ EACH_ROW(names) {
     auto_match match = { .name = row->name, .key = &(struct key){ 0 } };
     struct error err = { 0 };
     for (int gateways_of_one_host = 0; gateways_of_one_host < 2; gateways_of_one_host++)
-        json_each (entry, all)
-            match_consider(&match, entry);
-    assert_string_equal(json_get_text_or(match_choose(&match, true, &err), "id", ""),
-                        row->id ? row->id : "");
+        json_each (json, all) {
+            struct app_entry entry = entry_of(json);
+            match_consider(&match, &entry);
+        }
+    const struct app_entry *chosen = match_choose(&match, true, &err);
+    assert_string_equal(chosen ? chosen->id : "", row->id ? row->id : "");
     assert_int_equal(err.kind, row->kind);
     if (row->candidates)
         assert_contains(err.text, row->candidates);

@@ -31,7 +31,7 @@ static char *write_line(const struct call *call, json_object *group) {
 static json_object *group_all(struct call *call, json_object *own, bool *is_cut) {
     json_object *all = json_new_array();
     json_each (item, own) {
-        const char *app = json_get_text(json_get(item, "entry"), "app");
+        const char *app = entry_of(json_get(item, "entry")).name;
         json_object *result = json_get(item, "result");
         auto_json *groups = repeats_group(json_get_text_or(result, "logs", ""), NULL);
         json_each (group, groups) {
@@ -86,8 +86,8 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
         fan_out_refuse_project(call);
 }
 
-static void start_one(struct call *call, json_object *entry, struct op **slot, inner_done *done,
-                      void *owner) {
+static void start_one(struct call *call, const struct app_entry *entry, struct op **slot,
+                      inner_done *done, void *owner) {
     auto_json *arguments = json_new_object();
     json_set_int(arguments, "tail", USUAL_TAIL);
     for (const char *const *name = WORDS("tail", "since", "contains", "raw"); *name; name++)

@@ -15,7 +15,7 @@ static void on_fresh(void *owner, const struct error *err) {
     if (is_down)
         call_note(call,
                   "The old sandbox and its files are gone. The fresh one starts with the app.");
-    json_set_text(call->result, "app", json_get_text(call->app, "app"));
+    json_set_text(call->result, "app", call->app->name);
     json_set_text(call->result, "sandbox", sandbox_name(call->app_id, call->session->role).text);
     json_set_text(call->result, "state", is_down ? "stopped" : "running");
     call_succeed(call);

@@ -52,9 +52,9 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
         call_succeed(call);
 }
 
-static void start_one(struct call *call, json_object *entry, struct op **slot, inner_done *done,
-                      void *owner) {
-    const char *id = json_get_text(entry, "id");
+static void start_one(struct call *call, const struct app_entry *entry, struct op **slot,
+                      inner_done *done, void *owner) {
+    const char *id = entry->id;
     const struct session *session = session_find(call->services.sessions, id, ROLE_SANDBOX);
     status_start(call->services.site, slot, id, session ? session->failure : NULL, done, owner);
 }

@@ -22,13 +22,13 @@ static bool is_withheld_anywhere(const struct blueprint *blueprint, json_object 
     return false;
 }
 
-bool change_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope) {
-    json_object *summary = json_get(row, "summary");
+bool change_may_see(const struct change *change, const struct blueprint *blueprint,
+                    enum scope scope) {
     if (!blueprint)
         return false;
     if (scope >= SCOPE_OPERATE && !blueprint->why_closed)
         return true;
-    json_each (noted, json_get(summary, "mounts")) {
+    json_each (noted, change->mounts) {
         const struct mount *mount = find_same(blueprint, noted);
         // What the app no longer has stays visible, unless its owner has since shut keys out.
         if (mount ? !mount->target
@@ -37,19 +37,18 @@ bool change_may_see(json_object *row, const struct blueprint *blueprint, enum sc
                         mounts_is_secret_path(json_get_text_or(noted, "path", "/")))
             return false;
     }
-    return !json_get_bool(summary, "needs_operate");
+    return !change->needs_operate;
 }
 
-int change_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
-                       enum role *role, struct error *err) {
-    json_object *summary = json_get(row, "summary");
-    bool has_layer = json_get_bool(summary, "has_layer");
-    if (has_layer && !text_is(json_get_text(row, "app_id"), app_id))
+int change_choose_role(const struct change *change, const struct blueprint *blueprint,
+                       const char *app_id, enum role *role, struct error *err) {
+    bool has_layer = change->has_layer;
+    if (has_layer && !text_is(change->app_id, app_id))
         return error_set(
             err, ERR_CHANGED_SINCE,
             "the change was to files of the container itself, which has since been replaced");
     *role = has_layer ? ROLE_DEBUGGER : ROLE_SANDBOX;
-    json_each (noted, json_get(summary, "mounts")) {
+    json_each (noted, change->mounts) {
         const struct mount *mount = find_same(blueprint, noted);
         if (!mount)
             return error_set(
@@ -62,9 +61,9 @@ int change_choose_role(json_object *row, const struct blueprint *blueprint, cons
     return 0;
 }
 
-bool change_prefers_debugger(json_object *row, const struct blueprint *blueprint,
+bool change_prefers_debugger(const struct change *change, const struct blueprint *blueprint,
                              enum scope scope) {
-    return json_get_bool(json_get(row, "summary"), "has_writer") && !blueprint->why_closed &&
+    return change->has_writer && !blueprint->why_closed &&
            (scope >= SCOPE_OPERATE || !mounts_withhold_any(&blueprint->mounts));
 }
 

@@ -1,21 +1,23 @@
 // What a key may do with a stored change, as the app's mounts are now. Pure.
 #pragma once
 
-#include "common/manifest.h"
 #include "gateway/api/keyfile.h"
+#include "gateway/ledger/ledger.h"
 #include "reconcile/plan/blueprint.h"
 
 // Whether the key could have read its paths itself. `blueprint` is NULL if the app's labels are
 // bad.
-bool change_may_see(json_object *row, const struct blueprint *blueprint, enum scope scope);
+bool change_may_see(const struct change *change, const struct blueprint *blueprint,
+                    enum scope scope);
 
 // Chooses the debugger if the change is not all on mounts that the sandbox can write. Fails if
 // the files are not the same ones any more.
-int change_choose_role(json_object *row, const struct blueprint *blueprint, const char *app_id,
-                       enum role *role, struct error *err);
+int change_choose_role(const struct change *change, const struct blueprint *blueprint,
+                       const char *app_id, enum role *role, struct error *err);
 
 // Only a debugger can see what the app has written since to a file that the change removed.
-bool change_prefers_debugger(json_object *row, const struct blueprint *blueprint, enum scope scope);
+bool change_prefers_debugger(const struct change *change, const struct blueprint *blueprint,
+                             enum scope scope);
 
 // Keeps only the entries at or below these paths, and those that they cannot be undone without.
 // `paths` is an array, or NULL for all.

@@ -43,8 +43,8 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
     call_succeed(call);
 }
 
-static void start_one(struct call *call, json_object *entry, struct op **slot, inner_done *done,
-                      void *owner) {
+static void start_one(struct call *call, const struct app_entry *entry, struct op **slot,
+                      inner_done *done, void *owner) {
     bool collects = call->app ||
                     json_object_object_length(call->services.local_apps->entries) <= MOST_COLLECTED;
     listing_start(call, entry, slot, collects, done, owner);

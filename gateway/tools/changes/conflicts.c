@@ -2,15 +2,16 @@
 
 #include "gateway/tools/changes/access.h"
 #include "gateway/tools/report.h"
+#include "gateway/tools/table.h"
 
 enum { MOST_FOR_MODEL = 200, MOST_LISTED = 4000, MOST_LOOKED_UP = 20, MILLISECOND = 1000000 };
 
 bool conflicts_read(struct call *call, struct wire_view report) {
-    json_object *after = json_get(call->arguments, "after");
+    const struct undo_input *input = call->input;
     wire_each (item, report, TAG_CONFLICT) {
         auto_free char *placed = wire_text(item, TAG_PATH);
         auto_free char *path = change_name_as_app(call->session->blueprint, placed);
-        if (after && (json_get(after, path) || wire_number(item, TAG_HAD_WRITER)))
+        if (input && (json_get(input->restored_first, path) || wire_number(item, TAG_HAD_WRITER)))
             continue;
         json_object *conflicts = json_ensure_array(call->result, "conflicts");
         if (json_length(conflicts) == (call->is_for_model ? MOST_FOR_MODEL : MOST_LISTED))
@@ -39,9 +40,22 @@ void conflicts_explain(const struct call *call, struct wire_view report, struct 
     err->advice = has_writer ? ADVICE_NONE : ADVICE_SETTLE_CONFLICT;
 }
 
+struct refusing {
+    struct op op;
+    struct op *step;
+    struct call *call;
+    struct error err;
+};
+
+static void refusing_free(struct op *op) {
+    struct refusing *refusing = CONTAINER_OF(op, struct refusing, op);
+    op_cancel(&refusing->step);
+    free(refusing);
+}
+
 static void on_later(void *owner, json_object *rows, const struct error *unused) {
-    struct call *call = owner;
-    struct error err = *(struct error *)call->state;
+    struct call *call = ((struct refusing *)owner)->call;
+    struct error err = ((struct refusing *)owner)->err;
     enum advice advice = err.advice;
     auto_buf ids = { 0 };
     json_each (row, rows)
@@ -58,12 +72,12 @@ void conflicts_refuse(struct call *call, const struct loaded *loaded, const stru
     json_each (conflict, json_get(call->result, "conflicts"))
         if (json_length(paths) < MOST_LOOKED_UP)
             json_push_text(paths, json_get_text(conflict, "path"));
-    struct change_key key = change_key_of(call->app, json_get_text(loaded->row, "id"));
-    ledger_find_later(call->services.ledger, &call->step, &key,
-                      json_get_int(loaded->row, "time") -
+    struct change_key key = change_key_of(call->app, loaded->change.id);
+    struct refusing *refusing = xalloc(sizeof *refusing);
+    *refusing = (struct refusing){ .call = call, .err = *err };
+    op_begin(&refusing->op, &call->step, refusing_free);
+    ledger_find_later(call->services.ledger, &refusing->step, &key,
+                      loaded->change.time -
                           MIN(MAX(loaded->manifest.duration_ms, 0), INT32_MAX) * MILLISECOND,
-                      json_length(paths) ? paths
-                                         : json_get(json_get(loaded->row, "summary"), "paths"),
-                      on_later, call);
-    *(struct error *)call_new_state(call, sizeof *err, NULL) = *err;
+                      json_length(paths) ? paths : loaded->change.paths, on_later, refusing);
 }

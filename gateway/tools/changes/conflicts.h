@@ -4,9 +4,8 @@
 #include "gateway/tools/changes/load.h"
 
 // Sets the result's `conflicts` from a job's report, and returns whether there are any.
-//
-// A rollback previews its changes before it stops the app. It passes the paths that it would
-// restore first as the argument `after`, and then neither those nor the app's open files count.
+// With `restored_first` (gateway/tools/table.h), neither those paths nor the app's open files
+// count.
 bool conflicts_read(struct call *call, struct wire_view report);
 
 // Fails the call with these words, the result's `conflicts`, and the later changes to those paths,

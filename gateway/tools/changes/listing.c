@@ -18,7 +18,8 @@ struct listing {
     struct call *call;
     struct op *step, *deadline;
     struct session *session;
-    json_object *entry, *rows, *app;
+    struct app_entry *entry;
+    json_object *rows, *app;
     inner_done *done;
     void *owner;
 };
@@ -28,7 +29,7 @@ static void listing_free(struct op *op) {
     op_cancel(&listing->step);
     op_cancel(&listing->deadline);
     session_release(listing->session);
-    json_object_put(listing->entry);
+    entry_free(listing->entry);
     json_object_put(listing->rows);
     json_object_put(listing->app);
     free(listing);
@@ -39,22 +40,22 @@ int64_t listing_limit(const struct call *call) {
                                               : USUAL_LIMIT;
 }
 
-json_object *listing_describe(json_object *row, json_object *app, const struct masker *masker) {
-    json_object *change = json_new_object();
-    recording_describe(change, row, "why_not");
-    json_set_text(change, "app", container_name(app));
-    json_set_text(change, "time", timestamp_format(json_get_int(row, "time"), true).text);
-    json_copy_members(change, json_get(row, "label"));
+json_object *listing_describe(const struct change *change, json_object *app,
+                              const struct masker *masker) {
+    json_object *described = json_new_object();
+    recording_describe(described, change, "why_not");
+    json_set_text(described, "app", container_name(app));
+    json_set_text(described, "time", timestamp_format(change->time, true).text);
+    json_copy_members(described, change->label);
     for (const char *const *name = WORDS("command", "path", "reason"); *name; name++) {
-        const char *text = json_get_text(change, *name);
+        const char *text = json_get_text(described, *name);
         auto_free char *masked =
             text ? (text_is(*name, "command") ? mask_script : mask_log)(masker, text) : NULL;
-        json_set_text(change, *name, masked);
+        json_set_text(described, *name, masked);
     }
-    json_set_bool(change, "undone", json_get_int(row, "is_undone"));
-    json_set_bool(change, "app_started_since",
-                  container_time(app, "StartedAt") > json_get_int(row, "time"));
-    return change;
+    json_set_bool(described, "undone", change->is_undone);
+    json_set_bool(described, "app_started_since", container_time(app, "StartedAt") > change->time);
+    return described;
 }
 
 static void listing_end(struct listing *listing, const struct blueprint *blueprint,
@@ -63,9 +64,11 @@ static void listing_end(struct listing *listing, const struct blueprint *bluepri
     json_object *changes = json_set_array(result, "changes");
     auto_masker masker = { 0 };
     masker_learn(&masker, listing->app);
-    json_each (row, listing->rows)
-        if (change_may_see(row, blueprint, listing->call->caller->key->scope))
-            json_push(changes, listing_describe(row, listing->app, &masker));
+    json_each (row, listing->rows) {
+        struct change change = change_of(row);
+        if (change_may_see(&change, blueprint, listing->call->caller->key->scope))
+            json_push(changes, listing_describe(&change, listing->app, &masker));
+    }
     op_end(&listing->op);
     listing->done(listing->owner, err ? NULL : result, err);
     op_free(&listing->op);
@@ -90,8 +93,8 @@ static void on_rows(void *owner, json_object *rows, const struct error *err) {
     struct listing *listing = owner;
     listing->rows = json_object_get(rows);
     if (json_length(rows))
-        docker_inspect(listing->call->services.site->docker, &listing->step,
-                       json_get_text(listing->entry, "id"), on_app, listing);
+        docker_inspect(listing->call->services.site->docker, &listing->step, listing->entry->id,
+                       on_app, listing);
     else
         listing_end(listing, NULL, err);
 }
@@ -116,18 +119,16 @@ static void on_ready(void *owner, const struct error *err) {
         collect_spool(listing->session, &listing->step, on_collected, listing);
 }
 
-void listing_start(struct call *call, json_object *entry, struct op **slot, bool collects,
-                   inner_done *done, void *owner) {
+void listing_start(struct call *call, const struct app_entry *entry, struct op **slot,
+                   bool collects, inner_done *done, void *owner) {
     struct listing *listing = xalloc(sizeof *listing);
-    *listing = (struct listing){
-        .call = call, .entry = json_object_get(entry), .done = done, .owner = owner
-    };
+    *listing =
+        (struct listing){ .call = call, .entry = entry_copy(entry), .done = done, .owner = owner };
     op_begin(&listing->op, slot, listing_free);
     timer_start(&listing->deadline, collects ? COLLECT_SECONDS : 0, read_rows, listing);
     if (!collects)
         return;
-    listing->session =
-        session_use(call->services.sessions, json_get_text(entry, "id"), ROLE_SANDBOX);
+    listing->session = session_use(call->services.sessions, entry->id, ROLE_SANDBOX);
     prepare_start(
         listing->session, &listing->step,
         &(struct prepare_request){ .is_optional = true, .done = on_ready, .owner = listing });

@@ -10,10 +10,11 @@
 
 // Gives { changes }, with those that the call's key may see. With `collects` it first collects what
 // the sandbox still holds.
-void listing_start(struct call *call, json_object *entry, struct op **slot, bool collects,
-                   inner_done *done, void *owner);
+void listing_start(struct call *call, const struct app_entry *entry, struct op **slot,
+                   bool collects, inner_done *done, void *owner);
 
 int64_t listing_limit(const struct call *call);
 
 // Gives one item of that list. `app` is inspected.
-json_object *listing_describe(json_object *row, json_object *app, const struct masker *masker);
+json_object *listing_describe(const struct change *change, json_object *app,
+                              const struct masker *masker);

@@ -14,7 +14,7 @@ static char *tidy_id(json_object *arguments) {
     return text_lower(text_tidy(json_get_text_or(arguments, "change_id", "")));
 }
 
-bool load_points_to(json_object *arguments, json_object *entry, enum role *role) {
+bool load_points_to(json_object *arguments, const struct app_entry *entry, enum role *role) {
     auto_free char *id = tidy_id(arguments);
     struct lineage lineage = lineage_of_entry(entry);
     *role = ROLE_SANDBOX;
@@ -35,7 +35,7 @@ int load_check(json_object *arguments, struct error *err) {
 void loaded_clear(void *state) {
     struct loaded *loaded = state;
     op_cancel(&loaded->turn);
-    json_object_put(loaded->row);
+    json_object_put(loaded->change.row);
     json_object_put(loaded->app);
     blueprint_drop(loaded->blueprint);
     manifest_free(&loaded->manifest);
@@ -46,16 +46,17 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
     struct loaded *loaded = call->state;
     if (call_failed(call, err))
         return;
-    loaded->row = json_object_get(json_at(rows, 0));
-    if (!loaded->row || !change_may_see(loaded->row, loaded->blueprint, call->caller->key->scope)) {
+    loaded->change = change_of(json_object_get(json_at(rows, 0)));
+    if (!loaded->change.row ||
+        !change_may_see(&loaded->change, loaded->blueprint, call->caller->key->scope)) {
         call_refuse(call, ERR_NOT_FOUND,
                     "%s has no change %s that this key can see. It may be too old; sandbox_changes "
                     "lists those that are kept",
-                    json_get_text(call->app, "app"), json_get_text(call->arguments, "change_id"));
+                    call->app->name, json_get_text(call->arguments, "change_id"));
         return;
     }
-    manifest_read(&loaded->manifest, store_bytes(loaded->row, "manifest"));
-    json_object_object_del(loaded->row, "manifest");
+    manifest_read(&loaded->manifest, store_bytes(loaded->change.row, "manifest"));
+    json_object_object_del(loaded->change.row, "manifest");
     loaded->done(call);
 }
 

@@ -5,12 +5,13 @@
 #include "gateway/call/call.h"
 
 // For `points_to`.
-bool load_points_to(json_object *arguments, json_object *entry, enum role *role);
+bool load_points_to(json_object *arguments, const struct app_entry *entry, enum role *role);
 int load_check(json_object *arguments, struct error *err); // and for `check`: tidies the ID
 
 // The first member of a tool's state.
 struct loaded {
-    json_object *row, *app;
+    struct change change; // whose row it keeps
+    json_object *app;
     struct blueprint *blueprint; // of the sandbox
     struct manifest manifest;    // empty if it has been dropped
 

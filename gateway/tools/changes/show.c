@@ -107,7 +107,7 @@ static void on_compared(void *owner, json_object *rows, const struct error *err)
            listed = MIN(loaded->manifest.count, MAX(most / BYTES_A_FILE, 10));
     masker_learn(&masker, loaded->app);
     json_push(json_set_array(call->result, "changes"),
-              listing_describe(loaded->row, loaded->app, &masker));
+              listing_describe(&loaded->change, loaded->app, &masker));
     json_object *files = json_set_array(call->result, "files");
     for (size_t i = 0; i < listed; i++) {
         json_object *file = json_push_object(files);
@@ -136,7 +136,7 @@ static void on_loaded(struct call *call) {
     struct transaction *transaction = NULL;
     int64_t compared = 0;
     for (size_t i = 0; i < MIN(loaded->manifest.count, MAX_FILES) && compared < MAX_COMPARED &&
-                       json_get_int(loaded->row, "is_collected");
+                       loaded->change.is_collected;
          i++) {
         const struct change_entry *entry = loaded->manifest.entries[i];
         const struct file_state *before = &entry->before, *after = &entry->after;
@@ -145,8 +145,7 @@ static void on_loaded(struct call *call) {
         if (!showing->is_compared[i])
             continue;
         compared += MIN(before->size, CHANGE_MAX_SHOWN) + MIN(after->size, CHANGE_MAX_SHOWN);
-        ledger_add_diff(&transaction, json_get_int(loaded->row, "number"), offset_of(before),
-                        offset_of(after));
+        ledger_add_diff(&transaction, loaded->change.number, offset_of(before), offset_of(after));
     }
     store_run(call->services.ledger->store, &call->step, transaction, on_compared, call);
 }

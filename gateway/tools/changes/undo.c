@@ -16,10 +16,10 @@ static const struct argument argument_undone_id = { "change_id", ARGUMENT_TEXT,
 struct attempt {
     struct loaded loaded;
     int tries; // before this one
-    bool is_partial;
+    bool uses_rescue, is_partial;
 };
 
-static void try_undo(struct call *call, int tries);
+static void try_undo(struct call *call, int tries, bool uses_rescue);
 
 static void undo_fail(struct call *call, const struct error *err) {
     bool is_lost = err->kind == ERR_DISCONNECTED || err->kind == ERR_APP_NOT_RUNNING;
@@ -27,8 +27,7 @@ static void undo_fail(struct call *call, const struct error *err) {
     // An app that keeps crashing takes its sandbox along. An undo can be run twice, but the rescue
     // container is used only once the sandbox is known to be down, so that two never run at once.
     if (is_lost && call->session->role != ROLE_RESCUE && tries < MAX_TRIES) {
-        json_set_bool(call->arguments, argument_rescue.name, err->kind == ERR_APP_NOT_RUNNING);
-        try_undo(call, tries + 1);
+        try_undo(call, tries + 1, err->kind == ERR_APP_NOT_RUNNING);
     } else if (err->kind == ERR_APP_NOT_RUNNING) {
         call_refuse(call, ERR_APP_NOT_RUNNING,
                     "the change is to files that can be reached only while the app runs. "
@@ -58,14 +57,14 @@ static void note_paths(struct call *call, struct wire_view report, enum wire_tag
 static void report_success(struct call *call, struct wire_view reply, struct wire_view report) {
     const struct attempt *attempt = call->state;
     const struct loaded *loaded = &attempt->loaded;
-    struct change_key key = change_key_of(call->app, json_get_text(loaded->row, "id"));
-    json_set_text(call->result, "app", json_get_text(call->app, "app"));
+    struct change_key key = change_key_of(call->app, loaded->change.id);
+    json_set_text(call->result, "app", call->app->name);
     json_set_text(call->result, "undone", key.id.text);
     if (attempt->is_partial)
         call_note(call, "Only the given paths were put back, so the change can still be undone.");
     else
         ledger_mark_undone(call->services.ledger, &key);
-    if (json_get(loaded->row, "why_not"))
+    if (loaded->change.gap)
         call_note(call, "The change was incomplete, so check its files. If a copy was missing, no "
                         "file was removed or overwritten.");
     note_paths(call, report, TAG_SET_ASIDE, "What could not be copied was renamed, not removed");
@@ -88,9 +87,9 @@ static void on_ended(struct call *call, struct wire_view reply, struct wire_view
         conflicts_refuse(call, loaded, &in_the_way);
     } else if (call->is_preview) {
         undo_preview_finish(call, &loaded->manifest, report);
-    } else if (!wire_number(report, TAG_SIZE) && json_get(loaded->row, "why_not")) {
+    } else if (!wire_number(report, TAG_SIZE) && loaded->change.gap) {
         call_refuse(call, ERR_CHANGED_SINCE, "none of its files could safely be restored, since %s",
-                    json_get_text(loaded->row, "why_not"));
+                    loaded->change.gap);
     } else {
         report_success(call, reply, report);
     }
@@ -104,35 +103,34 @@ static void on_ready(void *owner, const struct error *unready) {
     if (unready || change_place_paths(manifest, call->session->blueprint, &err) < 0)
         undo_fail(call, unready ? unready : &err);
     else
-        undo_job_start(
-            call, &(struct undo_job_request){ manifest, json_get_int(attempt->loaded.row, "number"),
-                                              attempt->is_partial, on_ended });
+        undo_job_start(call, &(struct undo_job_request){ manifest, attempt->loaded.change.number,
+                                                         attempt->is_partial, on_ended });
 }
 
 static int choose_role(const struct call *call, enum role *role, struct error *err) {
-    const struct loaded *loaded = call->state;
+    const struct attempt *attempt = call->state;
+    const struct loaded *loaded = &attempt->loaded;
     enum scope scope = call->caller->key->scope;
-    bool is_up = state_is_up(container_state(loaded->app)) &&
-                 !json_get_bool(call->arguments, argument_rescue.name);
-    if (change_choose_role(loaded->row, loaded->blueprint, call->app_id, role, err) < 0)
+    bool is_up = state_is_up(container_state(loaded->app)) && !attempt->uses_rescue;
+    if (change_choose_role(&loaded->change, loaded->blueprint, call->app_id, role, err) < 0)
         return -1;
-    if (*role == ROLE_DEBUGGER && json_get(call->arguments, "after"))
+    if (*role == ROLE_DEBUGGER && call->input)
         return error_set(err, ERR_CHANGED_SINCE,
                          "its files can be reached only while the app runs. Leave it out, and "
                          "test the change in the app first");
     if (*role == ROLE_DEBUGGER)
         return tool_check_scope(SCOPE_OPERATE, scope, err);
-    *role = !is_up || loaded->blueprint->is_barred                           ? ROLE_RESCUE
-            : change_prefers_debugger(loaded->row, loaded->blueprint, scope) ? ROLE_DEBUGGER
-                                                                             : ROLE_SANDBOX;
+    *role = !is_up || loaded->blueprint->is_barred                               ? ROLE_RESCUE
+            : change_prefers_debugger(&loaded->change, loaded->blueprint, scope) ? ROLE_DEBUGGER
+                                                                                 : ROLE_SANDBOX;
     return 0;
 }
 
 // Returns whether it has failed the call, or will.
 static bool is_not_undoable(struct call *call) {
     const struct loaded *loaded = call->state;
-    const char *why_not = ledger_why_not(loaded->row);
-    bool has_files = loaded->manifest.count && json_get_int(loaded->row, "is_collected");
+    const char *why_not = loaded->change.why_not;
+    bool has_files = loaded->manifest.count && loaded->change.is_collected;
     if (!why_not || (has_files && json_get_bool(call->arguments, "force")))
         return false;
     struct error err;
@@ -156,20 +154,21 @@ static void on_loaded(struct call *call) {
         return;
     }
     attempt->is_partial = manifest->count < count;
-    if (json_get(call->arguments, "after"))
+    if (call->input)
         for (size_t i = 0; i < count; i++)
             json_push_text(json_ensure_array(call->result, "paths"), manifest->entries[i]->path);
     call_use_session(call, role);
     call_prepare_sandbox(call, (struct prepare_request){ .done = on_ready });
 }
 
-static void try_undo(struct call *call, int tries) {
-    ((struct attempt *)call_new_state(call, sizeof(struct attempt), loaded_clear))->tries = tries;
+static void try_undo(struct call *call, int tries, bool uses_rescue) {
+    *(struct attempt *)call_new_state(call, sizeof(struct attempt), loaded_clear) =
+        (struct attempt){ .tries = tries, .uses_rescue = uses_rescue };
     load_start(call, on_loaded);
 }
 
 static void undo_run(struct call *call) {
-    try_undo(call, 0);
+    try_undo(call, 0, json_get_bool(call->arguments, argument_rescue.name));
 }
 
 const struct tool tool_undo = {

@@ -27,18 +27,31 @@ static void add_head(struct buf *head, const struct call *call, const struct cha
         buf_add_text(head, "# its content is large or not kept, and is not shown\n");
 }
 
-// The result's `heads` has a { text, is_compared } for each path so far.
+struct comparing {
+    struct op op;
+    struct op *step;
+    struct call *call;
+    json_object *heads; // a { text, is_compared } for each path
+};
+
+static void comparing_free(struct op *op) {
+    struct comparing *comparing = CONTAINER_OF(op, struct comparing, op);
+    op_cancel(&comparing->step);
+    json_object_put(comparing->heads);
+    free(comparing);
+}
+
 static void on_compared(void *owner, json_object *rows, const struct error *err) {
-    struct call *call = owner;
+    const struct comparing *comparing = owner;
+    struct call *call = comparing->call;
     auto_buf diff = { 0 };
     size_t row = 0;
-    json_each (head, json_get(call->result, "heads")) {
+    json_each (head, comparing->heads) {
         buf_add_text(&diff, json_get_text(head, "text"));
         if (json_get_bool(head, "is_compared"))
             buf_add_text(&diff, json_get_text_or(json_at(rows, row++), "hunks",
                                                  "# it is binary, so no diff is shown\n"));
     }
-    json_object_object_del(call->result, "heads");
     json_set_text(call->result, "diff", buf_text(&diff));
     if (!call_failed(call, err))
         call_succeed(call);
@@ -47,7 +60,10 @@ static void on_compared(void *owner, json_object *rows, const struct error *err)
 void undo_preview_finish(struct call *call, const struct manifest *manifest,
                          struct wire_view report) {
     struct transaction *transaction = NULL;
-    json_object *heads = json_set_array(call->result, "heads");
+    struct comparing *comparing = xalloc(sizeof *comparing);
+    json_object *heads = json_new_array();
+    *comparing = (struct comparing){ .call = call, .heads = heads };
+    op_begin(&comparing->op, &call->step, comparing_free);
     report_text(call->result, "proof", report, TAG_PROOF);
     wire_each (item, report, TAG_ITEM) {
         auto_free char *path = wire_text(item, TAG_PATH);
@@ -67,5 +83,5 @@ void undo_preview_finish(struct call *call, const struct manifest *manifest,
     if (wire_number(report, TAG_MORE))
         json_set_format(json_push_object(heads), "text", "# these are the first of %zu paths\n",
                         manifest->count);
-    store_run(call->services.ledger->store, &call->step, transaction, on_compared, call);
+    store_run(call->services.ledger->store, &comparing->step, transaction, on_compared, comparing);
 }

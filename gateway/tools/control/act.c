@@ -141,8 +141,7 @@ static void change_network(struct call *call, json_object *order) {
         text_is(action_of(call), "connect") && !text_is(json_get_text(order, "network"), "bridge");
     docker_change_network(call->services.site->docker, &call->step,
                           json_get_text(order, "network_id"), action_of(call), call->app_id,
-                          takes_alias ? json_get_text(call->app, "service") : NULL, on_answer,
-                          call);
+                          takes_alias ? call->app->service : NULL, on_answer, call);
 }
 
 static void on_inspected(void *owner, const struct docker_reply *reply, const struct error *err) {

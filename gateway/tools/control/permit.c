@@ -31,7 +31,7 @@ static void network_check_free(struct op *op) {
 // Compose puts its project's name before a network's.
 static const char *network_id_in(const struct call *call, json_object *neighbour) {
     const char *name = json_get_text(call->arguments, "network");
-    auto_free char *full = xformat("%s_%s", json_get_text_or(call->app, "project", ""), name);
+    auto_free char *full = xformat("%s_%s", call->app->project ? call->app->project : "", name);
     json_object *networks = container_networks(neighbour);
     return json_get_text(json_get(networks, json_get(networks, name) ? name : full), "NetworkID");
 }

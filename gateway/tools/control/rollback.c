@@ -15,7 +15,7 @@ const struct argument argument_undo_on_failure = {
 struct rollback {
     json_object *rows; // newest first
     size_t done;
-    json_object *restored; // the paths of those so far, as its members
+    struct undo_input input; // of the previews
     struct buf diff;
     void (*foreseen)(struct call *call, const char *diff);
     void (*undone)(struct call *call);
@@ -24,7 +24,7 @@ struct rollback {
 static void rollback_clear(void *state) {
     struct rollback *rollback = state;
     json_object_put(rollback->rows);
-    json_object_put(rollback->restored);
+    json_object_put(rollback->input.restored_first);
     buf_free(&rollback->diff);
 }
 
@@ -58,7 +58,7 @@ int rollback_check_arguments(json_object *arguments, struct error *err) {
 }
 
 static const char *current_id(const struct rollback *rollback) {
-    return json_get_text(json_at(rollback->rows, rollback->done), "id");
+    return change_of(json_at(rollback->rows, rollback->done)).id;
 }
 
 static void call_undo(struct call *call, inner_done *done) {
@@ -66,10 +66,10 @@ static void call_undo(struct call *call, inner_done *done) {
     auto_json *arguments = json_new_object();
     json_set_text(arguments, "change_id", current_id(rollback));
     json_set_text(arguments, "reason", "the app did not become ready");
-    json_set_shared(arguments, "after", rollback->restored);
     inner_start(call, &call->step,
                 &(struct inner_request){ &tool_undo, call->app, arguments, done, call,
-                                         .is_preview = rollback->foreseen });
+                                         .is_preview = rollback->foreseen,
+                                         .input = rollback->foreseen ? &rollback->input : NULL });
 }
 
 static void list_changes(struct call *call, struct rollback rollback, store_done *done) {
@@ -93,7 +93,7 @@ static void on_previewed(void *owner, json_object *preview, const struct error *
         return;
     }
     json_each (path, json_get(preview, "paths"))
-        json_set_bool(rollback->restored, json_as_text(path), true);
+        json_set_bool(rollback->input.restored_first, json_as_text(path), true);
     if (rollback->diff.length < LONGEST_DIFF)
         buf_format(&rollback->diff, "# if the app is not ready, change %s is undone\n%s",
                    current_id(rollback), json_get_text_or(preview, "diff", ""));
@@ -103,11 +103,11 @@ static void on_previewed(void *owner, json_object *preview, const struct error *
         rollback->foreseen(call, buf_text(&rollback->diff));
 }
 
-static json_object *find_row(json_object *rows, const char *id) {
+static struct change find_change(json_object *rows, const char *id) {
     json_each (row, rows)
-        if (text_is(json_get_text(row, "id"), id))
-            return row;
-    return NULL;
+        if (text_is(change_of(row).id, id))
+            return change_of(row);
+    return (struct change){ .why_not = "this app has no such change" };
 }
 
 static void on_rows_to_foresee(void *owner, json_object *rows, const struct error *err) {
@@ -115,10 +115,10 @@ static void on_rows_to_foresee(void *owner, json_object *rows, const struct erro
     if (call_failed(call, err))
         return;
     json_each (id, asked_ids(call->arguments)) {
-        json_object *row = find_row(rows, json_as_text(id));
-        if (!row || ledger_why_not(row)) {
-            refuse(call, row ? ERR_CHANGED_SINCE : ERR_NOT_FOUND, json_as_text(id),
-                   row ? ledger_why_not(row) : "this app has no such change");
+        struct change change = find_change(rows, json_as_text(id));
+        if (change.why_not) {
+            refuse(call, change.row ? ERR_CHANGED_SINCE : ERR_NOT_FOUND, json_as_text(id),
+                   change.why_not);
             return;
         }
     }
@@ -128,7 +128,7 @@ static void on_rows_to_foresee(void *owner, json_object *rows, const struct erro
 
 void rollback_foresee(struct call *call, void (*then)(struct call *call, const char *diff)) {
     if (asked_ids(call->arguments))
-        list_changes(call, (struct rollback){ .restored = json_new_object(), .foreseen = then },
+        list_changes(call, (struct rollback){ .input = { json_new_object() }, .foreseen = then },
                      on_rows_to_foresee);
     else
         then(call, NULL);
@@ -152,7 +152,7 @@ static void undo_next(struct call *call) {
     const struct rollback *rollback = call->state;
     if (!current_id(rollback))
         rollback->undone(call);
-    else if (json_get_int(json_at(rollback->rows, rollback->done), "is_undone"))
+    else if (change_of(json_at(rollback->rows, rollback->done)).is_undone)
         on_undone(call, NULL, NULL);
     else
         call_undo(call, on_undone);

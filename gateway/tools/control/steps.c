@@ -106,7 +106,7 @@ static void describe(json_object *result, json_object *app) {
 
 static void on_settled(struct call *call, json_object *app, struct judgement judgement) {
     json_object *result = call->result;
-    json_set_text(result, "app", json_get_text(call->app, "app"));
+    json_set_text(result, "app", call->app->name);
     describe(result, app);
     json_set_bool(result, "ready", judgement.readiness == READINESS_READY);
     if (judgement.readiness == READINESS_UNKNOWN) {

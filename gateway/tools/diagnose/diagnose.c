@@ -9,12 +9,12 @@
 enum { MAX_DEEP = 32, MAX_FINDINGS = 30 };
 
 struct diagnosis {
-    json_object *neighbours;
+    struct examine_input deep, shallow; // the first keeps their neighbours
     size_t started;
 };
 
 static void diagnosis_clear(void *state) {
-    json_object_put(((struct diagnosis *)state)->neighbours);
+    json_object_put(((struct diagnosis *)state)->deep.neighbours);
 }
 
 // Two gateways of one host report the same.
@@ -36,7 +36,7 @@ static void add_own(json_object *item, json_object *findings, json_object *apps)
         json_push(findings, json_object_get(finding));
     auto_free char *line =
         result ? xstrdup(json_get_text(result, "summary"))
-               : xformat("%s: not seen (%s)", json_get_text(json_get(item, "entry"), "app"),
+               : xformat("%s: not seen (%s)", entry_of(json_get(item, "entry")).name,
                          json_get_text(item, "error"));
     json_push_text(apps, line);
 }
@@ -81,19 +81,20 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
         call_succeed(call);
 }
 
-static void start_one(struct call *call, json_object *entry, struct op **slot, inner_done *done,
-                      void *owner) {
+static void start_one(struct call *call, const struct app_entry *entry, struct op **slot,
+                      inner_done *done, void *owner) {
     struct diagnosis *diagnosis = call->state;
     auto_json *arguments = json_new_object();
-    json_set_shared(arguments, "neighbours", diagnosis->neighbours);
-    json_set_bool(arguments, "is_deep", diagnosis->started++ < MAX_DEEP);
     inner_start(call, slot,
-                &(struct inner_request){ &tool_examine, entry, arguments, done, owner });
+                &(struct inner_request){ &tool_examine, entry, arguments, done, owner,
+                                         .input = diagnosis->started++ < MAX_DEEP
+                                                      ? &diagnosis->deep
+                                                      : &diagnosis->shallow });
 }
 
 static void on_neighbours(struct call *call, json_object *neighbours) {
     struct diagnosis *diagnosis = call_new_state(call, sizeof *diagnosis, diagnosis_clear);
-    diagnosis->neighbours = json_object_get(neighbours);
+    *diagnosis = (struct diagnosis){ { json_object_get(neighbours), true }, { neighbours, false } };
     fan_out_start(
         call, &(struct fan_out_request){ start_one, true, on_all, .skips_finished_tasks = true });
 }

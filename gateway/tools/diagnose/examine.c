@@ -169,18 +169,19 @@ static void on_surveyed(struct call *call, json_object *usage, const struct erro
 
 static void on_app(struct call *call, json_object *app) {
     struct examination *examination = call_new_state(call, sizeof *examination, examination_clear);
+    const struct examine_input *input = call->input;
     masker_learn(&examination->masker, app);
     examination->seen = (struct observations){
         json_object_get(app),
         docker_time(call->services.site->docker),
         &examination->masker,
         .dependencies = dependencies_find(app, &examination->masker),
-        .neighbours = json_get(call->arguments, "neighbours"),
+        .neighbours = input->neighbours,
     };
     ask_logs(call);
     if (container_state(app) != STATE_RUNNING || json_get_int(app, "RestartCount"))
         ask_events(call);
-    if (container_state(app) == STATE_RUNNING && json_get_bool(call->arguments, "is_deep")) {
+    if (container_state(app) == STATE_RUNNING && input->is_deep) {
         examination->open_questions++;
         survey_start(call, app, SURVEY_CHANGES, on_surveyed);
     }

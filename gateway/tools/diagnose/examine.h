@@ -3,6 +3,10 @@
 
 #include "gateway/call/tool.h"
 
-// For inner.h. Its arguments are `neighbours`, and `is_deep` if it may use a debugger.
-// Its result is { summary, findings }.
+struct examine_input {
+    json_object *neighbours;
+    bool is_deep; // it may use a debugger
+};
+
+// For inner.h, with that input. Its result is { summary, findings }.
 extern const struct tool tool_examine;

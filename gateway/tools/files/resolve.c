@@ -237,7 +237,8 @@ static void run_from(struct call *call, const char *prefix, const char *home) {
     call->tool->run(call);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, const struct error *err) {
+static void on_app_user(void *owner, const struct app_user *user, const struct error *err) {
+    struct call *call = owner;
     if (call_failed(call, err))
         return;
     run_from(call, *user->home == '/' ? "" : "/", user->home);
@@ -254,7 +255,7 @@ bool home_awaits(struct call *call) {
     if (!path_is_from_home(json_get_text(call->arguments, "path")))
         return false;
     if (call_is_in_app(call) || text_is(json_get_text(call->arguments, "from"), "app"))
-        identify_login(call, on_app_user);
+        identify_login(call, &call->step, on_app_user, call);
     else
         call_prepare_sandbox(call, (struct prepare_request){ .done = on_sandbox_ready });
     return true;

@@ -27,8 +27,8 @@ static void flow_clear(void *state) {
         op_cancel(&flow->feeds[i]);
     }
     buf_free(&flow->input);
-    cast_free(flow->cast);
-    free(flow->refusal);
+    cast_free(TAKE(flow->cast));
+    free(TAKE(flow->refusal));
 }
 
 static void pull(struct call *call, struct op **slot, enum wire_type type, struct wire_out *fields);
@@ -204,6 +204,7 @@ static void attached_job_finish(struct call *call, struct wire_view report) {
         watch_begin(call->session);
     call->stream->message = ignore_message;
     call->stream->drained = ignore_room;
+    flow_clear(call->state);
     recording_report(call, report, call_succeed);
 }
 

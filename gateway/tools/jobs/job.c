@@ -60,9 +60,8 @@ static int job_check(json_object *arguments, struct error *err) {
     return 0;
 }
 
-static bool job_points_to(json_object *arguments, json_object *entry, enum role *role) {
-    const char *job_id = json_get_text(arguments, "job_id"),
-               *app_id = json_get_text_or(entry, "id", "");
+static bool job_points_to(json_object *arguments, const struct app_entry *entry, enum role *role) {
+    const char *job_id = json_get_text(arguments, "job_id"), *app_id = entry->id;
     // As for a job in the debugger, a key needs the operate scope to follow or stop a procedure.
     *role = ROLE_DEBUGGER;
     return procedure_is_named(job_id, app_id) || job_id_find_role(job_id, app_id, role);

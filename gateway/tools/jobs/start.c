@@ -106,7 +106,8 @@ int start_check(json_object *arguments, struct error *err) {
     return guard_check(json_get_text(arguments, "command"), err);
 }
 
-static void on_app_user(struct call *call, const struct app_user *user, const struct error *err) {
+static void on_app_user(void *owner, const struct app_user *user, const struct error *err) {
+    struct call *call = owner;
     if (!call_failed(call, err))
         call->tool->run(call);
 }
@@ -114,7 +115,7 @@ static void on_app_user(struct call *call, const struct app_user *user, const st
 bool start_awaits_user(struct call *call) {
     if (!asks_for_app_user(call->arguments) || identify_kept(call))
         return false;
-    identify_server(call, on_app_user);
+    identify_server(call, &call->step, on_app_user, call);
     return true;
 }
 
