@@ -1,6 +1,6 @@
 // Carries many TCP connections over one stream, for `sidebox forward`. Its near end accepts them on
 // the user's machine, and its far end is a job that connects to their targets. Each end is a
-// process that does nothing else, and neither trusts the other. docs/streams.md has the protocol.
+// process that does nothing else, and neither trusts the other. docs/api.md has the protocol.
 #pragma once
 
 #include <poll.h>

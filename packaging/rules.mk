@@ -3,7 +3,7 @@
 
 SHARE = $(DESTDIR)$(PREFIX)/share
 UNITS ?= $(PREFIX)/lib/systemd/system
-GENERATED_PAGES = labels settings tools
+GENERATED_PAGES = settings tools
 
 install: $(BUILD)/sidebox
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin $<

@@ -275,7 +275,7 @@ static void check_services(struct doctor *doctor) {
 }
 
 static void try_for_real(struct doctor *doctor) {
-    const char *withheld;
+    const char *withheld = NULL;
     struct error err;
     fflush(stdout);
     if (trial_run(&doctor->site, &withheld, &err) < 0)

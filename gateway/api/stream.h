@@ -1,4 +1,4 @@
-// The WebSocket protocol of docs/streams.md, for both of its ends.
+// The WebSocket protocol of docs/api.md, for both of its ends.
 #pragma once
 
 // The first byte of a binary message.

@@ -1,5 +1,5 @@
 // The WebSocket routes. The first message starts a call of the route's tool, and the call's result
-// is the last. docs/streams.md has the protocol.
+// is the last. docs/api.md has the protocol.
 #pragma once
 
 #include "gateway/http/server.h"

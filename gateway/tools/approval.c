@@ -95,7 +95,7 @@ const struct tool tool_approval = {
                    "\"pending\", do not repeat it: this waits, and gives its result.",
     .result = "`approval` (`id`, `state`, `expires`, `decided_by`, `message`, `grant_ends`, and "
               "`running` until the call has ended), and then the call's own result or error. See "
-              "[Approvals](approvals.md).",
+              "[Approvals](console.md#approvals).",
     .shape = "...",
     .scope = SCOPE_READ,
     .arguments =

@@ -188,7 +188,8 @@ const struct label labels_table[] = {
       "new privileges",
       parse_profile, AT(locked), any_value, no_allow, never_wider },
     { "isolation", "`container`",
-      "`vm` runs commands in a [virtual machine](vm.md), under a kernel of their own",
+      "`vm` runs commands in a [virtual machine](security.md#virtual-machines), under a kernel of "
+      "their own",
       parse_isolation, AT(is_vm), any_value, no_allow, never_wider },
     { "disk", "`4g`", "Size of a virtual machine's disk", parse_disk, AT(disk), any_value,
       no_allow },

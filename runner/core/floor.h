@@ -1,4 +1,4 @@
-// The free space that jobs must leave on a file system. docs/limits.md has the rule.
+// The free space that jobs must leave on a file system. docs/inside.md has the rule.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// Keeps jobs from filling a disk, which most Engines cannot cap. docs/limits.md has the rule.
+// Keeps jobs from filling a disk, which most Engines cannot cap. docs/inside.md has the rule.
 #pragma once
 
 #include <stdbool.h>

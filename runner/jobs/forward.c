@@ -147,8 +147,7 @@ int forward_run(struct wire_view request, struct problem *problem) {
                 dial_if_room(&tunnel.connections[i]);
     }
     tunnel_free(&tunnel);
-    return tunnel.is_broken
-               ? problem_set(problem, PROBLEM_INVALID,
-                             "the client broke the tunnel's protocol; see docs/streams.md")
-               : 0;
+    return tunnel.is_broken ? problem_set(problem, PROBLEM_INVALID,
+                                          "the client broke the tunnel's protocol; see docs/api.md")
+                            : 0;
 }

@@ -29,8 +29,9 @@ bool writers_have(const struct place *file) {
     int cause = fd < 0 ? 0 : try_lease(fd, file->status.st_uid);
     if (!cause || (cause == EAGAIN && !is_remote(fd)))
         return cause;
+    // On 9p and NFS our own flock shows as such a lock.
     struct flock lock = { .l_type = F_WRLCK };
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK && lock.l_pid != getpid();
 }
 
 static bool is_removed(const struct stat *file, const struct stat *folder, uint64_t inode) {

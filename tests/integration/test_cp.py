@@ -91,9 +91,8 @@ def test_cp_keeps_owners_and_modes_and_follows_the_apps_links(engine, gateway, t
 def test_failed_cp_leaves_the_old_content(engine, gateway, tmp_path):
     engine.docker("volume", "create", "-o", "type=tmpfs", "-o", "device=tmpfs", "-o", "o=size=1m", "tiny")
     engine.app("-v", "tiny:/data", "-v", "big:/big", name="web")
-    gateway.output(
-        "echo old | tee /data/alone /data/linked; ln /data/linked /data/other; fallocate -l 3G /big/alone"
-    )
+    gateway.output("echo old | tee /data/alone /data/linked; ln /data/linked /data/other")
+    engine.shell("web", "fallocate -l 3G /big/alone")
     for name in "alone", "linked":
         (tmp_path / name).write_bytes(bytes(700000 if name == "linked" else 2000000))
         assert gateway.cli("cp", tmp_path / name, "web:/data", check=False).returncode == 1

@@ -106,7 +106,7 @@ def test_arguments(engine, gateway):
     assert gateway.output("id -u; id -G", user="7:8") == "7\n8\n"
     assert "out of memory" in gateway.exec("tail /dev/zero", max_memory_mb=20)["stderr"]
     assert gateway.exec("while :; do :; done", max_cpu_seconds=1)["signal"] == "SIGXCPU"
-    assert "did you mean timeout_seconds" in gateway.exec("true", timeout=1)["warning"]
+    assert "did you mean timeout_seconds" in gateway.exec("true", timeout_second=1)["warning"]
     for wrong in (
         {"cwd": "/nowhere"},
         {"env": ["A"]},

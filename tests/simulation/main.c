@@ -172,7 +172,7 @@ static const char *run_schedule(long seed) {
     set_up(seed);
     for (int i = 0; i < ACTIONS; i++) {
         clock_run_for(dice_between(0, dice_chance(0.1) ? 8 : 0.3));
-        // docs/reliability.md says why a late stamp is not combined with a writer's faults.
+        // tests/README.md says why a late stamp is not combined with a writer's faults.
         if (!world.stamps_late && dice_chance(0.15))
             disturb_a_writer();
         else

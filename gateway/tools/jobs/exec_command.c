@@ -47,7 +47,7 @@ const struct tool tool_exec_command = {
               "while it runs), `signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, "
               "`stderr`, `truncated`, `stdout_offset` and `stderr_offset` (where new output will "
               "begin), `has_children` if it left processes running, and `disk_full` if it was "
-              "[killed to save the disk](limits.md#the-disk). [`change`](changes.md) is what it "
+              "[killed to save the disk](inside.md#the-disk). [`change`](changes.md) is what it "
               "did to the app's files, and `unrecorded` says why that is not known.",
     .shape = JOB_WAIT_SHAPE,
     .scope = SCOPE_WRITE,

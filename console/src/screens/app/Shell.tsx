@@ -1,4 +1,4 @@
-// A shell on a terminal, over the WebSocket of docs/streams.md.
+// A shell on a terminal, over the WebSocket of docs/api.md.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../../api";
