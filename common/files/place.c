@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -26,9 +27,22 @@ static long mount_of(int fd) {
     return field ? strtol(field + strlen("mnt_id:"), NULL, 10) : -1;
 }
 
+struct place_extras place_extras(const struct place *place) {
+    struct place_extras extras = { 0 };
+    _Static_assert(sizeof extras == 256, "the kernel's struct statx");
+    syscall(SYS_statx, place->file, "", AT_EMPTY_PATH, PLACE_HAS_BIRTH, &extras);
+    return extras;
+}
+
+// Before Linux 5.8, only /proc can tell, which takes ten times as long.
 bool place_is_mount(const struct place *place) {
-    return place->file >= 0 && place->folder >= 0 &&
-           mount_of(place->file) != mount_of(place->folder);
+    enum { MOUNT_ROOT = 0x2000 };
+    if (place->file < 0 || place->folder < 0)
+        return false;
+    struct place_extras extras = place_extras(place);
+    return extras.known_attributes & MOUNT_ROOT && strcmp(place->name, ".") != 0
+               ? extras.attributes & MOUNT_ROOT
+               : mount_of(place->file) != mount_of(place->folder);
 }
 
 int place_refresh(struct place *place) {

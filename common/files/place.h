@@ -19,6 +19,15 @@ struct place {
 void place_close(struct place *place);
 #define auto_place __attribute__((cleanup(place_close))) struct place
 
+// What statx says of a place's file, which musl does not declare. Zeroes if the kernel cannot.
+enum { PLACE_HAS_BIRTH = 0x800 };
+struct place_extras {
+    uint32_t known, unused;
+    uint64_t attributes, before[5], known_attributes, accessed[2];
+    int64_t birth_seconds;
+    uint32_t birth_nanoseconds, after[41];
+} place_extras(const struct place *place);
+
 struct place_request {
     const char *path; // absolute
     // No link is followed after this many bytes of the path. With 0, all links are followed.

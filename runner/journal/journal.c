@@ -64,7 +64,10 @@ static const char *find_root(struct journal *journal, const char *found, char pa
     }
     if (!root || below(found, "/proc") || below(found, "/sys") || below(found, "/dev"))
         return NULL;
-    return snprintf(path, PATH_MAX, "%s%s", root[1] ? root : "", shortest) < PATH_MAX ? root : NULL;
+    if (strlen(root) + strlen(shortest) >= PATH_MAX)
+        return NULL;
+    stpcpy(stpcpy(path, root[1] ? root : ""), shortest);
+    return root;
 }
 
 bool journal_covers(struct journal *journal, const char *path) {
@@ -110,7 +113,9 @@ static struct change_entry *find_entry(const struct journal *journal, const char
 }
 
 bool journal_has_made(const struct journal *journal, const char *path) {
-    const struct change_entry *entry = find_entry(journal, path);
+    // It is nearly always the one that was made last.
+    const struct change_entry *entry = journal->manifest.entries[journal->manifest.count - 1];
+    entry = strcmp(entry->path, path) == 0 ? entry : find_entry(journal, path);
     return entry && !entry->before.mode;
 }
 
@@ -251,13 +256,15 @@ static struct change_entry *note_one(struct journal *journal, const struct place
                                      enum touch touch, int *result) {
     char path[PATH_MAX];
     const char *root = find_root(journal, place->path, path);
-    enum wire_gap gap =
-        root && !find_entry(journal, path) ? add_entry(journal, path, root, place) : GAP_NONE;
-    if (gap)
-        *result |= journal_note_gap(journal, gap, place->path);
-    struct change_entry *entry = root ? find_entry(journal, path) : NULL;
-    if (!entry)
+    if (!root)
         return NULL;
+    struct change_entry *entry = find_entry(journal, path);
+    enum wire_gap gap = entry ? GAP_NONE : add_entry(journal, path, root, place);
+    if (gap) {
+        *result |= journal_note_gap(journal, gap, place->path);
+        return NULL;
+    }
+    entry = entry ? entry : journal->manifest.entries[journal->manifest.count - 1];
     journal->vanished -= entry->has_vanished;
     entry->has_vanished =
         !entry->before.mode && place->file >= 0 && (touch == TOUCH_MOVE || touch == TOUCH_NAME);

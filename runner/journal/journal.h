@@ -33,7 +33,7 @@ struct journal {
     void *by_path, *moving; // trees of search.h: its entries, and by inode those that are moving
     struct names names;
     int log, data; // -1 until the first entry
-    int64_t room, data_size, began_us;
+    int64_t room, data_size, log_size, began_us;
     int64_t path_bytes, vanished;    // the second counts entries that may be dropped
     int64_t manifest_size, reserved; // the most that the manifest can take, and the room for it
 };

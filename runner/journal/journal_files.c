@@ -34,11 +34,12 @@ static int reserve(struct journal *journal, size_t more) {
 
 // Half a field would hide all that follows it, so the next one is written over it.
 static int append(struct journal *journal, const struct wire_out *bytes) {
-    off_t end = lseek(journal->log, 0, SEEK_CUR);
-    if (descriptor_write(journal->log, bytes->data, bytes->length) == 0)
-        return 0;
-    lseek(journal->log, end, SEEK_SET);
-    return -1;
+    if (descriptor_write(journal->log, bytes->data, bytes->length) < 0) {
+        lseek(journal->log, journal->log_size, SEEK_SET);
+        return -1;
+    }
+    journal->log_size += (int64_t)bytes->length;
+    return 0;
 }
 
 // The lock is taken while the journal has no name yet, so that nobody takes it for abandoned.
@@ -95,6 +96,7 @@ int journal_rewrite_log(struct journal *journal) {
         manifest_write_entry(journal->manifest.entries[i], &bytes);
         needed += sealed_size(journal->manifest.entries[i], bytes.length - start);
     }
+    journal->log_size = 0;
     if (lseek(journal->log, 0, SEEK_SET) < 0 || append(journal, &bytes) < 0 ||
         ftruncate(journal->log, (off_t)bytes.length) < 0)
         return -1;

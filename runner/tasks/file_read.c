@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/param.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/files/place.h"
@@ -149,17 +148,12 @@ static int read_link(const struct place *place, struct wire_out *reply, struct p
     return 0;
 }
 
-// musl has no statx. Gives 0 if the file system does not know.
-static int64_t created_us(int fd) {
-    enum { BIRTH_TIME = 0x800 };
-    struct {
-        uint32_t mask, before[19];
-        int64_t seconds;
-        uint32_t nanoseconds, after[41];
-    } status = { 0 };
-    _Static_assert(sizeof status == 256, "the kernel's struct statx");
-    syscall(SYS_statx, fd, "", AT_EMPTY_PATH, BIRTH_TIME, &status);
-    return status.mask & BIRTH_TIME ? status.seconds * 1000000 + status.nanoseconds / 1000 : 0;
+// Gives 0 if the file system does not know.
+static int64_t created_us(const struct place *place) {
+    struct place_extras extras = place_extras(place);
+    return extras.known & PLACE_HAS_BIRTH
+               ? extras.birth_seconds * 1000000 + extras.birth_nanoseconds / 1000
+               : 0;
 }
 
 static int identify(const struct place *place, struct wire_out *reply) {
@@ -168,7 +162,7 @@ static int identify(const struct place *place, struct wire_out *reply) {
              (uintmax_t)place->status.st_ino);
     wire_put_text(reply, TAG_INODE, inode);
     wire_put_number(reply, TAG_REPLACED, !place->status.st_nlink);
-    wire_put_number(reply, TAG_CREATED_US, created_us(place->file));
+    wire_put_number(reply, TAG_CREATED_US, created_us(place));
     return 0;
 }
 
