@@ -143,6 +143,8 @@ void manifest_write_entry(const struct change_entry *entry, struct wire_out *out
     wire_put_number(out, TAG_UID, entry->folder.uid);
     wire_put_number(out, TAG_GID, entry->folder.gid);
     wire_put_text(out, TAG_MOVED_TO, entry->moved_to);
+    if (entry->likeness)
+        wire_put_number(out, TAG_LIKENESS, (int64_t)entry->likeness);
     if (entry->was.inode)
         wire_put_number(out, TAG_WAS, (int64_t)entry->was.inode);
     if (entry->attributes.length)
@@ -201,6 +203,7 @@ static bool read_entry(struct manifest *manifest, struct wire_view item) {
     entry->folder.gid = (uint32_t)wire_count(item, TAG_GID, UINT32_MAX);
     entry->kept_inode = wire_has(item, TAG_INODE);
     entry->moved_to = moved_to.data ? wire_copy(moved_to) : NULL;
+    entry->likeness = (uint64_t)wire_number(item, TAG_LIKENESS);
     entry->was.inode = (uint64_t)wire_number(item, TAG_WAS);
     wire_append(&entry->attributes, attributes.data, attributes.length);
     entry->is_moving = wire_has(item, TAG_MOVING);

@@ -44,6 +44,7 @@ struct change_entry {
     char *twin;                 // another name that the file had before, or NULL
     // What was here before was only renamed to that path, and so has no copy; or NULL.
     char *moved_to;
+    uint64_t likeness;           // of what was renamed (runner/journal/state.h), or 0
     struct change_entry *origin; // the entry whose `moved_to` this is, or NULL
     bool kept_inode;             // it is still the same file
     bool had_writer;             // it was removed while a process had it open for writing

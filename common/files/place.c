@@ -27,11 +27,27 @@ static long mount_of(int fd) {
     return field ? strtol(field + strlen("mnt_id:"), NULL, 10) : -1;
 }
 
-struct place_extras place_extras(const struct place *place) {
-    struct place_extras extras = { 0 };
+// What statx says of a file, which musl does not declare. Zeroes if the kernel cannot.
+enum { HAS_BIRTH = 0x800 };
+struct extras {
+    uint32_t known, unused;
+    uint64_t attributes, before[5], known_attributes, accessed[2];
+    int64_t birth_seconds;
+    uint32_t birth_nanoseconds, after[41];
+};
+
+static struct extras extras_of(const struct place *place) {
+    struct extras extras = { 0 };
     _Static_assert(sizeof extras == 256, "the kernel's struct statx");
-    syscall(SYS_statx, place->file, "", AT_EMPTY_PATH, PLACE_HAS_BIRTH, &extras);
+    syscall(SYS_statx, place->file, "", AT_EMPTY_PATH, HAS_BIRTH, &extras);
     return extras;
+}
+
+int64_t place_created_us(const struct place *place) {
+    struct extras extras = extras_of(place);
+    return extras.known & HAS_BIRTH
+               ? extras.birth_seconds * 1000000 + extras.birth_nanoseconds / 1000
+               : 0;
 }
 
 // Before Linux 5.8, only /proc can tell, which takes ten times as long.
@@ -39,7 +55,7 @@ bool place_is_mount(const struct place *place) {
     enum { MOUNT_ROOT = 0x2000 };
     if (place->file < 0 || place->folder < 0)
         return false;
-    struct place_extras extras = place_extras(place);
+    struct extras extras = extras_of(place);
     return extras.known_attributes & MOUNT_ROOT && strcmp(place->name, ".") != 0
                ? extras.attributes & MOUNT_ROOT
                : mount_of(place->file) != mount_of(place->folder);

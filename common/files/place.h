@@ -19,14 +19,8 @@ struct place {
 void place_close(struct place *place);
 #define auto_place __attribute__((cleanup(place_close))) struct place
 
-// What statx says of a place's file, which musl does not declare. Zeroes if the kernel cannot.
-enum { PLACE_HAS_BIRTH = 0x800 };
-struct place_extras {
-    uint32_t known, unused;
-    uint64_t attributes, before[5], known_attributes, accessed[2];
-    int64_t birth_seconds;
-    uint32_t birth_nanoseconds, after[41];
-} place_extras(const struct place *place);
+// When its file was made, or 0 if the file system does not know.
+int64_t place_created_us(const struct place *place);
 
 struct place_request {
     const char *path; // absolute

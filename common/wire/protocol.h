@@ -212,6 +212,7 @@ enum wire_tag {
     TAG_AS_TEXT = 141,
     TAG_ENCODING = 142,
     TAG_GUARDS_DISK = 143, // the job's fallocate is held, even if nothing is recorded
+    TAG_LIKENESS = 144,
 };
 
 enum wire_until {

@@ -118,6 +118,16 @@ static enum wire_gap gap_of(const struct change_entry *entry) {
     return GAP_NONE;
 }
 
+static void note_likenesses(const struct manifest *manifest) {
+    auto_finder finder = FINDER_NONE;
+    for (size_t i = 0; i < manifest->count; i++) {
+        const struct change_entry *entry = manifest->entries[i];
+        auto_place place = PLACE_NONE;
+        if (entry->origin && finder_find(&finder, entry, &place))
+            entry->origin->likeness = state_likeness(&place);
+    }
+}
+
 static void keep_differences(struct manifest *manifest, struct journal *journal) {
     struct sealing sealing = { journal, FINDER_NONE };
     manifest_sort(manifest);
@@ -127,6 +137,8 @@ static void keep_differences(struct manifest *manifest, struct journal *journal)
     finder_close(&sealing.finder);
     moves_free(&sealing.moves);
     moves_settle(manifest);
+    if (journal)
+        note_likenesses(manifest);
     choose_twins(manifest);
     for (size_t i = manifest->count; i-- > 0;) {
         struct change_entry *entry = manifest->entries[i];

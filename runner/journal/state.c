@@ -78,18 +78,23 @@ struct file_state state_of(const struct place *place) {
                                 .size = status->st_size, .offset = -1 };
 }
 
+// It is never 0.
+static uint64_t short_digest(const void *data, size_t length) {
+    struct blake2b hash;
+    unsigned char digest[BLAKE2B_SIZE];
+    blake2b_begin(&hash);
+    blake2b_add(&hash, data, length);
+    blake2b_end(&hash, digest);
+    return wire_load((const char *)digest, sizeof(uint64_t)) | 1;
+}
+
 int state_read_attributes(struct file_state *state, const struct place *place,
                           struct wire_out *attributes) {
     auto_wire unkept = { 0 };
-    struct blake2b hash;
-    unsigned char digest[BLAKE2B_SIZE];
     attributes = attributes ? attributes : &unkept;
     if (!state->mode || attributes_read(place, attributes) < 0)
         return state->mode ? -1 : 0;
-    blake2b_begin(&hash);
-    blake2b_add(&hash, attributes->data, attributes->length);
-    blake2b_end(&hash, digest);
-    state->attributes = wire_load((const char *)digest, sizeof state->attributes) | 1;
+    state->attributes = short_digest(attributes->data, attributes->length);
     return 0;
 }
 
@@ -125,6 +130,23 @@ bool state_matches(const struct file_state *expected, const struct place *place)
     struct file_state now = state_of(place);
     return (!expected->proof || now.size == expected->size) &&
            state_prove(&now, place, expected->proof, -1) == 0 && state_same_content(&now, expected);
+}
+
+static int add_name(struct place *child, void *context, struct problem *problem) {
+    *(uint64_t *)context +=
+        state_of(child).mode ? short_digest(child->name, strlen(child->name)) : 0;
+    return 0;
+}
+
+uint64_t state_likeness(const struct place *place) {
+    uint64_t sum = 1;
+    if (place_is(place, S_IFDIR))
+        return place_each_child(place, add_name, &sum, &(struct problem){ 0 }) < 0 ? 0 : sum;
+    struct file_state start = state_of(place);
+    start.size = start.size < (int64_t)sizeof block ? start.size : (int64_t)sizeof block;
+    return state_prove(&start, place, PROOF_DIGEST, -1) < 0
+               ? 0
+               : short_digest(start.mark, sizeof start.mark) + (uint64_t)place->status.st_size;
 }
 
 int state_write_copy(const struct file_state *state, int data, int out) {

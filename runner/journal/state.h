@@ -18,6 +18,10 @@ int state_prove(struct file_state *state, const struct place *place, enum proof 
 // Whether the place has this state's type, and its content as far as it has a proof.
 bool state_matches(const struct file_state *expected, const struct place *place);
 
+// Tells a file, or a copy of it, from others at a small cost: it stands for the size and the first
+// 64 KiB, or for the names in a folder. Gives 0 if they cannot be read.
+uint64_t state_likeness(const struct place *place);
+
 // Whether `data` holds the state's copy, whole.
 bool state_is_copied(const struct file_state *state, int data);
 // Writes that copy to `out`. Returns -1 and sets errno on failure.

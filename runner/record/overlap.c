@@ -14,7 +14,7 @@ struct watched {
     const char *name; // in the watched folder; "" if the file itself is watched
     char *path;
     int opens; // of the job's, that have not been closed
-    bool existed;
+    bool existed, is_shared;
 };
 
 // It stays open from job to job, since closing it takes milliseconds.
@@ -34,14 +34,25 @@ static struct watched *find(int watch, const char *name) {
     return found ? *found : NULL;
 }
 
+static bool has_writer(const struct watched *file) {
+    auto_place place = PLACE_NONE;
+    struct place_request request = { file->path, .verb = "read" };
+    return place_resolve(&place, &request, &(struct problem){ 0 }) == 0 && writers_have(&place);
+}
+
 static void note_event(struct journal *journal, const struct inotify_event *event) {
     struct watched *file = find(event->wd, event->len ? event->name : "");
-    if (!file || !(event->mask & (IN_MODIFY | IN_CLOSE_WRITE)))
+    if (!file || file->is_shared || !(event->mask & (IN_MODIFY | IN_CLOSE_WRITE)))
         return;
-    if (!file->opens)
+    if (file->opens) {
+        file->opens -= (event->mask & IN_CLOSE_WRITE) != 0;
+        return;
+    }
+    // Setting a file's time, as tar does, is reported as a write. A real writer has the file open
+    // still, or its close is the next event.
+    file->is_shared = event->mask & IN_CLOSE_WRITE || has_writer(file);
+    if (file->is_shared)
         journal_note_shared(journal, file->path);
-    else if (event->mask & IN_CLOSE_WRITE)
-        file->opens--;
 }
 
 void overlap_look(struct journal *journal) {
@@ -112,21 +123,17 @@ void overlap_note_move(struct journal *journal, const struct place *from, const 
     if (!place_is(from, S_IFREG) || !journal_covers(journal, to->path))
         return;
     overlap_look(journal);
-    struct watched *old = find_by_path(from->path), *new = old ? begin_watching(to) : NULL;
-    if (new &&new != old)
-        new->opens += old->opens;
+    struct watched *old = find_by_path(from->path), *moved = old ? begin_watching(to) : NULL;
+    if (moved && moved != old)
+        moved->opens += old->opens;
 }
 
 // One who opened the file while the job had it too, and still has it, has caused no stray event.
 void overlap_look_last(struct journal *journal) {
     overlap_look(journal);
-    for (size_t i = 0; i < file_count; i++) {
-        auto_place place = PLACE_NONE;
-        struct place_request request = { files[i]->path, .verb = "read" };
-        if (files[i]->existed && !files[i]->opens &&
-            place_resolve(&place, &request, &(struct problem){ 0 }) == 0 && writers_have(&place))
+    for (size_t i = 0; i < file_count; i++)
+        if (files[i]->existed && !files[i]->opens && has_writer(files[i]))
             journal_note_shared(journal, files[i]->path);
-    }
 }
 
 static void free_watched(void *file) {

@@ -148,21 +148,13 @@ static int read_link(const struct place *place, struct wire_out *reply, struct p
     return 0;
 }
 
-// Gives 0 if the file system does not know.
-static int64_t created_us(const struct place *place) {
-    struct place_extras extras = place_extras(place);
-    return extras.known & PLACE_HAS_BIRTH
-               ? extras.birth_seconds * 1000000 + extras.birth_nanoseconds / 1000
-               : 0;
-}
-
 static int identify(const struct place *place, struct wire_out *reply) {
     char inode[40];
     snprintf(inode, sizeof inode, "%jx-%jx", (uintmax_t)place->status.st_dev,
              (uintmax_t)place->status.st_ino);
     wire_put_text(reply, TAG_INODE, inode);
     wire_put_number(reply, TAG_REPLACED, !place->status.st_nlink);
-    wire_put_number(reply, TAG_CREATED_US, created_us(place));
+    wire_put_number(reply, TAG_CREATED_US, place_created_us(place));
     return 0;
 }
 

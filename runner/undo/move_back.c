@@ -24,21 +24,35 @@ static bool find_aside(const struct change_entry *entry, struct place *place) {
            find_path(entry, path, place);
 }
 
-static bool is_the_file(const struct change_entry *entry, const struct place *place) {
-    return place_is(place, entry->before.mode & S_IFMT) && place->status.st_ino == entry->was.inode;
+// The number of a removed inode is soon given to a new file.
+static bool is_the_file(const struct undoing *undoing, const struct change_entry *entry,
+                        const struct place *place) {
+    return place_is(place, entry->before.mode & S_IFMT) &&
+           place->status.st_ino == entry->was.inode &&
+           place_created_us(place) <= undoing->request.change->time_us;
+}
+
+// The undo of a later change, or a restored backup, makes a file anew.
+static bool is_a_copy(const struct change_entry *entry, const struct place *place) {
+    return place_is(place, entry->before.mode & S_IFMT) && entry->likeness &&
+           state_likeness(place) == entry->likeness;
 }
 
 static int locate(const struct undoing *undoing, const struct change_entry *entry) {
-    auto_place place = PLACE_NONE;
-    if (find_aside(entry, &place) && place.file >= 0)
+    auto_place home = PLACE_NONE;
+    auto_place target = PLACE_NONE;
+    if (find_aside(entry, &home) && home.file >= 0)
         return MOVED_ASIDE;
-    if (find_path(entry, entry->path, &place) && is_the_file(entry, &place))
+    bool has_home = find_path(entry, entry->path, &home),
+         has_target = find_path(entry, entry->moved_to, &target);
+    if (has_home && is_the_file(undoing, entry, &home))
         return MOVED_HOME;
-    // The app may have saved the file anew under that name.
-    bool is_there = find_path(entry, entry->moved_to, &place) &&
-                    (is_the_file(entry, &place) ||
-                     (undoing->request.is_forced && place_is(&place, entry->before.mode & S_IFMT)));
-    return is_there ? MOVED_AT_TARGET : MOVED_MISSING;
+    // With force, it is whatever the app has saved under that name.
+    if (has_target &&
+        (is_the_file(undoing, entry, &target) || is_a_copy(entry, &target) ||
+         (undoing->request.is_forced && place_is(&target, entry->before.mode & S_IFMT))))
+        return MOVED_AT_TARGET;
+    return has_home && is_a_copy(entry, &home) ? MOVED_HOME : MOVED_MISSING;
 }
 
 void move_back_locate(struct undoing *undoing) {

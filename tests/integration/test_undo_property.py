@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from harness import images, run
+from harness.daemons import Refused
 from harness.trees import snapshot
 
 NAMES = ["a", "b", "c d", "é", "-x"]
@@ -98,7 +99,10 @@ def check_series(gateway, top, repository, seed):
         if "change" in result:
             done.append((before, command, result["change"]["id"]))
     for before, command, change in reversed(done):
-        gateway.call("undo", change_id=change)
+        try:
+            gateway.call("undo", change_id=change)
+        except Refused as refusal:
+            pytest.fail(f"seed {seed}, undoing {command} of {[step[1] for step in done]}: {refusal}")
         assert snapshot(top) == before, (seed, command)
     return len(done)
 

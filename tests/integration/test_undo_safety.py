@@ -47,6 +47,38 @@ def test_file_that_the_app_has_open(engine, gateway, data):
     assert journal.read_text() == "one\ntwo\nthree\nmine\nfour\n"
 
 
+def test_rename_is_undone_after_a_later_undo_has_made_the_file_anew(gateway, app, data):
+    (data / "folder").mkdir()
+    (data / "folder/inner").write_text("inner\n")
+    (data / "file").write_text("file\n")
+    (data / "link").symlink_to("file")
+    before = snapshot(data)
+    with contextlib.ExitStack() as held:
+        # While they are open, their inode numbers cannot be given out again.
+        for path in data.iterdir():
+            held.callback(os.close, os.open(path, os.O_PATH | os.O_NOFOLLOW))
+        renamed = change_of(gateway, "cd /data; for name in *; do mv $name $name.old; done")
+        undo(gateway, change_of(gateway, "cd /data; sed -i s/f/F/ file.old; rm -r folder.old link.old"))
+        undo(gateway, renamed)
+    assert snapshot(data) == before
+
+
+def test_other_file_under_the_new_name_is_not_renamed_back(gateway, app, data):
+    (data / "log").write_text("first\n")
+    renamed = change_of(gateway, "mv /data/log /data/log.1")
+    # It may well get the same inode number.
+    (data / "log.1").unlink()
+    (data / "log.1").write_text("other\n")
+    assert "has been replaced" in gateway.refusal("undo", change_id=renamed["id"]).message
+    assert not (data / "log").exists()
+
+
+def test_setting_a_time_is_not_taken_for_another_writer(gateway, app, data):
+    before = snapshot(data)
+    undo(gateway, change_of(gateway, "echo 1 >/data/new; touch -m /data/new"))
+    assert snapshot(data) == before
+
+
 def test_two_jobs_that_write_one_file(gateway, app, data):
     first = gateway.exec("echo A >>/data/f; until [ -e /tmp/go ]; do sleep 0.05; done", background=True)
     until((data / "f").exists)
