@@ -91,11 +91,13 @@ def check_series(gateway, top, repository, seed):
         before, command = snapshot(top), random_command(top, chance)
         # A named pipe can make any of them wait.
         result = gateway.exec(command, cwd="/data", user=chance.choice(("root", "app")), timeout_seconds=1)
-        assert "unrecorded" not in result and ("change" in result) == (snapshot(top) != before), (
-            seed,
-            command,
-            result,
-        )
+        assert "unrecorded" not in result, (seed, command, result)
+        if snapshot(top) != before:
+            assert "change" in result, (seed, command, result)
+        elif "change" in result:
+            # Only files that are alike can have changed places unseen.
+            files = gateway.call("changes", change_id=result["change"]["id"])["files"]
+            assert {file["kind"] for file in files} == {"renamed"}, (seed, command, files)
         if "change" in result:
             done.append((before, command, result["change"]["id"]))
     for before, command, change in reversed(done):
