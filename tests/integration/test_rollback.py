@@ -1,6 +1,7 @@
 """undo_on_failure, as a procedure. tests/unit/readiness.c has the rules for `ready`."""
 import contextlib
 import json
+import re
 import sqlite3
 import threading
 
@@ -137,6 +138,27 @@ def test_others_stop_undoes_nothing_and_our_own_waits_its_turn(engine, gateway, 
     assert (result["ready"], result["undone"]) == (None, []) and "someone else" in result["note"]
     assert operator.finish(second)["ready"]
     assert operator.call("job", action="output", job_id=job)["note"] == result["note"]
+
+
+def test_others_stop_counts_though_its_event_is_stamped_after_the_exit(engine, proxy, daemons, server):
+    """The Engine sends a signal first and notes it then, so an app may have gone in between."""
+
+    def exit_early(exchange):
+        if not exchange.path.endswith("/json"):
+            return exchange.forward()
+        head, body = exchange.ask(chunked=False)
+        while piece := exchange.upstream.recv(65536):
+            body += piece
+        exchange.answer(head, re.sub(rb'(?<="FinishedAt":")2\d{3}', b"2001", body))
+
+    app, gateway = server(), daemons.gateway(host=proxy(exit_early).host)
+    operator = gateway.using(OPERATE_KEY)
+    change = change_of(operator, HARMLESS)["id"]
+    call = operator.begin("control_app", action="restart", undo_on_failure=change, check="localhost:1")
+    until(lambda: (step := stored_step(gateway)) and step[1] == "wait")
+    engine.docker("stop", app)
+    result = operator.finish(call)
+    assert (result["ready"], result["undone"]) == (None, []) and "someone else" in result["note"]
 
 
 @pytest.mark.slow

@@ -49,15 +49,15 @@ static void on_events(void *owner, const struct docker_reply *reply, const struc
                   : (struct judgement){ READINESS_UNREADY });
 }
 
+// A `kill` can be stamped after the exit that it caused, and our reading of the Engine's clock is
+// up to a second behind. So the question reaches a second ahead.
 static void rule_out_other_causes(struct ready *ready) {
     struct docker *docker = ready->call->services.site->docker;
     if (ready->has_lost_engine && container_state(ready->sighting.app) == STATE_EXITED)
         ready_end(ready, (struct judgement){ READINESS_UNKNOWN, "the Engine went away meanwhile" });
     else
-        docker_past_events(
-            docker, &ready->step, ready->call->app_id, ready->request.acted_at,
-            MAX(docker_time(docker), container_time(ready->sighting.app, "FinishedAt")), on_event,
-            on_events, ready);
+        docker_past_events(docker, &ready->step, ready->call->app_id, ready->request.acted_at,
+                           docker_time(docker) + NANOSECONDS, on_event, on_events, ready);
 }
 
 static void look(void *owner);

@@ -69,7 +69,10 @@ def build_vm(engine, folder, guest="busybox"):
 
 def load_vm(engine):
     """The real VM image, around BusyBox. Gives its name."""
-    archive = stored("vm", [ROOT / "toolbox/vm.Dockerfile", ROOT / "scripts/busybox-rootfs"], build_vm) / "image.tar"
+    archive = (
+        stored("vm", [ROOT / "toolbox/vm.Dockerfile", ROOT / "scripts/busybox-rootfs"], build_vm)
+        / "image.tar"
+    )
     if engine.api("GET", f"/images/{GUEST}/json")[0] != 200:
         engine.docker("load", "-i", archive, timeout=300)
     return sidebox("toolbox", "--vm", "--image", GUEST, env=engine.env).stdout.strip()
