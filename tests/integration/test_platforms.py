@@ -1,7 +1,6 @@
 """Other Engines: real ones in `make soak`, and imitations of those that cannot run here."""
 
 import hashlib
-import json
 import os
 import socket
 import tempfile
