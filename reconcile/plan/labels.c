@@ -217,23 +217,23 @@ const struct label labels_table[] = {
 };
 
 // One of our labels, tidied. `name` is what follows the prefix, in lower case; `typed` keeps it.
-struct entry {
+struct given_label {
     char *typed, *name, *value;
 };
 
-static void entry_free(struct entry *entry) {
-    free(entry->typed);
-    free(entry->name);
-    free(entry->value);
+static void given_label_free(struct given_label *ours) {
+    free(ours->typed);
+    free(ours->name);
+    free(ours->value);
 }
-#define auto_entry __attribute__((cleanup(entry_free))) struct entry
+#define auto_given_label __attribute__((cleanup(given_label_free))) struct given_label
 
-// Leaves the entry empty for a label that is not ours.
-static struct entry entry_of(const struct lh_entry *member) {
+// Leaves it empty for a label that is not ours.
+static struct given_label given_label_of(const struct lh_entry *member) {
     const char *key = json_member_key(member), *value = json_as_text(json_member_value(member));
     key += strspn(key, " \t\"'\xEF\xBB\xBF");
     if (strncasecmp(key, PREFIX, strlen(PREFIX)) != 0 || !value)
-        return (struct entry){ 0 };
+        return (struct given_label){ 0 };
     auto_free char *rest = xstrdup(key + strlen(PREFIX));
     // Compose's list form turns "sandbox.enabled: true" into a key with no value.
     char *colon = *value ? NULL : strchr(rest, ':');
@@ -247,7 +247,7 @@ static struct entry entry_of(const struct lh_entry *member) {
     auto_free char *bare = xstrndup(value, strlen(value) - is_wrapped);
     rest[strcspn(rest, "\"'")] = '\0';
     char *typed = text_tidy(rest);
-    return (struct entry){ typed, text_lower(xstrdup(typed)), text_tidy(bare) };
+    return (struct given_label){ typed, text_lower(xstrdup(typed)), text_tidy(bare) };
 }
 
 static bool is_one_off(json_object *labels) {
@@ -262,55 +262,55 @@ static const struct label *find_label(const char *name) {
 }
 
 // Lends the narrowing label that an unknown one was probably meant as, or NULL.
-static const char *find_near_miss(const struct lh_entry *member, const struct entry *entry) {
-    if (entry->name && (find_label(entry->name) || text_starts(entry->name, "env.")))
+static const char *find_near_miss(const struct lh_entry *member, const struct given_label *ours) {
+    if (ours->name && (find_label(ours->name) || text_starts(ours->name, "env.")))
         return NULL;
     const char *given = json_as_text(json_member_value(member));
-    auto_free char *key = entry->name ? xformat(PREFIX "%s", entry->name)
-                                      : text_lower(text_tidy(json_member_key(member)));
-    auto_free char *value = text_tidy(entry->name ? entry->value : given ? given : "");
+    auto_free char *key = ours->name ? xformat(PREFIX "%s", ours->name)
+                                     : text_lower(text_tidy(json_member_key(member)));
+    auto_free char *value = text_tidy(ours->name ? ours->value : given ? given : "");
     return near_miss_of(key, value);
 }
 
 bool labels_opt_in(json_object *labels, bool by_default) {
     bool found = by_default;
     json_each_member (member, labels) {
-        auto_entry entry = entry_of(member);
+        auto_given_label ours = given_label_of(member);
         struct error ignored;
-        if (by_default && text_is(find_near_miss(member, &entry), "enabled"))
+        if (by_default && text_is(find_near_miss(member, &ours), "enabled"))
             return false;
         // With two spellings of the key, both must say yes.
-        if (text_is(entry.name, "enabled") &&
-            (units_parse_switch(entry.value, &found, &ignored) < 0 || !found))
+        if (text_is(ours.name, "enabled") &&
+            (units_parse_switch(ours.value, &found, &ignored) < 0 || !found))
             return false;
     }
     return found && !is_one_off(labels);
 }
 
-static int add_variable(const struct entry *entry, struct spec *spec, struct error *err) {
-    const char *name = entry->typed + strlen("env.");
+static int add_variable(const struct given_label *ours, struct spec *spec, struct error *err) {
+    const char *name = ours->typed + strlen("env.");
     if (!text_is_made_of(name, TEXT_ALNUM "_.-"))
         return error_set(err, ERR_INVALID,
                          "write it like sandbox.env.API_URL, with no space or '='");
-    auto_free char *variable = xformat("%s=%s", name, entry->value);
+    auto_free char *variable = xformat("%s=%s", name, ours->value);
     strings_add(&spec->env, variable);
     return 0;
 }
 
 // `given` collects the values of the labels that were set, by name.
-static int apply(const struct entry *entry, struct spec *spec, json_object *given,
+static int apply(const struct given_label *ours, struct spec *spec, json_object *given,
                  struct error *err) {
-    if (text_starts(entry->name, "env."))
-        return add_variable(entry, spec, err);
-    const struct label *label = find_label(entry->name);
+    if (text_starts(ours->name, "env."))
+        return add_variable(ours, spec, err);
+    const struct label *label = find_label(ours->name);
     // An empty value is how compose passes a variable that is not set.
-    if (!label || !label->parse || !*entry->value)
+    if (!label || !label->parse || !*ours->value)
         return 0;
     const char *earlier = json_get_text(given, label->name);
-    if (earlier && !text_is_any_case(earlier, entry->value))
+    if (earlier && !text_is_any_case(earlier, ours->value))
         return error_set(err, ERR_INVALID, "it is set twice, in different spellings; keep one");
-    json_set_text(given, label->name, entry->value);
-    return label->parse(entry->value, (char *)spec + label->offset, err);
+    json_set_text(given, label->name, ours->value);
+    return label->parse(ours->value, (char *)spec + label->offset, err);
 }
 
 int label_check(const struct label *label, const char *value, const struct spec *spec,
@@ -384,26 +384,26 @@ static struct spec usual_spec(const struct policy *policy) {
 }
 
 json_object *labels_pick_ours(json_object *labels) {
-    json_object *ours = json_new_object();
+    json_object *picked = json_new_object();
     json_each_member (member, labels) {
-        auto_entry entry = entry_of(member);
-        if (entry.name)
-            json_set_shared(ours, json_member_key(member), json_member_value(member));
+        auto_given_label ours = given_label_of(member);
+        if (ours.name)
+            json_set_shared(picked, json_member_key(member), json_member_value(member));
     }
-    return ours;
+    return picked;
 }
 
 // An unknown label stays, since one that is a near miss leaves the app with no sandbox.
-static bool image_may_set(const struct entry *entry, const struct policy *policy) {
-    const struct label *label = find_label(entry->name);
+static bool image_may_set(const struct given_label *ours, const struct policy *policy) {
+    const struct label *label = find_label(ours->name);
     struct error ignored;
     bool is_on;
-    if (text_is(entry->name, "enabled"))
-        return units_parse_switch(entry->value, &is_on, &ignored) < 0 || !is_on;
+    if (text_is(ours->name, "enabled"))
+        return units_parse_switch(ours->value, &is_on, &ignored) < 0 || !is_on;
     if (!label || !label->image_may_set)
-        return !label && !text_starts(entry->name, "env.");
+        return !label && !text_starts(ours->name, "env.");
     struct spec spec = usual_spec(policy), usual = usual_spec(policy);
-    bool may = label->parse(entry->value, (char *)&spec + label->offset, &ignored) < 0 ||
+    bool may = label->parse(ours->value, (char *)&spec + label->offset, &ignored) < 0 ||
                label->image_may_set(&spec, &usual);
     spec_free(&spec);
     spec_free(&usual);
@@ -413,13 +413,13 @@ static bool image_may_set(const struct entry *entry, const struct policy *policy
 void labels_drop_inherited(json_object *labels, json_object *inherited,
                            const struct policy *policy) {
     json_each_member (member, inherited) {
-        auto_entry entry = entry_of(member);
+        auto_given_label ours = given_label_of(member);
         const char *key = json_member_key(member);
         if (!json_object_equal(json_get(labels, key), json_member_value(member)) ||
-            image_may_set(&entry, policy))
+            image_may_set(&ours, policy))
             continue;
         json_object_object_del(labels, key);
-        if (text_is(entry.name, "enabled"))
+        if (text_is(ours.name, "enabled"))
             json_set_bool(labels, DROPPED_OPT_IN, true);
     }
 }
@@ -433,15 +433,15 @@ int labels_parse(json_object *labels, const struct policy *policy, struct spec *
     *spec = usual_spec(policy);
     auto_json *given = json_new_object();
     json_each_member (member, labels) {
-        auto_entry entry = entry_of(member);
-        const char *meant = find_near_miss(member, &entry);
+        auto_given_label ours = given_label_of(member);
+        const char *meant = find_near_miss(member, &ours);
         if (meant && !text_is(meant, "enabled"))
             return error_set(err, ERR_INVALID,
                              "label %.80s is not known, and may be meant to narrow the sandbox; "
                              "did you mean " PREFIX "%s? Correct or remove it",
                              json_member_key(member), meant);
-        if (entry.name && apply(&entry, spec, given, err) < 0)
-            return error_wrap(err, "label " PREFIX "%.80s", entry.typed);
+        if (ours.name && apply(&ours, spec, given, err) < 0)
+            return error_wrap(err, "label " PREFIX "%.80s", ours.typed);
     }
     if (spec->env.count)
         qsort(spec->env.items, spec->env.count, sizeof(char *), compare_texts);
@@ -469,21 +469,21 @@ static const char *nearest_label(const char *name) {
     return text_nearest(name, names);
 }
 
-static char *describe_typo(const struct entry *entry, bool has_opted_in) {
+static char *describe_typo(const struct given_label *ours, bool has_opted_in) {
     struct error err;
     bool on;
-    if (text_is(entry->name, "enabled") && units_parse_switch(entry->value, &on, &err) < 0)
+    if (text_is(ours->name, "enabled") && units_parse_switch(ours->value, &on, &err) < 0)
         return xformat("label " PREFIX "enabled: %s", err.text);
-    if (find_label(entry->name) || text_starts(entry->name, "env."))
+    if (find_label(ours->name) || text_starts(ours->name, "env."))
         return NULL;
     // Other tools use this prefix too, so a container that did not try to opt in is left in peace.
-    const char *near = nearest_label(entry->name);
+    const char *near = nearest_label(ours->name);
     if (!text_is(near, "enabled") && !has_opted_in)
         return NULL;
     if (!near)
         return xformat("label " PREFIX "%.80s is not known; the manual lists the labels",
-                       entry->typed);
-    return xformat("label " PREFIX "%.80s is not known; did you mean " PREFIX "%s?", entry->typed,
+                       ours->typed);
+    return xformat("label " PREFIX "%.80s is not known; did you mean " PREFIX "%s?", ours->typed,
                    near);
 }
 
@@ -491,9 +491,9 @@ char *labels_find_typos(json_object *labels) {
     auto_buf found = { 0 };
     bool has_opted_in = labels_opt_in(labels, false);
     json_each_member (member, is_one_off(labels) ? NULL : labels) {
-        auto_entry entry = entry_of(member);
+        auto_given_label ours = given_label_of(member);
         auto_free char *typo =
-            entry.name && found.length < 1000 ? describe_typo(&entry, has_opted_in) : NULL;
+            ours.name && found.length < 1000 ? describe_typo(&ours, has_opted_in) : NULL;
         if (typo)
             buf_join(&found, " ", typo);
         if (text_is_any_case(json_member_key(member), "sidebox.enabled"))
