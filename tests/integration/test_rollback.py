@@ -146,9 +146,7 @@ def test_others_stop_counts_though_its_event_is_stamped_after_the_exit(engine, p
     def exit_early(exchange):
         if not exchange.path.endswith("/json"):
             return exchange.forward()
-        head, body = exchange.ask(chunked=False)
-        while piece := exchange.upstream.recv(65536):
-            body += piece
+        head, body = exchange.ask_whole()
         exchange.answer(head, re.sub(rb'(?<="FinishedAt":")2\d{3}', b"2001", body))
 
     app, gateway = server(), daemons.gateway(host=proxy(exit_early).host)

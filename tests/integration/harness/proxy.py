@@ -65,6 +65,13 @@ class Exchange:
         threading.Thread(target=pump, args=(self.client, self.upstream), daemon=True).start()
         return read_head(self.upstream)
 
+    def ask_whole(self):
+        """Sends the request on, and returns the answer's head and all of its body."""
+        head, body = self.ask(chunked=False)
+        while piece := self.upstream.recv(65536):
+            body += piece
+        return head, body
+
     def answer(self, head, body):
         self.client.sendall(head.encode("latin-1") + b"\r\n\r\n" + body)
 
@@ -180,9 +187,7 @@ def changing(path_end, change):
     def rule(exchange):
         if exchange.method != "GET" or not exchange.path.endswith(path_end):
             return exchange.forward()
-        head, body = exchange.ask(chunked=False)
-        while piece := exchange.upstream.recv(65536):
-            body += piece
+        head, body = exchange.ask_whole()
         answer = json.loads(body)
         if isinstance(answer, dict):
             answer.update(change)
