@@ -42,7 +42,7 @@ struct pass {
     char *app_name;
     struct op *step;
     struct observation observation;
-    bool has_observation, is_unobserved, has_image, started, check_join;
+    bool has_observation, is_unobserved, has_image, started, check_join, was_unanswered;
     struct blueprint *blueprint;
     struct decision decision;
     double step_began, defer_until;
@@ -110,9 +110,12 @@ static void note_failure(struct pass *pass, const struct error *err) {
     log_debug("step failed", "app", pass->app_name, "error", pass->last_error.text);
     // What made it fail may also have ruled a sandbox out, and then this one must not be replaced.
     blueprint_drop(TAKE(pass->blueprint));
-    bool is_hopeless = err->kind == ERR_DISCONNECTED || err->kind == ERR_FORBIDDEN;
+    // An Engine that is otherwise well can sit on one request until that is given up.
+    bool is_unanswered = err->kind == ERR_DISCONNECTED;
+    bool is_hopeless = is_unanswered ? pass->was_unanswered : err->kind == ERR_FORBIDDEN;
     bool lost_race = err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND;
-    if (step == STEP_START && !is_hopeless && !lost_race)
+    pass->was_unanswered |= is_unanswered;
+    if (step == STEP_START && !is_unanswered && !is_hopeless && !lost_race)
         timer_start(&pass->step, PAUSE * ++pass->request.history->failures, observe_again, pass);
     else if (lost_race)
         wait_for_other_writer(pass, &pass->last_error);

@@ -43,7 +43,10 @@ def engines(tmp_path_factory):
 @pytest.fixture
 def engine(engines, request):
     shared = engines(getattr(request, "param", "new"))
+    log = shared.folder / "log"
+    start = log.stat().st_size
     yield shared
+    print(log.read_bytes()[start:][-4000:].decode(errors="replace"))  # pytest shows this if the test failed
     shared.wipe()
 
 

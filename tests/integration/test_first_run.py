@@ -91,6 +91,21 @@ def test_trial_leaves_nothing(engine, daemons, beside_controller):
     until(lambda: engine.containers() == engine.volumes() == [], 10 if beside_controller else 0)
 
 
+@pytest.mark.parametrize("losses", [1, 2])
+def test_start_that_gets_no_answer_is_tried_once_more(engine, proxy, losses):
+    def lose_starts(exchange):
+        if exchange.path.endswith("/start") and "/exec/" not in exchange.path:
+            starts.append(exchange)
+            if 1 < len(starts) <= 1 + losses:  # the first is the app's
+                return exchange.answer("HTTP/1.1 200 OK\r\nContent-Length: 9", b"")
+        exchange.forward()
+
+    starts = []
+    done = sidebox("doctor", "--image=busybox", env={"DOCKER_HOST": proxy(lose_starts).host}, check=False)
+    assert ("a command ran" if losses == 1 else "got no whole answer") in done.stdout.splitlines()[-1]
+    assert len(starts) == 3 and engine.containers() == []
+
+
 def test_trial_that_fails_leaves_nothing(engine, proxy):
     front = proxy(
         lambda asked: asked.reply(403, "no exec here") if "/exec" in asked.path else asked.forward()
