@@ -91,7 +91,7 @@ static void note_settled(struct app *app, const struct observed *seen) {
         metric_observe(&event_to_ready, NULL, timer_now() - app->event_at);
     app->event_at = 0;
     // A sandbox that has just been started may be about to exit again.
-    if (!app->history.failures && !app->history.replaced) {
+    if (!app->attempts.failures && !app->attempts.replaced) {
         app->key.retries = 0;
         if (app->state == APP_RUNNING)
             xreplace(&app->reported, NULL);
@@ -131,7 +131,7 @@ static void apps_run(struct queue *queue, struct node *key) {
     pass_start(app->apps->site, &app->pass,
                &(struct pass_request){ .app_id = app->id,
                                        .app_name = app->name,
-                                       .history = &app->history,
+                                       .attempts = &app->attempts,
                                        .dry_run = app->apps->dry_run,
                                        .parked = on_pass_parked,
                                        .done = on_pass_done,
@@ -154,7 +154,7 @@ static void on_tidied(void *owner, const struct pass_result *result) {
 void apps_tidy(struct app *app, enum role role) {
     app->untidy_role = role;
     pass_start(app->apps->site, &app->tidying,
-               &(struct pass_request){ app->id, app->name, role, GOAL_TIDY, &app->tidy_history,
+               &(struct pass_request){ app->id, app->name, role, GOAL_TIDY, &app->tidy_attempts,
                                        app->apps->dry_run, .done = on_tidied, .owner = app });
 }
 

@@ -28,7 +28,7 @@ struct app {
     char *name;
     struct op *pass, *tidying, *next_tidying;
     enum role untidy_role;
-    struct history history, tidy_history;
+    struct attempts attempts, tidy_attempts;
     struct listed listed;
     enum { APP_PENDING, APP_RUNNING, APP_STOPPED, APP_FAILING, APP_REFUSED } state;
     char *reported; // the warning that the operator has had

@@ -75,7 +75,7 @@ static bool needs_pass(const struct app *app, bool thorough) {
     // Labels never change, so a refusal stands.
     if (app->state == APP_REFUSED && state_is_up(listed->app) && !state_is_up(listed->sandbox))
         return false;
-    return decide(&seen, &(struct history){ 0 }).step != STEP_NONE ||
+    return decide(&seen, &(struct attempts){ 0 }).step != STEP_NONE ||
            (listed->is_blind && state_is_up(listed->sandbox));
 }
 

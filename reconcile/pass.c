@@ -116,7 +116,7 @@ static void note_failure(struct pass *pass, const struct error *err) {
     bool lost_race = err->kind == ERR_CONFLICT || err->kind == ERR_NOT_FOUND;
     pass->was_unanswered |= is_unanswered;
     if (step == STEP_START && !is_unanswered && !is_hopeless && !lost_race)
-        timer_start(&pass->step, PAUSE * ++pass->request.history->failures, observe_again, pass);
+        timer_start(&pass->step, PAUSE * ++pass->request.attempts->failures, observe_again, pass);
     else if (lost_race)
         wait_for_other_writer(pass, &pass->last_error);
     else if (is_hopeless || ++pass->errors >= MAX_ERRORS)
@@ -126,16 +126,16 @@ static void note_failure(struct pass *pass, const struct error *err) {
 }
 
 static void note_success(struct pass *pass) {
-    struct history *history = pass->request.history;
+    struct attempts *attempts = pass->request.attempts;
     enum step step = pass->decision.step;
     log_step(pass, wordings[step].done, wordings[step].action,
              units_format_duration(timer_now() - pass->step_began).text);
     pass->started |= step == STEP_START;
     if (step == STEP_START && pass->request.unproven_starts)
         ++*pass->request.unproven_starts;
-    history->was_running = false;
+    attempts->was_running = false;
     if (step == STEP_REPLACE && pass->request.goal == GOAL_CONVERGE)
-        *history = (struct history){ .app_started = history->app_started, .replaced = true };
+        *attempts = (struct attempts){ .app_started = attempts->app_started, .replaced = true };
     if (pass->request.goal != GOAL_TIDY)
         pass->request.goal = GOAL_CONVERGE;
     pass->writes++;
@@ -167,7 +167,7 @@ static int64_t app_pid_for(const struct pass *pass) {
 static void start_sandbox(struct pass *pass) {
     // Only on a first try: an app may have an address on record and none in its namespace.
     bool expects_address =
-        container_has_address(pass->observation.app) && !pass->request.history->failures &&
+        container_has_address(pass->observation.app) && !pass->request.attempts->failures &&
         text_starts(container_network_mode(pass->observation.sandbox), "container:");
     pass->check_join = true;
     step_start(pass->site, &pass->step, pass->observation.sandbox,
@@ -211,7 +211,7 @@ static void write_step(struct pass *pass) {
     } else if (step == STEP_START) {
         start_sandbox(pass);
     } else if (step == STEP_KILL || step == STEP_RESTART) {
-        pass->request.history->counted_exit = pass->observation.seen.sandbox_started;
+        pass->request.attempts->counted_exit = pass->observation.seen.sandbox_started;
         step_kill(pass->site, &pass->step, pass->observation.sandbox, on_written, pass);
     } else {
         step_remove(pass->site, &pass->step, pass->observation.sandbox, on_written, pass);
@@ -227,7 +227,7 @@ static void back_off(struct pass *pass) {
                      "the sandbox keeps exiting at once, with code %d. Check its image, and that "
                      "sandbox.memory is enough",
                      container_exit_code(pass->observation.sandbox));
-    pass->request.history->failures = DECIDE_MAX_FAILURES - 1; // the next pass gets one more start
+    pass->request.attempts->failures = DECIDE_MAX_FAILURES - 1; // the next pass gets one more start
     pass_finish(pass, pass->last_error.kind ? PASS_STALLED : PASS_FAILED, &err);
 }
 
@@ -241,15 +241,15 @@ static void report_taken_name(struct pass *pass) {
 }
 
 static void settle(struct pass *pass) {
-    struct history *history = pass->request.history;
+    struct attempts *attempts = pass->request.attempts;
     const struct observed *seen = &pass->observation.seen;
     // The runner leaves with its app, often before we can kill it.
-    if (history->was_running && seen->sandbox == STATE_EXITED)
+    if (attempts->was_running && seen->sandbox == STATE_EXITED)
         log_step(pass, "sandbox stopped", "none", NULL);
-    history->was_running = state_is_up(seen->sandbox) && !seen->name_is_taken;
+    attempts->was_running = state_is_up(seen->sandbox) && !seen->name_is_taken;
     if (pass->request.role == ROLE_SANDBOX && seen->app_is_over && state_is_up(seen->app) &&
-        labels_opt_in_by_image(container_labels(pass->observation.app)) && !history->has_warned) {
-        history->has_warned = true;
+        labels_opt_in_by_image(container_labels(pass->observation.app)) && !attempts->has_warned) {
+        attempts->has_warned = true;
         log_warn("no sandbox", "app", pass->app_name, "error", LABELS_ONLY_THE_IMAGE);
     }
     // An app that is gone takes its containers of the other roles with it.
@@ -348,12 +348,12 @@ static bool has_unreported_failure(const struct pass *pass) {
     int code = container_exit_code(pass->observation.sandbox);
     return seen->sandbox == STATE_EXITED && !seen->name_is_taken &&
            (code == VM_EXIT_NO_BOOT || code == VM_EXIT_GUEST_FAILED) &&
-           pass->request.history->reported_exit != seen->sandbox_started;
+           pass->request.attempts->reported_exit != seen->sandbox_started;
 }
 
 static void on_vm_report(void *owner, const struct vm_report *report) {
     struct pass *pass = owner;
-    pass->request.history->reported_exit = pass->observation.seen.sandbox_started;
+    pass->request.attempts->reported_exit = pass->observation.seen.sandbox_started;
     if (report->failure) {
         log_warn("guest failed", "app", pass->app_name, "sandbox",
                  sandbox_name(pass->app_id, pass->request.role).text, "reason", report->failure,
@@ -369,7 +369,7 @@ static void on_vm_report(void *owner, const struct vm_report *report) {
 static void on_observed(void *owner, const struct observation *observation,
                         const struct error *err) {
     struct pass *pass = owner;
-    struct history *history = pass->request.history;
+    struct attempts *attempts = pass->request.attempts;
     if (err) {
         pass->is_unobserved = true;
         pass_finish(pass, PASS_STALLED, err);
@@ -377,14 +377,14 @@ static void on_observed(void *owner, const struct observation *observation,
     }
     // Older Engines stamp a start after the join, so the two times alone can mislead.
     if (pass->check_join && observation->seen.app_started != pass->observation.seen.app_started)
-        history->join_raced_app = true;
+        attempts->join_raced_app = true;
     pass->check_join = false;
     pass->has_observation = true;
     observation_keep(&pass->observation, observation);
     if (observation->app)
         xreplace(&pass->app_name, xstrdup(container_name(observation->app)));
-    history_note(history, &observation->seen);
-    pass->decision = decide(&observation->seen, history);
+    attempts_note(attempts, &observation->seen);
+    pass->decision = decide(&observation->seen, attempts);
     apply_goal(pass);
     if (has_unreported_failure(pass))
         vm_report_read(pass->site->docker, &pass->step, observation->sandbox, on_vm_report, pass);

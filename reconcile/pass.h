@@ -34,7 +34,7 @@ struct pass_request {
     const char *app_name; // for the log, should the app be gone; may be NULL
     enum role role;
     enum pass_goal goal;
-    struct history *history;     // outlives the pass
+    struct attempts *attempts;   // outlives the pass
     bool dry_run;                // logs the first step instead of taking it
     bool defers;                 // gives another writer 2 s before it kills
     bool needs_blueprint;        // a running sandbox also gets one, or is refused

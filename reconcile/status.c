@@ -149,7 +149,7 @@ static void judge(struct query *query) {
     const char *start_error =
         json_get_text_or(json_get(query->observation.sandbox, "State"), "Error", "");
     struct error foreign;
-    enum step next = decide(seen, &(struct history){ 0 }).step;
+    enum step next = decide(seen, &(struct attempts){ 0 }).step;
     if (seen->app_is_over && labels_opt_in_by_image(container_labels(query->observation.app))) {
         query_conclude(query, "error", LABELS_ONLY_THE_IMAGE);
     } else if (next == STEP_REPORT) {

@@ -107,14 +107,14 @@ static void on_pass_done(void *owner, const struct pass_result *result) {
 
 static int remove_both(const struct site *site, const char *id, struct error *err) {
     struct outcome removed = { 0 }, tidied = { 0 };
-    struct history history = { 0 };
+    struct attempts attempts = { 0 };
     docker_remove(site->docker, &removed.op, id, true, engine_note_reply, &removed);
     // It may be removing itself.
     if (engine_await(&removed, err) < 0 && err->kind != ERR_NOT_FOUND && err->kind != ERR_CONFLICT)
         return -1;
     pass_start(site, &tidied.op,
                &(struct pass_request){
-                   .app_id = id, .history = &history, .done = on_pass_done, .owner = &tidied });
+                   .app_id = id, .attempts = &attempts, .done = on_pass_done, .owner = &tidied });
     return engine_await(&tidied, err);
 }
 

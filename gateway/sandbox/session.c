@@ -295,7 +295,7 @@ static void run_pass(void *owner) {
                                        .unproven_starts = roles[session->role].is_on_demand
                                                               ? &session->unproven_starts
                                                               : NULL,
-                                       .history = &session->history,
+                                       .attempts = &session->attempts,
                                        .defers = true,
                                        .needs_blueprint = true,
                                        .parked = on_parked,
@@ -318,7 +318,7 @@ void session_prepare(struct session *session, struct op **slot, enum pass_goal g
         return;
     }
     drop_link(session);
-    session->history = (struct history){ 0 };
+    session->attempts = (struct attempts){ 0 };
     session->goal = goal;
     run_pass(session);
 }
@@ -392,7 +392,7 @@ void sessions_tidy(struct sessions *sessions, const char *app_id, enum role role
     drop_link(session);
     pass_start(sessions->site, &session->tidying,
                &(struct pass_request){ session->app_id, NULL, role, GOAL_TIDY,
-                                       &session->tidy_history, .done = on_tidied });
+                                       &session->tidy_attempts, .done = on_tidied });
     session_release(session);
 }
 

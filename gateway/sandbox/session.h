@@ -59,7 +59,7 @@ struct session {
     bool has_changed; // an event has come since the last pass began
     struct op *work, *tidying, *liveness_check, *idle;
     struct list waiters;
-    struct history history, tidy_history;
+    struct attempts attempts, tidy_attempts;
     enum pass_goal goal;
     int unproven_starts;        // see struct pass_request
     int strikes;                // failed links since callers began to wait

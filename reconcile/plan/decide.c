@@ -34,27 +34,28 @@ static bool began_before_app(const struct observed *seen) {
            seen->app_started <= seen->now + CLOCK_SLACK;
 }
 
-void history_note(struct history *history, const struct observed *seen) {
-    if (history->app_started != seen->app_started) {
-        history->app_started = seen->app_started;
-        history->failures = 0;
-        history->replaced = false;
+void attempts_note(struct attempts *attempts, const struct observed *seen) {
+    if (attempts->app_started != seen->app_started) {
+        attempts->app_started = seen->app_started;
+        attempts->failures = 0;
+        attempts->replaced = false;
     }
     bool is_up = state_is_up(seen->sandbox);
-    history->join_raced_app &= is_up;
-    if (!seen->sandbox_started || seen->sandbox_started == history->counted_exit)
+    attempts->join_raced_app &= is_up;
+    if (!seen->sandbox_started || seen->sandbox_started == attempts->counted_exit)
         return;
     if ((is_up ? seen->now : seen->sandbox_finished) - seen->sandbox_started >= QUICK_EXIT &&
         !seen->guest_never_booted) {
-        history->failures = 0;
-        history->replaced = false;
+        attempts->failures = 0;
+        attempts->replaced = false;
     } else if (seen->sandbox == STATE_EXITED && state_is_up(seen->app) && !began_before_app(seen)) {
         // A runner that exits with 0 has lost its network address. The sandbox is not damaged, so
         // such exits never add up to a replacement.
-        history->failures = seen->sandbox_left ? MAX(history->failures, 1) : history->failures + 1;
+        attempts->failures =
+            seen->sandbox_left ? MAX(attempts->failures, 1) : attempts->failures + 1;
     }
     if (!is_up)
-        history->counted_exit = seen->sandbox_started;
+        attempts->counted_exit = seen->sandbox_started;
 }
 
 static const char *why_app_is_over(const struct observed *seen) {
@@ -75,9 +76,9 @@ bool observed_wants_sandbox(const struct observed *seen) {
     return !observed_app_is_gone(seen) && (state_is_up(seen->app) || !roles[seen->role].joins_app);
 }
 
-static struct decision decide_start(const struct observed *seen, const struct history *history) {
-    if (history->failures >= DECIDE_MAX_FAILURES)
-        return (struct decision){ history->replaced ? STEP_BACK_OFF : STEP_REPLACE,
+static struct decision decide_start(const struct observed *seen, const struct attempts *attempts) {
+    if (attempts->failures >= DECIDE_MAX_FAILURES)
+        return (struct decision){ attempts->replaced ? STEP_BACK_OFF : STEP_REPLACE,
                                   "sandbox keeps failing" };
     const struct role_traits *role = &roles[seen->role];
     if (role->is_on_demand || !seen->sandbox_started)
@@ -86,7 +87,7 @@ static struct decision decide_start(const struct observed *seen, const struct hi
                               began_before_app(seen) ? "app restarted" : "sandbox had stopped" };
 }
 
-struct decision decide(const struct observed *seen, const struct history *history) {
+struct decision decide(const struct observed *seen, const struct attempts *attempts) {
     const char *over = why_app_is_over(seen);
     bool is_up = state_is_up(seen->sandbox);
     if (seen->name_is_taken)
@@ -107,8 +108,8 @@ struct decision decide(const struct observed *seen, const struct history *histor
     if (seen->sandbox == STATE_ABSENT)
         return (struct decision){ STEP_CREATE, roles[seen->role].start_reason };
     if (!is_up)
-        return decide_start(seen, history);
-    if (roles[seen->role].joins_app && (began_before_app(seen) || history->join_raced_app))
+        return decide_start(seen, attempts);
+    if (roles[seen->role].joins_app && (began_before_app(seen) || attempts->join_raced_app))
         return (struct decision){ STEP_RESTART, "app restarted" };
     return (struct decision){ STEP_NONE, "sandbox is running" };
 }

@@ -16,7 +16,7 @@ struct observed {
 };
 
 // What one writer remembers of one app between passes. All zeroes is no memory, which is safe.
-struct history {
+struct attempts {
     int64_t app_started;   // the run of the app that the rest is about
     int64_t counted_exit;  // the start of the sandbox whose exit is already accounted for
     int64_t reported_exit; // and that of the one whose guest's failure is in the log
@@ -55,5 +55,5 @@ struct observed observed_of(const struct policy *policy, const char *app_id, jso
 bool observed_app_is_gone(const struct observed *seen);
 bool observed_wants_sandbox(const struct observed *seen);
 
-void history_note(struct history *history, const struct observed *seen);
-struct decision decide(const struct observed *seen, const struct history *history);
+void attempts_note(struct attempts *attempts, const struct observed *seen);
+struct decision decide(const struct observed *seen, const struct attempts *attempts);

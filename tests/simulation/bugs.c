@@ -16,13 +16,13 @@ __typeof__(queue_add) __real_queue_add, __wrap_queue_add;
 __typeof__(step_kill) __real_step_kill, __wrap_step_kill;
 __typeof__(payload_write) __wrap_payload_write;
 
-struct decision __wrap_decide(const struct observed *seen, const struct history *history) {
-    struct history trusting = *history;
+struct decision __wrap_decide(const struct observed *seen, const struct attempts *attempts) {
+    struct attempts trusting = *attempts;
     struct observed thawed = *seen;
     trusting.join_raced_app = false;
     thawed.sandbox = seen->sandbox == STATE_PAUSED ? STATE_RUNNING : seen->sandbox;
     return __real_decide(text_is(planted_bug, "ignore-a-pause") ? &thawed : seen,
-                         text_is(planted_bug, "trust-timestamps") ? &trusting : history);
+                         text_is(planted_bug, "trust-timestamps") ? &trusting : attempts);
 }
 
 void __wrap_queue_add(struct queue *queue, struct queue_key *key, enum queue_priority priority) {

@@ -17,7 +17,7 @@ struct writer {
     struct controller_options options;
     struct controller *controller; // NULL for a gateway, which runs a pass when it is called
     struct op *passes[APPS][ROLE_COUNT];
-    struct history histories[APPS][ROLE_COUNT];
+    struct attempts histories[APPS][ROLE_COUNT];
 };
 
 static struct writer writers[2];
@@ -41,7 +41,7 @@ static void kill_writer(struct writer *writer) {
     for (size_t i = 0; i < APPS; i++) {
         for (enum role role = 0; role < ROLE_COUNT; role++) {
             op_cancel(&writer->passes[i][role]);
-            writer->histories[i][role] = (struct history){ 0 };
+            writer->histories[i][role] = (struct attempts){ 0 };
         }
     }
     images_free(writer->site.images);
@@ -54,7 +54,7 @@ static void call_gateway(size_t which) {
         pass_start(&writer->site, &writer->passes[which][role],
                    &(struct pass_request){ .app_id = apps[which]->id,
                                            .role = role,
-                                           .history = &writer->histories[which][role],
+                                           .attempts = &writer->histories[which][role],
                                            .defers = true,
                                            .goal = dice_chance(0.2) ? GOAL_REPLACE : GOAL_CONVERGE,
                                            .needs_blueprint = true,

@@ -9,7 +9,7 @@ static const struct {
     const char *name;
     enum step step;
     struct observed seen;
-    struct history history;
+    struct attempts attempts;
 } steps[] = {
     { "a squatted name is reported", STEP_REPORT, { BOTH_UP, .name_is_taken = true } },
     { "a squatter outlives the app",
@@ -68,7 +68,7 @@ static const struct {
 };
 
 EACH_ROW(steps) {
-    assert_int_equal(decide(&row->seen, &row->history).step, row->step);
+    assert_int_equal(decide(&row->seen, &row->attempts).step, row->step);
 }
 
 static void take(enum step step, struct observed *seen) {
@@ -89,7 +89,7 @@ TEST(every_state_settles_within_four_steps) {
                                      .sandbox_started = AT(1),
                                      .now = AT(3) };
             enum step step;
-            for (int taken = 0; (step = decide(&seen, &(struct history){ 0 }).step) != STEP_NONE;
+            for (int taken = 0; (step = decide(&seen, &(struct attempts){ 0 }).step) != STEP_NONE;
                  taken++) {
                 assert_true(taken < 4);
                 take(step, &seen);
@@ -100,17 +100,17 @@ TEST(every_state_settles_within_four_steps) {
 }
 
 TEST(a_quick_exit_counts_once_and_a_long_run_forgives) {
-    struct history history = { 0 };
+    struct attempts attempts = { 0 };
     struct observed seen = { .app = STATE_RUNNING,
                              .sandbox = STATE_EXITED,
                              .app_started = AT(1),
                              .sandbox_started = AT(2),
                              .sandbox_finished = AT(3),
                              .now = AT(4) };
-    history_note(&history, &seen);
-    history_note(&history, &seen);
-    assert_int_equal(history.failures, 1);
-    history_note(&history,
-                 &(struct observed){ BOTH_UP, .app_started = AT(1), .sandbox_started = AT(5) });
-    assert_int_equal(history.failures, 0);
+    attempts_note(&attempts, &seen);
+    attempts_note(&attempts, &seen);
+    assert_int_equal(attempts.failures, 1);
+    attempts_note(&attempts,
+                  &(struct observed){ BOTH_UP, .app_started = AT(1), .sandbox_started = AT(5) });
+    assert_int_equal(attempts.failures, 0);
 }
