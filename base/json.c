@@ -171,6 +171,13 @@ void json_push(json_object *array, json_object *value) {
         must(NULL);
 }
 
+void json_push_new(json_object *array, json_object *item) {
+    json_each (other, array)
+        if (json_object_equal(item, other))
+            return;
+    json_push(array, json_object_get(item));
+}
+
 void json_push_text(json_object *array, const char *text) {
     json_push(array, json_new_bytes(text, strlen(text)));
 }

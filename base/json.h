@@ -75,6 +75,8 @@ json_object *json_ensure_array(json_object *object, const char *key); // unless 
 json_object *json_push_object(json_object *array);
 
 void json_push(json_object *array, json_object *value);
+// Shares an item, unless the array has one that is equal.
+void json_push_new(json_object *array, json_object *item);
 void json_push_text(json_object *array, const char *text);
 
 // Both lend text that lasts until the value changes or is written again. The first is one line.

@@ -14,14 +14,14 @@ struct setting {
     const char *help;
     setting_parser *parse;
     size_t offset;     // of the field in the caller's struct
-    unsigned commands; // the bits of the commands that take it
+    uint64_t commands; // the bits of the commands that take it
     char letter;       // a short form, or 0
     bool verbatim;     // the text is passed on as typed
 };
 
 struct settings_input {
     const struct setting *table; // ends with a row that has no flag
-    unsigned command;
+    uint64_t command;
     char *const *arguments;  // ends with NULL
     size_t flags_until_word; // if not 0, all from this plain word on is plain, as after "--"
 };

@@ -6,7 +6,7 @@
 struct command {
     const char *name; // one word, or two
     const char *usage, *summary;
-    unsigned bit;
+    uint64_t bit;
     size_t least_words, most_words;
     command_run *run;
 };

@@ -22,6 +22,15 @@ static int parse_workers(const char *text, void *field, struct error *err) {
     return units_parse_count(text, 1, 256, field, err);
 }
 
+static int parse_limit(const char *text, void *field, struct error *err) {
+    return units_parse_count(text, 1, 500, field, err);
+}
+
+static int parse_tail(const char *text, void *field, struct error *err) {
+    return units_parse_count(text_is_any_case(text, "all") ? "100000" : text, 1, 100000, field,
+                             err);
+}
+
 static int parse_group(const char *text, void *field, struct error *err) {
     return units_parse_count(text, 1, INT32_MAX, field, err);
 }
@@ -195,9 +204,30 @@ const struct setting config_table[] = {
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
       AT(gateway.tls_ca), FOR_CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
-      FOR_STATUS | FOR_DIAGNOSE | CONTROLS | CHANGES | APPROVALS | FOR_KEY_LIST },
+      FOR_STATUS | FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_TOP | FOR_PROBE |
+          FOR_LS | CONTROLS | CHANGES | APPROVALS | FOR_KEY_LIST },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
-      settings_text, AT(project), FOR_DIAGNOSE, 'p' },
+      settings_text, AT(project), FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT, 'p' },
+    { "since", "TIME", NULL, "Only what is newer: a duration such as 10m, or a time with its zone",
+      settings_text, AT(since), FOR_HISTORY | FOR_LOGS },
+    { "since", "TIME", NULL, "Also show trouble that has ended, since a duration or a time",
+      settings_text, AT(since), FOR_DIAGNOSE },
+    { "passive", NULL, NULL, "Send an app no request but its sandbox.check", settings_switch,
+      AT(passive), FOR_DIAGNOSE },
+    { "limit", "COUNT", "100", "The most events to list, up to 500", parse_limit, AT(limit),
+      FOR_HISTORY, 'n' },
+    { "tail", "COUNT", "all", "How many lines, from the end; all is 100000", parse_tail, AT(tail),
+      FOR_LOGS, 'n' },
+    { "contains", "TEXT", NULL, "Only lines with this text, in any case", settings_text,
+      AT(contains), FOR_LOGS, 0, true },
+    { "timestamps", NULL, NULL, "Begin each line with its time", settings_switch, AT(timestamps),
+      FOR_LOGS, 't' },
+    { "previous", NULL, NULL, "The last lines of the container that this one replaced",
+      settings_switch, AT(previous), FOR_LOGS },
+    { "ca-file", "PATH", NULL, "A PEM file of the app's, with the authority to trust",
+      settings_text, AT(ca_file), FOR_PROBE },
+    { "timeout", "DURATION", NULL, "For all stages together, instead of 5s", settings_duration,
+      AT(timeout), FOR_PROBE },
     { "check", "TARGET", NULL, "A URL or host:port, as the app sees it, that shows it to be ready",
       settings_text, AT(check), FOR_START },
     { "undo-on-failure", "IDS", NULL,
@@ -232,7 +262,7 @@ const struct setting config_table[] = {
     { "rescue", NULL, NULL, "Use the rescue container, for an app that is down", settings_switch,
       AT(rescue), RUNNERS | FOR_CP | FOR_UNDO },
     { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
-      RUNNERS | FOR_CP },
+      RUNNERS | FOR_CP | FOR_LS | FOR_CAT },
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
       RUNNERS | CONTROLS | FOR_CP | FOR_UNDO | FOR_FORWARD },
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },

@@ -36,7 +36,7 @@ static void write_labels(struct buf *page) {
         "skipped.\n");
 }
 
-static void write_users(struct buf *page, unsigned commands) {
+static void write_users(struct buf *page, uint64_t commands) {
     auto_buf names = { 0 };
     for (const struct command *command = commands_table; command->name; command++)
         if (commands & command->bit)

@@ -174,6 +174,11 @@ static void download_finish(struct download *download, bool cut, const struct er
     op_free(&download->op);
 }
 
+void archive_describe_access(json_object *described, uint32_t uid, uint32_t gid, uint32_t mode) {
+    json_set_format(described, "owner", "%u:%u", uid, gid);
+    json_set_format(described, "mode", "%03o", mode & 07777);
+}
+
 // A directory comes with all that lies below it; only its own entries are kept.
 static void note_entry(struct download *download, const struct tar_entry *entry) {
     static const char *const type_names[] = { "file", "directory", "link", "other" };
@@ -181,6 +186,9 @@ static void note_entry(struct download *download, const struct tar_entry *entry)
         download->begun = true;
         download->root_length = strlen(entry->name);
         download->content.type = entry->type;
+        download->content.mode = entry->mode;
+        download->content.uid = entry->uid;
+        download->content.gid = entry->gid;
         download->content.size = (int64_t)MIN(entry->size, INT64_MAX);
         download->content.entries = entry->type == TAR_DIRECTORY ? json_new_array() : NULL;
         return;
@@ -193,6 +201,7 @@ static void note_entry(struct download *download, const struct tar_entry *entry)
     json_set(item, "name", json_new_bytes(name, length));
     json_set_text(item, "type", type_names[entry->type]);
     json_set_int(item, "size", (int64_t)MIN(entry->size, INT64_MAX));
+    archive_describe_access(item, entry->uid, entry->gid, entry->mode);
 }
 
 static void on_received(void *owner, struct buf *body) {

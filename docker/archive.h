@@ -19,10 +19,14 @@ struct archive_stat {
 struct archive_content {
     enum tar_type type;
     int64_t size;
+    uint32_t mode, uid, gid;
     struct buf *bytes;    // of a file, from its start
-    json_object *entries; // of a directory: { name, type, size }
+    json_object *entries; // of a directory: { name, type, size, owner, mode }
     bool cut;
 };
+
+// Sets `owner`, such as 33:33, and `mode`, such as 644.
+void archive_describe_access(json_object *described, uint32_t uid, uint32_t gid, uint32_t mode);
 
 // The result is NULL after an error, and ERR_NOT_FOUND means that the path or container is absent.
 typedef void archive_stat_done(void *owner, const struct archive_stat *stat,

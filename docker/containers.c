@@ -69,6 +69,31 @@ int64_t top_id(json_object *row, size_t column, int64_t root_id) {
     return id >= root_id ? id - root_id : id;
 }
 
+void docker_list_images(struct docker *docker, struct op **slot,
+                        void (*each)(void *owner, json_object *image), docker_done *done,
+                        void *owner) {
+    docker_call(docker, slot,
+                &(struct docker_request){ .path = "/images/json?all=1",
+                                          .timeout = 10,
+                                          .each = each,
+                                          .done = done,
+                                          .owner = owner });
+}
+
+void docker_list_volumes(struct docker *docker, struct op **slot, docker_done *done, void *owner) {
+    docker_call(docker, slot,
+                &(struct docker_request){
+                    .path = "/volumes", .timeout = 10, .done = done, .owner = owner });
+}
+
+void docker_measure_volumes(struct docker *docker, struct op **slot, docker_done *done,
+                            void *owner) {
+    docker_call(
+        docker, slot,
+        &(struct docker_request){
+            .path = "/system/df?type=volume", .timeout = 10, .done = done, .owner = owner });
+}
+
 void docker_stats(struct docker *docker, struct op **slot, const char *name, docker_done *done,
                   void *owner) {
     call_container(docker, slot, name, "/stats?stream=false&one-shot=true",
@@ -81,21 +106,6 @@ void docker_changes(struct docker *docker, struct op **slot, const char *contain
     call_container(
         docker, slot, container, "/changes",
         (struct docker_request){ .timeout = 5, .each = each, .done = done, .owner = owner });
-}
-
-void docker_past_events(struct docker *docker, struct op **slot, const char *id, int64_t since,
-                        int64_t until, void (*each)(void *owner, json_object *event),
-                        docker_done *done, void *owner) {
-    auto_free char *filters =
-        xformat("{\"container\":[\"%s\"],\"event\":[\"die\",\"kill\",\"oom\",\"stop\"]}", id);
-    auto_free char *escaped = text_url_escape(filters);
-    auto_free char *path = xformat("/events?since=%" PRId64 ".%09" PRId64 "&until=%" PRId64
-                                   ".%09" PRId64 "&filters=%s",
-                                   since / NANOSECONDS, since % NANOSECONDS, until / NANOSECONDS,
-                                   until % NANOSECONDS, escaped);
-    docker_call(docker, slot,
-                &(struct docker_request){
-                    .path = path, .timeout = 2, .each = each, .done = done, .owner = owner });
 }
 
 void docker_logs(struct docker *docker, struct op **slot,

@@ -14,6 +14,15 @@ typedef void docker_query(struct docker *docker, struct op **slot, const char *n
                           docker_done *done, void *owner);
 docker_query docker_inspect, docker_inspect_image, docker_inspect_volume;
 
+// The first gives each image in turn. The others give { Volumes }, and the third with their
+// `UsageData`, for which the Engine walks every one of them.
+void docker_list_images(struct docker *docker, struct op **slot,
+                        void (*each)(void *owner, json_object *image), docker_done *done,
+                        void *owner);
+void docker_list_volumes(struct docker *docker, struct op **slot, docker_done *done, void *owner);
+void docker_measure_volumes(struct docker *docker, struct op **slot, docker_done *done,
+                            void *owner);
+
 // Runs the host's ps. Each row of the reply's `Processes` has these columns.
 enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_GID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
 docker_query docker_top;
@@ -28,10 +37,6 @@ docker_query docker_stats;
 // Gives { Path, Kind } for each file of the container's own layer.
 void docker_changes(struct docker *docker, struct op **slot, const char *container,
                     void (*each)(void *owner, json_object *change), docker_done *done, void *owner);
-// Gives the container's events between two times in nanoseconds, as far as the Engine remembers.
-void docker_past_events(struct docker *docker, struct op **slot, const char *id, int64_t since,
-                        int64_t until, void (*each)(void *owner, json_object *event),
-                        docker_done *done, void *owner);
 
 struct docker_logs_request {
     const char *container;

@@ -217,6 +217,16 @@ int64_t docker_time(const struct docker *docker) {
     return timestamp_now() + docker->clock_offset;
 }
 
+// A date in a header has whole seconds. If it agrees with our clock, that is most likely the same.
+int64_t docker_time_doubt(const struct docker *docker) {
+    return docker->clock_offset <= 0 && docker->clock_offset > -2 * NANOSECONDS ? 0
+                                                                                : NANOSECONDS / 2;
+}
+
+int64_t docker_latest_time(const struct docker *docker) {
+    return docker_time_doubt(docker) ? docker_time(docker) + NANOSECONDS / 2 : timestamp_now();
+}
+
 const struct docker_host *docker_get_host(const struct docker *docker) {
     return &docker->host;
 }

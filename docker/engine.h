@@ -15,6 +15,10 @@ void docker_connect(struct docker *docker, struct op **slot, op_done *done, void
 const char *docker_api_version(const struct docker *docker);
 json_object *docker_info(const struct docker *docker); // lent until the loop's next turn
 int64_t docker_time(const struct docker *docker);      // up to a second behind the Engine's clock
+// The best guess at that clock, for a place among the Engine's own events; and how far off it may
+// be.
+int64_t docker_latest_time(const struct docker *docker);
+int64_t docker_time_doubt(const struct docker *docker);
 
 // Makes the next request agree on the version again.
 void docker_forget_version(struct docker *docker);

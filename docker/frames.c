@@ -21,3 +21,12 @@ void docker_frames_split(struct docker_frames *frames, struct buf *input, struct
         buf_consume(input, used);
     }
 }
+
+void docker_logs_split(struct docker_frames *frames, struct buf *input, struct buf *out) {
+    if (frames) {
+        docker_frames_split(frames, input, out, out);
+        return;
+    }
+    buf_add(out, input->data, input->length);
+    buf_consume(input, input->length);
+}

@@ -15,3 +15,5 @@ struct docker_frames {
 // Moves what has arrived from `input` to the two outputs, which may be the same buffer.
 void docker_frames_split(struct docker_frames *frames, struct buf *input, struct buf *out,
                          struct buf *errors);
+// The same for a log, into one output. `frames` is NULL for a terminal's, which has none.
+void docker_logs_split(struct docker_frames *frames, struct buf *input, struct buf *out);

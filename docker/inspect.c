@@ -1,6 +1,7 @@
 #include "docker/inspect.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/json_stream.h"
 #include "base/text.h"
@@ -74,6 +75,14 @@ int container_exit_code(json_object *inspected) {
     return (int)json_get_int(json_get(inspected, "State"), "ExitCode");
 }
 
+double container_cpu_limit(json_object *inspected) {
+    json_object *host = json_get(inspected, "HostConfig");
+    double period =
+        json_get_int(host, "CpuPeriod") > 0 ? json_get_number(host, "CpuPeriod") : 100000;
+    return json_get_int(host, "NanoCpus") ? json_get_number(host, "NanoCpus") / 1e9
+                                          : MAX(json_get_number(host, "CpuQuota"), 0) / period;
+}
+
 int64_t container_time(json_object *inspected, const char *field) {
     int64_t time = 0;
     timestamp_parse(json_get_text(json_get(inspected, "State"), field), &time);
@@ -87,4 +96,22 @@ bool container_is_unreadable(json_object *listed) {
 const char *container_own_profile(json_object *container) {
     const char *profile = json_get_text_or(container, "AppArmorProfile", "");
     return *profile && !text_is(profile, "docker-default") ? profile : NULL;
+}
+
+// The first place has those of -p even while the app is down, and the second those of -P too.
+json_object *container_published_ports(json_object *inspected) {
+    json_object *ports = json_new_array(),
+                *bindings = json_get(json_get(inspected, "HostConfig"), "PortBindings");
+    if (json_get_bool(json_get(inspected, "HostConfig"), "PublishAllPorts"))
+        bindings = json_get(json_get(inspected, "NetworkSettings"), "Ports");
+    json_each_member (member, bindings)
+        if (text_ends(json_member_key(member), "/tcp") && json_length(json_member_value(member)))
+            json_push(ports, json_object_new_int((int)strtol(json_member_key(member), NULL, 10)));
+    return ports;
+}
+
+const char *container_project(json_object *container) {
+    json_object *labels = container_labels(container);
+    return json_get_text_or(labels, "com.docker.stack.namespace",
+                            json_get_text(labels, "com.docker.compose.project"));
 }

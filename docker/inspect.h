@@ -28,6 +28,7 @@ json_object *container_labels(json_object *container);
 bool container_has_address(json_object *container);
 json_object *container_networks(json_object *container); // by name
 const char *container_network_mode(json_object *container);
+const char *container_project(json_object *container); // of compose, or its Swarm stack; or NULL
 
 // A Swarm task that has stopped lingers, but never starts again.
 bool container_is_finished_task(json_object *container);
@@ -35,6 +36,10 @@ bool container_is_finished_task(json_object *container);
 // `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
 int64_t container_time(json_object *inspected, const char *field);
 int container_exit_code(json_object *inspected);
+// Gives the numbers of the TCP ports that it publishes.
+json_object *container_published_ports(json_object *inspected);
+// The CPUs that it may use; 0 for no limit.
+double container_cpu_limit(json_object *inspected);
 
 // Whether a listed container's description was too large to read. Nothing is then known of its
 // labels, so it must be left out.

@@ -23,6 +23,7 @@ struct gateway {
     struct local_apps local_apps;
     struct sessions sessions;
     struct store *store;
+    struct history history;
     struct ledger ledger;
     struct activity activity;
     struct notifier notifier;
@@ -75,11 +76,17 @@ static void on_approved(struct approvals *approvals, const struct approval *appr
                    find_tool(approval->tool), approval);
 }
 
+static int open_history(struct gateway *gateway, const struct site *site,
+                        const struct gateway_options *options, struct error *err) {
+    gateway->history = (struct history){ gateway->store, site->docker, options->keep };
+    return history_open(&gateway->history, err);
+}
+
 static void open_records(struct gateway *gateway, const struct site *site,
                          const struct gateway_options *options) {
     mask_set_key(store_secret(gateway->store));
-    gateway->ledger =
-        (struct ledger){ gateway->store, site->docker, options->keep, options->keep_size };
+    gateway->ledger = (struct ledger){ gateway->store, site->docker, &gateway->history,
+                                       options->keep, options->keep_size };
     gateway->activity =
         (struct activity){ gateway->store, options->keep, MIN(options->keep_size, MOST_ACTIVITY) };
     gateway->roster = (struct roster){ gateway->store, &gateway->sessions, &gateway->keyring };
@@ -112,14 +119,15 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     struct gateway *gateway = xalloc(sizeof *gateway);
     *gateway = (struct gateway){
         .audit = { &gateway->keyring.secrets, options->audit_share },
-        .local_apps = { site, options->node, on_app_changed, on_paused, on_signalled,
-                        on_volume_gone, on_created },
+        .local_apps = { site, &gateway->history, options->node, on_app_changed, on_paused,
+                        on_signalled, on_volume_gone, on_created },
         .sessions = { site, on_linked, .host_binds.site = site, .check_binds = swaps_check_session,
                       .wind_up = wind_up_start },
         .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers,
                           .ledger = &gateway->ledger, .activity = &gateway->activity,
                           .approvals = &gateway->approvals, .procedures = &gateway->procedures,
-                          .roster = &gateway->roster, .audit = &gateway->audit },
+                          .roster = &gateway->roster, .history = &gateway->history,
+                          .audit = &gateway->audit },
                         &gateway->keyring },
         .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
     };
@@ -128,6 +136,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     if (check_origins(&options->allowed_origins, err) < 0 ||
         keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
         !(gateway->store = store_open(options->state_dir, err)) ||
+        open_history(gateway, site, options, err) < 0 ||
         audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log,
                         options->audit_keep, err) < 0 ||
         notifier_open(&gateway->notifier, options->notify_url, err) < 0 ||
@@ -154,6 +163,7 @@ void gateway_free(struct gateway *gateway) {
     roster_close(&gateway->roster);
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);
+    history_close(&gateway->history);
     peers_close(&gateway->peers);
     ledger_close(&gateway->ledger);
     approvals_close(&gateway->approvals);

@@ -13,23 +13,7 @@
 #include "cli/table.h"
 #include "common/wire/protocol.h"
 
-enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60, LONGEST_UNDO = 600 };
-
-// Takes the arguments, and prints the result.
-static int ask(const struct config *config, const char *tool, json_object *arguments,
-               void (*print)(json_object *result), struct error *err) {
-    auto_json *owned = arguments;
-    auto_client client = { 0 };
-    if (client_open(&client, config, err) < 0)
-        return EXIT_FAILURE;
-    client.extra_wait = LONGEST_UNDO;
-    auto_json *result = client_call(&client, tool, owned, err);
-    if (result && config->json)
-        puts(json_pretty(result));
-    else if (result)
-        print(result);
-    return result ? 0 : EXIT_FAILURE;
-}
+enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60 };
 
 static char *subject_of(json_object *change) {
     const char *subject = json_get_text_or(change, "command", field(change, "path"));
@@ -61,7 +45,7 @@ int run_changes(const struct config *config, char *const *words, struct error *e
     json_object *arguments = json_new_object();
     json_set_text(arguments, "app", words[0]);
     json_set_int(arguments, "limit", MOST_LISTED);
-    return ask(config, "sandbox_changes", arguments, print_list, err);
+    return client_show(config, "sandbox_changes", arguments, print_list, err);
 }
 
 static void print_diff(json_object *result) {
@@ -88,7 +72,7 @@ static json_object *name_change(char *const *words) {
 int run_diff(const struct config *config, char *const *words, struct error *err) {
     json_object *arguments = name_change(words);
     json_set_int(arguments, "max_bytes", WIRE_MAX_READ);
-    return ask(config, "sandbox_changes", arguments, print_diff, err);
+    return client_show(config, "sandbox_changes", arguments, print_diff, err);
 }
 
 static void print_undone(json_object *result) {
@@ -107,5 +91,5 @@ int run_undo(const struct config *config, char *const *words, struct error *err)
         json_set_words(arguments, "paths", (const char *const *)config->paths.items);
     json_set_bool(arguments, "rescue", config->rescue);
     json_set_text(arguments, "reason", config->reason);
-    return ask(config, "sandbox_undo", arguments, print_undone, err);
+    return client_show(config, "sandbox_undo", arguments, print_undone, err);
 }

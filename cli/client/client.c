@@ -3,12 +3,15 @@
 #include <ev.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
 #include "cli/interrupt.h"
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
 #include "net/url.h"
+
+enum { LONGEST_CALL = 600 }; // an undo can take that many seconds
 
 enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120 };
 
@@ -146,6 +149,58 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
     auto_free char *path = xformat(ROUTE_TOOLS "%s", tool);
     json_object *result = client_ask(client, path, arguments, err);
     return approval_is_to_come(result) ? await_approval(client, result, err) : result;
+}
+
+json_object *client_name_apps(const struct config *config, const char *app) {
+    json_object *arguments = json_new_object();
+    json_set_text(arguments, "app", app);
+    json_set_text(arguments, "project", config->project);
+    return arguments;
+}
+
+json_object *client_fetch_result(const struct config *config, const char *tool,
+                                 json_object *arguments, struct error *err) {
+    auto_json *owned = arguments;
+    auto_client client = { 0 };
+    if (client_open(&client, config, err) < 0)
+        return NULL;
+    client.extra_wait = LONGEST_CALL;
+    return client_call(&client, tool, owned, err);
+}
+
+void client_print_result(const struct config *config, json_object *result,
+                         void (*print)(json_object *result)) {
+    if (result && config->json)
+        puts(json_pretty(result));
+    else if (result)
+        print(result);
+}
+
+int client_show(const struct config *config, const char *tool, json_object *arguments,
+                void (*print)(json_object *result), struct error *err) {
+    auto_json *result = client_fetch_result(config, tool, arguments, err);
+    client_print_result(config, result, print);
+    return result ? 0 : EXIT_FAILURE;
+}
+
+void client_print_content(const char *data, size_t length) {
+    if (!isatty(STDOUT_FILENO)) {
+        fwrite(data, 1, length, stdout);
+        return;
+    }
+    for (const char *end = data + length, *stop; data < end; data = stop + 1) {
+        for (stop = data; stop < end && *stop && *stop != '\n' && *stop != '\t';)
+            stop++;
+        auto_free char *piece = xstrndup(data, (size_t)(stop - data));
+        printf("%s%.*s", text_make_printable(piece), stop < end, stop);
+    }
+}
+
+void client_print_note(json_object *result) {
+    auto_free char *note = xstrdup(json_get_text(result, "note"));
+    fflush(stdout);
+    if (note)
+        fprintf(stderr, "sidebox: %s\n", text_make_printable(note));
 }
 
 void client_print_lines(const char *indent, const char *text) {

@@ -28,6 +28,17 @@ json_object *client_ask(const struct client *client, const char *path, json_obje
 json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
                          struct error *err);
 
+// Gives the arguments `app`, which may be NULL, and `project`.
+json_object *client_name_apps(const struct config *config, const char *app);
+// The first opens a client for one call, and takes the arguments. The second prints a result,
+// unless that is NULL, as JSON or with `print`. The third does both, and returns the exit code.
+json_object *client_fetch_result(const struct config *config, const char *tool,
+                                 json_object *arguments, struct error *err);
+void client_print_result(const struct config *config, json_object *result,
+                         void (*print)(json_object *result));
+int client_show(const struct config *config, const char *tool, json_object *arguments,
+                void (*print)(json_object *result), struct error *err);
+
 // Says on stderr that a call waits for this approval.
 void client_mention_approval(json_object *approval);
 
@@ -42,5 +53,9 @@ static inline const char *field(json_object *object, const char *key) {
 
 // Prints text that came from an app, each line after `indent`, with nothing that drives a terminal.
 void client_print_lines(const char *indent, const char *text);
+// Prints a file or a log as it is; but to a terminal, with nothing that drives one.
+void client_print_content(const char *data, size_t length);
+// Prints a result's note to stderr.
+void client_print_note(json_object *result);
 // Prints a line for each node that a result lacks.
 void client_print_unreachable(json_object *result);

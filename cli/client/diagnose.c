@@ -4,6 +4,28 @@
 #include "cli/client/client.h"
 #include "cli/run.h"
 
+static void print_finding(json_object *finding) {
+    json_object *cause = json_get(finding, "caused_by");
+    auto_buf title = { 0 };
+    buf_format(&title, "%s: %s%s", field(finding, "app"), field(finding, "kind"),
+               json_get_bool(finding, "ended") ? " (has ended)" : "");
+    if (cause)
+        buf_format(&title, ", caused by %s of %s", field(cause, "kind"), field(cause, "app"));
+    putchar('\n');
+    client_print_lines("", title.data);
+    client_print_lines("  ", json_get_text(finding, "evidence"));
+    client_print_lines("  Next: ", cause ? NULL : json_get_text(finding, "next"));
+}
+
+static void print_verdicts(json_object *groups) {
+    auto_buf line = { 0 };
+    json_each (group, groups)
+        if (json_get(group, "project"))
+            buf_format(&line, "%s%s is %s", line.length ? ", " : "", field(group, "project"),
+                       field(group, "verdict"));
+    client_print_lines("\nVerdict: ", line.data);
+}
+
 static void print_diagnosis(json_object *result) {
     json_each (line, json_get(result, "apps"))
         client_print_lines("", json_as_text(line));
@@ -12,14 +34,9 @@ static void print_diagnosis(json_object *result) {
                                        json_get_text_or(node, "error", ""));
         client_print_lines("", line);
     }
-    json_each (finding, json_get(result, "findings")) {
-        auto_free char *title = xformat("%s: %s", json_get_text_or(finding, "app", ""),
-                                        json_get_text_or(finding, "kind", ""));
-        putchar('\n');
-        client_print_lines("", title);
-        client_print_lines("  ", json_get_text(finding, "evidence"));
-        client_print_lines("  Next: ", json_get_text(finding, "next"));
-    }
+    json_each (finding, json_get(result, "findings"))
+        print_finding(finding);
+    print_verdicts(json_get(result, "projects"));
     if (!json_length(json_get(result, "findings")))
         puts(json_length(json_get(result, "apps")) ? "\nNo findings." : "This key sees no app.");
     else
@@ -27,18 +44,8 @@ static void print_diagnosis(json_object *result) {
 }
 
 int run_diagnose(const struct config *config, char *const *words, struct error *err) {
-    auto_client client = { 0 };
-    auto_json *arguments = json_new_object();
-    json_set_text(arguments, "app", words[0]);
-    json_set_text(arguments, "project", config->project);
-    auto_json *result = client_open(&client, config, err) < 0
-                            ? NULL
-                            : client_call(&client, "sandbox_diagnose", arguments, err);
-    if (!result)
-        return EXIT_FAILURE;
-    if (config->json)
-        puts(json_pretty(result));
-    else
-        print_diagnosis(result);
-    return 0;
+    json_object *arguments = client_name_apps(config, words[0]);
+    json_set_text(arguments, "since", config->since);
+    json_set_bool(arguments, "passive", config->passive);
+    return client_show(config, "sandbox_diagnose", arguments, print_diagnosis, err);
 }

@@ -48,17 +48,6 @@ static void print_table(json_object *result) {
 }
 
 int run_status(const struct config *config, char *const *words, struct error *err) {
-    auto_client client = { 0 };
-    auto_json *arguments = json_new_object();
-    json_set_text(arguments, "app", words[0]);
-    auto_json *result = client_open(&client, config, err) < 0
-                            ? NULL
-                            : client_call(&client, "sandbox_status", arguments, err);
-    if (!result)
-        return EXIT_FAILURE;
-    if (config->json)
-        puts(json_pretty(result));
-    else
-        print_table(result);
-    return 0;
+    return client_show(config, "sandbox_status", client_name_apps(config, words[0]), print_table,
+                       err);
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 enum {
-    WIRE_VERSION = 2,
+    WIRE_VERSION = 3,
     WIRE_HEADER = 9,
     WIRE_MAX_REQUEST = 9 << 20,
     WIRE_MAX_REPLY = 3 << 20,
@@ -29,8 +29,9 @@ enum wire_type {
     WIRE_JOBS = 7,   // an ITEM for each job
     // With no MAX, a read gives INODE, REPLACED and CREATED_US in place of content.
     WIRE_READ = 8, // PATH, KIND, and LINK, or SIZE, OFFSET, NEXT and DATA or an ITEM for each entry
-    WIRE_WRITE = 9,      // PATH, SIZE
-    WIRE_PROBE = 10,     // STAGE to CERTIFICATE, and the items of WIRE_LISTENERS
+    WIRE_WRITE = 9, // PATH, SIZE
+    WIRE_PROBE =
+        10, // STAGE to CERTIFICATE, up to MAX of the body as DATA, and the items of WIRE_LISTENERS
     WIRE_LISTENERS = 11, // an ITEM for each: ADDRESS, PORT, SCHEME, OURS
     WIRE_PROCESSES = 12, // an ITEM for each: PID, PARENT, UID, KIND (its state), SIZE, ARGUMENTs
     WIRE_PACK = 13,      // starts a job that writes a bundle to its stdout; then as WIRE_JOB
@@ -38,8 +39,8 @@ enum wire_type {
 
     // Only a debugger serves these two.
     WIRE_SIGNAL = 15, // sends SIGNAL to the app: HANDLED
-    WIRE_SURVEY =
-        16, // DURATION_MS of its sample, and any number of CGROUP, PROCESS, DISK and CHANGED
+    WIRE_SURVEY = 16, // DURATION_MS of its sample, and any number of CGROUP, PROCESS, OPEN_FILE,
+                      // DISK and CHANGED
 
     // These let a sandbox end its jobs while the app's network still works (runner/watch.h).
     WIRE_WATCH = 17, // WATCHING, or else the NAME and DATA that a visitor needs
@@ -213,6 +214,7 @@ enum wire_tag {
     TAG_ENCODING = 142,
     TAG_GUARDS_DISK = 143, // the job's fallocate is held, even if nothing is recorded
     TAG_LIKENESS = 144,
+    TAG_OPEN_FILE = 145, // a log, or one that is deleted and so REPLACED: PATH, PID, SIZE
 };
 
 enum wire_until {

@@ -16,10 +16,12 @@ static const char write_item[] =
     "INSERT INTO activity VALUES ("
     "  max(?1, (SELECT ifnull(max(number), 0) + 1 FROM activity)),"
     "  max(?1, (SELECT ifnull(max(revision), 0) + 1 FROM activity)),"
-    "  ?2, ?3, ?4, ?5, ?6, ?7, length(?8) + ?9, ?8)"
-    " ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, outcome = ?6,"
-    "  size = size - length(item) + length(json_patch(item, ?8)), item = json_patch(item, ?8)"
-    " WHERE NOT is_poll";
+    "  ?2, ?3, ?4, ?5, ?6, ?7, length(?8) + ?9, ?8, " STORE_LINEAGE_OF(
+        "?5") ")"
+              " ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, outcome = ?6,"
+              "  size = size - length(item) + length(json_patch(item, ?8)), item = "
+              "json_patch(item, ?8)"
+              " WHERE NOT is_poll";
 
 // The oldest go first, of the key that keeps the most.
 static const char make_room[] =

@@ -10,12 +10,14 @@
         value_number(key_reaches_all(key)), value_text(json_line(patterns))
 
 // A key is not shown its own polls.
-#define FILTERED                                                                                  \
-    "SELECT number, revision, id, item FROM activity WHERE " VISIBLE                              \
-    " AND NOT (is_poll AND key_digest = ?1) AND (?5 IS NULL OR key = ?5) AND (?6 IS NULL OR app " \
-    "= ?6)"                                                                                       \
-    " AND (?7 IS NULL OR outcome = ?7 OR (?7 = 'failed' AND"                                      \
-    " (outcome NOT IN ('ok', 'started', 'pending') OR json_extract(item, '$.exit_code'))))"
+#define FILTERED                                                                     \
+    "SELECT number, revision, id, item FROM activity WHERE " VISIBLE                 \
+    " AND NOT (is_poll AND key_digest = ?1) AND (?5 IS NULL OR key = ?5) "           \
+    " AND (?6 IS NULL OR ifnull(lineage = " STORE_LINEAGE_OF(                        \
+        "?6") ", app = ?6))"                                                         \
+              " AND (?7 IS NULL OR outcome = ?7 OR (?7 = 'failed' AND"               \
+              " (outcome NOT IN ('ok', 'started', 'pending') OR json_extract(item, " \
+              "'$.exit_code'))))"
 
 void activity_search(struct activity *activity, struct op **slot,
                      const struct activity_search *search, store_done *done, void *owner) {

@@ -34,6 +34,7 @@ struct app_entry entry_of(json_object *json) {
         .id = json_get_text_or(json, "id", ""),
         .name = json_get_text_or(json, "app", ""),
         .node = json_get_text_or(json, "node", ""),
+        .lineage = json_get_text_or(json, "lineage", ""),
         .project = json_get_text(json, "project"),
         .service = json_get_text(json, "service"),
         .slot = json_get_text(json, "slot"),

@@ -4,14 +4,14 @@
 
 #include "base/json.h"
 
-// Its texts are lent from `json`. The first three are never NULL.
+// Its texts are lent from `json`. The first four are never NULL.
 struct app_entry {
     json_object *json;
-    const char *id, *name, *node;
-    const char *project, *service, *slot; // from compose or Swarm; a slot is a replica's number
-    const char *peer;                     // the address of the gateway that has it, if not this one
-    bool is_task, is_finished;            // of Swarm
-    bool is_cut_off;                      // its peer cannot be reached
+    const char *id, *name, *node, *lineage; // see gateway/history/history.h
+    const char *project, *service, *slot;   // from compose or Swarm; a slot is a replica's number
+    const char *peer;          // the address of the gateway that has it, if not this one
+    bool is_task, is_finished; // of Swarm
+    bool is_cut_off;           // its peer cannot be reached
 };
 
 // The JSON for an opted-in container; gives a reference.

@@ -114,10 +114,10 @@ static const char *find_lapse(struct approvals *approvals, const struct approval
 }
 
 const char *approvals_end_if_lapsed(struct approvals *approvals, const struct approval *approval) {
-    struct verdict verdict = { approval->id };
-    if ((verdict.message = find_lapse(approvals, approval, &verdict.state)))
-        approvals_settle(approvals, NULL, &verdict, NULL, NULL);
-    return verdict.message;
+    struct ruling ruling = { approval->id };
+    if ((ruling.message = find_lapse(approvals, approval, &ruling.state)))
+        approvals_settle(approvals, NULL, &ruling, NULL, NULL);
+    return ruling.message;
 }
 
 static void sweep(void *owner);
@@ -224,20 +224,20 @@ static void on_settled(struct approvals *approvals, const struct approval *appro
         publish(approvals, approval, approval_states[approval->state]);
 }
 
-void approvals_settle(struct approvals *approvals, struct op **slot, const struct verdict *verdict,
+void approvals_settle(struct approvals *approvals, struct op **slot, const struct ruling *ruling,
                       op_done *done, void *owner) {
     struct transaction *transaction = NULL;
     transaction_add(
         &transaction,
         "UPDATE approvals SET state = ?2, decided_by = ?3, message = ?4, grant_ends = ?5, size = 0,"
         " outcome = CASE WHEN is_stream THEN '{}' END WHERE id = ?1 AND state = 'pending'",
-        VALUES(value_text(verdict->id), value_text(approval_states[verdict->state]),
-               value_text(verdict->decided_by), value_text(verdict->message),
-               value_number(verdict->grant_seconds > 0 ? from_now(verdict->grant_seconds) : 0)));
-    add_changed_row(&transaction, verdict->id);
+        VALUES(value_text(ruling->id), value_text(approval_states[ruling->state]),
+               value_text(ruling->decided_by), value_text(ruling->message),
+               value_number(ruling->grant_seconds > 0 ? from_now(ruling->grant_seconds) : 0)));
+    add_changed_row(&transaction, ruling->id);
     // With that gone, nothing is left that could run a second time.
     transaction_add(&transaction, "UPDATE approvals SET request = NULL WHERE id = ?",
-                    VALUES(value_text(verdict->id)));
+                    VALUES(value_text(ruling->id)));
     struct transition *transition = transition_start(approvals, slot, transaction, done, owner);
     transition->then = on_settled;
     error_format(&transition->refusal, ERR_CHANGED_SINCE,
@@ -347,7 +347,7 @@ static void on_leftovers(void *owner, json_object *rows, const struct error *err
         const char *id = approval.id;
         publish(approvals, &approval, "interrupted");
         if (approval.is_stream)
-            approvals_settle(approvals, NULL, &(struct verdict){ id, APPROVAL_WITHDRAWN }, NULL,
+            approvals_settle(approvals, NULL, &(struct ruling){ id, APPROVAL_WITHDRAWN }, NULL,
                              NULL);
         else
             approvals_finish(approvals, id, NULL, &unknown);

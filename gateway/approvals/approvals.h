@@ -48,7 +48,7 @@ struct approval_request {
 void approvals_add(struct approvals *approvals, struct op **slot,
                    const struct approval_request *request, op_done *done, void *owner);
 
-struct verdict {
+struct ruling {
     const char *id;
     enum approval_state state;
     const char *decided_by, *message; // may be NULL
@@ -56,7 +56,7 @@ struct verdict {
 };
 
 // Fails with ERR_CHANGED_SINCE if it is no longer pending.
-void approvals_settle(struct approvals *approvals, struct op **slot, const struct verdict *verdict,
+void approvals_settle(struct approvals *approvals, struct op **slot, const struct ruling *ruling,
                       op_done *done, void *owner);
 void approvals_finish(struct approvals *approvals, const char *id, json_object *result,
                       const struct error *err);

@@ -65,10 +65,15 @@ static void on_vetted(struct vetting *vetting, const struct error *err) {
 static void on_container(void *owner, json_object *container) {
     struct local_apps *local_apps = owner;
     const char *id = container_id(container), *name = container_name(container);
+    bool is_app = text_is_hex(id, ID_LENGTH) &&
+                  container_is_app(local_apps->site->policy, name, container_labels(container));
+    if (!json_get(local_apps->touched, id) && is_app)
+        history_note_listed(local_apps->history, container);
+    else if (!json_get(local_apps->touched, id))
+        history_note_departure(local_apps->history, id);
     if (container_is_unreadable(container))
         json_push_text(local_apps->listed_unreadable, name);
-    else if (text_is_hex(id, ID_LENGTH) &&
-             container_is_app(local_apps->site->policy, name, container_labels(container)))
+    else if (is_app)
         admit(local_apps, local_apps->listed,
               entry_describe(id, name, container_labels(container),
                              container_state(container) == STATE_EXITED,
@@ -92,8 +97,12 @@ static void adopt_listing(struct local_apps *local_apps) {
 
 static void on_listed(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct local_apps *local_apps = owner;
-    if (!err)
+    if (!err) {
         adopt_listing(local_apps);
+        history_end_listing(local_apps->history);
+    }
+    // Not before, since a new container may have the name of one that was renamed.
+    vetting_resume(&local_apps->vetting);
     json_drop(&local_apps->listed);
     json_drop(&local_apps->listed_unreadable);
     json_drop(&local_apps->touched);
@@ -116,6 +125,7 @@ static void list(void *owner) {
     local_apps->listed = json_new_object();
     local_apps->listed_unreadable = json_new_array();
     local_apps->touched = json_new_object();
+    history_begin_listing(local_apps->history);
     docker_list(local_apps->site->docker, &local_apps->listing, 10, on_container, on_listed,
                 local_apps);
 }
@@ -134,10 +144,16 @@ void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done
 
 static void on_event(void *owner, const struct docker_event *event) {
     struct local_apps *local_apps = owner;
-    if (text_is(event->action, "kill")) {
+    bool is_app = container_is_app(local_apps->site->policy, event->name, event->labels);
+    if (is_app)
+        history_note_event(local_apps->history, event);
+    else if (!event->may_be_replayed)
+        history_note_departure(local_apps->history, event->id);
+    if (text_is(event->action, "kill"))
         local_apps->signalled(local_apps, event->id, event->signal, event->time);
+    if (event->health || text_is_one_of(event->action, WORDS("kill", "oom", "update")))
         return;
-    }
+
     enum role role;
     const char *served = sandbox_app_id(event->name, event->labels, &role);
     if (served && text_is(event->action, "die"))
@@ -151,7 +167,6 @@ static void on_event(void *owner, const struct docker_event *event) {
         vetting_forget(&local_apps->vetting, event->id);
 
     // A container can be renamed out of --include.
-    bool is_app = container_is_app(local_apps->site->policy, event->name, event->labels);
     if (text_is(event->action, "pause") || (!is_app && !json_get(local_apps->entries, event->id)))
         return;
     // An old `create` would bring a removed app back until its `destroy` has been replayed too.
@@ -176,6 +191,7 @@ static void on_event(void *owner, const struct docker_event *event) {
               entry_describe(event->id, event->name, event->labels,
                              text_is_one_of(event->action, WORDS("die", "stop")),
                              local_apps_node(local_apps)));
+    vetting_resume(&local_apps->vetting);
     local_apps->changed(local_apps, event->id, is_gone);
 }
 
@@ -186,6 +202,7 @@ static void on_connected(void *owner) {
     xreplace(&local_apps->last_error, NULL);
     local_apps->is_following = true;
     local_apps->is_listed = false;
+    history_catch_up(local_apps->history);
     list_soon(local_apps);
 }
 
@@ -206,10 +223,11 @@ static void on_volume_gone(void *owner, const char *name, int64_t time) {
 
 void local_apps_open(struct local_apps *local_apps) {
     local_apps->entries = json_new_object();
-    local_apps->vetting = (struct vetting){ local_apps->site, on_passed, on_vetted };
+    local_apps->vetting =
+        (struct vetting){ local_apps->site, local_apps->history, on_passed, on_vetted };
     docker_events_start(local_apps->site->docker, &local_apps->events,
                         &(struct docker_events_hooks){ on_connected, on_lost, on_event, local_apps,
-                                                       on_volume_gone });
+                                                       on_volume_gone, .has_more = true });
 }
 
 void local_apps_close(struct local_apps *local_apps) {

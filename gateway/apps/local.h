@@ -9,6 +9,7 @@
 
 struct local_apps {
     const struct site *site;
+    struct history *history; // which is told of every event and listing
     const char *node_setting;
     // An app or its sandbox has started, stopped or gone.
     void (*changed)(struct local_apps *local_apps, const char *app_id, bool is_gone);
@@ -30,7 +31,7 @@ struct local_apps {
     char *last_error;
 };
 
-// The first seven fields are the caller's to set.
+// The first eight fields are the caller's to set.
 void local_apps_open(struct local_apps *local_apps);
 void local_apps_close(struct local_apps *local_apps);
 

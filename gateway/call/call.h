@@ -50,6 +50,7 @@ enum {
     USES_ACTIVITY = 1 << 4,
     USES_APPROVALS = 1 << 5,
     USES_PROCEDURES = 1 << 6,
+    USES_HISTORY = 1 << 7,
 };
 
 struct services {
@@ -65,6 +66,7 @@ struct services {
     struct activity *activity;     // USES_ACTIVITY
     struct approvals *approvals;   // USES_APPROVALS
     struct procedures *procedures; // USES_PROCEDURES
+    struct history *history;       // USES_HISTORY
     struct roster *roster;         // USES_SANDBOX
     struct audit *audit;           // always
 };

@@ -19,7 +19,8 @@ struct tool {
     const char *route; // of its WebSocket, if it streams
     enum scope scope;
     const struct argument *const *arguments;
-    bool covers_all_apps; // when no `app` is given; any tool does when a `project` is
+    bool covers_all_apps;    // when no `app` is given; any tool does when a `project` is
+    bool knows_removed_apps; // so it runs with no app, if the `app` that it is given is not found
     bool is_idempotent, is_open_world;
     bool has_preview;       // see struct call
     bool masks;             // its result can hold masked secrets
@@ -39,6 +40,9 @@ struct tool {
     int (*check)(json_object *arguments, struct error *err);
     // Ends, now or later, with call_succeed or call_fail.
     void (*run)(struct call *call);
+    // Optional: gives a shorter form of a result, with the same facts, for the text that a model
+    // reads.
+    json_object *(*abridge)(json_object *result);
     void (*proceed)(struct call *call); // for one that runs as a procedure (gateway/procedures/)
 };
 

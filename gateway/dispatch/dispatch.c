@@ -204,6 +204,10 @@ static void on_app_found(void *owner, const struct app_entry *entry, const struc
     if (approved_id && !(entry && text_is(entry->id, approved_id)) &&
         (!err || err->kind == ERR_APP_NOT_FOUND))
         err = &gone;
+    if (err && err->kind == ERR_APP_NOT_FOUND && call->tool->knows_removed_apps) {
+        check_and_hold(dispatch);
+        return;
+    }
     if (call_failed(call, err))
         return;
     call->app = entry_copy(entry);
@@ -340,6 +344,7 @@ static struct services services_for(const struct tool *tool, const struct servic
     own.sessions = tool->uses & USES_SANDBOX ? all->sessions : NULL;
     own.roster = tool->uses & USES_SANDBOX ? all->roster : NULL;
     own.procedures = tool->uses & USES_PROCEDURES ? all->procedures : NULL;
+    own.history = tool->uses & USES_HISTORY ? all->history : NULL;
     own.audit = all->audit;
     own.ledger = tool->uses & USES_CHANGES ? all->ledger : NULL;
     own.activity = tool->uses & USES_ACTIVITY ? all->activity : NULL;

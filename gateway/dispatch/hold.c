@@ -21,7 +21,7 @@ static void hold_clear(void *state) {
     const struct hold *hold = state;
     if (hold->call->stream && !hold->request.record->approval.row)
         approvals_settle(hold->request.approvals, NULL,
-                         &(struct verdict){ hold->call->id, APPROVAL_WITHDRAWN }, NULL, NULL);
+                         &(struct ruling){ hold->call->id, APPROVAL_WITHDRAWN }, NULL, NULL);
 }
 
 static void release(struct call *call, const struct approval *approval) {

@@ -1,10 +1,10 @@
 #include "gateway/filter/level.h"
 
 #include <ctype.h>
-#include <regex.h>
 #include <string.h>
 
 #include "base/json.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
@@ -90,35 +90,33 @@ enum level level_of(const char *line) {
 
 #define WORD(alternatives) "(^|[^[:alnum:]_/.-])(" alternatives ")([^[:alnum:]_=/-]|$)"
 
-static bool matches(regex_t *compiled, const char *pattern, int flags, const char *line) {
-    if (!compiled->re_nsub && regcomp(compiled, pattern, REG_EXTENDED | flags) != 0)
-        abort();
-    return regexec(compiled, line, 0, NULL, 0) == 0;
-}
-
 static bool words_tell_of_failure(const char *line) {
-    static const char failure[] =
+    static struct pattern failure = {
         WORD("error|fatal|panic|emerg|alert|crit|critical|exception|denied|refused|failed|"
              "cannot|could not|unable to|timed out|too many|no space left|out of "
-             "memory|segmentation fault");
+             "memory|segmentation fault|read-only file system|bad address"),
+        .any_case = true
+    };
     // Such as ValueError and ECONNREFUSED.
-    static const char code[] = "[a-z](Error|Exception)(:|$)|(^|[ "
-                               ":(])E(CONN[A-Z]+|NOSPC|MFILE|ACCES|NOTFOUND|AI_AGAIN)";
-    static const char harmless[] = WORD(
-        "warn|warning|notice|debug|(0|no) (errors?|failed)") "|\"(error|err)\": ?(null|false|\"\")";
-    static regex_t compiled[3];
+    static struct pattern code = {
+        "[a-z](Error|Exception)(:|$)|(^|[ :(])E(CONN[A-Z]+|NOSPC|MFILE|ACCES|NOTFOUND|AI_AGAIN)"
+    };
+    static struct pattern harmless = {
+        WORD("warn|warning|notice|debug|(0|no) (errors?|failed)") "|\"(error|err)\": "
+                                                                  "?(null|false|\"\")",
+        .any_case = true
+    };
     // The lines of a stack trace are indented.
     return !isspace((unsigned char)*line) &&
-           (matches(&compiled[0], failure, REG_ICASE, line) ||
-            matches(&compiled[1], code, 0, line)) &&
-           !matches(&compiled[2], harmless, REG_ICASE, line);
+           (pattern_is_in(&failure, line) || pattern_is_in(&code, line)) &&
+           !pattern_is_in(&harmless, line);
 }
 
 bool level_is_error(const char *line) {
-    static regex_t compiled;
+    static struct pattern server_error = { "HTTP/[0-9.]+\" 5[0-9][0-9] " };
     auto_free char *start = xstrndup(line, strnlen(line, LONGEST_READ));
     enum level level = level_of(line);
     // An access log has one level for every status.
-    return level >= LEVEL_ERROR || matches(&compiled, "(HTTP)/[0-9.]+\" 5[0-9][0-9] ", 0, start) ||
+    return level >= LEVEL_ERROR || pattern_is_in(&server_error, start) ||
            (!level && words_tell_of_failure(start));
 }

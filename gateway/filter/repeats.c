@@ -54,8 +54,14 @@ json_object *repeats_group(const char *logs, bool (*keeps)(const char *line)) {
             continue;
         auto_free char *shape = repeats_shape(line);
         json_object *group = json_get(by_shape, shape);
-        if (!group)
+        if (group) {
+            json_set_int(
+                group, "gap",
+                MAX(time - json_get_int(group, "time"), json_get_int(group, "gap") / 4 * 3));
+        } else {
             json_set_shared(by_shape, shape, group = json_push_object(groups));
+            json_set_int(group, "first_time", time);
+        }
         json_set_text(group, "text", line);
         json_set_int(group, "count", json_get_int(group, "count") + 1);
         json_set_int(group, "time", time);

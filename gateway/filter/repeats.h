@@ -3,8 +3,9 @@
 
 #include "base/json.h"
 
-// Takes lines that each begin with the Engine's timestamp. Gives an array of { text, count, time },
-// with each group's latest line and its time in nanoseconds, oldest first. `keeps` may be NULL.
+// Takes lines that each begin with the Engine's timestamp. Gives an array of { text, count, time,
+// first_time, gap }, with each group's latest line and its time in nanoseconds, oldest first. `gap`
+// is about the longest of the last few pauses between its lines. `keeps` may be NULL.
 json_object *repeats_group(const char *logs, bool (*keeps)(const char *line));
 // Sorts such an array again.
 void repeats_sort(json_object *groups);

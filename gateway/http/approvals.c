@@ -144,12 +144,12 @@ static void on_to_decide(void *owner, json_object *rows, const struct error *unr
     if (!take_approval(exchange, rows, unread, &approval) ||
         exchange_failed(exchange, check_decision(exchange, &approval, &err) < 0 ? &err : NULL))
         return;
-    approvals_settle(exchange->services->approvals, &exchange->step,
-                     &(struct verdict){
-                         exchange->id, approves(exchange) ? APPROVAL_APPROVED : APPROVAL_DENIED,
-                         exchange->caller.key->name, json_get_text(exchange->arguments, "message"),
-                         json_get_number(exchange->arguments, "grant_seconds") },
-                     on_step_taken, exchange);
+    approvals_settle(
+        exchange->services->approvals, &exchange->step,
+        &(struct ruling){ exchange->id, approves(exchange) ? APPROVAL_APPROVED : APPROVAL_DENIED,
+                          exchange->caller.key->name, json_get_text(exchange->arguments, "message"),
+                          json_get_number(exchange->arguments, "grant_seconds") },
+        on_step_taken, exchange);
 }
 
 static void decide_approval(struct exchange *exchange) {

@@ -85,7 +85,8 @@ json_object *mcp_call_answer(const struct mcp_message *call, json_object *outcom
                         err->conflicts ? json_line(err->conflicts) : "");
     } else {
         // Some clients show the model only the text, and some only the structure.
-        json_set_text(content, "text", json_line(outcome));
+        auto_json *abridged = call->tool->abridge ? call->tool->abridge(outcome) : NULL;
+        json_set_text(content, "text", json_line(abridged ? abridged : outcome));
         json_set_shared(result, "structuredContent", outcome);
     }
     json_set_bool(result, "isError", err || json_get_bool(outcome, "timed_out"));

@@ -5,9 +5,9 @@
 
 #include "base/timestamp.h"
 #include "docker/containers.h"
+#include "docker/inspect.h"
 #include "gateway/apps/match.h"
 #include "gateway/http/exchange.h"
-#include "gateway/tools/app/usage.h"
 
 // Lends the entry of a container of this host, if the key reaches it.
 static json_object *find_entry(const struct exchange *exchange, const char *id) {
@@ -105,8 +105,8 @@ static void on_stats(void *owner, const struct docker_reply *reply, const struct
         cpu, "seconds",
         json_get_number(json_get(json_get(reply->json, "cpu_stats"), "cpu_usage"), "total_usage") /
             1e9);
-    if (usage_cpu_limit(app) > 0)
-        json_set_number(cpu, "limit", usage_cpu_limit(app));
+    if (container_cpu_limit(app) > 0)
+        json_set_number(cpu, "limit", container_cpu_limit(app));
     // The file cache is left out, as in sandbox_inspect_app.
     set_use(exchange, "memory", json_get(memory, "usage"),
             json_get_int(kinds, "inactive_file") + json_get_int(kinds, "active_file"),

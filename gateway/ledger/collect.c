@@ -20,6 +20,7 @@ struct collector {
     struct op op;
     const struct ledger *ledger;
     struct session *session;
+    char *lineage; // which history forgets when the app goes
     struct op *news, *step, *next_round;
     int64_t news_count;
     struct listed *listed;
@@ -34,6 +35,7 @@ static void collector_free(struct op *op) {
     op_cancel(&collector->step);
     op_cancel(&collector->next_round);
     free(collector->listed);
+    free(collector->lineage);
     free(collector);
 }
 
@@ -88,12 +90,16 @@ static void collect_next(struct collector *collector) {
     while (collector->stored < collector->count &&
            is_up_to_date(&collector->listed[collector->stored]))
         collector->stored++;
-    if (collector->stored == collector->count) {
-        end_round(collector, NULL);
+    if (collector->stored == collector->count || !collector->lineage) {
+        end_round(collector,
+                  collector->stored == collector->count
+                      ? NULL
+                      : &(struct error){ ERR_UNAVAILABLE, "the container is no longer an app" });
         return;
     }
     struct listed *change = &collector->listed[collector->stored];
-    collect_change(collector->ledger, collector->session, &collector->step, change->id,
+    struct change_key key = change_key_of(collector->lineage, change->id);
+    collect_change(collector->ledger, collector->session, &collector->step, &key,
                    change->interim_us ? &change->fetched : NULL, on_collected, collector);
 }
 
@@ -168,6 +174,8 @@ void collect_note_link(const struct ledger *ledger, struct session *session) {
         op_begin(&made->op, &session->collector, collector_free);
     }
     struct collector *collector = OP_AS(struct collector, session->collector, collector_free);
+    if (!collector->lineage)
+        collector->lineage = xstrdup(history_lineage(ledger->history, session->app_id));
     collector->news_count = 0;
     await_news(collector);
 }

@@ -174,17 +174,16 @@ static void fetch_manifest(void *owner) {
 }
 
 void collect_change(const struct ledger *ledger, struct session *session, struct op **slot,
-                    const char *id, int64_t *fetched, // NOLINT(*non-const-parameter): written later
+                    const struct change_key *key,
+                    int64_t *fetched, // NOLINT(*non-const-parameter): written later
                     op_done *done, void *owner) {
     struct collection *collection = xalloc(sizeof *collection);
     *collection = (struct collection){ .ledger = ledger,
                                        .session = session,
-                                       .key.lineage = lineage_of(session->blueprint->app_name,
-                                                                 session->blueprint->is_task),
+                                       .key = *key,
                                        .fetched = fetched,
                                        .done = done,
                                        .owner = owner };
-    snprintf(collection->key.id.text, sizeof collection->key.id.text, "%s", id);
     op_begin(&collection->op, slot, collection_free);
     fetch_manifest(collection);
 }

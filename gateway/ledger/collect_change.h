@@ -9,4 +9,4 @@
 // With `fetched`, it is the interim manifest that is stored. Its copies before that position are
 // stored already, and the position is moved on.
 void collect_change(const struct ledger *ledger, struct session *session, struct op **slot,
-                    const char *id, int64_t *fetched, op_done *done, void *owner);
+                    const struct change_key *key, int64_t *fetched, op_done *done, void *owner);

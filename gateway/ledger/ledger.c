@@ -17,7 +17,7 @@ static const double AGE_EVERY = 600, CLOCK_SKEW = 60;
     "id IN (SELECT value FROM procedures, json_each(call, '$.arguments.undo_on_failure') " \
     "WHERE outcome IS NULL)"
 #define THE_CHANGE "lineage = ?1 AND id = ?2"
-#define KEY(key) value_text((key)->lineage.text), value_text((key)->id.text)
+#define KEY(key) value_text((key)->lineage), value_text((key)->id.text)
 #define COPY_AT(position) "(SELECT data FROM copies WHERE change = ?1 AND position = " position ")"
 #define ON_THE_VOLUME                                                            \
     "time <= ?2 AND EXISTS (SELECT 1 FROM json_each(summary, '$.mounts') WHERE " \
@@ -37,8 +37,8 @@ static const char mark_undone[] =
     "UPDATE changes SET is_undone = id = ?2 WHERE lineage = ?1 AND id IN (?2, ("
     "  SELECT json_extract(label, '$.undoes') FROM changes WHERE " THE_CHANGE "))";
 
-struct change_key change_key_of(const struct app_entry *entry, const char *id) {
-    struct change_key key = { lineage_of_entry(entry) };
+struct change_key change_key_of(const char *lineage, const char *id) {
+    struct change_key key = { lineage };
     snprintf(key.id.text, sizeof key.id.text, "%s", id && strlen(id) == CHANGE_ID_LENGTH ? id : "");
     return key;
 }
@@ -84,7 +84,7 @@ void ledger_add_end(struct transaction **transaction, const struct change_key *k
     const char *undoes = json_get_text(collected->label, "undoes");
     if (collected->completes_undo && undoes)
         transaction_add(transaction, mark_undone,
-                        VALUES(value_text(key->lineage.text), value_text(undoes)));
+                        VALUES(value_text(key->lineage), value_text(undoes)));
     transaction_add(
         transaction,
         "UPDATE changes SET is_collected = 1, is_interim = ?4, why_not = iif(manifest IS "
@@ -97,7 +97,7 @@ void ledger_add_withdrawal(struct transaction **transaction, const struct change
                     VALUES(KEY(key)));
 }
 
-void ledger_list(const struct ledger *ledger, struct op **slot, const struct lineage *lineage,
+void ledger_list(const struct ledger *ledger, struct op **slot, const char *lineage,
                  json_object *ids, int64_t limit, store_done *done, void *owner) {
     const char *all = "SELECT " COLUMNS
                       " FROM changes WHERE lineage = ?1 ORDER BY time DESC, number DESC LIMIT ?2";
@@ -105,8 +105,8 @@ void ledger_list(const struct ledger *ledger, struct op **slot, const struct lin
         "SELECT " COLUMNS " FROM changes WHERE lineage = ?1 AND id IN (SELECT value FROM "
         "json_each(?3)) ORDER BY time DESC, number DESC LIMIT ?2";
     store_ask(ledger->store, slot, ids ? some : all,
-              VALUES(value_text(lineage->text), value_number(limit), value_text(json_line(ids))),
-              done, owner);
+              VALUES(value_text(lineage), value_number(limit), value_text(json_line(ids))), done,
+              owner);
 }
 
 void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,

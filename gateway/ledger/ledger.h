@@ -1,6 +1,7 @@
 // The stored changes: every statement about them, and how long they are kept.
 #pragma once
 
+#include "gateway/history/history.h"
 #include "gateway/ledger/change_id.h"
 #include "gateway/ledger/collected.h"
 #include "gateway/store/store.h"
@@ -9,6 +10,7 @@ struct ledger {
     // Set by the owner.
     struct store *store;
     struct docker *docker;
+    const struct history *history;
     double keep;
     int64_t keep_size;
 
@@ -21,10 +23,10 @@ void ledger_close(struct ledger *ledger);
 
 // Which change, in what follows.
 struct change_key {
-    struct lineage lineage;
+    const char *lineage; // lent
     struct change_id id;
 };
-struct change_key change_key_of(const struct app_entry *entry, const char *id);
+struct change_key change_key_of(const char *lineage, const char *id);
 
 // Storing one takes these three, in as many transactions as need be. Until the last, it shows as
 // one that cannot be undone. One that is already stored whole stays as it is, but an interim one
@@ -54,7 +56,7 @@ struct change {
 struct change change_of(json_object *row);
 
 // These give rows for that, newest first. With `ids`, an array, only those; `limit` is the most.
-void ledger_list(const struct ledger *ledger, struct op **slot, const struct lineage *lineage,
+void ledger_list(const struct ledger *ledger, struct op **slot, const char *lineage,
                  json_object *ids, int64_t limit, store_done *done, void *owner);
 void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,
                  store_done *done, void *owner); // also with its `manifest`

@@ -16,10 +16,9 @@ struct procedure {
     struct procedures *procedures;
     struct call call; // whose `job_id` is the procedure's ID
     struct caller caller;
-    struct lineage lineage; // what it locks
-    json_object *memory;    // with `step`, and the words of all so far as `steps`
-    json_object *outcome;   // { result }, or an error as the API has it; NULL until it has ended
-    struct list followers;  // waiters, woken at each step and at its end
+    json_object *memory;   // with `step`, and the words of all so far as `steps`
+    json_object *outcome;  // { result }, or an error as the API has it; NULL until it has ended
+    struct list followers; // waiters, woken at each step and at its end
     struct op *storing;
     void (*then)(struct call *call);
     bool has_begun, has_acted, may_go_unstored, is_asked_to_stop;
@@ -145,7 +144,7 @@ static bool is_locked_out(const struct procedure *procedure) {
     list_each (struct procedure, other, &procedure->procedures->all) {
         if (other == procedure)
             return false;
-        if (!other->outcome && text_is(other->lineage.text, procedure->lineage.text))
+        if (!other->outcome && text_is(other->call.app->lineage, procedure->call.app->lineage))
             break;
     }
     return true;
@@ -200,7 +199,6 @@ static struct procedure *procedure_new(struct procedures *procedures, json_objec
                   json_object_get(json_get(described, "arguments")), .app = entry_copy(&app),
                   .app_id = app.id, .ended = on_ended },
         .caller = caller,
-        .lineage = lineage_of_entry(&app),
     };
     snprintf(procedure->call.id, sizeof procedure->call.id, "%s",
              json_get_text_or(described, "id", ""));
@@ -259,7 +257,7 @@ static void on_unfinished(void *owner, json_object *rows, const struct error *er
         procedure->has_acted = true;
         list_insert(&procedures->all, &procedure->node, first_new);
         log_info("taking up an unfinished procedure", "job_id", procedure->call.job_id, "app",
-                 procedure->lineage.text, "step", json_get_text(procedure->memory, "step"));
+                 procedure->call.app->name, "step", json_get_text(procedure->memory, "step"));
     }
     procedures->is_loaded = true;
     begin_those_that_may(procedures);

@@ -72,6 +72,35 @@ static const char *const steps[] = {
     "  id TEXT PRIMARY KEY, time INTEGER NOT NULL,"
     "  call JSON NOT NULL, memory JSON NOT NULL, result JSON NOT NULL, outcome JSON);"
     "CREATE INDEX procedures_under_way ON procedures (time) WHERE outcome IS NULL;",
+
+    // History. An event's `previous` is the revision before its own. Until now a lineage was a
+    // container's name, so the changes of one that was renamed are brought together, and each
+    // lineage becomes an app for gateway/history/identity.c to recognise.
+    "CREATE TABLE apps ("
+    "  lineage TEXT PRIMARY KEY, name TEXT NOT NULL, removed INTEGER NOT NULL, app JSON NOT NULL);"
+    "CREATE INDEX apps_by_name ON apps (name);"
+    "CREATE TABLE containers ("
+    "  id TEXT PRIMARY KEY, lineage TEXT NOT NULL, created INTEGER NOT NULL,"
+    "  is_removed INTEGER NOT NULL DEFAULT 0, mark JSON NOT NULL, logs TEXT);"
+    "CREATE INDEX containers_by_lineage ON containers (lineage, created);"
+    "CREATE TABLE revisions ("
+    "  lineage TEXT NOT NULL, number INTEGER NOT NULL, setup JSON NOT NULL,"
+    "  PRIMARY KEY (lineage, number));"
+    "CREATE TABLE events ("
+    "  lineage TEXT NOT NULL, container TEXT NOT NULL, kind TEXT NOT NULL, began INTEGER NOT NULL,"
+    "  time INTEGER NOT NULL, details JSON, revision INTEGER, previous INTEGER,"
+    "  PRIMARY KEY (container, kind, began));"
+    "CREATE INDEX events_by_lineage ON events (lineage, time);"
+    "ALTER TABLE activity ADD COLUMN lineage TEXT;"
+    "CREATE INDEX activity_unclaimed ON activity (app) WHERE lineage IS NULL;"
+    "UPDATE OR IGNORE changes SET lineage = last.lineage FROM ("
+    "  SELECT app_id, lineage, max(number) FROM changes GROUP BY app_id) AS last"
+    "  WHERE last.app_id = changes.app_id AND last.lineage <> changes.lineage;"
+    "INSERT INTO apps SELECT lineage, lineage, max(time), json_object("
+    "  'removed', max(time), 'traits', json_object("
+    "    'name', lineage, 'containers', json_group_array(DISTINCT app_id),"
+    "    'mounts', json_group_array(DISTINCT json_extract(value, '$.source'))))"
+    "  FROM changes LEFT JOIN json_each(summary, '$.mounts') GROUP BY lineage;",
 };
 
 static int read_version(void *version, int count, char **values, char **names) {

@@ -156,6 +156,15 @@ void store_run(struct store *store, struct op **slot, struct transaction *transa
     pthread_mutex_unlock(&store->mutex);
 }
 
+json_object *store_read_first(struct store *store, struct transaction *transaction,
+                              struct error *err) {
+    pthread_mutex_lock(&store->mutex);
+    json_object *rows = database_run(store->database, transaction, err);
+    pthread_mutex_unlock(&store->mutex);
+    transaction_free(transaction);
+    return rows;
+}
+
 void store_ask(struct store *store, struct op **slot, const char *sql, const struct value *values,
                store_done *done, void *owner) {
     struct transaction *transaction = NULL;

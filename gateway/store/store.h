@@ -23,13 +23,21 @@ typedef void store_done(void *owner, json_object *rows, const struct error *err)
 // does.
 void store_run(struct store *store, struct op **slot, struct transaction *transaction,
                store_done *done, void *owner);
-// The same for one statement.
+// Blocks instead, and gives the rows or NULL. Only for a gateway's start, before the first
+// store_run.
+json_object *store_read_first(struct store *store, struct transaction *transaction,
+                              struct error *err);
+// As store_run, for one statement.
 void store_ask(struct store *store, struct op **slot, const char *sql, const struct value *values,
                store_done *done, void *owner);
 
 // A condition: the column `app` matches a parameter, which is key_patterns() as a line of JSON.
 #define STORE_REACHES(patterns) \
     "EXISTS (SELECT 1 FROM json_each(" patterns ") WHERE matches(value, app))"
+
+// The lineage of the app that has a name, or had it last; or NULL.
+#define STORE_LINEAGE_OF(name) \
+    "(SELECT lineage FROM apps WHERE name = " name " ORDER BY removed > 0, removed DESC LIMIT 1)"
 
 // Lends a BLOB of a row.
 struct wire_view store_bytes(json_object *row, const char *column);

@@ -78,7 +78,7 @@ static void withdraw(void *owner, const struct approval *approval, const struct 
         on_row(call, NULL, err);
     else
         approvals_settle(call->services.approvals, &call->step,
-                         &(struct verdict){ approval->id, APPROVAL_WITHDRAWN }, on_withdrawn, call);
+                         &(struct ruling){ approval->id, APPROVAL_WITHDRAWN }, on_withdrawn, call);
 }
 
 static void approval_run(struct call *call) {

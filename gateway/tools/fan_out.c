@@ -52,7 +52,7 @@ static void fan_out_free(struct op *op) {
 static void fan_out_finish(struct fan_out *fan_out) {
     struct call *call = fan_out->call;
     struct error err;
-    if (call->app && !json_length(fan_out->own)) {
+    if (call->app && !fan_out->request.entries && !json_length(fan_out->own)) {
         match_not_found(json_get_text(call->arguments, "app"), &err);
         call_fail(call, &err);
         return;
@@ -85,18 +85,33 @@ static void on_own_result(void *owner, json_object *result, const struct error *
 static void on_turn(void *owner) {
     struct inquiry *inquiry = owner;
     const struct fan_out *fan_out = inquiry->fan_out;
-    fan_out->request.start(fan_out->call, &inquiry->entry, &inquiry->op, on_own_result, inquiry);
+    if (fan_out->request.start)
+        fan_out->request.start(fan_out->call, &inquiry->entry, &inquiry->op, on_own_result,
+                               inquiry);
+    else
+        on_own_result(inquiry, inquiry->entry.json, NULL);
+}
+
+static bool is_covered(const struct fan_out *fan_out, const struct app_entry *entry,
+                       const char *project) {
+    const struct call *call = fan_out->call;
+    const struct fan_out_request *request = &fan_out->request;
+    // A call may name an app that has been removed, which none of these is.
+    if (!request->entries && (call->app || json_get(call->arguments, argument_app.name)))
+        return call->app;
+    return (!*project || entry_is_of_project(entry, project)) &&
+           !(request->skips_finished_tasks && entry->is_finished) &&
+           !(request->skips_replaced && history_is_replaced(call->services.history, entry->id));
 }
 
 static void advance(void *owner) {
     struct fan_out *fan_out = owner;
     struct call *call = fan_out->call;
     auto_free char *project =
-        call->app ? NULL : text_tidy(json_get_text_or(call->arguments, "project", ""));
+        text_tidy(call->app ? "" : json_get_text_or(call->arguments, "project", ""));
     while (fan_out->next < json_length(fan_out->entries) && fan_out->inquiries.count < AT_ONCE) {
         struct app_entry entry = entry_of(json_at(fan_out->entries, fan_out->next++));
-        if (project && ((*project && !entry_is_of_project(&entry, project)) ||
-                        (fan_out->request.skips_finished_tasks && entry.is_finished)))
+        if (!is_covered(fan_out, &entry, project))
             continue;
         struct inquiry *inquiry = xalloc(sizeof *inquiry);
         *inquiry = (struct inquiry){ .fan_out = fan_out, .entry = entry };
@@ -161,9 +176,10 @@ void fan_out_start(struct call *call, const struct fan_out_request *request) {
                                  .peers = json_new_array(),
                                  .unreachable = json_new_array() };
     op_begin(&fan_out->op, &call->step, fan_out_free);
-    if (call->app) {
-        fan_out->entries = json_new_array();
-        json_push(fan_out->entries, json_object_get(call->app->json));
+    fan_out->entries = json_object_get(request->entries);
+    if (call->app && !fan_out->entries)
+        json_push(fan_out->entries = json_new_array(), json_object_get(call->app->json));
+    if (fan_out->entries) {
         timer_start(&fan_out->listing, 0, advance, fan_out);
         return;
     }

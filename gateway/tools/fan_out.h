@@ -6,7 +6,8 @@
 #include "gateway/call/inner.h"
 
 struct fan_out_request {
-    // Begins an operation for one of this host's apps. A NULL result leaves the app out.
+    // Begins an operation for one of this host's apps. A NULL result leaves the app out. With no
+    // such function, the apps are only listed.
     void (*start)(struct call *call, const struct app_entry *entry, struct op **slot,
                   inner_done *done, void *owner);
     bool goes_on_after_errors; // or else the first one fails the call
@@ -14,6 +15,8 @@ struct fan_out_request {
     // results.
     void (*done)(struct call *call, json_object *own, json_object *peers);
     bool skips_finished_tasks; // unless the call names one
+    bool skips_replaced;       // containers whose app has a newer one; needs USES_HISTORY
+    json_object *entries;      // if set, it works on these of the call's project, and asks nobody
 };
 
 // Uses call->step, and needs USES_APPS.

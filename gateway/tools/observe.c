@@ -44,11 +44,16 @@ void inspect_start(struct call *call, void (*done)(struct call *call, json_objec
                    inspect);
 }
 
+static const char *label(json_object *app, const char *name) {
+    auto_free char *key = xformat("com.docker.compose.%s", name);
+    return json_get_text(container_labels(app), key);
+}
+
 struct neighbours {
     struct op op;
     struct op *listing;
     struct call *call;
-    json_object *apps;
+    json_object *apps, *services;
     neighbours_done *done;
 };
 
@@ -56,13 +61,21 @@ static void neighbours_free(struct op *op) {
     struct neighbours *neighbours = CONTAINER_OF(op, struct neighbours, op);
     op_cancel(&neighbours->listing);
     json_object_put(neighbours->apps);
+    json_object_put(neighbours->services);
     free(neighbours);
 }
 
 static void on_container(void *owner, json_object *container) {
     struct neighbours *neighbours = owner;
     const struct call *call = neighbours->call;
-    const char *name = container_name(container);
+    const char *name = container_name(container), *project = label(container, "project");
+    auto_free char *service = project && label(container, "service")
+                                  ? xformat("%s/%s", project, label(container, "service"))
+                                  : NULL;
+    if (service) {
+        json_set_bool(neighbours->services, project, true);
+        json_set_bool(neighbours->services, service, true);
+    }
     if (!container_is_unreadable(container) &&
         json_get(call->services.local_apps->entries, container_id(container)) &&
         key_reaches(call->caller->key, name) && !container_is_finished_task(container))
@@ -74,7 +87,7 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
     if (call_failed(neighbours->call, err))
         return;
     op_end(&neighbours->op);
-    neighbours->done(neighbours->call, neighbours->apps);
+    neighbours->done(neighbours->call, neighbours->apps, neighbours->services);
     op_free(&neighbours->op);
 }
 
@@ -88,14 +101,11 @@ static void on_apps_known(void *owner, const struct error *err) {
 
 void neighbours_start(struct call *call, neighbours_done *done) {
     struct neighbours *neighbours = xalloc(sizeof *neighbours);
-    *neighbours = (struct neighbours){ .call = call, .apps = json_new_array(), .done = done };
+    *neighbours = (struct neighbours){
+        .call = call, .apps = json_new_array(), .services = json_new_object(), .done = done
+    };
     op_begin(&neighbours->op, &call->step, neighbours_free);
     local_apps_refresh(call->services.local_apps, &neighbours->listing, on_apps_known, neighbours);
-}
-
-static const char *label(json_object *app, const char *name) {
-    auto_free char *key = xformat("com.docker.compose.%s", name);
-    return json_get_text(container_labels(app), key);
 }
 
 void compose_describe(json_object *result, json_object *app) {

@@ -164,8 +164,7 @@ int recording_ask(struct call *call, enum wire_type type, struct wire_out *field
         return go_unrecorded(call, "sandbox.undo is off", err);
     if (type == WIRE_START && session->gap)
         return go_unrecorded(call, gap_explain(session->gap), err);
-    struct lineage lineage = lineage_of_entry(call->app);
-    wire_put_text(&record, TAG_CHANGE, change_id_new(&lineage).text);
+    wire_put_text(&record, TAG_CHANGE, change_id_new(call->app->lineage).text);
     wire_put_text(&record, TAG_OWNER, store_id(call->services.ledger->store));
     wire_put_number(&record, TAG_MAX, call->services.ledger->keep_size);
     wire_put_number(&record, TAG_REQUIRED,
@@ -266,12 +265,11 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
 
 static void on_collected(void *owner, const struct error *err) {
     struct reporting *reporting = owner;
-    struct lineage lineage = lineage_of_entry(reporting->call->app);
     auto_json *ids = json_new_array();
     json_push_text(ids, reporting->id);
     reporting->failure = xstrdup(err ? err->text : NULL);
-    ledger_list(reporting->call->services.ledger, &reporting->step, &lineage, ids, 1, on_row,
-                reporting);
+    ledger_list(reporting->call->services.ledger, &reporting->step, reporting->call->app->lineage,
+                ids, 1, on_row, reporting);
 }
 
 void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call)) {

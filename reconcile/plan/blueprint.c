@@ -253,7 +253,6 @@ struct blueprint *blueprint_new(struct spec *spec, const struct mount_facts *fac
         .role = facts->role,
         .is_toolbox = !spec->image,
         .app_name = xstrdup(container_name(facts->app)),
-        .is_task = json_get(container_labels(facts->app), "com.docker.swarm.task.id"),
         .escapes_remap = access_escapes_remap(facts),
         .is_in_snap = facts->data_root && path_within(facts->data_root, "/var/snap/docker"),
         .allows_visitor = access_allows_visitor(facts->app, spec, policy),

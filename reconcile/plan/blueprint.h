@@ -22,7 +22,6 @@ struct blueprint {
     struct vm_kvm kvm;
     char hash[17];
     char *app_name;
-    bool is_task;                       // of Swarm
     char *why_closed, *why_no_debugger; // see access.h; the second includes the first
     json_object *app;                   // inspected; kept only for a debugger
     json_object *configured;            // only its Config.Env and Args, which hold its secrets

@@ -86,7 +86,7 @@ static int parse_capabilities(const char *text, void *field, struct error *err) 
 }
 
 static int parse_check(const char *text, void *field, struct error *err) {
-    return text_is_any_case(text, "none") ? 0 : settings_text(text, field, err);
+    return settings_text(text_is_any_case(text, "none") ? "none" : text, field, err);
 }
 
 static int parse_skipped(const char *text, void *field, struct error *err) {
@@ -201,7 +201,8 @@ const struct label labels_table[] = {
       settings_switch, AT(operate), any_value, no_allow, never_wider },
     { "check", "",
       "A URL or `host:port`, as the app sees it, that shows it to be "
-      "[ready](inside.md#when-an-app-is-ready); or `none`",
+      "[ready](inside.md#when-an-app-is-ready), and that a [diagnosis](diagnosing.md#the-request) "
+      "asks; or `none`, for no request",
       parse_check, AT(check), any_value, no_allow, never_wider },
     { "undo", "`--undo`",
       "`on`, `off` or `required`: what happens to a write that cannot be [recorded](changes.md)",

@@ -23,7 +23,7 @@ struct spec {
     bool no_network, locked, secrets, operate, is_vm;
     char *user;    // "app" or "uid:gid"
     char *runtime; // NULL for the Engine's
-    char *check;   // a URL or host:port that shows the app to be ready; NULL for none
+    char *check;   // a URL or host:port that shows the app to be ready, or "none"; or NULL
     struct strings env, capabilities, undo_skip;
 };
 

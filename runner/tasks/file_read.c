@@ -28,6 +28,13 @@ static int64_t start_of(struct wire_view request, int64_t size, struct wire_out 
     return offset;
 }
 
+static void put_status(const struct stat *status, struct wire_out *reply) {
+    wire_put_text(reply, TAG_KIND, kind_of(status->st_mode));
+    wire_put_number(reply, TAG_MODE, status->st_mode);
+    wire_put_number(reply, TAG_UID, status->st_uid);
+    wire_put_number(reply, TAG_GID, status->st_gid);
+}
+
 // One that cannot be looked up, such as a dead mount, is left out.
 static void list_entry(const struct place *folder, const char *name, struct wire_out *reply) {
     auto_place entry = PLACE_NONE;
@@ -35,7 +42,7 @@ static void list_entry(const struct place *folder, const char *name, struct wire
         return;
     size_t item = wire_open(reply, TAG_ITEM);
     wire_put_text(reply, TAG_PATH, name);
-    wire_put_text(reply, TAG_KIND, kind_of(entry.status.st_mode));
+    put_status(&entry.status, reply);
     wire_put_number(reply, TAG_SIZE, place_is(&entry, S_IFREG) ? entry.status.st_size : 0);
     wire_close(reply, item);
 }
@@ -217,7 +224,7 @@ int files_read(struct wire_view request, struct wire_out *reply, struct problem 
     if (place.file < 0)
         return problem_from_errno(problem, "read", path);
     wire_put_text(reply, TAG_PATH, place.path);
-    wire_put_text(reply, TAG_KIND, kind_of(place.status.st_mode));
+    put_status(&place.status, reply);
     if (place_is(&place, S_IFLNK))
         return read_link(&place, reply, problem);
     return read_place(&place, request, reply, problem) < 0 ? -1 : 0;

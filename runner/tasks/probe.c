@@ -8,7 +8,9 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,12 +21,16 @@
 #include "runner/core/resolve.h"
 #include "runner/tasks/listeners.h"
 
+enum { LONGEST_HEAD = 16384, LONGEST_BODY = 8192, BODY_MS = 300 };
+
 // What the stages of one probe share. A task runs one probe, and then exits.
 
 static struct {
     char *host, *scheme, *path;
     char port[8], authority[300], address[INET6_ADDRSTRLEN];
     int64_t deadline_ms;
+    size_t body_wanted;
+    int body; // a file in memory, for curl to write that to
     struct wire_out *reply;
 } probe;
 
@@ -53,7 +59,8 @@ static bool probe_await(int fd, short events, int64_t milliseconds) {
 // Reads until `text` is full, the sender is done or time is up.
 static void probe_read_text(int fd, char *text, size_t size, int64_t extra_ms) {
     size_t used = 0;
-    for (ssize_t got; used < size - 1 && probe_await(fd, POLLIN, probe_time_left_ms() + extra_ms) &&
+    for (ssize_t got; used < size - 1 && loop_now_ms() <= probe.deadline_ms + extra_ms &&
+                      probe_await(fd, POLLIN, probe_time_left_ms() + extra_ms) &&
                       (got = read(fd, text + used, size - 1 - used)) > 0;)
         used += (size_t)got;
     text[used] = '\0';
@@ -61,17 +68,21 @@ static void probe_read_text(int fd, char *text, size_t size, int64_t extra_ms) {
 
 // The stages of a probe that need TLS, which the runner leaves to the toolbox's curl and openssl.
 
-// No rc file, no proxy, and only the address that was checked. /dev/full ends it at the body.
+// No rc file, no proxy, and only the address that was checked. The limit on a file's size ends it
+// once it has enough of the body.
 static void become_curl(const char *address, struct wire_view authorities) {
-    char *url = NULL, *pinned = NULL, *seconds = NULL, *file = NULL;
+    char *url = NULL, *pinned = NULL, *seconds = NULL, *file = NULL, *body = NULL;
+    signal(SIGXFSZ, SIG_IGN);
     int held = authorities.data ? memfd_create("authorities", 0) : -1;
     if (asprintf(&url, "https://%s%s", probe.authority, probe.path) > 0 &&
         asprintf(&pinned, "::%s:", address) > 0 &&
         asprintf(&seconds, "%.3f", (double)probe_time_left_ms() / 1000) > 0 &&
         asprintf(&file, "/proc/self/fd/%d", held) > 0 &&
-        descriptor_write(held, authorities.data, authorities.length) == 0)
+        asprintf(&body, "/proc/self/fd/%d", probe.body) > 0 &&
+        descriptor_write(held, authorities.data, authorities.length) == 0 &&
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){ probe.body_wanted, probe.body_wanted }) == 0)
         execlp("curl", "curl", "-q", "-sSgN", "--noproxy", "*", "--proto", "=https", "--connect-to",
-               pinned, "--max-time", seconds, "-o", "/dev/full", "-A", "sidebox", "-w",
+               pinned, "--max-time", seconds, "-o", body, "-A", "sidebox", "-w",
                "\n=%{http_code} %{time_connect} %{time_appconnect} %{time_starttransfer}", "--url",
                url, authorities.data ? "--cacert" : NULL, file, (char *)NULL);
 }
@@ -139,11 +150,15 @@ static void report_certificate(const char *said) {
 // Sends the GET to probe.address. `authorities` is PEM to trust, and may be absent.
 static void probe_get_secure(struct wire_view authorities) {
     static char said[32768];
-    if (run(become_curl, authorities, said, 2048) < 0) {
+    probe.body = memfd_create("body", 0);
+    if (probe.body < 0 || run(become_curl, authorities, said, 2048) < 0) {
         probe_fail("tls", strerror(errno));
         return;
     }
     report_curl(said);
+    ssize_t length = pread(probe.body, said, probe.body_wanted, 0);
+    if (length > 0)
+        wire_put(probe.reply, TAG_DATA, said, (size_t)length);
     if (run(become_openssl, authorities, said, sizeof said) == 0)
         report_certificate(said);
 }
@@ -186,6 +201,35 @@ static int connect_to_any(const struct addrinfo *all) {
                           cause == ETIMEDOUT ? "Timed out" : strerror(cause));
 }
 
+// Joins the chunks of a body in place, as far as they have come.
+static void join_chunks(char *body) {
+    char *out = body;
+    for (const char *in = body, *data; (data = strstr(in, "\r\n"));) {
+        size_t length = strnlen(data += 2, strtoul(in, NULL, 16));
+        if (!length)
+            break;
+        memmove(out, data, length);
+        out += length;
+        in = data + length + strnlen(data + length, 2);
+    }
+    *out = '\0';
+}
+
+// An answer that streams would never end, so little time is left for this.
+static void read_body(int fd) {
+    static char answer[LONGEST_HEAD + LONGEST_BODY];
+    probe.deadline_ms = MIN(probe.deadline_ms, loop_now_ms() + BODY_MS);
+    probe_read_text(fd, answer, sizeof answer, 0);
+    char *body = strstr(answer, "\r\n\r\n");
+    if (!body)
+        return;
+    *body = '\0';
+    body += strlen("\r\n\r\n");
+    if (strcasestr(answer, "\nTransfer-Encoding: chunked"))
+        join_chunks(body);
+    wire_put(probe.reply, TAG_DATA, body, strnlen(body, probe.body_wanted));
+}
+
 static void get_plain(int fd) {
     int64_t began = loop_now_us();
     dprintf(fd,
@@ -197,6 +241,8 @@ static void get_plain(int fd) {
     if (strlen(line) == sizeof line - 1 && strncmp(line, "HTTP/", 5) == 0) {
         wire_put_number(probe.reply, TAG_HTTP_STATUS, strtol(line + 9, NULL, 10));
         wire_put_number(probe.reply, TAG_HTTP_US, loop_now_us() - began);
+        if (probe.body_wanted)
+            read_body(fd);
     } else {
         probe_fail("http", *line                      ? "The answer is not HTTP"
                            : probe_time_left_ms() > 1 ? "The connection was closed with no answer"
@@ -222,6 +268,7 @@ static void read_request(struct wire_view request) {
     probe.scheme = wire_text(request, TAG_SCHEME);
     probe.path = wire_text(request, TAG_PATH);
     probe.deadline_ms = loop_now_ms() + wire_count(request, TAG_WAIT_MS, INT32_MAX / 2);
+    probe.body_wanted = (size_t)wire_count(request, TAG_MAX, LONGEST_BODY);
     int port = (int)wire_count(request, TAG_PORT, UINT16_MAX);
     bool is_v6 = strchr(probe.host, ':'),
          is_usual = port == (strcmp(probe.scheme, "https") == 0 ? 443 : 80);

@@ -1,6 +1,5 @@
 #include "runner/tasks/survey.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/param.h>
@@ -15,6 +14,7 @@
 #include "runner/app/confine.h"
 #include "runner/core/loop.h"
 #include "runner/core/procfs.h"
+#include "runner/tasks/open_files.h"
 
 // The files of the app's cgroup, of either version.
 
@@ -81,18 +81,6 @@ static ino_t mount_namespace_of(pid_t pid) {
     return stat(path, &status) == 0 ? status.st_ino : 0;
 }
 
-static int64_t count_open_files(pid_t pid) {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd", pid);
-    DIR *folder = opendir(path);
-    int64_t count = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));)
-        count += *entry->d_name != '.';
-    if (folder)
-        closedir(folder);
-    return count;
-}
-
 static void put_groups(const char *status, struct wire_out *reply) {
     wire_put_number(reply, TAG_GID, procfs_number(status, "\nGid:"));
     char *at = strstr(status, "\nGroups:"), *end;
@@ -109,6 +97,7 @@ static void put_process(const struct process *process, struct wire_out *reply) {
     char text[2048];
     struct timespec up;
     clock_gettime(CLOCK_BOOTTIME, &up);
+    int64_t open_files = open_files_survey(process->pid, reply);
     size_t item = wire_open(reply, TAG_PROCESS);
     wire_put_number(reply, TAG_PID, process->pid);
     wire_put_number(reply, TAG_PARENT, process->parent);
@@ -116,7 +105,7 @@ static void put_process(const struct process *process, struct wire_out *reply) {
                     up.tv_sec * INT64_C(1000) + up.tv_nsec / 1000000 -
                         process->started_ticks * 1000 / sysconf(_SC_CLK_TCK));
     wire_put_number(reply, TAG_THREADS, process->threads);
-    wire_put_number(reply, TAG_OPEN_FILES, count_open_files(process->pid));
+    wire_put_number(reply, TAG_OPEN_FILES, open_files);
     procfs_read(process->pid, "comm", text, sizeof text);
     wire_put(reply, TAG_NAME, text, strcspn(text, "\n"));
     procfs_read(process->pid, "limits", text, sizeof text);

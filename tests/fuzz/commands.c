@@ -3,7 +3,7 @@
 #include "gateway/filter/level.h"
 #include "gateway/filter/mask.h"
 #include "gateway/filter/repeats.h"
-#include "gateway/tools/diagnose/dependencies.h"
+#include "gateway/tools/diagnose/checks/dependencies.h"
 #include "gateway/tools/diagnose/verdict.h"
 #include "tests/fuzz/fuzz.h"
 

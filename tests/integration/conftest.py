@@ -9,6 +9,7 @@ from harness.approvals import Desk
 from harness.daemons import ADMIN_KEY, OPERATE_KEY, Client, Daemons
 from harness.engine import Engine
 from harness.keys import KeysFile
+from harness.project import Project
 from harness.proxy import Exchange, Proxy
 
 
@@ -102,6 +103,11 @@ def data(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "data/app.conf").write_text("host=db\nport=1\npassword=hunter2\n")
     return tmp_path / "data"
+
+
+@pytest.fixture
+def project(engine, tmp_path):
+    return Project(engine, tmp_path)
 
 
 @pytest.fixture

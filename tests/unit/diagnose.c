@@ -1,9 +1,9 @@
 // The pure parts of sandbox_diagnose, on made-up observations.
 #include "gateway/filter/level.h"
-#include "gateway/filter/repeats.h"
 #include "gateway/tools/app/usage.h"
-#include "gateway/tools/diagnose/dependencies.h"
-#include "gateway/tools/diagnose/verdict.h"
+#include "gateway/tools/diagnose/checks/clues.h"
+#include "gateway/tools/diagnose/checks/dependencies.h"
+#include "gateway/tools/diagnose/checks/verdict.h"
 #include "tests/unit/unit.h"
 
 static const struct {
@@ -121,11 +121,68 @@ EACH_ROW(usages) {
         "'NetworkSettings':{'Networks':{'n':{'IPAddress':'10.0.0.2','IPPrefixLen':24,'Gateway':'10."
         "0.0.1'}}}}");
     auto_free char *log = xformat("2026-01-31T12:00:00.000000000Z %s\n", (*row)[2]);
-    auto_json *usage = unit_json((*row)[1]), *errors = repeats_group(log, level_is_error);
-    auto_json *findings = verdict_findings(
-        &(struct observations){ app, 0, &(struct masker){ 0 }, .errors = errors, .usage = usage });
+    struct observations seen = { .app = json_object_get(app), .usage = unit_json((*row)[1]) };
+    timestamp_parse("2026-01-31T12:00:01Z", &seen.now);
+    log_summary_read(&seen.log, log, false);
+    struct list all = { 0 }, findings = { 0 };
+    list_append(&all, &seen.node);
+    verdict_find(&all, NULL, &findings);
     auto_buf kinds = { 0 };
-    json_each (finding, findings)
-        buf_join(&kinds, " ", json_get_text(finding, "kind"));
+    list_each (struct finding, finding, &findings)
+        if (finding_is_trouble(finding))
+            buf_join(&kinds, " ", finding_name(finding->kind));
+    findings_free(&findings);
+    observations_free(&seen);
     assert_string_equal(buf_text(&kinds), (*row)[3]);
+}
+
+// A line, and the host and port that it failed to reach.
+static const char *const peers[][2] = {
+    { "connect() failed (111: Connection refused) while connecting to upstream, client: 10.0.0.1, "
+      "request: \"GET / HTTP/1.1\", upstream: \"http://10.0.0.3:8001/\", host: \"localhost:80\"",
+      "10.0.0.3 8001" },
+    { "Error: connect ECONNREFUSED 127.0.0.1:6379", "127.0.0.1 6379" },
+    { "connection to server at \"db\" (10.0.0.2), port 5433 failed: Connection refused",
+      "db 5433" },
+    { "Error 111 connecting to cache:6380. Connection refused.", "cache 6380" },
+    { "dial tcp 10.0.0.7:9000: connect: connection refused", "10.0.0.7 9000" },
+    { "HTTPConnectionPool(host='api', port=81): Max retries exceeded", "api 81" },
+    { "at 12:00:03 the connection was refused", "" },
+};
+
+EACH_ROW(peers) {
+    int port;
+    auto_free char *host = clue_peer((*row)[0], &port),
+                   *named = host ? xformat("%s %d", host, port) : xstrdup("");
+    assert_string_equal(named, (*row)[1]);
+}
+
+static const char *const unresolved_names[][2] = {
+    { "[emerg] 1#1: host not found in upstream \"apii:8000\" in /conf/nginx.conf:9", "apii" },
+    { "could not translate host name \"postgress\" to address", "postgress" },
+    { "Error: getaddrinfo EAI_AGAIN my-cache", "my-cache" },
+    { "dial tcp: lookup mail.shop.test on 127.0.0.11:53: no such host", "mail.shop.test" },
+    { "Error -2 connecting to redis:6379. Name or service not known.", "redis" },
+    { "api could not be resolved (3: Host not found)", "api" },
+};
+
+EACH_ROW(unresolved_names) {
+    auto_free char *name = clue_unresolved_name((*row)[0]);
+    assert_true(clue_is_in(CLUE_NO_SUCH_NAME, (*row)[0]));
+    assert_string_equal(name, (*row)[1]);
+}
+
+static const char *const named_paths[][2] = {
+    { "PermissionError: [Errno 13] Permission denied: '/data/uploads/a.png'",
+      "/data/uploads/a.png" },
+    { "open() \"/srv/index.html\" failed (13: Permission denied), request: \"GET /x HTTP/1.1\"",
+      "/srv/index.html" },
+    { "/bin/sh: can't create /data/pid: Permission denied", "/data/pid" },
+    { "file_put_contents(/var/www/cache/x): Failed to open stream", "/var/www/cache/x" },
+    { "Permission denied", "" },
+};
+
+EACH_ROW(named_paths) {
+    auto_free char *path = clue_path((*row)[0]);
+    assert_string_equal(path ? path : "", (*row)[1]);
 }

@@ -1,5 +1,5 @@
 #include "gateway/filter/file_mask.h"
-#include "gateway/tools/app/log_tail.h"
+#include "gateway/filter/log_tail.h"
 #include "tests/unit/unit.h"
 #include <stdio.h>
 #include <string.h>

@@ -5,11 +5,14 @@
 #include "gateway/filter/mask.h"
 #include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/disclosure.h"
 #include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 #include "net/url.h"
 
 enum { LONGEST_TARGET = 4096, DEFAULT_SECONDS = 5, MAX_ADDRESSES = 8 };
+// More is read than is shown, so that a secret is seen whole before the cut.
+enum { BODY_SHOWN = 1024, BODY_READ = 8192 };
 
 struct probe {
     struct url target;
@@ -60,6 +63,22 @@ static void read_findings(json_object *result, struct wire_view reply) {
         json_set_int(result, "http_status", wire_count(reply, TAG_HTTP_STATUS, 999));
 }
 
+static void set_body(struct call *call, struct wire_view body) {
+    auto_masker masker = { 0 };
+    disclosure_for_files(&masker, call, call->session->blueprint);
+    auto_free char *text = wire_copy(body);
+    auto_buf masked = { 0 };
+    int key_lines_left = 0;
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        mask_key_body(&key_lines_left, line);
+        auto_free char *shown = mask_log(&masker, line);
+        buf_format(&masked, "%s%s", shown, rest ? "\n" : "");
+    }
+    json_set(call->result, "body",
+             json_new_bytes(buf_text(&masked), MIN(masked.length, BODY_SHOWN)));
+    json_set_bool(call->result, "body_truncated", masked.length > BODY_SHOWN);
+}
+
 static void on_probed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     const struct url *target = &((struct probe *)call->state)->target;
@@ -74,6 +93,8 @@ static void on_probed(void *owner, const struct link_reply *reply, const struct 
         return;
     }
     read_findings(call->result, findings);
+    if (wire_has(findings, TAG_HTTP_STATUS) && call->caller->key->scope >= SCOPE_WRITE)
+        set_body(call, wire_get(findings, TAG_DATA));
     json_set_text(call->result, "host", target->host);
     json_set_int(call->result, "port", target->port);
     certificate_describe(call->result, wire_get(findings, TAG_CERTIFICATE), target->host,
@@ -114,6 +135,7 @@ static void send_probe(void *owner, const struct error *err) {
     wire_put_number(&fields, TAG_PORT, target->port);
     wire_put_text(&fields, TAG_PATH, target->target);
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(seconds * 1000));
+    wire_put_number(&fields, TAG_MAX, call->caller->key->scope >= SCOPE_WRITE ? BODY_READ : 0);
     wire_put_text(&fields, TAG_AUTHORITIES, probe->authorities);
     call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
 }
@@ -153,14 +175,17 @@ const struct tool tool_check_connectivity = {
     .description =
         "Tests, from inside the app's network, whether a host and port can be reached, and says "
         "which stage fails (dns, tcp, tls or http) and the likely cause. localhost is the app "
-        "itself. For an http or https URL it sends one GET, follows no redirect and returns only "
-        "the status; any status counts as reachable. For https it also shows the certificate. "
+        "itself. For an http or https URL it sends one GET, follows no redirect and returns "
+        "the status, and to a write key the start of the body; any status counts as reachable. For "
+        "https it also shows the certificate. "
         "Link-local addresses are refused.",
     .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
-              "`connected_to`, `timings_ms` by stage, `http_status`, `certificate` (`subject`, "
+              "`connected_to`, `timings_ms` by stage, `http_status`, for a write key the first "
+              "1024 bytes of `body` with `body_truncated`, `certificate` (`subject`, "
               "`issuer`, `names`, `not_before`, `not_after`, `problem`), `hint`.",
     .shape = "host port:integer reachable:boolean failed_stage? error hint addresses[] "
-             "connected_to http_status:integer timings_ms{dns:number tcp:number tls:number "
+             "connected_to body body_truncated:boolean http_status:integer timings_ms{dns:number "
+             "tcp:number tls:number "
              "http:number} certificate{subject issuer names[] not_before not_after problem}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
@@ -174,6 +199,7 @@ const struct tool tool_check_connectivity = {
                  "A PEM file of the app's, with the authority to trust for https.",
                  .audited = AUDITED_AS_NAME)),
     .is_open_world = true,
+    .masks = true,
     .uses = USES_ENGINE | USES_SANDBOX,
     .needs_sandbox = true,
     .check = probe_check,

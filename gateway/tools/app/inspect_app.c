@@ -1,9 +1,11 @@
 #include "base/path.h"
 #include "docker/containers.h"
 #include "gateway/tools/app/describe.h"
+#include "gateway/tools/app/inspect_project.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/disclosure.h"
+#include "gateway/tools/fan_out.h"
 #include "gateway/tools/observe.h"
 #include "gateway/tools/report.h"
 #include "reconcile/gather.h"
@@ -125,7 +127,10 @@ static void on_app(struct call *call, json_object *app) {
 }
 
 static void inspect_run(struct call *call) {
-    inspect_start(call, on_app);
+    if (call->app)
+        inspect_start(call, on_app);
+    else
+        inspect_project_run(call);
 }
 
 const struct tool tool_inspect_app = {
@@ -136,7 +141,8 @@ const struct tool tool_inspect_app = {
                    "variables (secrets appear as ****, or with a tag such as ****{3fa9c1} that is "
                    "equal for equal secrets), published ports, what is really listening, "
                    "networks, mounts, its compose file, use against each limit, and the files that "
-                   "differ from its image. It works when the app is down.",
+                   "differ from its image. It works when the app is down. With `project` it lists "
+                   "the apps, volumes (also unused ones), networks and earlier images.",
     .result = "`app`, `state`, `exit_code`, `oom_killed`, `error`, `restarts`, `restart_policy`, "
               "`started_at`, `finished_at`, `memory_limit_bytes`, `health` (`status`, "
               "`failing_streak`, `command`, the last `checks`), `image`, `command`, `user`, "
@@ -144,13 +150,14 @@ const struct tool tool_inspect_app = {
               "`service`, `files`), and `changed_files` (`path`, `kind`) in the container's own "
               "layer. While it runs, also `listeners` "
               "(`protocol`, `address`, `port`, and `owner`: `app` or `sandbox`), and with a "
-              "debugger [`resources`](diagnosing.md#resources).",
-    .shape = COMPOSE_SHAPE
+              "debugger [`resources`](diagnosing.md#resources). With `project`, it has [other "
+              "fields](history.md#a-project).",
+    .shape = COMPOSE_SHAPE FAN_OUT_SHAPE INSPECT_PROJECT_SHAPE
     "app state error exit_code:integer oom_killed:boolean restarts:integer "
     "restart_policy started_at finished_at image command user working_dir env[] "
     "memory_limit_bytes:integer health{status failing_streak:integer command "
     "checks[]{exit_code:integer output}} ports[]{port:integer protocol published[]} "
-    "networks[]{name address aliases[]} mounts[]{path type source read_only:boolean} "
+    "networks[]{name address aliases[] apps[]} mounts[]{path type source read_only:boolean} "
     "changed_files[]{path kind} listeners[]{protocol address port:integer owner} "
     "resources{cpu{used:number limit:number? periods:integer "
     "throttled_periods:integer throttled_now:boolean} memory{used:integer "
@@ -158,8 +165,8 @@ const struct tool tool_inspect_app = {
     "refused:integer} descriptors{used:integer limit:integer app_pid:integer process} "
     "disks[]{path used:integer limit:integer inodes{used:integer limit:integer}}}",
     .scope = SCOPE_READ,
-    .arguments = ARGUMENTS(&argument_app),
+    .arguments = ARGUMENTS(&argument_app, &argument_project),
     .masks = true,
-    .uses = USES_ENGINE | USES_SANDBOX,
+    .uses = USES_ENGINE | USES_SANDBOX | USES_APPS | USES_HISTORY,
     .run = inspect_run,
 };

@@ -84,11 +84,11 @@ static void on_surveyed(struct call *call, json_object *usage, const struct erro
     add_surveyed(json_get(call->result, "processes"), json_get(usage, "processes"),
                  timer_now() - listing->listed_at);
     json_object *cpu = json_get(json_get(usage, "resources"), "cpu");
-    if (usage_cpu_limit(listing->app) > 0)
+    if (container_cpu_limit(listing->app) > 0)
         call_note(call,
                   "cpu_percent is of one CPU, over the process's life. The app as a whole may use "
                   "%g%%%s.",
-                  100 * usage_cpu_limit(listing->app),
+                  100 * container_cpu_limit(listing->app),
                   json_get_int(cpu, "throttled_periods") ? ", and that limit has held it back"
                                                          : "");
     if (err)

@@ -49,9 +49,12 @@ static char *say_nothing_listens(json_object *listeners, int64_t port) {
 }
 
 char *net_hints_for_published_port(json_object *listeners, json_object *described) {
-    if (!json_length(json_get(described, "published")) || !is_tcp(described))
-        return NULL;
-    int64_t port = json_get_int(described, "port");
+    return json_length(json_get(described, "published")) && is_tcp(described)
+               ? net_hints_for_port(listeners, json_get_int(described, "port"))
+               : NULL;
+}
+
+char *net_hints_for_port(json_object *listeners, int64_t port) {
     struct port_use use = use_of(listeners, port);
     return !use.is_open            ? say_nothing_listens(listeners, port)
            : use.is_open_to_others ? NULL

@@ -4,13 +4,14 @@
 #include "base/timer.h"
 #include "base/timestamp.h"
 #include "base/turns.h"
-#include "base/units.h"
 #include "docker/frames.h"
 #include "gateway/call/call.h"
+#include "gateway/filter/log_tail.h"
 #include "gateway/filter/repeats.h"
-#include "gateway/tools/app/log_tail.h"
+#include "gateway/tools/app/previous_logs.h"
 #include "gateway/tools/fan_out.h"
 #include "gateway/tools/observe.h"
+#include "gateway/tools/since.h"
 
 // The logs of all of a project's apps as one text, in the order of time, with repeats grouped.
 
@@ -90,7 +91,8 @@ static void start_one(struct call *call, const struct app_entry *entry, struct o
                       inner_done *done, void *owner) {
     auto_json *arguments = json_new_object();
     json_set_int(arguments, "tail", USUAL_TAIL);
-    for (const char *const *name = WORDS("tail", "since", "contains", "raw"); *name; name++)
+    for (const char *const *name = WORDS("tail", "since", "contains", "raw", "previous"); *name;
+         name++)
         json_set_shared(arguments, *name, json_get(call->arguments, *name));
     json_set_bool(arguments, "timestamps", true);
     json_set_int(arguments, "max_bytes", READ_OF_EACH);
@@ -130,13 +132,8 @@ static void log_reader_clear(void *state) {
 
 static void on_received(void *owner, struct buf *body) {
     struct log_reader *log_reader = ((struct call *)owner)->state;
-    struct buf *pending = &log_reader->tail.pending;
-    if (log_reader->is_terminal) {
-        buf_add(pending, body->data, body->length);
-        buf_consume(body, body->length);
-    } else {
-        docker_frames_split(&log_reader->frames, body, pending, pending);
-    }
+    docker_logs_split(log_reader->is_terminal ? NULL : &log_reader->frames, body,
+                      &log_reader->tail.pending);
     log_tail_take(&log_reader->tail);
 }
 
@@ -170,32 +167,9 @@ static void on_ended(void *owner, const struct docker_reply *reply, const struct
         logs_finish(owner);
 }
 
-static int parse_since(const char *typed, int64_t now, int64_t *since, struct error *err) {
-    auto_free char *text = text_tidy(typed);
-    double seconds;
-    if (timestamp_parse(text, since))
-        return 0;
-    if (text_is_made_of(text, TEXT_DIGITS) && strlen(text) == 10)
-        *since = MIN(strtoll(text, NULL, 10), INT64_MAX / NANOSECONDS) * NANOSECONDS;
-    else if (units_parse_duration(text, &seconds, err) == 0)
-        *since = MAX(now - (int64_t)(seconds * (double)NANOSECONDS), 0);
-    else
-        return error_set(err, ERR_INVALID,
-                         "since must be a duration such as 10m, or a time with its zone such as "
-                         "2026-01-31T12:00:00Z");
-    return 0;
-}
-
 static size_t most_bytes(json_object *arguments) {
     return json_get(arguments, "max_bytes") ? (size_t)json_get_int(arguments, "max_bytes")
                                             : DEFAULT_BYTES;
-}
-
-static int logs_check(json_object *arguments, struct error *err) {
-    int64_t since;
-    return json_get(arguments, "since")
-               ? parse_since(json_get_text(arguments, "since"), 0, &since, err)
-               : 0;
 }
 
 static void on_turn(void *owner) {
@@ -223,11 +197,7 @@ static void on_no_turn(void *owner) {
 static void on_app(struct call *call, json_object *app) {
     json_object *arguments = call->arguments;
     struct log_reader *log_reader = call_new_state(call, sizeof *log_reader, log_reader_clear);
-    struct error checked_before;
-    if (json_get(arguments, "since"))
-        parse_since(json_get_text(arguments, "since"), docker_time(call->services.site->docker),
-                    &log_reader->since, &checked_before);
-
+    log_reader->since = since_read(arguments, docker_time(call->services.site->docker));
     log_reader->is_terminal = json_get_bool(json_get(app, "Config"), "Tty");
     log_reader->tail = (struct log_tail){
         .wanted = json_get_text(arguments, "contains"),
@@ -237,6 +207,10 @@ static void on_app(struct call *call, json_object *app) {
         .most_bytes = most_bytes(arguments),
     };
     masker_learn(&log_reader->tail.masker, app);
+    if (json_get_bool(arguments, "previous")) {
+        previous_logs_start(call, &log_reader->tail, log_reader->since, logs_finish);
+        return;
+    }
     turns_wait(&readers, call->caller->key->digest.hex, &log_reader->turn, on_turn, call);
     timer_start(&call->timer, 3 * LONGEST_SECONDS, on_no_turn, call);
 }
@@ -256,27 +230,28 @@ const struct tool tool_read_logs = {
         "`docker logs` does. It works when the app is down, and covers earlier runs of the same "
         "container. With `project` it merges the last 1000 lines of each app, and groups repeats. "
         "Secrets appear as ****.",
-    .result = "`logs`, `lines`, `truncated`. With `project`, a line reads `APP | TEXT [N times]`.",
-    .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean project",
+    .result = "`logs`, `lines`, `truncated`. With `project`, a line reads `APP | TEXT [N times]`. "
+              "With `previous`, `container` is the start of that one's ID.",
+    .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean project container",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
         &argument_app, &argument_project,
         ARGUMENT("tail", ARGUMENT_INTEGER,
                  "How many lines, from the end. Default 100, at most 100000.", 1, SEARCHED_LINES),
-        ARGUMENT("since", ARGUMENT_TEXT,
-                 .help = "Only lines newer than this: a duration such as 10m, or a time such as "
-                         "2026-01-31T12:00:00Z."),
+        ARGUMENT("since", ARGUMENT_TEXT, .help = "Only lines newer than this: " SINCE_FORMS),
         ARGUMENT("contains", ARGUMENT_TEXT,
                  .help =
                      "Only lines with this text, in any case. The last 100000 lines are searched."),
         ARGUMENT("timestamps", ARGUMENT_SWITCH, .help = "Begin each line with its time."),
+        ARGUMENT("previous", ARGUMENT_SWITCH,
+                 .help = "The last lines of the container that this one replaced."),
         &argument_raw,
         ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                  "Most to return; long lines are shortened, then the oldest dropped. Default "
                  "10240, at most 1048576.",
                  1, WIRE_MAX_READ)),
     .masks = true,
-    .uses = USES_ENGINE | USES_APPS,
-    .check = logs_check,
+    .uses = USES_ENGINE | USES_APPS | USES_HISTORY,
+    .check = since_check,
     .run = logs_run,
 };

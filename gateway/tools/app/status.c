@@ -63,6 +63,48 @@ static void status_run(struct call *call) {
     fan_out_start(call, &(struct fan_out_request){ start_one, .done = on_all });
 }
 
+// Lends the value of a field that more than half of the apps have, or NULL. If there is one, it is
+// what is left when unlike values cancel each other out.
+static json_object *usual_value(json_object *apps, const char *field) {
+    json_object *usual = NULL;
+    size_t lead = 0, count = 0;
+    json_each (app, apps) {
+        usual = lead ? usual : json_get(app, field);
+        lead = json_object_equal(usual, json_get(app, field)) ? lead + 1 : lead - 1;
+    }
+    json_each (app, apps)
+        count += (size_t)json_object_equal(usual, json_get(app, field));
+    return count > 1 && 2 * count > json_length(apps) ? usual : NULL;
+}
+
+static json_object *status_abridge(json_object *result) {
+    json_object *apps = json_get(result, "apps"), *abridged = json_new_object(),
+                *usual = json_set_object(abridged, "each_app_unless_it_says_otherwise");
+    for (const char *const *field =
+             WORDS("node", "project", "slot", "app_state", "state", "outdated", "image", "user",
+                   "profile", "network", "isolation", "limits", "debugger", "undo", "mounts",
+                   "reason", "warning");
+         *field; field++)
+        json_set_shared(usual, *field, usual_value(apps, *field));
+    if (!json_first_member(usual)) {
+        json_object_put(abridged);
+        return NULL;
+    }
+    json_copy_members(abridged, result);
+    json_object *shorter = json_set_array(abridged, "apps");
+    json_each (app, apps) {
+        json_object *own = json_push_object(shorter);
+        json_copy_members(own, app);
+        json_each_member (member, usual)
+            if (json_object_equal(json_get(app, json_member_key(member)),
+                                  json_member_value(member)))
+                json_object_object_del(own, json_member_key(member));
+            else if (!json_get(app, json_member_key(member)))
+                json_set(own, json_member_key(member), NULL);
+    }
+    return abridged;
+}
+
 const struct tool tool_status = {
     .name = "sandbox_status",
     .title = "List apps and their sandboxes",
@@ -97,4 +139,5 @@ const struct tool tool_status = {
     .covers_all_apps = true,
     .uses = USES_ENGINE | USES_SANDBOX | USES_APPS,
     .run = status_run,
+    .abridge = status_abridge,
 };

@@ -21,9 +21,25 @@ static void survey_free(struct op *op) {
     free(survey);
 }
 
+// Not even the names of files in a withheld mount are shown.
+static void drop_withheld_files(json_object *files, const struct mounts *mounts) {
+    for (size_t i = json_length(files); i-- > 0;) {
+        const char *path = json_get_text_or(json_at(files, i), "path", "");
+        const struct mount *mount = mounts_at_path(mounts, path);
+        if (*path != '/' || mounts_is_secret_path(path) ||
+            (mount && !mount->target && !text_is(mount->type, "tmpfs")))
+            json_object_array_del_idx(files, i, 1);
+    }
+}
+
 static void on_surveyed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct survey *survey = owner;
     auto_json *usage = err ? NULL : usage_read(reply->fields, survey->app);
+    if (usage) {
+        drop_withheld_files(json_get(usage, "open_files"),
+                            &survey->call->session->blueprint->mounts);
+        json_set_int(usage, "time", docker_latest_time(survey->call->services.site->docker));
+    }
     op_end(&survey->op);
     survey->done(survey->call, usage, err);
     op_free(&survey->op);

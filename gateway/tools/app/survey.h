@@ -3,7 +3,8 @@
 
 #include "gateway/call/call.h"
 
-// `usage` is as usage.h describes it, and is lent. It is NULL if `err` says why there is none.
+// `usage` is as usage.h describes it, with the `time` of the survey, and is lent. It is NULL if
+// `err` says why there is none.
 typedef void survey_done(struct call *call, json_object *usage, const struct error *err);
 
 enum survey_depth {

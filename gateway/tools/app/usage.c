@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "docker/inspect.h"
 #include "gateway/tools/report.h"
 
 enum { MAX_ITEMS = 1000, MAX_GROUPS = 65 };
@@ -41,14 +42,6 @@ static json_object *set_use(json_object *parent, const char *key, int64_t used, 
     return use;
 }
 
-double usage_cpu_limit(json_object *app) {
-    json_object *host = json_get(app, "HostConfig");
-    double period =
-        json_get_int(host, "CpuPeriod") > 0 ? json_get_number(host, "CpuPeriod") : 100000;
-    return json_get_int(host, "NanoCpus") ? json_get_number(host, "NanoCpus") / 1e9
-                                          : MAX(json_get_number(host, "CpuQuota"), 0) / period;
-}
-
 // Each figure has one name in version 2 of cgroups and another in version 1. Only one is there.
 static void set_cpu(json_object *resources, struct wire_view reply, json_object *app) {
     double used_us =
@@ -57,9 +50,9 @@ static void set_cpu(json_object *resources, struct wire_view reply, json_object 
     json_object *cpu = json_set_object(resources, "cpu");
     json_set_number(cpu, "used", used_us / sample_us);
     json_set(cpu, "limit", NULL);
-    if (usage_cpu_limit(app) <= 0)
+    if (container_cpu_limit(app) <= 0)
         return;
-    json_set_number(cpu, "limit", usage_cpu_limit(app));
+    json_set_number(cpu, "limit", container_cpu_limit(app));
     json_set_int(cpu, "periods", MAX(now(reply, "cpu.stat", "nr_periods"), 0));
     json_set_int(cpu, "throttled_periods", MAX(now(reply, "cpu.stat", "nr_throttled"), 0));
     json_set_bool(cpu, "throttled_now", growth(reply, "cpu.stat", "nr_throttled") >= 2);
@@ -148,6 +141,13 @@ static void read_changed(json_object *changed, struct wire_view item) {
     json_set_int(changed, "time", wire_count(item, TAG_CHANGED_US, INT64_MAX / 1000) * 1000);
 }
 
+static void read_open_file(json_object *file, struct wire_view item) {
+    report_text(file, "path", item, TAG_PATH);
+    copy_number(file, "pid", item, TAG_PID);
+    copy_number(file, "size", item, TAG_SIZE);
+    json_set_bool(file, "is_deleted", wire_number(item, TAG_REPLACED));
+}
+
 static json_object *set_each(json_object *parent, const char *key, struct wire_view reply,
                              enum wire_tag tag,
                              void (*read)(json_object *object, struct wire_view item)) {
@@ -168,5 +168,6 @@ json_object *usage_read(struct wire_view reply, json_object *app) {
     set_each(resources, "disks", reply, TAG_DISK, read_disk);
     set_each(usage, "mounts", reply, TAG_DISK, read_mount);
     set_each(usage, "changed", reply, TAG_CHANGED, read_changed);
+    set_each(usage, "open_files", reply, TAG_OPEN_FILE, read_open_file);
     return usage;
 }

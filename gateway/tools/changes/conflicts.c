@@ -72,7 +72,7 @@ void conflicts_refuse(struct call *call, const struct loaded *loaded, const stru
     json_each (conflict, json_get(call->result, "conflicts"))
         if (json_length(paths) < MOST_LOOKED_UP)
             json_push_text(paths, json_get_text(conflict, "path"));
-    struct change_key key = change_key_of(call->app, loaded->change.id);
+    struct change_key key = change_key_of(call->app->lineage, loaded->change.id);
     struct refusing *refusing = xalloc(sizeof *refusing);
     *refusing = (struct refusing){ .call = call, .err = *err };
     op_begin(&refusing->op, &call->step, refusing_free);

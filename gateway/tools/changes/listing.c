@@ -101,9 +101,8 @@ static void on_rows(void *owner, json_object *rows, const struct error *err) {
 
 static void read_rows(void *owner) {
     struct listing *listing = owner;
-    struct lineage lineage = lineage_of_entry(listing->entry);
     op_cancel(&listing->deadline);
-    ledger_list(listing->call->services.ledger, &listing->step, &lineage, NULL,
+    ledger_list(listing->call->services.ledger, &listing->step, listing->entry->lineage, NULL,
                 listing_limit(listing->call), on_rows, listing);
 }
 

@@ -16,9 +16,8 @@ static char *tidy_id(json_object *arguments) {
 
 bool load_points_to(json_object *arguments, const struct app_entry *entry, enum role *role) {
     auto_free char *id = tidy_id(arguments);
-    struct lineage lineage = lineage_of_entry(entry);
     *role = ROLE_SANDBOX;
-    return change_id_is_of(id, &lineage);
+    return change_id_is_of(id, entry->lineage);
 }
 
 int load_check(json_object *arguments, struct error *err) {
@@ -62,7 +61,8 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
 
 static void on_turn(void *owner) {
     struct call *call = owner;
-    struct change_key key = change_key_of(call->app, json_get_text(call->arguments, "change_id"));
+    struct change_key key =
+        change_key_of(call->app->lineage, json_get_text(call->arguments, "change_id"));
     ledger_load(call->services.ledger, &call->step, &key, on_row, call);
 }
 

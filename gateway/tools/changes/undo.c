@@ -57,7 +57,7 @@ static void note_paths(struct call *call, struct wire_view report, enum wire_tag
 static void report_success(struct call *call, struct wire_view reply, struct wire_view report) {
     const struct attempt *attempt = call->state;
     const struct loaded *loaded = &attempt->loaded;
-    struct change_key key = change_key_of(call->app, loaded->change.id);
+    struct change_key key = change_key_of(call->app->lineage, loaded->change.id);
     json_set_text(call->result, "app", call->app->name);
     json_set_text(call->result, "undone", key.id.text);
     if (attempt->is_partial)

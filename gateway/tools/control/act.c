@@ -122,6 +122,9 @@ static void on_signalled(void *owner, const struct link_reply *reply, const stru
                   "The app's first process has no handler for this signal, so it has probably "
                   "ignored it. If that is a wrapper, signal the server itself with `kill`, in the "
                   "debugger.");
+    if (!err)
+        history_note_signal(call->services.history, call->app_id,
+                            rules_signal(((struct act *)call->state)->order));
     act_end(call, has_gone ? NULL : err);
 }
 

@@ -65,7 +65,7 @@ const struct tool tool_control_app = {
                  "How long to wait until it is ready. Default: 30, or what its health check needs.",
                  0, 600, .least_once_approved = 30),
         &argument_undo_on_failure, &argument_reason),
-    .uses = RECORDING_USES | USES_APPS | USES_PROCEDURES,
+    .uses = RECORDING_USES | USES_APPS | USES_PROCEDURES | USES_HISTORY,
     .has_preview = true,
     .masks = true,
     .check = control_check,

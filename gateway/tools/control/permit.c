@@ -109,14 +109,15 @@ static void on_allowed(struct call *call, const char *network_id) {
     permit->done(call, permit->app, network_id, permit->label_check);
 }
 
-static void on_neighbours(struct call *call, json_object *neighbours) {
+static void on_neighbours(struct call *call, json_object *neighbours, json_object *unused) {
     network_check_start(call, neighbours, on_allowed);
 }
 
 static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
                         const struct error *err) {
     struct call *call = owner;
-    ((struct permit *)call->state)->label_check = xstrdup(err ? NULL : blueprint->spec.check);
+    ((struct permit *)call->state)->label_check =
+        xstrdup(err || text_is(blueprint->spec.check, "none") ? NULL : blueprint->spec.check);
     if (err)
         call_refuse(call, refused ? ERR_FORBIDDEN : ERR_UNAVAILABLE,
                     "it is not known whether this app may be controlled: %s", err->text);

@@ -75,7 +75,7 @@ void probe_start(struct call *call, struct op **slot, json_object *app, const ch
                  probe_done *done, void *owner) {
     struct probe *probe = xalloc(sizeof *probe);
     *probe = (struct probe){
-        .call = call, .ports = probe_published_ports(app), .done = done, .owner = owner
+        .call = call, .ports = container_published_ports(app), .done = done, .owner = owner
     };
     op_begin(&probe->op, slot, probe_free);
     timer_start(&probe->deadline, LONGEST, on_late, probe);
@@ -91,16 +91,4 @@ void probe_start(struct call *call, struct op **slot, json_object *app, const ch
     inner_start(call, &probe->step,
                 &(struct inner_request){ &tool_check_connectivity, call->app, arguments, on_checked,
                                          probe });
-}
-
-// The first place has those of -p even while the app is down, and the second those of -P too.
-json_object *probe_published_ports(json_object *app) {
-    json_object *ports = json_new_array(),
-                *bindings = json_get(json_get(app, "HostConfig"), "PortBindings");
-    if (json_get_bool(json_get(app, "HostConfig"), "PublishAllPorts"))
-        bindings = json_get(json_get(app, "NetworkSettings"), "Ports");
-    json_each_member (member, bindings)
-        if (text_ends(json_member_key(member), "/tcp") && json_length(json_member_value(member)))
-            json_push(ports, json_object_new_int((int)strtol(json_member_key(member), NULL, 10)));
-    return ports;
 }

@@ -10,6 +10,3 @@ typedef void probe_done(void *owner, json_object *seen, const struct error *err)
 // `check` may be NULL. The call outlives the operation, and may have its session changed.
 void probe_start(struct call *call, struct op **slot, json_object *app, const char *check,
                  probe_done *done, void *owner);
-
-// Gives the numbers of the TCP ports that an inspected app publishes.
-json_object *probe_published_ports(json_object *app);

@@ -25,7 +25,7 @@ static bool has_health_check(json_object *app) {
 }
 
 static size_t count_ports(json_object *app) {
-    auto_json *ports = probe_published_ports(app);
+    auto_json *ports = container_published_ports(app);
     return json_length(ports);
 }
 

@@ -3,6 +3,7 @@
 #include "base/timer.h"
 #include "base/timestamp.h"
 #include "docker/containers.h"
+#include "docker/events.h"
 #include "gateway/procedures/procedures.h"
 #include "gateway/tools/control/probe.h"
 
@@ -33,11 +34,9 @@ static void ready_end(struct ready *ready, struct judgement judgement) {
     op_free(&ready->op);
 }
 
-// The signals of a reload do not stop an app.
-static void on_event(void *owner, json_object *event) {
-    const char *signal = json_get_text(json_get(json_get(event, "Actor"), "Attributes"), "signal");
-    ((struct ready *)owner)->was_stopped |= text_is(json_get_text(event, "Action"), "kill") &&
-                                            !text_is_one_of(signal, WORDS("1", "10", "12"));
+static void on_event(void *owner, const struct docker_event *event) {
+    ((struct ready *)owner)->was_stopped |=
+        text_is(event->action, "kill") && !docker_signal_reloads(event->signal);
 }
 
 static void on_events(void *owner, const struct docker_reply *reply, const struct error *unused) {

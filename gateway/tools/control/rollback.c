@@ -73,9 +73,8 @@ static void call_undo(struct call *call, inner_done *done) {
 }
 
 static void list_changes(struct call *call, struct rollback rollback, store_done *done) {
-    struct lineage lineage = lineage_of_entry(call->app);
     *(struct rollback *)call_new_state(call, sizeof rollback, rollback_clear) = rollback;
-    ledger_list(call->services.ledger, &call->step, &lineage, asked_ids(call->arguments),
+    ledger_list(call->services.ledger, &call->step, call->app->lineage, asked_ids(call->arguments),
                 MAX_CHANGES, done, call);
 }
 

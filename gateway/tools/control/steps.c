@@ -208,7 +208,7 @@ static void on_permitted(struct call *call, json_object *app, const char *networ
     json_set_text(memory, "check", json_get_text_or(call->arguments, "check", label_check));
     auto_free char *where = compose_where(app);
     json_set_text(memory, "where", where);
-    auto_json *ports = probe_published_ports(app);
+    auto_json *ports = container_published_ports(app);
     if (container_state(app) == STATE_RUNNING && !text_is(action_of(call), "stop") &&
         (recall(call, "check") || json_length(ports) > 1))
         probe_start(call, &call->step, app, json_get_text(memory, "check"), on_probed, call);

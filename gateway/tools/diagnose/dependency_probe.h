@@ -4,7 +4,7 @@
 
 #include "gateway/call/call.h"
 
-// Adds to the dependency (dependencies.h), and gives no error. The owner holds the call's session
-// and both objects meanwhile.
+// Adds to the dependency (checks/dependencies.h), and gives no error. The owner holds the call's
+// session and both objects meanwhile.
 void dependency_probe_start(const struct call *call, struct op **slot, json_object *dependency,
                             json_object *neighbours, op_done *done, void *owner);

@@ -232,13 +232,15 @@ const struct tool tool_read_file = {
         "other withheld mounts "
         "and the content of a tmpfs need an operate key. A secret in a file appears as a tag, "
         "****{3fa9c1}, which the write tools turn back into it.",
-    .result = "`from`, `path` (with links followed), `size`, `offset`, `next_offset` and "
+    .result = "`from`, `path` (with links followed), `owner`, `mode`, `size`, `offset`, "
+              "`next_offset` and "
               "`truncated`. For a file, "
               "`content` and `encoding`. For a folder, up to 1000 `entries` (`name`, `type`, "
-              "`size`), sorted by name; "
+              "`size`, `owner`, `mode`), sorted by name; "
               "its size and offsets count entries.",
-    .shape = "from path content encoding size:integer offset:integer next_offset:integer "
-             "truncated:boolean entries[]{name type size:integer}",
+    .shape =
+        "from path owner mode content encoding size:integer offset:integer next_offset:integer "
+        "truncated:boolean entries[]{name type size:integer owner mode}",
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app,

@@ -44,6 +44,12 @@ static void set_page(struct call *call, json_object *all, bool is_cut) {
     json_set_bool(call->result, "truncated", is_cut);
 }
 
+static void describe_access(json_object *described, struct wire_view fields) {
+    archive_describe_access(described, (uint32_t)wire_number(fields, TAG_UID),
+                            (uint32_t)wire_number(fields, TAG_GID),
+                            (uint32_t)wire_number(fields, TAG_MODE));
+}
+
 static json_object *entries_in(struct wire_view reply) {
     json_object *entries = json_new_array();
     wire_each (item, reply, TAG_ITEM) {
@@ -53,6 +59,7 @@ static json_object *entries_in(struct wire_view reply) {
         report_text(entry, "name", item, TAG_PATH);
         report_text(entry, "type", item, TAG_KIND);
         json_set_int(entry, "size", wire_number(item, TAG_SIZE));
+        describe_access(entry, item);
     }
     return entries;
 }
@@ -77,6 +84,7 @@ void read_result_from_runner(struct call *call, struct wire_view reply,
                              void (*then)(struct call *call)) {
     int64_t size = wire_number(reply, TAG_SIZE), next = wire_number(reply, TAG_NEXT);
     int64_t offset = wire_count(reply, TAG_OFFSET, INT64_MAX / 2);
+    describe_access(call->result, reply);
     if (!wire_is(wire_get(reply, TAG_KIND), "file")) {
         json_set(call->result, "entries", entries_in(reply));
         content_set_range(call, size, offset, next);
@@ -96,6 +104,7 @@ void read_result_from_runner(struct call *call, struct wire_view reply,
 
 void read_result_from_archive(struct call *call, const struct blueprint *blueprint,
                               const struct archive_content *content, int64_t offset) {
+    archive_describe_access(call->result, content->uid, content->gid, content->mode);
     if (content->entries) {
         set_page(call, content->entries, content->cut);
         if (content->cut)

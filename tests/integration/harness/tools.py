@@ -36,6 +36,7 @@ def sample_arguments(schema):
 SAMPLE_RESULTS = {
     "status": lambda result: result["apps"][0]["state"] == "running",
     "diagnose": lambda result: result["apps"][0].startswith("web: running"),
+    "history": lambda result: {"created", "started"} <= {event["kind"] for event in result["events"]},
     "control_app": lambda result: result["ready"] is True,
     "inspect_app": lambda result: (result["app"], result["state"]) == ("web", "running"),
     "read_logs": lambda result: (result["logs"], result["lines"]) == ("", 0),

@@ -2,7 +2,7 @@
 import enum
 import struct
 
-VERSION = 2
+VERSION = 3
 Type = enum.IntEnum(
     "Type",
     dict(HELLO=1, REPLY=2, ERROR=3, FORGET=4, START=5, JOB=6, JOBS=7, READ=8, WRITE=9, PROBE=10)

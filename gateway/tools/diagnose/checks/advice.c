@@ -1,0 +1,155 @@
+#include "gateway/tools/diagnose/checks/advice.h"
+
+#include "gateway/tools/observe.h"
+
+// A step may need more than reading. One that the key cannot take is left to the owner.
+enum means { BY_NOTHING, BY_FILES, BY_SHELL, BY_CONTROL, BY_OWNER };
+
+#define PROCESSES "sandbox_list_processes shows "
+
+static const struct {
+    const char *look; // for any key. One that names sandbox_list_processes is for a running app
+    const char *step; // follows "Then" or "Ask its owner to"
+    enum means means;
+    const char *action;    // of sandbox_control_app, if that is the likely fix
+    bool is_in_definition; // the lasting fix may be a variable, a limit or a network
+} advice[FINDING_KINDS] = {
+    [FINDING_OOM_KILLED] = { PROCESSES "what uses the memory.",
+                             "raise the limit, or have the app use less", BY_OWNER,
+                             .is_in_definition = true },
+    [FINDING_START_FAILED] = { "The error names what is missing or taken.",
+                               "start it once that is mended", BY_CONTROL,
+                               .is_in_definition = true },
+    [FINDING_MISSING] = { "sandbox_history shows how it went.",
+                          "create it again, as with `docker compose up -d`", BY_OWNER },
+    [FINDING_CRASH_LOOP] = { "sandbox_read_logs has the rest.",
+                             "mend the file that it names, if it names one", BY_FILES,
+                             .is_in_definition = true },
+    [FINDING_EXITED] = { "sandbox_read_logs has the rest.",
+                         "mend the file that it names, if it names one", BY_FILES,
+                         .is_in_definition = true },
+    [FINDING_STOPPED] = { NULL, "start it, if it should be running", BY_CONTROL, "start" },
+    [FINDING_PAUSED] = { NULL, "restart it, if it should be running", BY_CONTROL, "restart" },
+    [FINDING_DISK_FULL] = { "sandbox_read_file lists the folder.", "remove or truncate what can go",
+                            BY_SHELL },
+    [FINDING_INODES_FULL] = { "sandbox_read_file finds the folder with the many small files.",
+                              "remove those that can go", BY_SHELL },
+    [FINDING_DESCRIPTOR_LIMIT] = { PROCESSES
+                                   "each one's open files. A leak needs a fix in the app.",
+                                   "restart it, which frees them", BY_CONTROL,
+                                   .is_in_definition = true },
+    [FINDING_PROCESS_LIMIT] = { PROCESSES "what has piled up.", "restart it, which ends those",
+                                BY_CONTROL, .is_in_definition = true },
+    [FINDING_MEMORY_LIMIT] = { PROCESSES "what uses the memory.",
+                               "raise the limit, or have the app use less", BY_OWNER,
+                               .is_in_definition = true },
+    [FINDING_DEPENDENCY_DOWN] = { "Diagnose that app, and mend it first." },
+    [FINDING_OTHER_NETWORK] = { NULL, "connect it to that app's network", BY_CONTROL, "connect",
+                                true },
+    [FINDING_UNRESOLVED_HOST] = { "Check the name, and that what it means is running and on one of "
+                                  "the app's networks.",
+                                  .is_in_definition = true },
+    [FINDING_LOOPBACK_ONLY] = { NULL, "set the server's address to 0.0.0.0", BY_FILES,
+                                .is_in_definition = true },
+    [FINDING_NOT_LISTENING] = { "Compare that address with the server's configuration, or see in "
+                                "its log whether it has started.",
+                                .is_in_definition = true },
+    [FINDING_CANNOT_CONNECT] = { "Compare the ports of the two.", "correct the one that is wrong",
+                                 BY_FILES, .is_in_definition = true },
+    [FINDING_STALE_ADDRESS] = { "The app may have resolved a name once, and kept the address.",
+                                "restart it", BY_CONTROL, "restart" },
+    [FINDING_BAD_CERTIFICATE] = { "sandbox_check_connectivity shows the whole certificate.",
+                                  "put a good one where the server reads it, which then needs a "
+                                  "reload",
+                                  BY_FILES },
+    [FINDING_NOT_WRITABLE] = { NULL,
+                               "give the app's user the folder with chown, if it has to write "
+                               "there",
+                               BY_SHELL },
+    [FINDING_ACCESS_DENIED] = { NULL, "give the app's user access, with chown or chmod", BY_SHELL },
+    [FINDING_BIND_REPLACED] = { "Only a restart mounts the host's new file.", "restart it",
+                                BY_CONTROL, "restart" },
+    [FINDING_CPU_THROTTLED] = { PROCESSES "what is busy.",
+                                "raise the limit, or have the app do less", BY_OWNER,
+                                .is_in_definition = true },
+    [FINDING_UNHEALTHY] = { "sandbox_inspect_app has the last checks. See whether it is the app "
+                            "that is wrong, or the check.",
+                            .is_in_definition = true },
+    [FINDING_RESTARTED] = { "sandbox_read_logs has what it wrote before." },
+    [FINDING_LOG_ERRORS] = { "sandbox_read_logs has the lines around these." },
+    [FINDING_REQUEST_FAILED] = { "sandbox_check_connectivity repeats the request, and "
+                                 "sandbox_read_logs has what it brings." },
+    [FINDING_FILES_CHANGED] = { NULL, "reload or restart it, if it has not read them again",
+                                BY_CONTROL },
+};
+
+// Lends the words for how the key can take a step, or NULL if it cannot.
+static const char *how(const struct finding *finding) {
+    const struct observations *seen = finding->of;
+    enum means means = finding->is_in_definition ? BY_OWNER : advice[finding->kind].means;
+    bool is_running = container_state(seen->app) == STATE_RUNNING;
+    if (means == BY_CONTROL)
+        return seen->may_control ? "with sandbox_control_app" : NULL;
+    if (means == BY_OWNER || !(is_running ? seen->may_write : seen->may_rescue))
+        return NULL;
+    if (means == BY_SHELL)
+        return is_running ? "in sandbox_exec_command" : "in sandbox_exec_command with rescue: true";
+    return is_running ? "with sandbox_edit_file" : "with sandbox_edit_file and rescue: true";
+}
+
+static char *write_next(const struct finding *finding) {
+    const char *look = advice[finding->kind].look, *step = advice[finding->kind].step;
+    struct buf next = { 0 };
+    if (finding->cause)
+        return xformat("Mend its cause first: %s of %s.", finding_name(finding->cause->kind),
+                       finding->cause->app);
+    if (look &&
+        (!text_starts(look, PROCESSES) || container_state(finding->of->app) == STATE_RUNNING))
+        buf_add_text(&next, look);
+    step = finding->is_in_definition ? "change how it is mounted" : step;
+    auto_free char *sentence = !step || finding->has_ended ? NULL
+                               : how(finding) ? xformat("You can %s, %s.", step, how(finding))
+                                              : xformat("Ask its owner to %s.", step);
+    if (sentence)
+        buf_join(&next, " ", sentence);
+    auto_free char *where = compose_where(finding->of->app);
+    if (advice[finding->kind].is_in_definition || finding->is_in_definition ||
+        json_get(finding->follows, "revision"))
+        buf_format(&next, "%sA lasting change goes in %s.", next.length ? " " : "", where);
+    return buf_take(&next);
+}
+
+static json_object *set_fix(json_object *item, const char *tool, const char *app) {
+    json_object *fix = json_set_object(item, "fix");
+    json_set_text(fix, "tool", tool);
+    json_object *arguments = json_set_object(fix, "arguments");
+    json_set_text(arguments, "app", app);
+    return arguments;
+}
+
+static void describe_fix(json_object *item, const struct finding *finding) {
+    const struct observations *seen = finding->of,
+                              *changed =
+                                  observations_of(seen, json_get_text(finding->follows, "app"));
+    const char *action = advice[finding->kind].action;
+    bool is_down = changed && container_state(changed->app) != STATE_RUNNING;
+    if (action && seen->may_control &&
+        (finding->kind != FINDING_OTHER_NETWORK || finding->network)) {
+        json_object *arguments = set_fix(item, "sandbox_control_app", finding->app);
+        json_set_text(arguments, "action", action);
+        json_set_text(arguments, "network", finding->network);
+    } else if (changed && json_get_bool(finding->follows, "undoable") &&
+               (is_down ? changed->may_rescue : changed->may_write)) {
+        json_object *arguments = set_fix(item, "sandbox_undo", container_name(changed->app));
+        json_set_shared(arguments, "change_id", json_get(finding->follows, "change_id"));
+        if (is_down)
+            json_set_bool(arguments, "rescue", true);
+    }
+}
+
+void advice_describe(json_object *item, const struct finding *finding) {
+    auto_free char *next = write_next(finding);
+    json_set_text(item, "next", next);
+    if (!finding->cause && !finding->has_ended)
+        describe_fix(item, finding);
+}

@@ -1,0 +1,11 @@
+// The argument `since`, which is a duration or a time. Pure.
+#pragma once
+
+#include "base/json.h"
+
+#define SINCE_FORMS "a duration such as 10m, or a time such as 2026-01-31T12:00:00Z."
+
+// A tool's `check`.
+int since_check(json_object *arguments, struct error *err);
+// Gives the time that checked arguments mean, or 0 if they have none.
+int64_t since_read(json_object *arguments, int64_t now);
