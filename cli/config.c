@@ -150,8 +150,8 @@ const struct setting config_table[] = {
       "Where keys, changes, activity and approvals are kept, instead of /var/lib/sidebox for root "
       "and $XDG_STATE_HOME/sidebox for others",
       settings_text, AT(gateway.state_dir), FOR_GATEWAY | FOR_KEYS },
-    { "keep", "DURATION", "7d", "How long changes and activity are kept", settings_duration,
-      AT(gateway.keep), FOR_GATEWAY },
+    { "keep", "DURATION", "7d", "How long history, changes and activity are kept",
+      settings_duration, AT(gateway.keep), FOR_GATEWAY },
     { "keep-size", "SIZE", "1g", "How much is kept of changes, in all", parse_size,
       AT(gateway.keep_size), FOR_GATEWAY },
     { "undo", "MODE", "on", "on or off, for apps with no label sandbox.undo; or required, for all",

@@ -214,7 +214,9 @@ enum wire_tag {
     TAG_ENCODING = 142,
     TAG_GUARDS_DISK = 143, // the job's fallocate is held, even if nothing is recorded
     TAG_LIKENESS = 144,
-    TAG_OPEN_FILE = 145, // a log, or one that is deleted and so REPLACED: PATH, PID, SIZE
+    TAG_OPEN_FILE = 145,  // a log, or one that is deleted and so REPLACED: PATH, PID, SIZE
+    TAG_TRUSTS_ANY = 146, // a probe goes on whatever the certificate
+    TAG_LOCATION = 147,   // where the answer to a probe redirects to
 };
 
 enum wire_until {

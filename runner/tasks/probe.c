@@ -30,6 +30,7 @@ static struct {
     char port[8], authority[300], address[INET6_ADDRSTRLEN];
     int64_t deadline_ms;
     size_t body_wanted;
+    bool trusts_any;
     int body; // a file in memory, for curl to write that to
     struct wire_out *reply;
 } probe;
@@ -81,10 +82,12 @@ static void become_curl(const char *address, struct wire_view authorities) {
         asprintf(&body, "/proc/self/fd/%d", probe.body) > 0 &&
         descriptor_write(held, authorities.data, authorities.length) == 0 &&
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){ probe.body_wanted, probe.body_wanted }) == 0)
-        execlp("curl", "curl", "-q", "-sSgN", "--noproxy", "*", "--proto", "=https", "--connect-to",
-               pinned, "--max-time", seconds, "-o", body, "-A", "sidebox", "-w",
-               "\n=%{http_code} %{time_connect} %{time_appconnect} %{time_starttransfer}", "--url",
-               url, authorities.data ? "--cacert" : NULL, file, (char *)NULL);
+        execlp("curl", "curl", "-q", probe.trusts_any ? "-sSgNk" : "-sSgN", "--noproxy", "*",
+               "--proto", "=https", "--connect-to", pinned, "--max-time", seconds, "-o", body, "-A",
+               "sidebox", "-w",
+               "\n=%{http_code} %{time_connect} %{time_appconnect} %{time_starttransfer} "
+               "%{redirect_url}",
+               "--url", url, authorities.data ? "--cacert" : NULL, file, (char *)NULL);
 }
 
 // It shakes hands and sends nothing, so it need not trust the server.
@@ -126,7 +129,8 @@ static void report_curl(char *said) {
     }
     long status = strtol(figures + 2, &figures, 10);
     double connected = strtod(figures, &figures), secured = strtod(figures, &figures);
-    double answered = strtod(figures, NULL);
+    double answered = strtod(figures, &figures);
+    wire_put_text(probe.reply, TAG_LOCATION, *figures && figures[1] ? figures + 1 : NULL);
     said[strcspn(said, "\n")] = '\0';
     if (secured > 0)
         wire_put_number(probe.reply, TAG_TLS_US, (int64_t)((secured - connected) * 1e6));
@@ -216,7 +220,7 @@ static void join_chunks(char *body) {
 }
 
 // An answer that streams would never end, so little time is left for this.
-static void read_body(int fd) {
+static void read_rest(int fd) {
     static char answer[LONGEST_HEAD + LONGEST_BODY];
     probe.deadline_ms = MIN(probe.deadline_ms, loop_now_ms() + BODY_MS);
     probe_read_text(fd, answer, sizeof answer, 0);
@@ -225,6 +229,10 @@ static void read_body(int fd) {
         return;
     *body = '\0';
     body += strlen("\r\n\r\n");
+    const char *location = strcasestr(answer, "\nLocation: ");
+    location = location ? location + strlen("\nLocation: ") : NULL;
+    if (location)
+        wire_put(probe.reply, TAG_LOCATION, location, strcspn(location, "\r\n"));
     if (strcasestr(answer, "\nTransfer-Encoding: chunked"))
         join_chunks(body);
     wire_put(probe.reply, TAG_DATA, body, strnlen(body, probe.body_wanted));
@@ -241,8 +249,8 @@ static void get_plain(int fd) {
     if (strlen(line) == sizeof line - 1 && strncmp(line, "HTTP/", 5) == 0) {
         wire_put_number(probe.reply, TAG_HTTP_STATUS, strtol(line + 9, NULL, 10));
         wire_put_number(probe.reply, TAG_HTTP_US, loop_now_us() - began);
-        if (probe.body_wanted)
-            read_body(fd);
+        if (probe.body_wanted || line[9] == '3')
+            read_rest(fd);
     } else {
         probe_fail("http", *line                      ? "The answer is not HTTP"
                            : probe_time_left_ms() > 1 ? "The connection was closed with no answer"
@@ -268,6 +276,7 @@ static void read_request(struct wire_view request) {
     probe.scheme = wire_text(request, TAG_SCHEME);
     probe.path = wire_text(request, TAG_PATH);
     probe.deadline_ms = loop_now_ms() + wire_count(request, TAG_WAIT_MS, INT32_MAX / 2);
+    probe.trusts_any = wire_number(request, TAG_TRUSTS_ANY);
     probe.body_wanted = (size_t)wire_count(request, TAG_MAX, LONGEST_BODY);
     int port = (int)wire_count(request, TAG_PORT, UINT16_MAX);
     bool is_v6 = strchr(probe.host, ':'),

@@ -6,6 +6,7 @@ import tempfile
 import commands
 import console
 import files
+import history
 import inside
 import lifecycle
 import nodes
@@ -18,6 +19,7 @@ PARTS = {
     "user": commands.as_app_user,
     "inside": inside.command,
     "diagnosis": inside.diagnosis,
+    "history": history.many_apps,
     "throughput": commands.throughput,
     "streaming": commands.streaming,
     "copying": files.copying,

@@ -2,9 +2,8 @@
 #include "gateway/filter/guard.h"
 #include "gateway/filter/level.h"
 #include "gateway/filter/mask.h"
-#include "gateway/filter/repeats.h"
 #include "gateway/tools/diagnose/checks/dependencies.h"
-#include "gateway/tools/diagnose/verdict.h"
+#include "gateway/tools/diagnose/checks/verdict.h"
 #include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const char *data, size_t size) {
@@ -20,10 +19,16 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     free(mask_variable(&(struct masker){ 0 }, text));
     free(mask_log(&(struct masker){ 0 }, text));
     auto_free char *log = xformat("2026-01-31T12:00:00Z %s", text);
-    auto_json *app = json_new_object(), *errors = repeats_group(log, level_is_error);
+    auto_json *app = json_new_object();
     json_set_words(json_set_object(app, "Config"), "Env", WORDS(text));
-    auto_json *dependencies = dependencies_find(app, &(struct masker){ 0 });
-    json_object_put(verdict_findings(&(struct observations){
-        app, 0, &(struct masker){ 0 }, .errors = errors, .dependencies = dependencies }));
+    struct observations seen = { .app = json_object_get(app),
+                                 .dependencies = dependencies_find(app, &(struct masker){ 0 }) };
+    struct list all = { 0 }, findings = { 0 };
+    json_set_int(json_set_object(app, "State"), "ExitCode", 1);
+    log_summary_read(&seen.log, log, false);
+    list_append(&all, &seen.node);
+    verdict_find(&all, NULL, &findings);
+    findings_free(&findings);
+    observations_free(&seen);
     return 0;
 }

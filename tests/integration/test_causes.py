@@ -166,7 +166,7 @@ def test_service_that_waits_for_a_health_check_that_cannot_run(gateway, project)
             "exec 3>/spool/big; head -c 1048576 /dev/zero >&3; rm /spool/big;"
             " while :; do head -c 9999 /dev/zero >/spool/next; echo; sleep 0.2; done",
             "disk_full",
-            "/spool has 0 B free, of 1 MiB. /spool/big was deleted, but process 1 has it open",
+            "/spool is full: it has 0 B free, of 1 MiB. /spool/big was deleted, but process 1 has it open",
         ),
         (
             ["--user=33", "-vdata:/data"],

@@ -56,6 +56,7 @@ def test_fault_is_fixed(shop, agent, fault, record_property):
     assert PASSWORD not in json.dumps(diagnosis)
     fault.fix(agent)
     until(shop.is_well)
+    assert agent.client.call("diagnose", project="shop")["findings"] == []
     record_property("calls", agent.calls)
     record_property("diagnosis", json.dumps(diagnosis))
 

@@ -10,13 +10,21 @@ from reports.healthy import HEALTHY
 from reports.incidents import INCIDENTS
 from reports.stack import Stack
 
-pytestmark = pytest.mark.soak, pytest.mark.xdist_group("reports")
+pytestmark = pytest.mark.soak
+
+MISSED = "HttpsForcedBehindProxy", "QuotesInAllowedHosts", "DocumentRootDiffers"  # as the manual says
 
 
 @pytest.fixture
 def stack(engine, tmp_path):
     (tmp_path / "site").mkdir()
     return Stack(engine, tmp_path / "site")
+
+
+@pytest.fixture
+def gateway(stack, daemons):
+    """Its sandboxes have curl and openssl, as the toolbox has."""
+    return daemons.gateway("--image", "reports")
 
 
 def names_the_cause(incident, finding):
@@ -38,7 +46,8 @@ def test_cause_comes_first_and_is_gone_after_the_fix(stack, gateway, kind, recor
     fixed = reader.call("diagnose", project="site")
     is_first = bool(broken["findings"]) and names_the_cause(incident, broken["findings"][0])
     record_property("outcome", json.dumps({"is_first": is_first, "broken": broken, "fixed": fixed}))
-    assert is_first and fixed["findings"] == [], json.dumps([broken, fixed], indent=1)
+    assert is_first or kind.__name__ in MISSED, json.dumps(broken, indent=1)
+    assert fixed["findings"] == [], json.dumps(fixed, indent=1)
 
 
 @pytest.mark.parametrize("kind", HEALTHY)

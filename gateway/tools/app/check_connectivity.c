@@ -79,6 +79,16 @@ static void set_body(struct call *call, struct wire_view body) {
     json_set_bool(call->result, "body_truncated", masked.length > BODY_SHOWN);
 }
 
+static bool redirects_to_itself(const struct url *target, struct wire_view findings) {
+    auto_free char *location = wire_text(findings, TAG_LOCATION);
+    auto_url to = { 0 };
+    if (*location == '/' || !url_parse(location, "tcp", &to))
+        return text_is(location, target->target);
+    int port = to.port == URL_NO_PORT ? url_usual_port(to.scheme) : to.port;
+    return text_is(to.scheme, target->scheme) && text_is(to.host, target->host) &&
+           port == target->port && text_is(to.target, target->target);
+}
+
 static void on_probed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     const struct url *target = &((struct probe *)call->state)->target;
@@ -95,6 +105,8 @@ static void on_probed(void *owner, const struct link_reply *reply, const struct 
     read_findings(call->result, findings);
     if (wire_has(findings, TAG_HTTP_STATUS) && call->caller->key->scope >= SCOPE_WRITE)
         set_body(call, wire_get(findings, TAG_DATA));
+    if (wire_has(findings, TAG_LOCATION) && redirects_to_itself(target, findings))
+        json_set_bool(call->result, "redirects_to_itself", true);
     json_set_text(call->result, "host", target->host);
     json_set_int(call->result, "port", target->port);
     certificate_describe(call->result, wire_get(findings, TAG_CERTIFICATE), target->host,
@@ -136,6 +148,7 @@ static void send_probe(void *owner, const struct error *err) {
     wire_put_text(&fields, TAG_PATH, target->target);
     wire_put_number(&fields, TAG_WAIT_MS, (int64_t)(seconds * 1000));
     wire_put_number(&fields, TAG_MAX, call->caller->key->scope >= SCOPE_WRITE ? BODY_READ : 0);
+    wire_put_number(&fields, TAG_TRUSTS_ANY, call->input && *(const bool *)call->input);
     wire_put_text(&fields, TAG_AUTHORITIES, probe->authorities);
     call_ask(call, WIRE_PROBE, &fields, seconds + 0.6, on_probed);
 }
@@ -169,6 +182,7 @@ static void probe_run(struct call *call) {
         &(struct inner_request){ &tool_read_file, call->app, arguments, on_authorities, call });
 }
 
+// As an inner call, its input may be a bool: whether to send the GET whatever the certificate.
 const struct tool tool_check_connectivity = {
     .name = "sandbox_check_connectivity",
     .title = "Check a connection from the app",
@@ -180,11 +194,13 @@ const struct tool tool_check_connectivity = {
         "https it also shows the certificate. "
         "Link-local addresses are refused.",
     .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
-              "`connected_to`, `timings_ms` by stage, `http_status`, for a write key the first "
+              "`connected_to`, `timings_ms` by stage, `http_status`, `redirects_to_itself`, for a "
+              "write key the first "
               "1024 bytes of `body` with `body_truncated`, `certificate` (`subject`, "
               "`issuer`, `names`, `not_before`, `not_after`, `problem`), `hint`.",
     .shape = "host port:integer reachable:boolean failed_stage? error hint addresses[] "
-             "connected_to body body_truncated:boolean http_status:integer timings_ms{dns:number "
+             "connected_to redirects_to_itself:boolean body body_truncated:boolean "
+             "http_status:integer timings_ms{dns:number "
              "tcp:number tls:number "
              "http:number} certificate{subject issuer names[] not_before not_after problem}",
     .scope = SCOPE_READ,

@@ -4,6 +4,9 @@
 #include "gateway/filter/mask.h"
 #include "gateway/tools/table.h"
 
+// Nothing secret is sent, and no certificate is for localhost. Its dates are judged apart.
+static const bool trusts_any = true;
+
 struct request {
     struct op op;
     struct op *probe;
@@ -43,5 +46,5 @@ void request_start(struct call *call, struct op **slot, json_object *json, const
     json_set_number(arguments, "timeout_seconds", seconds);
     inner_start(call, &request->probe,
                 &(struct inner_request){ &tool_check_connectivity, call->app, arguments, on_probed,
-                                         request });
+                                         request, .input = &trusts_any });
 }

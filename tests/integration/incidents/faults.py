@@ -39,7 +39,7 @@ class Agent:
 
 
 class WrongUpstreamPort:
-    names = []
+    names = [("proxy", "cannot_connect", "Nothing listens on port 8001")]
 
     def cause(shop):
         shop.change("proxy/nginx.conf", "api:8000", "api:8001")
@@ -141,7 +141,7 @@ class ConnectionsUsedUp:
 
 
 class ExpiredCertificate:
-    names = []
+    names = [("proxy", "bad_certificate", "expired at")]
 
     def cause(shop):
         shop.on_host(ISSUE.format(-1))

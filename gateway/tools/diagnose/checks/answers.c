@@ -32,6 +32,21 @@ static struct finding *add_errors(const struct observations *seen, struct list *
     return finding;
 }
 
+// A proxy in front of an app may be the one that logs the app's errors, as with FastCGI.
+static void add_errors_of_others(const struct observations *seen, struct finding *finding) {
+    json_each (group, seen->errors)
+        if (!log_status_of(json_get_text(group, "text")))
+            return;
+    each_of_project (other, seen)
+        json_each (group, other->errors)
+            if (!log_status_of(json_get_text(group, "text"))) {
+                buf_format(&finding->evidence,
+                           "\nWith that, %s logged: ", container_name(other->app));
+                quote(&finding->evidence, group);
+                return;
+            }
+}
+
 static bool is_among(json_object *groups, json_object *group) {
     json_each (other, groups)
         if (other == group)
@@ -49,7 +64,7 @@ void check_logs(const struct observations *seen, struct list *findings) {
     }
     json_object *open = json_at(seen->open_errors, 0);
     if (json_length(seen->errors))
-        add_errors(seen, findings, seen->errors);
+        add_errors_of_others(seen, add_errors(seen, findings, seen->errors));
     else if (open && !seen->since)
         findings_add(findings, seen, FINDING_LOG_ERRORS, "%s ago: %.160s",
                      observations_age(seen, json_get_int(open, "time")).text,
@@ -85,7 +100,10 @@ static void add_failed_request(const struct observations *seen, struct list *fin
                      json_get_bool(request, "is_check") ? "Its sandbox.check, " : "GET ",
                      json_get_text(request, "target"));
     auto_free char *body = text_make_printable(text_tidy(json_get_text_or(request, "body", "")));
-    if (json_get(request, "http_status"))
+    if (json_get_bool(request, "redirects_to_itself"))
+        buf_add_text(&finding->evidence,
+                     "a redirect to itself, which a browser follows without end.");
+    else if (json_get(request, "http_status"))
         buf_format(&finding->evidence, "status %" PRId64 "%s%.*s.",
                    json_get_int(request, "http_status"), *body && *body != '<' ? ": " : "",
                    *body == '<' ? 0 : BODY_SHOWN, body);

@@ -110,14 +110,16 @@ static json_object *find_or_add(json_object *all, const char *host, int port) {
 }
 
 // A name that has resolved for us since is no longer the trouble.
-static void note_logged(json_object *dependency, bool is_unresolved) {
-    json_set_bool(dependency, "is_logged", true);
+static void note_logged(json_object *dependency, json_object *group, bool is_unresolved) {
+    json_set_int(dependency, "logged_at",
+                 MAX(json_get_int(dependency, "logged_at"), json_get_int(group, "time")));
     if (is_unresolved && !json_get(dependency, "address"))
         json_set_bool(dependency, "unresolved", true);
 }
 
 // Some libraries name no host, and then any that failed for us too is meant.
-static void add_logged(json_object *all, const char *line, enum clue clue) {
+static void add_logged(json_object *all, json_object *group, enum clue clue) {
+    const char *line = json_get_text(group, "text");
     bool is_name = clue == CLUE_NO_SUCH_NAME;
     int port = 0;
     if (!clue_is_in(clue, line))
@@ -125,11 +127,11 @@ static void add_logged(json_object *all, const char *line, enum clue clue) {
     auto_free char *host = is_name ? clue_unresolved_name(line) : clue_peer(line, &port);
     if (host && json_length(all) < 2 * (size_t)DEPENDENCIES_MAX &&
         !(is_name && text_is_made_of(host, TEXT_DIGITS ".")))
-        note_logged(find_or_add(all, host, port), is_name);
+        note_logged(find_or_add(all, host, port), group, is_name);
     json_each (dependency, host ? NULL : all)
         if (clue_names(line, json_get_text(dependency, "host")) ||
             (is_name && json_get_bool(dependency, "unresolved")))
-            note_logged(dependency, is_name);
+            note_logged(dependency, group, is_name);
 }
 
 json_object *dependencies_add_logged(json_object *found, json_object *errors,
@@ -138,9 +140,9 @@ json_object *dependencies_add_logged(json_object *found, json_object *errors,
     json_each (dependency, found)
         json_copy_members(json_push_object(all), dependency);
     json_each (group, errors)
-        add_logged(all, json_get_text(group, "text"), CLUE_NO_SUCH_NAME);
+        add_logged(all, group, CLUE_NO_SUCH_NAME);
     json_each (group, open_errors)
-        add_logged(all, json_get_text(group, "text"), CLUE_NO_CONNECTION);
+        add_logged(all, group, CLUE_NO_CONNECTION);
     return all;
 }
 

@@ -11,8 +11,9 @@ enum { DEPENDENCIES_MAX = 8 };
 // dependency_probe.h adds what it learns: `unresolved`, `no_such_name`, `address`, `neighbour` and
 // `error`.
 json_object *dependencies_find(json_object *app, const struct masker *masker);
-// Gives a copy, with those that errors name and no variable does. Each that they name `is_logged`.
-// A connection can be checked again, so for that an error need only be open (observations.h).
+// Gives a copy, with those that errors name and no variable does. Each that they name has
+// `logged_at`, a time. A connection can be checked again, so for that an error need only be open
+// (observations.h).
 json_object *dependencies_add_logged(json_object *found, json_object *errors,
                                      json_object *open_errors);
 

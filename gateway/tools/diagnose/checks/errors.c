@@ -103,6 +103,7 @@ static bool is_trouble(const struct observations *seen, json_object *group) {
 
 void errors_judge(struct observations *seen) {
     bool is_up = container_state(seen->app) == STATE_RUNNING && !standing_is_looping(seen);
+    int64_t answered = standing_last_failed_answer(seen);
     json_object *earlier = json_new_array();
     json_drop(&seen->errors);
     json_drop(&seen->open_errors);
@@ -110,7 +111,8 @@ void errors_judge(struct observations *seen) {
     seen->open_errors = json_new_array();
     for (size_t i = json_length(seen->log.groups); i-- > 0;) {
         json_object *group = json_at(seen->log.groups, i);
-        if (!is_error(group) || last_of(group) < observations_log_start(seen))
+        if (!(is_error(group) || (answered && last_of(group) == answered)) ||
+            last_of(group) < observations_log_start(seen))
             continue;
         bool counts = is_up ? is_trouble(seen, group) : seen->standing == STANDING_FAILING;
         json_push(counts ? seen->errors : earlier, json_object_get(group));

@@ -151,8 +151,8 @@ static struct finding *check_disk(const struct observations *seen, struct list *
                             buf_text(&paths), json_get_int(inodes, "used"),
                             json_get_int(inodes, "limit"));
     struct finding *finding =
-        findings_add(findings, seen, FINDING_DISK_FULL, "%s has %s free, of %s.", buf_text(&paths),
-                     units_format_size(left).text, units_format_size(size).text);
+        findings_add(findings, seen, FINDING_DISK_FULL, "%s is full: it has %s free, of %s.",
+                     buf_text(&paths), units_format_size(left).text, units_format_size(size).text);
     add_deleted_files(seen, disk, finding);
     return finding;
 }

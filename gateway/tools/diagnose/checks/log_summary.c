@@ -4,6 +4,7 @@
 
 #include "base/alloc.h"
 #include "base/pattern.h"
+#include "base/text.h"
 #include "base/timestamp.h"
 #include "gateway/filter/level.h"
 #include "gateway/filter/repeats.h"
@@ -31,16 +32,27 @@ static bool says_ready(const char *line) {
     return pattern_is_in(&ready, line) && !pattern_is_in(&negated, line);
 }
 
+// Our own request may be refused for its Host, and a line may not say whose it was.
+static bool may_be_ours(const char *line, const char *path) {
+    return text_is(path, "/") && (strstr(line, "sidebox") || !strstr(line, "\" \""));
+}
+
 static void note_answers(struct log_summary *log, const char *lines) {
     auto_free char *copy = xstrdup(lines);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        auto_free char *path = pattern_part(&access_line, line, PATH_PART);
-        int status = path ? log_status_of(line) : 0;
         int64_t time;
-        if (status >= 500 && status != 501 && timestamp_parse(strsep(&line, " "), &time))
-            json_set_int(log->failed_paths, path, time);
-        else if (status && status < 400)
-            json_object_object_del(log->failed_paths, path);
+        auto_free char *path = timestamp_parse(strsep(&line, " "), &time) && line
+                                   ? pattern_part(&access_line, line, PATH_PART)
+                                   : NULL;
+        int status = path ? log_status_of(line) : 0;
+        if (!path || (status / 100 == 4 && may_be_ours(line, path)))
+            continue;
+        json_object *answer = json_get(log->answers, path);
+        answer = answer ? answer : json_set_object(log->answers, path);
+        json_set_int(answer, "status", status);
+        json_set_int(answer, "time", time);
+        if (status < 400)
+            json_set_int(answer, "good_at", time);
     }
 }
 
@@ -80,5 +92,5 @@ void log_summary_add_file(struct log_summary *log, const char *path, const char 
 
 void log_summary_free(struct log_summary *log) {
     json_drop(&log->groups);
-    json_drop(&log->failed_paths);
+    json_drop(&log->answers);
 }

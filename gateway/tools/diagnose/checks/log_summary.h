@@ -7,7 +7,9 @@
 struct log_summary {
     // Groups (gateway/filter/repeats.h), oldest first. One that reports a failure has `is_error`.
     json_object *groups;
-    json_object *failed_paths; // by path, the time of a 5xx answer that no good one has followed
+    // By path, from its access log: { status, time } of the last answer, and `good_at` of the last
+    // good one.
+    json_object *answers;
     int64_t first_ready, last_ready; // of the lines in which it says that it is ready, or 0
     bool is_cut;                     // it has older lines, which were not read
 };

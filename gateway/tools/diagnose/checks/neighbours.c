@@ -13,7 +13,7 @@ struct need {
     const char *host;
     int port;
     const char *named; // such as "DB_URL names db:5432"
-    bool is_logged;    // an open error is about it
+    int64_t logged_at; // the time of an open error about it, or 0
 };
 
 static bool is_of_same_project(json_object *app, json_object *other) {
@@ -94,7 +94,7 @@ static void add_absent(const struct need *need, enum finding_kind kind, const ch
     bool has_other_trouble = seen->standing == STANDING_FAILING && json_length(seen->errors);
     findings_add(need->findings, seen, kind, "%s, %s.%s", need->named, fact,
                  suggestion ? suggestion : "")
-        ->is_remark = !need->is_logged && (seen->is_trusted || (has_other_trouble && !suggestion));
+        ->is_remark = !need->logged_at && (seen->is_trusted || (has_other_trouble && !suggestion));
 }
 
 static void add_other_network(const struct need *need, json_object *other) {
@@ -111,7 +111,7 @@ static void check_port(const struct need *need, const char *name, const char *er
     json_object *listeners = other ? other->listeners : NULL;
     auto_free char *hint =
         listeners && need->port ? net_hints_for_port(listeners, need->port) : NULL;
-    if (!error && !(hint && (need->is_logged || !need->seen->listeners)))
+    if (!error && !(hint && (need->logged_at || !need->seen->listeners)))
         return;
     struct finding *finding = findings_add(need->findings, need->seen, FINDING_CANNOT_CONNECT,
                                            "%s, which is %s.", need->named, name);
@@ -126,14 +126,38 @@ static void check_port(const struct need *need, const char *name, const char *er
                      container_name(need->seen->app), hint);
 }
 
+// An address in an error is one that the app resolved at some time. Returns whether it has since
+// passed to another container.
+static bool check_reused_address(const struct need *need, json_object *holder) {
+    const struct observations *held = observations_of(need->seen, container_name(holder));
+    if (!text_is_made_of(need->host, TEXT_DIGITS ".") || !held ||
+        net_hints_is_listening(held->listeners, need->port))
+        return false;
+    if (need->logged_at && need->logged_at < container_time(held->app, "StartedAt"))
+        return true;
+    each_of_project (other, need->seen)
+        if (other != need->seen && net_hints_is_listening(other->listeners, need->port) &&
+            container_time(other->app, "StartedAt") >
+                container_time(need->seen->app, "StartedAt")) {
+            findings_add(need->findings, need->seen, FINDING_STALE_ADDRESS,
+                         "%s. That address now belongs to %s. It is %s that listens on the port, "
+                         "and it was started after this app.",
+                         need->named, container_name(holder), container_name(other->app));
+            return true;
+        }
+    return false;
+}
+
 static void check_dependency(const struct need *need, json_object *dependency) {
     const struct observations *seen = need->seen;
     json_object *other = json_get(dependency, "address") ? NULL : neighbour_named(seen, need->host);
     const char *reached = json_get_text(dependency, "neighbour");
     bool is_unresolved = json_get_bool(dependency, "unresolved");
+    if (other && !json_get(dependency, "variable") && check_reused_address(need, other))
+        return;
     if (json_get_bool(dependency, "is_local")) {
         if (seen->listeners ? !net_hints_is_listening(seen->listeners, need->port)
-                            : need->is_logged)
+                            : need->logged_at)
             add_absent(need, FINDING_NOT_LISTENING,
                        "which is the app's own container. Nothing listens on that port there");
     } else if (other && other != seen->app && !state_is_up(container_state(other))) {
@@ -145,7 +169,7 @@ static void check_dependency(const struct need *need, json_object *dependency) {
     } else if (reached || other) {
         check_port(need, reached ? reached : container_name(other),
                    json_get_text(dependency, "error"));
-    } else if (is_unresolved && (need->is_logged || !strchr(need->host, '.') ||
+    } else if (is_unresolved && (need->logged_at || !strchr(need->host, '.') ||
                                  json_get_bool(dependency, "no_such_name"))) {
         // For a name of the wider world, a name server that cannot be asked proves nothing.
         add_absent(need, FINDING_UNRESOLVED_HOST, "which does not resolve");
@@ -162,7 +186,7 @@ void check_dependencies(const struct observations *seen, struct list *findings) 
         auto_free char *named =
             xformat("%.100s names %s", variable ? variable : "An error in its log", target);
         check_dependency(&(struct need){ seen, findings, host, port, named,
-                                         json_get_bool(dependency, "is_logged") },
+                                         json_get_int(dependency, "logged_at") },
                          dependency);
     }
 }

@@ -32,6 +32,12 @@ int64_t event_time(json_object *event) {
     return time;
 }
 
+bool event_is_suspect(json_object *event) {
+    return json_length(json_get(event, "differences")) ||
+           (json_get(event, "change_id") && !json_get_bool(event, "undone") &&
+            !json_get(event, "undoes"));
+}
+
 // A start by hand sets the count of restarts back.
 int64_t observations_remedied_at(const struct observations *seen) {
     int64_t time = event_time(observations_last(seen, WORDS("updated", "signalled", "change")));

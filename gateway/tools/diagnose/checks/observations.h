@@ -53,6 +53,8 @@ const struct observations *observations_of(const struct observations *seen, cons
 // Lends the newest event of one of these kinds, or NULL. Its time is then 0.
 json_object *observations_last(const struct observations *seen, const char *const *kinds);
 int64_t event_time(json_object *event);
+// Whether it is a revision or a change that could have broken something.
+bool event_is_suspect(json_object *event);
 
 // When somebody last did what may have been a fix: started, changed or signalled the app.
 int64_t observations_remedied_at(const struct observations *seen);

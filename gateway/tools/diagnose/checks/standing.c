@@ -1,5 +1,7 @@
 #include "gateway/tools/diagnose/checks/standing.h"
 
+#include <string.h>
+
 #include "gateway/tools/diagnose/checks/clues.h"
 
 enum { LOOP_SECONDS = 60, ANSWER_SECONDS = 300 };
@@ -42,11 +44,16 @@ bool request_covers(json_object *request, int64_t time) {
            time <= json_get_int(request, "ended") + AFTER_REQUEST;
 }
 
-static bool was_denied_a_file(const struct observations *seen, json_object *request) {
-    json_each (group, seen->log.groups)
+// A page that is missing or forbidden is no error of the server's, unless the server says so.
+static bool is_own_fault(const struct observations *seen, json_object *request) {
+    json_each (group, seen->log.groups) {
+        const char *line = json_get_text(group, "text");
         if (request_covers(request, json_get_int(group, "time")) &&
-            clue_is_in(CLUE_DENIED, json_get_text(group, "text")))
+            (clue_is_in(CLUE_DENIED, line) ||
+             (json_get_bool(group, "is_error") && strstr(line, "\"GET / ") &&
+              !clue_is_in(CLUE_CLIENT, line))))
             return true;
+    }
     return false;
 }
 
@@ -57,17 +64,35 @@ bool request_has_failed(const struct observations *seen, json_object *request) {
     const char *stage = json_get_text(request, "failed_stage");
     if (json_get_bool(request, "is_check"))
         return status >= 400 || (stage && !text_is(stage, "tls"));
-    return (status >= 500 && status != 501 && status != 505) ||
-           (status >= 400 && was_denied_a_file(seen, request)) ||
+    return json_get_bool(request, "redirects_to_itself") ||
+           (status >= 500 && status != 501 && status != 505) ||
+           (status >= 400 && is_own_fault(seen, request)) ||
            (json_get_bool(request, "expects_http") && text_is(stage, "http") &&
             text_is(json_get_text(request, "error"), "Timed out"));
+}
+
+// A page that worked until something in the project was changed, and is refused since.
+static bool has_regressed(const struct observations *seen, json_object *answer) {
+    int64_t status = json_get_int(answer, "status"), good_at = json_get_int(answer, "good_at");
+    each_of_project (other, seen)
+        json_each (event, good_at && (status == 400 || status == 403 || status == 404)
+                              ? other->events
+                              : NULL)
+            if (event_is_suspect(event) && event_time(event) > good_at &&
+                event_time(event) < json_get_int(answer, "time"))
+                return true;
+    return false;
 }
 
 // Whatever was done to any app of the project may have mended it.
 int64_t standing_last_failed_answer(const struct observations *seen) {
     int64_t last = 0, over = seen->now - ANSWER_SECONDS * NANOSECONDS;
-    json_each_member (member, seen->log.failed_paths)
-        last = MAX(last, json_object_get_int64(json_member_value(member)));
+    json_each_member (member, seen->log.answers) {
+        json_object *answer = json_member_value(member);
+        int64_t status = json_get_int(answer, "status");
+        if ((status >= 500 && status != 501) || has_regressed(seen, answer))
+            last = MAX(last, json_get_int(answer, "time"));
+    }
     each_of_project (other, seen)
         over = last ? MAX(over, MAX(observations_remedied_at(other), other->log.last_ready)) : over;
     return last > over ? last : 0;

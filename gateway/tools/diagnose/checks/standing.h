@@ -14,5 +14,5 @@ bool request_has_failed(const struct observations *seen, json_object *request);
 // Whether a line of this time may have been caused by a request.
 bool request_covers(json_object *request, int64_t time);
 
-// Gives the time of the last 5xx answer in its access log that nothing has since made good, or 0.
+// Gives the time of the last failure in its access log that nothing has since made good, or 0.
 int64_t standing_last_failed_answer(const struct observations *seen);

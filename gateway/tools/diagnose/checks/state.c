@@ -8,14 +8,31 @@
 
 static const int64_t HOUR = 3600 * NANOSECONDS;
 
+static bool comes_back(json_object *app) {
+    return text_is_one_of(
+        json_get_text(json_get(json_get(app, "HostConfig"), "RestartPolicy"), "Name"),
+        WORDS("always", "unless-stopped"));
+}
+
+// That is how a project looks after its host has restarted.
+static void mention_policy(const struct observations *seen, struct finding *finding) {
+    each_of_project (other, seen)
+        if (!comes_back(seen->app) && comes_back(other->app) &&
+            container_time(other->app, "StartedAt") > container_time(seen->app, "FinishedAt")) {
+            buf_format(&finding->evidence,
+                       " It has no restart policy; %s has one, and has started since.",
+                       container_name(other->app));
+            return;
+        }
+}
+
 // A job that has done its work exits with 0 too. In a project it often has a server's image.
 static bool is_a_server(json_object *app) {
     json_object *host = json_get(app, "HostConfig");
     return json_first_member(json_get(host, "PortBindings")) ||
            (!container_project(app) &&
             json_first_member(json_get(json_get(app, "Config"), "ExposedPorts"))) ||
-           text_is_one_of(json_get_text(json_get(host, "RestartPolicy"), "Name"),
-                          WORDS("always", "unless-stopped"));
+           comes_back(app);
 }
 
 // The last line is often only that it is giving up.
@@ -36,8 +53,8 @@ static void check_how_it_ended(const struct observations *seen, struct list *fin
     int code = container_exit_code(seen->app);
     struct units_text ago = observations_age(seen, container_time(seen->app, "FinishedAt"));
     if (text_is(json_get_text(last, "kind"), "stopped"))
-        findings_add(findings, seen, FINDING_STOPPED, "Docker was told to stop it, %s ago.",
-                     ago.text);
+        mention_policy(seen, findings_add(findings, seen, FINDING_STOPPED,
+                                          "Docker was told to stop it, %s ago.", ago.text));
     else if (code || is_a_server(seen->app))
         quote_last_words(seen, findings_add(findings, seen, code ? FINDING_EXITED : FINDING_STOPPED,
                                             "It exited with code %d, %s ago.", code, ago.text));

@@ -17,16 +17,10 @@ static int64_t start_of_trouble(const struct observations *seen) {
     return start;
 }
 
-static bool is_suspect(json_object *event) {
-    return json_length(json_get(event, "differences")) ||
-           (json_get(event, "change_id") && !json_get_bool(event, "undone") &&
-            !json_get(event, "undoes"));
-}
-
 // A change is dated by its end, and the app may have noticed it before that.
 static json_object *last_before(const struct observations *seen, int64_t start, int64_t reach) {
     json_each (event, seen->events)
-        if (is_suspect(event) && event_time(event) <= start + NANOSECONDS)
+        if (event_is_suspect(event) && event_time(event) <= start + NANOSECONDS)
             return event_time(event) >= start - reach ? event : NULL;
     return NULL;
 }
