@@ -23,6 +23,7 @@ static const char instructions[] =
     "Each app is a Docker container. To fix one: (1) call sandbox_diagnose, for an app, a project "
     "or all; "
     "(2) confirm the cause with the read tools, which also work while the app is down; "
+    "sandbox_history shows what changed; "
     "(3) change the file or run the command, with a `reason`; (4) apply it with "
     "sandbox_control_app, by a "
     "signal or a restart, and give a `check` and the change's id in undo_on_failure, since a "

@@ -17,7 +17,9 @@ def diagnose_forty(engine: Any, daemons: Any) -> None:
 
     def measure(program: pathlib.Path, is_warm: bool) -> Callable[[], float]:
         def once() -> float:
-            gateway = daemons.gateway(program=program)
+            gateway = daemons.gateway(
+                "--state-dir", daemons.folder / str(programs.index(program)), program=program
+            )
             gateway.call("diagnose")  # so that each sandbox has this program's runner
             for app in [] if is_warm else apps:
                 engine.api("POST", f"/containers/{debugger_name(app)}/stop")
@@ -38,7 +40,7 @@ def many_apps(folder: pathlib.Path) -> None:
         diagnose_forty(engine, daemons)
         engine.wipe()
         gateway = daemons.gateway(program=RELEASE)
-        empty = gateway.memory_kb() / 1024
+        empty = gateway.memory_kb / 1024
         apps = [engine.app("--network=none", command=CHATTY) for _ in range(200)]
         for app in apps:
             for limit in 100, 101:
@@ -47,7 +49,7 @@ def many_apps(folder: pathlib.Path) -> None:
         took = milliseconds(lambda: gateway.call("history"))
         row(
             "The gateway with 200 idle apps and their history",
-            gateway.memory_kb() / 1024,
+            gateway.memory_kb / 1024,
             "MiB",
             "none",
             empty,

@@ -92,7 +92,7 @@ def test_every_changing_tool_is_held_and_no_other(desk):
 def test_mcp_clients_see_an_ordinary_result(desk):
     with McpClient(desk.agent) as agent:
         listed = agent.ask()["tools"]
-        assert "sandbox_approval" in [tool["name"] for tool in listed] and len(listed) <= 16
+        assert "sandbox_approval" in [tool["name"] for tool in listed] and len(listed) <= 20
         pending = agent.call("exec_command", command="echo late", wait_seconds=0)
         assert pending["approval"]["state"] == "pending" and "sandbox_approval" in pending["note"]
         desk.decide(pending["approval"]["id"])
@@ -158,6 +158,7 @@ def test_crash_at_each_step(engine, proxy, desk, app):
     unbegun = desk.hold(command=COUNT)
     desk.decide(unbegun)
     until(lambda: any(exchange.path.endswith("/exec") for exchange in stalling.seen))
+    until(lambda: "started" in desk.outcomes(unbegun))  # that request may be for the job before
     desk.restart(crash=True)
     for request in running, unbegun:
         assert "not run again" in desk.refusal(request).message

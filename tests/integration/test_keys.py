@@ -69,6 +69,7 @@ def test_every_tool_against_every_key(daemons, app, keys):
     readable = set(schemas(gateway.using(holders["read"])))
     assert readable == {
         "diagnose",
+        "history",
         "status",
         "read_file",
         "list_processes",
@@ -291,7 +292,7 @@ def test_keys_from_the_environment(daemons, tmp_path):
     )
     (tmp_path / "key").write_text(f"\ufeff{WRITE_KEY}\r\n")
     gateway = daemons.gateway(env={"SIDEBOX_WRITE_KEY": None, "SIDEBOX_WRITE_KEY_FILE": tmp_path / "key"})
-    assert len(schemas(gateway)) == 14
+    assert len(schemas(gateway)) == 15
 
 
 def test_audit_log_and_what_no_log_holds(daemons, app, keys, tmp_path):

@@ -43,7 +43,7 @@ def test_official_client(gateway, app, sdk, era, transport):
     gateway.output("printf text >/data/file")
     with McpClient(gateway, sdk, era, transport) as client:
         listed = client.ask()
-        assert len(listed["tools"]) == 14 and "sandbox_status" in listed["instructions"]
+        assert len(listed["tools"]) == 15 and "sandbox_status" in listed["instructions"]
         for tool in listed["tools"]:
             check_sample_call(client, tool["name"].removeprefix("sandbox_"), tool["inputSchema"])
         assert client.output(r"printf 'é\0\377'") == "é\0\ufffd"
@@ -110,15 +110,18 @@ def test_the_longest_list_of_tools_is_small(operator):
     listing = operator.request("POST", "/mcp", rpc("tools/list")).text
     tools = json.loads(listing)["result"]["tools"]
     assert (
-        len(tools) == 15 and len(listing) < 24000 and max(len(tool["description"]) for tool in tools) <= 1000
+        len(tools) == 16 and len(listing) < 24000 and max(len(tool["description"]) for tool in tools) <= 1000
     )
 
 
 def test_read_key_is_shown_only_read_tools(gateway):
-    tools = json.loads(gateway.using(READ_KEY).request("POST", "/mcp", rpc("tools/list")).text)["result"][
-        "tools"
-    ]
-    assert len(tools) == 8 and all(tool["annotations"]["readOnlyHint"] for tool in tools)
+    listing = gateway.using(READ_KEY).request("POST", "/mcp", rpc("tools/list")).text
+    tools = json.loads(listing)["result"]["tools"]
+    assert (
+        len(tools) == 9
+        and len(listing) < 12000
+        and all(tool["annotations"]["readOnlyHint"] for tool in tools)
+    )
 
 
 def test_cancellation_is_scoped_to_the_key_and_the_session(gateway, app):

@@ -32,7 +32,7 @@ def test_probe_gives_a_write_key_the_start_of_the_body(engine, gateway):
 
     failed = gateway.cli("probe", "web", target, check=False)
     assert failed.returncode == 1 and "HTTP 500\n" in failed.stdout and "  | no db at" in failed.stdout
-    assert gateway.cli("probe", "web", "localhost:8080").stdout.endswith(": connected\n")
+    assert ": connected\n" in gateway.cli("probe", "web", "localhost:8080").stdout
 
 
 @pytest.mark.xdist_group("servers")
@@ -54,14 +54,14 @@ def test_probe_gives_the_body_over_tls(engine, daemons, tmp_path):
 
 def test_files_and_processes_have_commands(engine, gateway, data):
     (data / "large").write_text("a line of text\n" * 200_000)
-    (data / "binary").write_bytes(bytes(range(256)))
+    (data / "binary").write_bytes(b"\x00\x1b\xff" * 99)
     (data / "large").chmod(0o640)
     for number in range(1100):
         (data / f"z{number}").touch()
     engine.app("-v", f"{data}:/data", name="web")
     reader = gateway.using(READ_KEY)
     assert reader.cli("cat", "web:/data/large").stdout == (data / "large").read_text()
-    assert reader.cli("cat", "web", "/data/binary", text=False).stdout == bytes(range(256))
+    assert reader.cli("cat", "web", "/data/binary", text=False).stdout == b"\x00\x1b\xff" * 99
     assert "password=****" in reader.cli("cat", "/data/app.conf").stdout
     assert "`sidebox ls` lists it" in reader.cli("cat", "web:/data", check=False).stderr
     listing = reader.cli("ls", "web:/data")

@@ -27,7 +27,7 @@ TAG_RUNS = {
     96: "pid parent argument threads open_files handled",
     112: "cgroup process disk free inodes free_inodes has_access_list replaced changed changed_us",
     128: "attributes was moving moved_to had_writer shared completes_undo conflict set_aside reopen",
-    138: "partial conflicts margin as_text encoding guards_disk likeness",
+    138: "partial conflicts margin as_text encoding guards_disk likeness open_file trusts_any location",
 }
 TAGS = {name: tag for first, names in TAG_RUNS.items() for tag, name in enumerate(names.split(), first)}
 HEADER = struct.Struct("<IIB")
