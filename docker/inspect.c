@@ -115,3 +115,22 @@ const char *container_project(json_object *container) {
     return json_get_text_or(labels, "com.docker.stack.namespace",
                             json_get_text(labels, "com.docker.compose.project"));
 }
+
+json_object *container_describe_mounts(json_object *inspected) {
+    json_object *mounts = json_new_array();
+    json_each (mounted, json_get(inspected, "Mounts")) {
+        json_object *mount = json_push_object(mounts);
+        json_set_text(mount, "path", json_get_text(mounted, "Destination"));
+        json_set_text(mount, "type", json_get_text(mounted, "Type"));
+        json_set_text(mount, "source",
+                      json_get_text_or(mounted, "Name", json_get_text(mounted, "Source")));
+        json_set_bool(mount, "read_only", !json_get_bool(mounted, "RW"));
+    }
+    json_each_member (member, json_get(json_get(inspected, "HostConfig"), "Tmpfs")) {
+        json_object *mount = json_push_object(mounts);
+        json_set_text(mount, "path", json_member_key(member));
+        json_set_text(mount, "type", "tmpfs");
+        json_set_shared(mount, "options", json_member_value(member));
+    }
+    return mounts;
+}

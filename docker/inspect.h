@@ -38,6 +38,9 @@ int64_t container_time(json_object *inspected, const char *field);
 int container_exit_code(json_object *inspected);
 // Gives the numbers of the TCP ports that it publishes.
 json_object *container_published_ports(json_object *inspected);
+// Gives { path, type, source, read_only } for each mount, or for a tmpfs perhaps its `options`. A
+// volume's source is its name.
+json_object *container_describe_mounts(json_object *inspected);
 // The CPUs that it may use; 0 for no limit.
 double container_cpu_limit(json_object *inspected);
 

@@ -52,25 +52,6 @@ static json_object *list_variables(json_object *config) {
     return variables;
 }
 
-static json_object *list_mounts(json_object *container) {
-    json_object *mounts = json_new_array();
-    json_each (mounted, json_get(container, "Mounts")) {
-        json_object *mount = json_push_object(mounts);
-        json_set_text(mount, "path", json_get_text(mounted, "Destination"));
-        json_set_text(mount, "type", json_get_text(mounted, "Type"));
-        json_set_text(mount, "source",
-                      json_get_text_or(mounted, "Name", json_get_text(mounted, "Source")));
-        json_set_bool(mount, "read_only", !json_get_bool(mounted, "RW"));
-    }
-    json_each_member (member, json_get(json_get(container, "HostConfig"), "Tmpfs")) {
-        json_object *mount = json_push_object(mounts);
-        json_set_text(mount, "path", json_member_key(member));
-        json_set_text(mount, "type", "tmpfs");
-        json_set_shared(mount, "source", json_member_value(member));
-    }
-    return mounts;
-}
-
 static json_object *list_ports(json_object *host) {
     json_object *ports = json_new_array();
     json_each_member (member, json_get(host, "PortBindings"))
@@ -115,7 +96,7 @@ json_object *setup_read(json_object *container, const char *digest) {
     json_set_bool(setup, "read_only", json_get_bool(host, "ReadonlyRootfs"));
     set_sorted(setup, "env", list_variables(config));
     set_limits(setup, container);
-    set_sorted(setup, "mounts", list_mounts(container));
+    set_sorted(setup, "mounts", container_describe_mounts(container));
     set_sorted(setup, "networks", list_networks(container));
     set_sorted(setup, "ports", list_ports(host));
     return setup;
@@ -178,7 +159,7 @@ static void add_variable(json_object *fields, const struct masker *masker, json_
 }
 
 static void add_mount(json_object *fields, json_object *mount) {
-    const char *source = json_get_text_or(mount, "source", "");
+    const char *source = json_get_text_or(mount, "source", json_get_text_or(mount, "options", ""));
     auto_free char *name = xformat("mounts.%s", json_get_text_or(mount, "path", ""));
     add_field(fields, name, mount,
               xformat("%s%s%s%s", json_get_text_or(mount, "type", ""), *source ? " " : "", source,

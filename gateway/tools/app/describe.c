@@ -99,27 +99,14 @@ void describe_ports(json_object *result, json_object *app) {
 }
 
 static void describe_surroundings(json_object *result, json_object *app) {
-    json_object *networks = json_set_array(result, "networks"),
-                *mounts = json_set_array(result, "mounts");
+    json_object *networks = json_set_array(result, "networks");
     json_each_member (member, container_networks(app)) {
         json_object *network = json_push_object(networks);
         json_set_text(network, "name", json_member_key(member));
         json_set_text(network, "address", json_get_text(json_member_value(member), "IPAddress"));
         json_set_shared(network, "aliases", json_get(json_member_value(member), "Aliases"));
     }
-    json_each (mounted, json_get(app, "Mounts")) {
-        json_object *mount = json_push_object(mounts);
-        json_set_text(mount, "path", json_get_text(mounted, "Destination"));
-        json_set_text(mount, "type", json_get_text(mounted, "Type"));
-        json_set_text(mount, "source",
-                      json_get_text_or(mounted, "Name", json_get_text(mounted, "Source")));
-        json_set_bool(mount, "read_only", !json_get_bool(mounted, "RW"));
-    }
-    json_each_member (member, json_get(json_get(app, "HostConfig"), "Tmpfs")) {
-        json_object *mount = json_push_object(mounts);
-        json_set_text(mount, "path", json_member_key(member));
-        json_set_text(mount, "type", "tmpfs");
-    }
+    json_set(result, "mounts", container_describe_mounts(app));
 }
 
 void describe_app(json_object *result, json_object *app, bool has_tags) {

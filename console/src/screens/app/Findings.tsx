@@ -13,7 +13,11 @@ interface Finding {
 }
 
 export function Findings({ app }: TabProps): JSX.Element {
-  const loaded = useLoad(app, (signal) => read<{ findings: Finding[] }>("diagnose", { app, passive: true }, signal), 30);
+  const loaded = useLoad(
+    app,
+    (signal) => read<{ findings: Finding[] }>("diagnose", { app, passive: true }, signal),
+    30,
+  );
   return (
     <Show loaded={loaded} what="a diagnosis">
       {({ findings }) => (
