@@ -110,12 +110,13 @@ void docker_changes(struct docker *docker, struct op **slot, const char *contain
 
 void docker_logs(struct docker *docker, struct op **slot,
                  const struct docker_logs_request *request) {
-    auto_free char *action = xformat("/logs?stdout=1&stderr=1&timestamps=%d&tail=%" PRId64
+    auto_free char *action = xformat("/logs?stdout=1&stderr=1&follow=%d&timestamps=%d&tail=%" PRId64
                                      "&since=%" PRId64 ".%09" PRId64,
-                                     request->timestamps, request->tail,
+                                     request->follows, request->timestamps, request->tail,
                                      request->since / NANOSECONDS, request->since % NANOSECONDS);
     call_container(docker, slot, request->container, action,
-                   (struct docker_request){ .received = request->received,
+                   (struct docker_request){ .timeout = request->follows ? -1 : 0,
+                                            .received = request->received,
                                             .done = request->done,
                                             .owner = request->owner });
 }

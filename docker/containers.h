@@ -45,6 +45,7 @@ struct docker_logs_request {
     void (*received)(void *owner, struct buf *body);
     docker_done *done;
     void *owner;
+    bool follows; // until the container ends
 };
 void docker_logs(struct docker *docker, struct op **slot,
                  const struct docker_logs_request *request);

@@ -10,6 +10,8 @@ static void describe_end(struct buf *details, json_object *event) {
         buf_format(details, "code %" PRId64, json_get_int(event, "exit_code"));
     if (json_get_bool(event, "oom_killed"))
         buf_join(details, ", ", "out of memory");
+    if (json_get_bool(event, "killed"))
+        buf_join(details, ", ", "by docker kill");
     if (json_get_int(event, "count") > 1)
         buf_format(details, "%s%" PRId64 " times since %.19sZ", details->length ? ", " : "",
                    json_get_int(event, "count"), field(event, "first_time"));

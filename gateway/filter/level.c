@@ -39,11 +39,20 @@ static enum level level_numbered(int64_t number) {
     return rank < error ? LEVEL_HARMLESS : rank == error ? LEVEL_ERROR : LEVEL_FATAL;
 }
 
+// A long line may have been shortened.
+static enum level level_in_cut_json(const char *line) {
+    static struct pattern field = { "\"(level|severity)\": ?\"?([[:alnum:]]+)", .any_case = true };
+    auto_free char *name = pattern_part(&field, line, 2);
+    return !name                           ? LEVEL_UNMARKED
+           : isdigit((unsigned char)*name) ? level_numbered(strtoll(name, NULL, 10))
+                                           : level_named(name, strlen(name));
+}
+
 static enum level level_in_json(const char *line) {
     auto_json *record = NULL;
     size_t length = strnlen(line, LONGEST_JSON);
-    if (*line != '{' || json_parse(line, length, 1000, &record, &(struct error){ 0 }) < 0)
-        return LEVEL_UNMARKED;
+    if (json_parse(line, length, 1000, &record, &(struct error){ 0 }) < 0)
+        return level_in_cut_json(line);
     for (const char *const *key = level_keys; *key; key++) {
         const char *name = json_get_text(record, *key);
         if (name)
@@ -84,8 +93,22 @@ static enum level level_in_prefix(const char *line) {
     return LEVEL_UNMARKED;
 }
 
+// As in "caller=a/b/c.go:1 level=info", or "2026-01-31T12:00:00Z info: ".
+static enum level level_after_fields(const char *line) {
+    static struct pattern marked = {
+        "^([^\"]* (level|lvl|severity)=\"?|[][0-9TZ:.,/+ -]+ )([[:alpha:]]{3,})([\" :]|$)"
+    };
+    if (!strstr(line, "l=") && !strstr(line, "y=") && !strstr(line, ": "))
+        return LEVEL_UNMARKED;
+    auto_free char *name = pattern_part(&marked, line, 3),
+                   *key = name ? pattern_part(&marked, line, 2) : NULL,
+                   *end = name ? pattern_part(&marked, line, 4) : NULL;
+    return key || text_is(end, ":") ? level_named(name, strlen(name)) : LEVEL_UNMARKED;
+}
+
 enum level level_of(const char *line) {
-    return *line == '{' ? level_in_json(line) : level_in_prefix(line);
+    enum level level = *line == '{' ? level_in_json(line) : level_in_prefix(line);
+    return level || *line == '{' ? level : level_after_fields(line);
 }
 
 #define WORD(alternatives) "(^|[^[:alnum:]_/.-])(" alternatives ")([^[:alnum:]_=/-]|$)"

@@ -109,6 +109,7 @@ static void on_gone(struct watch *watch, int64_t time) {
         json_set_int(app, "removed", time);
         json_set_bool(app, "had_finished",
                       !watch->runs.is_stopped && watch->runs.ended && !watch->runs.exit.code);
+        json_set_bool(app, "was_stopped", watch->runs.is_stopped && !watch->runs.was_forced);
         save_app(watch, app);
     }
     lh_table_delete(history->watches, watch->id);

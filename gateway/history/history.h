@@ -14,9 +14,9 @@ struct history {
     struct docker *docker;
     double keep;
 
-    // By lineage: { traits, container, created, removed, had_finished }, of its newest container.
-    // The traits are those of identity.h. `removed` is a time, and with the next is absent until
-    // then; a job has finished if it exited with 0 by itself.
+    // By lineage: { traits, container, created }, of its newest container (identity.h). Once that
+    // has gone there are also `removed`, a time; `had_finished`, for a job that exited with 0; and
+    // `was_stopped`, if it was stopped in good order first.
     json_object *apps;
     struct lh_table *watches; // by ID, for each container that is left (watch.h)
     struct op *ageing, *polling, *waking;

@@ -6,7 +6,7 @@
 #include "base/turns.h"
 #include "docker/containers.h"
 
-enum { LINES = 200, BYTES = 16 * 1024 };
+enum { LINES = 200, BYTES = 16 * 1024, MOST_FOLLOWED = 256 * 1024 };
 
 static struct turns routine_fetches;
 
@@ -18,12 +18,16 @@ void last_logs_learn(struct last_logs *logs, json_object *container) {
     masker_learn(&logs->tail.masker, container);
     logs->is_terminal = json_get_bool(json_get(container, "Config"), "Tty");
     logs->is_ready = true;
+    logs->follows = json_get_bool(json_get(container, "HostConfig"), "AutoRemove");
 }
 
 static void on_received(void *owner, struct buf *body) {
     struct last_logs *logs = owner;
+    logs->followed += body->length;
     docker_logs_split(logs->is_terminal ? NULL : &logs->frames, body, &logs->tail.pending);
     log_tail_take(&logs->tail);
+    if (logs->follows && logs->followed > MOST_FOLLOWED)
+        op_cancel(&logs->fetch);
 }
 
 static void fetch(void *owner);
@@ -56,14 +60,18 @@ static void fetch(void *owner) {
     struct last_logs *logs = owner;
     logs->frames = (struct docker_frames){ 0 };
     logs->wants_more = false;
+    buf_free(&logs->tail.pending);
     docker_logs(logs->docker, &logs->fetch,
                 &(struct docker_logs_request){ logs->container, LINES + LOG_TAIL_SPARE_LINES,
                                                time_of_last_line(&logs->tail.kept) + 1, true,
-                                               on_received, on_ended, logs });
+                                               on_received, on_ended, logs, logs->follows });
 }
 
 void last_logs_fetch(struct last_logs *logs) {
-    if (logs->is_ready && !logs->turn && !logs->fetch)
+    logs->followed = 0;
+    if (logs->follows && !logs->fetch)
+        fetch(logs);
+    else if (logs->is_ready && !logs->turn && !logs->fetch)
         turns_wait(&routine_fetches, "", &logs->turn, fetch, logs);
 }
 

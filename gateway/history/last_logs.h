@@ -1,5 +1,6 @@
 // The last lines of a container's log, which the Engine deletes with it. They are fetched now and
-// then rather than followed, which would double the work of an app that logs much.
+// then rather than followed, which would double the work of an app that logs much. A container
+// that removes itself leaves no time for a last fetch, and so is followed while it logs little.
 #pragma once
 
 #include "docker/client.h"
@@ -14,7 +15,8 @@ struct last_logs {
 
     struct log_tail tail; // masked, with timestamps
     struct docker_frames frames;
-    bool is_ready, is_terminal, is_urgent, wants_more;
+    bool is_ready, is_terminal, follows, is_urgent, wants_more;
+    size_t followed; // bytes since the last routine fetch
     int64_t lines_taken;
     struct op *turn, *fetch;
 };

@@ -40,6 +40,8 @@ static void put_exit(struct runs *runs, struct rows *rows, int64_t time, struct 
     auto_json *details = describe(exit);
     json_set_bool(details, "oom_killed", exit.oom_killed);
     json_set_int(details, "count", runs->exits.count);
+    if (runs->was_killed)
+        json_set_bool(details, "killed", true);
     if (runs->is_running)
         json_set_number(details, "ran_seconds", (double)(time - runs->started) / NANOSECONDS);
     rows_put_event(rows, &(struct event){ "exited", runs->exits.began, time, details });
@@ -119,6 +121,7 @@ void runs_note_event(struct runs *runs, struct rows *rows, const struct docker_e
     int64_t time = event->time;
     if (time <= runs->started)
         return;
+    runs->was_forced = text_is(action, "destroy") && !runs->is_stopped;
     if (text_is(action, "start") && !runs->is_running && time > runs->ended)
         put_start(runs, rows, time);
     else if (text_is(action, "die") && (runs->is_running || !runs->ended))
@@ -179,13 +182,14 @@ void runs_save(const struct runs *runs, json_object *mark) {
     json_set_int(mark, "ended", runs->ended);
     json_set_bool(mark, "is_running", runs->is_running);
     json_set_bool(mark, "is_stopped", runs->is_stopped);
+    json_set_int(mark, "exit_code", runs->exit.code);
     json_set_text(mark, "health", runs->health);
 }
 
 struct runs runs_restore(json_object *mark) {
     struct runs runs = { json_get_int(mark, "started"), json_get_int(mark, "ended"),
                          json_get_bool(mark, "is_running"), json_get_bool(mark, "is_stopped"),
-                         .exit.code = -1 };
+                         .exit.code = (int)json_get_int(mark, "exit_code") };
     snprintf(runs.health, sizeof runs.health, "%s", json_get_text_or(mark, "health", ""));
     return runs;
 }

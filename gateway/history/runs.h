@@ -22,6 +22,7 @@ struct runs {
         bool oom_killed;
     } exit;
     bool was_killed;
+    bool was_forced; // it was removed without having been stopped
 };
 
 void runs_note_event(struct runs *runs, struct rows *rows, const struct docker_event *event);
@@ -29,6 +30,6 @@ void runs_note_event(struct runs *runs, struct rows *rows, const struct docker_e
 void runs_note_state(struct runs *runs, struct rows *rows, json_object *container);
 bool runs_are_behind(const struct runs *runs, json_object *container);
 
-// The first five fields outlast the gateway, in a container's mark.
+// The first five fields and the exit code outlast the gateway, in a container's mark.
 void runs_save(const struct runs *runs, json_object *mark);
 struct runs runs_restore(json_object *mark);

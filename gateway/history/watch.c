@@ -97,7 +97,8 @@ static bool apply(struct watch *watch, const struct docker_event *event) {
         return false;
     }
     if (is_start)
-        timer_start(&watch->first_logs, FIRST_LOGS_AFTER, fetch_first_logs, watch);
+        timer_start(&watch->first_logs, watch->logs.follows ? 0 : FIRST_LOGS_AFTER,
+                    fetch_first_logs, watch);
     if (text_is_one_of(event->action, WORDS("update", "rename")) ||
         (is_start && (watch->is_draft || !is_newest(watch))))
         watch->wants_another = true;
@@ -141,6 +142,8 @@ static void put_state(struct watch *watch, json_object *container) {
     if (!watch->logs.is_ready && !watch->first_logs)
         timer_start(&watch->first_logs, FIRST_LOGS_AFTER, fetch_first_logs, watch);
     last_logs_learn(&watch->logs, container);
+    if (watch->logs.follows && watch->runs.is_running)
+        last_logs_fetch(&watch->logs);
     if (!watch->runs.is_running && watch->runs.started)
         last_logs_fetch_now(&watch->logs);
 }

@@ -53,7 +53,7 @@ struct neighbours {
     struct op op;
     struct op *listing;
     struct call *call;
-    json_object *apps, *services;
+    json_object *apps, *in_use;
     neighbours_done *done;
 };
 
@@ -61,7 +61,7 @@ static void neighbours_free(struct op *op) {
     struct neighbours *neighbours = CONTAINER_OF(op, struct neighbours, op);
     op_cancel(&neighbours->listing);
     json_object_put(neighbours->apps);
-    json_object_put(neighbours->services);
+    json_object_put(neighbours->in_use);
     free(neighbours);
 }
 
@@ -72,9 +72,12 @@ static void on_container(void *owner, json_object *container) {
     auto_free char *service = project && label(container, "service")
                                   ? xformat("%s/%s", project, label(container, "service"))
                                   : NULL;
+    json_each_member (member, container_networks(container))
+        json_set_bool(neighbours->in_use,
+                      json_get_text_or(json_member_value(member), "IPAddress", "none"), true);
     if (service) {
-        json_set_bool(neighbours->services, project, true);
-        json_set_bool(neighbours->services, service, true);
+        json_set_bool(neighbours->in_use, project, true);
+        json_set_bool(neighbours->in_use, service, true);
     }
     if (!container_is_unreadable(container) &&
         json_get(call->services.local_apps->entries, container_id(container)) &&
@@ -87,7 +90,7 @@ static void on_listed(void *owner, const struct docker_reply *reply, const struc
     if (call_failed(neighbours->call, err))
         return;
     op_end(&neighbours->op);
-    neighbours->done(neighbours->call, neighbours->apps, neighbours->services);
+    neighbours->done(neighbours->call, neighbours->apps, neighbours->in_use);
     op_free(&neighbours->op);
 }
 
@@ -102,7 +105,7 @@ static void on_apps_known(void *owner, const struct error *err) {
 void neighbours_start(struct call *call, neighbours_done *done) {
     struct neighbours *neighbours = xalloc(sizeof *neighbours);
     *neighbours = (struct neighbours){
-        .call = call, .apps = json_new_array(), .services = json_new_object(), .done = done
+        .call = call, .apps = json_new_array(), .in_use = json_new_object(), .done = done
     };
     op_begin(&neighbours->op, &call->step, neighbours_free);
     local_apps_refresh(call->services.local_apps, &neighbours->listing, on_apps_known, neighbours);

@@ -13,9 +13,9 @@ int inspect_check(const struct call *call, json_object *app, struct error *err);
 
 // Lists the apps of this host that a call's key reaches, with their states and addresses.
 // `apps` is an array of listed containers (docker/inspect.h), and is lent.
-// The keys of `services` are PROJECT and PROJECT/SERVICE, for every container that compose made,
-// whether or not the key reaches it.
-typedef void neighbours_done(struct call *call, json_object *apps, json_object *services);
+// The keys of `in_use` are the addresses of all containers, whether or not the key reaches them,
+// and for those that compose made also PROJECT and PROJECT/SERVICE. None of that is for showing.
+typedef void neighbours_done(struct call *call, json_object *apps, json_object *in_use);
 
 // Uses call->step. If the listing fails, the call does.
 void neighbours_start(struct call *call, neighbours_done *done);

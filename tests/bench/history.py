@@ -35,9 +35,23 @@ def diagnose_forty(engine: Any, daemons: Any) -> None:
         row(f"Diagnosis of 40 web apps, {what}", ours, "ms", "before" if theirs else "", sum(theirs))
 
 
+def diagnose_noisy_project(engine: Any, daemons: Any) -> None:
+    """Each app has as many kinds of error, and as many pages, as a diagnosis reads."""
+    noise = "for n in $(seq 249); do w=$(echo $n | tr 0-9 a-j); echo ERROR connect to $w:1 refused;"
+    noise += ' echo \\"GET /$w HTTP/1.1\\" 502 1; done; exec sleep 1000'
+    apps = [engine.app("--label=com.docker.compose.project=noisy", command=noise) for _ in range(20)]
+    until(lambda: all(engine.docker("logs", app).stdout.count("\n") == 498 for app in apps))
+    gateway = daemons.gateway(program=RELEASE)
+    took = in_turn(3, lambda: milliseconds(lambda: gateway.call("diagnose")))[0]
+    row("Diagnosis of 20 apps that log 500 different errors each", took, "ms")
+    gateway.stop()
+
+
 def many_apps(folder: pathlib.Path) -> None:
     with host(folder) as (engine, daemons):
         diagnose_forty(engine, daemons)
+        engine.wipe()
+        diagnose_noisy_project(engine, daemons)
         engine.wipe()
         gateway = daemons.gateway(program=RELEASE)
         empty = gateway.memory_kb / 1024

@@ -91,7 +91,8 @@ def test_error_counts_while_it_goes_on(engine, gateway):
     noise = "while :; do echo 'FATAL: role \"root\" does not exist'; sleep 0.2; done"
     engine.app(*HEALTHY, name="db", command=noise)
     engine.app(name="late", command=f"for n in 1 2 3; do echo connection refused; done; echo ready; {SLEEP}")
-    worker = "for n in $(seq 90); do echo job $n failed; done; until [ -e /fixed ]; do echo job 7 failed; sleep 0.2; done"
+    worker = "for n in $(seq 90); do echo job $n failed; done"
+    worker += "; until [ -e /fixed ]; do echo job 7 failed; sleep 0.2; done"
     engine.app(name="worker", command=f"{worker}; {SLEEP}")
     until(lambda: logs(engine, "db").count("FATAL") > 3 and logs(engine, "worker").count("job") > 90)
     print(diagnose(gateway))
@@ -242,3 +243,43 @@ def test_service_that_was_removed_is_missed_until_the_project_is_deployed_withou
     assert told(diagnose(gateway)) == [("cache-1", "missing", None), ("web-1", "unresolved_host", "missing")]
     project.up(web={})
     assert diagnose(gateway)["findings"] == []
+
+
+def test_service_that_is_done_or_was_dropped_is_not_missed(engine, daemons, project):
+    first = daemons.gateway()
+    project.up(web={}, extra={"deploy": {"replicas": 2}}, job={"command": "true"})
+    engine.docker("wait", "shop-job-1")
+    assert diagnose(first)["findings"] == []
+    first.stop()
+    gateway = daemons.gateway()
+    gateway.call("history")
+    engine.docker("rm", "shop-job-1")
+    engine.compose(project.file, "rm", "-sf", "extra")
+    diagnosis = diagnose(gateway)
+    assert diagnosis["verdict"] == "ok" and diagnosis["apps"][0].count("service extra") == 1
+
+
+def test_stop_after_a_childs_oom_kill_is_a_stop(engine, gateway):
+    engine.app("-m=8m", "--memory-swap=8m", name="web", command=["sleep", "1000"])
+    assert diagnose(gateway)["findings"] == []
+    engine.shell("web", "tail /dev/zero", check=False)
+    until(lambda: told(diagnose(gateway)) == [("web", "oom_killed", None)])
+    engine.docker("stop", "web")
+    assert told(diagnose(gateway)) == [("web", "stopped", None)]
+
+
+def test_errors_do_not_lead_a_diagnosis_where_it_may_not_go(engine, daemons, keys, project):
+    key = keys.create("web", "read", "--apps=shop-web-*")
+    gateway = daemons.gateway("--keys-file", keys.path)
+    listener = service("while :; do nc -l -p 8443; echo dialled; done")
+    listener["labels"] = ["sandbox.enabled=true", "sandbox.check=none"]
+    web = "while :; do cat /said; sleep 0.2; done 2>/dev/null"
+    project.up(web=service(web), vault=listener)
+    address = engine.inspect("shop-vault-1")["NetworkSettings"]["Networks"]["shop_default"]["IPAddress"]
+    said = f"ERROR certificate expired, connecting to vault:8443\nconnect to {address}:1 refused"
+    engine.shell("shop-web-1", f"echo '{said}' >/said")
+    until(lambda: logs(engine, "shop-web-1").count("refused") > 3)
+    assert told(diagnose(gateway.using(key))) == [("web-1", "log_errors", None)]
+    assert (
+        told(diagnose(gateway))[0] == ("web-1", "cannot_connect", None) and logs(engine, "shop-vault-1") == ""
+    )

@@ -244,3 +244,25 @@ def test_history_is_bounded(engine, daemons, tmp_path):
     until(lambda: kinds(forgetful, limit=500) == ["updated"] * 20)
     engine.docker("rm", "-f", app)
     until(lambda: forgetful.request("POST", "/v1/tools/sandbox_history", {"app": "web"}).status == 404)
+
+
+def test_last_words_of_a_container_that_removes_itself_are_kept(engine, gateway):
+    engine.app(
+        "--rm", name="web", command="until [ -e /end ]; do sleep 0.05; done; echo FATAL; sleep 0.2; exit 2"
+    )
+    until(lambda: "started" in kinds(gateway))
+    engine.shell("web", "touch /end")
+    until(lambda: engine.state("web") == "absent" and kinds(gateway, app="web")[-1] == "removed")
+    engine.app(name="web")
+    assert gateway.call("read_logs", previous=True)["logs"] == "FATAL\n"
+
+
+def test_removed_app_is_told_once_by_two_gateways_of_one_host(engine, daemons, app):
+    far = daemons.gateway("--state-dir", daemons.folder / "far")
+    near = daemons.gateway("--peers", far.url)
+    change = near.call("write_file", path="/data/file", content="x")["change"]["id"]
+    far.call("history")
+    engine.docker("rm", "-f", app)
+    until(lambda: "removed" in kinds(far, app="web"))
+    until(lambda: kinds(near, app="web") == ["created", "started", "change", "stopped", "removed"])
+    assert events(near, app="web")[2]["change_id"] == change

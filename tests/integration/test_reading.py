@@ -7,12 +7,15 @@ from harness import make_certificate, until
 from harness.daemons import READ_KEY
 from harness.images import import_servers
 
-CHUNKED = r"HTTP/1.1 500 X\r\nTransfer-Encoding: chunked\r\n\r\n9\r\nno db at \r\n1b\r\npg://u:plum-4-anvil@db/shop\r\n0\r\n\r\n"
+CHUNKED = (
+    r"HTTP/1.1 500 X\r\nTransfer-Encoding: chunked\r\n\r\n"
+    r"9\r\nlogin as \r\n18\r\nu, plum-4-anvil, refused\r\n0\r\n\r\n"
+)
 
 
 def answering(engine, answer, name="web"):
     script = f"cat >/answer <<'END'\nread -r line; {answer}\nEND\nexec nc -ll -p 8080 -e sh /answer"
-    engine.app(name=name, command=script)
+    engine.app("-eDB_PASSWORD=plum-4-anvil", name=name, command=script)
     until(lambda: ":8080 " in engine.shell(name, "netstat -ltn").stdout)
 
 
@@ -22,7 +25,7 @@ def test_probe_gives_a_write_key_the_start_of_the_body(engine, gateway):
     answering(engine, r"printf 'HTTP/1.0 302 X\r\nlocation: /\r\n\r\n'", name="looping")
     target = "http://localhost:8080/"
     found = gateway.call("check_connectivity", app="web", target=target)
-    assert (found["body"], found["body_truncated"]) == ("no db at pg://u:****@db/shop", False)
+    assert (found["body"], found["body_truncated"]) == ("login as u, ****, refused", False)
     assert "body" not in gateway.using(READ_KEY).call("check_connectivity", app="web", target=target)
     found = gateway.call("check_connectivity", app="endless", target=target)
     assert (found["body"], found["body_truncated"]) == ("y\n" * 512, True)
@@ -31,7 +34,7 @@ def test_probe_gives_a_write_key_the_start_of_the_body(engine, gateway):
     ]
 
     failed = gateway.cli("probe", "web", target, check=False)
-    assert failed.returncode == 1 and "HTTP 500\n" in failed.stdout and "  | no db at" in failed.stdout
+    assert failed.returncode == 1 and "HTTP 500\n" in failed.stdout and "  | login as" in failed.stdout
     assert ": connected\n" in gateway.cli("probe", "web", "localhost:8080").stdout
 
 

@@ -22,6 +22,9 @@ static const struct {
     { "WARNING: failed to set a hint; going on", false },
     { "using error_log /var/log/x, errors=0", false },
     { "    raise ValueError", false },
+    { "ts=1 caller=a.io/b/c/d/e/pool.go:12 part=db level=info msg=\"column error added\"", false },
+    { "2026-01-31T12:00:00Z info: 3 failed jobs cleaned", false },
+    { "{\"level\":50,\"msg\":\"boom\",\"stack\":\"at a[... 9000 bytes cut", true },
 };
 
 EACH_ROW(lines) {

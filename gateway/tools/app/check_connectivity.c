@@ -5,7 +5,6 @@
 #include "gateway/filter/mask.h"
 #include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
-#include "gateway/tools/disclosure.h"
 #include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 #include "net/url.h"
@@ -65,7 +64,7 @@ static void read_findings(json_object *result, struct wire_view reply) {
 
 static void set_body(struct call *call, struct wire_view body) {
     auto_masker masker = { 0 };
-    disclosure_for_files(&masker, call, call->session->blueprint);
+    masker_learn(&masker, call->session->blueprint->configured);
     auto_free char *text = wire_copy(body);
     auto_buf masked = { 0 };
     int key_lines_left = 0;

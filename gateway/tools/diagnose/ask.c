@@ -1,30 +1,11 @@
 // The second round: one GET to the owner's check, or else to each published port that may be HTTP.
-#include "gateway/tools/app/net_hints.h"
+#include "gateway/tools/diagnose/ports.h"
 #include "gateway/tools/diagnose/request.h"
 #include "gateway/tools/diagnose/subject.h"
 
 enum { MAX_REQUESTS = 4 };
 // A server of another protocol often waits in silence for its client to speak that.
 static const double HTTP_SECONDS = 4, UNKNOWN_SECONDS = 1;
-
-static const int http_ports[] = { 80, 81, 3000, 4000, 5000, 8000, 8001, 8008, 8080, 8081, 8888 };
-static const int https_ports[] = { 443, 4443, 8443, 9443 };
-// Mail, files, names, databases, queues and games. Some take a GET for an attack, and one kind of
-// printer would print it.
-static const int other_ports[] = {
-    21,   22,   23,   25,   53,   110,   139,   143,   389,   445,   465,   514,   515,   554,
-    587,  636,  853,  993,  995,  1025,  1080,  1433,  1521,  1883,  1935,  2049,  2181,  2222,
-    3306, 3389, 4222, 4369, 5044, 5222,  5432,  5671,  5672,  5900,  6379,  6432,  6881,  7687,
-    8883, 9042, 9092, 9100, 9300, 11211, 22000, 25565, 26257, 26379, 27017, 50051, 51413, 61616,
-};
-
-#define IS_AMONG(port, ports) is_among(port, ports, COUNT(ports))
-
-static bool is_among(int port, const int *ports, size_t count) {
-    while (count && ports[count - 1] != port)
-        count--;
-    return count;
-}
 
 struct asking {
     struct op *slots[MAX_REQUESTS];
@@ -70,9 +51,9 @@ static const char *host_of(json_object *listeners, int port) {
 
 static void send_to_port(struct call *call, int port) {
     const char *host = host_of(subject_of(call)->seen.listeners, port);
-    bool is_secure = IS_AMONG(port, https_ports), is_http = is_secure || IS_AMONG(port, http_ports);
-    if (!host || IS_AMONG(port, other_ports) ||
-        ((struct asking *)call->state)->sent == MAX_REQUESTS)
+    enum port_kind kind = port_kind_of(port, json_get(subject_of(call)->seen.usage, "processes"));
+    bool is_secure = kind == PORT_HTTPS, is_http = kind != PORT_UNKNOWN;
+    if (!host || kind == PORT_OTHER || ((struct asking *)call->state)->sent == MAX_REQUESTS)
         return;
     auto_free char *target = xformat("http%s://%s:%d/", is_secure ? "s" : "", host, port);
     json_set_bool(send_to(call, target, is_http ? HTTP_SECONDS : UNKNOWN_SECONDS), "expects_http",

@@ -19,7 +19,7 @@ struct case_file {
 };
 
 struct diagnosis {
-    json_object *neighbours, *services, *peers;
+    json_object *neighbours, *in_use, *peers;
     struct list cases, examined, findings;
     const struct tool *round;
     json_object *entries; // of the apps in these rounds
@@ -41,7 +41,7 @@ static void diagnosis_clear(void *state) {
     findings_free(&diagnosis->findings);
     list_each (struct case_file, file, &diagnosis->cases)
         case_file_free(file);
-    json_object *owned[] = { diagnosis->neighbours, diagnosis->services, diagnosis->peers,
+    json_object *owned[] = { diagnosis->neighbours, diagnosis->in_use, diagnosis->peers,
                              diagnosis->entries };
     for (size_t i = 0; i < COUNT(owned); i++)
         json_object_put(owned[i]);
@@ -56,6 +56,7 @@ static struct case_file *case_file_of(struct call *call, const struct app_entry 
     file->input = &file->subject;
     file->subject = (struct subject){
         { .neighbours = diagnosis->neighbours,
+          .in_use = diagnosis->in_use,
           .since = since_read(call->arguments, docker_time(call->services.site->docker)) },
         entry_copy(entry),
         .is_deep = diagnosis->cases.count < MAX_DEEP,
@@ -141,15 +142,18 @@ static void finish(struct call *call) {
 static json_object *list_missing(const struct call *call) {
     const struct diagnosis *diagnosis = call->state;
     auto_json *removed = removed_list(call);
-    json_object *missing = json_new_array();
+    auto_json *by_service = json_new_object();
     json_each (json, removed) {
         struct app_entry entry = entry_of(json);
         auto_free char *service = xformat("%s/%s", entry.project ? entry.project : "",
                                           entry.service ? entry.service : "");
-        if (json_get(diagnosis->services, entry.project ? entry.project : "") &&
-            !json_get(diagnosis->services, service))
-            json_push(missing, json_object_get(json));
+        if (json_get(diagnosis->in_use, entry.project ? entry.project : "") &&
+            !json_get(diagnosis->in_use, service))
+            json_set_shared(by_service, service, json);
     }
+    json_object *missing = json_new_array();
+    json_each_member (member, by_service)
+        json_push(missing, json_object_get(json_member_value(member)));
     return missing;
 }
 
@@ -258,9 +262,9 @@ static void begin_round(struct call *call, const struct tool *round) {
                                                    .entries = diagnosis->entries });
 }
 
-static void on_neighbours(struct call *call, json_object *neighbours, json_object *services) {
+static void on_neighbours(struct call *call, json_object *neighbours, json_object *in_use) {
     struct diagnosis *diagnosis = call_new_state(call, sizeof *diagnosis, diagnosis_clear);
-    *diagnosis = (struct diagnosis){ json_object_get(neighbours), json_object_get(services) };
+    *diagnosis = (struct diagnosis){ json_object_get(neighbours), json_object_get(in_use) };
     begin_round(call, &tool_examine);
 }
 

@@ -3,12 +3,13 @@
 #include "base/timer.h"
 #include "gateway/tools/diagnose/checks/errors.h"
 #include "gateway/tools/diagnose/checks/standing.h"
+#include "gateway/tools/diagnose/ports.h"
 #include "gateway/tools/diagnose/request.h"
 #include "gateway/tools/diagnose/subject.h"
 #include "gateway/tools/history/recall.h"
 #include "gateway/tools/observe.h"
 #include "gateway/tools/table.h"
-#include "net/url.h"
+#include "reconcile/plan/labels.h"
 
 enum { LOG_LINES = 500, LOG_BYTES = 128 * 1024, EVENTS = 50 };
 enum { MAX_LOG_FILES = 4, FILE_BYTES = 8192, MAX_FOLDERS_UP = 4, HANDSHAKE_SECONDS = 2 };
@@ -38,31 +39,47 @@ static void on_handshake(void *owner, const struct error *unused) {
     call_succeed(owner);
 }
 
-static bool is_neighbour(const struct observations *seen, const char *host) {
-    json_each (other, seen->neighbours) {
-        json_each_member (member, container_networks(other))
-            if (json_get(container_networks(seen->app), json_member_key(member)) &&
-                (text_is_one_of(
-                     host, WORDS(container_name(other),
-                                 json_get_text_or(json_member_value(member), "IPAddress", ""))) ||
-                 text_is(host, compose_label(other, "service"))))
-                return true;
+static bool refuses_requests(json_object *container) {
+    auto_json *ours = labels_pick_ours(container_labels(container));
+    json_each_member (member, ours) {
+        auto_free char *key = text_tidy(json_member_key(member)),
+                       *value = text_tidy(json_object_get_string(json_member_value(member)));
+        if (text_is_any_case(key, "sandbox.check") && text_is_any_case(value, "none"))
+            return true;
     }
     return false;
 }
 
-// Only an app that the key reaches is dialled. The caller frees its URL.
+static bool is_known_as(const struct observations *seen, json_object *other, const char *host) {
+    json_each_member (member, container_networks(other))
+        if (json_get(container_networks(seen->app), json_member_key(member)) &&
+            text_is_one_of(host,
+                           WORDS(container_name(other), compose_label(other, "service"),
+                                 json_get_text_or(json_member_value(member), "IPAddress", ""))))
+            return true;
+    return false;
+}
+
+// Only an app that the key reaches is dialled, and only where a request to it could be sent. `name`
+// is what it is known as here. The caller frees the URL.
+static char *url_at_neighbour(const struct observations *seen, const char *name, const char *host,
+                              int port) {
+    json_each (other, name && port_kind_of(port, NULL) != PORT_OTHER ? seen->neighbours : NULL)
+        if (is_known_as(seen, other, name))
+            return refuses_requests(other) ? NULL : xformat("https://%s:%d/", host, port);
+    return NULL;
+}
+
 static char *find_secure_peer(const struct observations *seen, const char *line) {
     int port;
     auto_free char *host = clue_peer(line, &port);
-    if (host && is_neighbour(seen, host))
-        return xformat("https://%s:%d/", host, port);
+    char *url = url_at_neighbour(seen, host, host, port);
     json_each (dependency, seen->dependencies)
-        if (json_get(dependency, "neighbour") &&
-            text_is(json_get_text(dependency, "scheme"), "https"))
-            return xformat("https://%s:%d/", json_get_text(dependency, "host"),
-                           (int)json_get_int(dependency, "port"));
-    return NULL;
+        if (!url && text_is(json_get_text(dependency, "scheme"), "https"))
+            url = url_at_neighbour(seen, json_get_text(dependency, "neighbour"),
+                                   json_get_text(dependency, "host"),
+                                   (int)json_get_int(dependency, "port"));
+    return url;
 }
 
 static void look_at_certificate(struct call *call) {

@@ -91,7 +91,8 @@ static int broken_first(const void *a, const void *b) {
 
 // Of a node that does not answer, it is not known which projects it has a part of.
 size_t outcome_end(json_object *result) {
-    json_object *findings = findings_order(json_get(result, "findings"));
+    size_t count = json_length(json_get(result, "findings"));
+    json_object *findings = findings_order(json_get(result, "findings"), MAX_FINDINGS);
     json_set(result, "findings", findings);
     bool lacks_nodes = json_get(result, "unreachable");
     json_each (group, json_get(result, "projects")) {
@@ -102,8 +103,5 @@ size_t outcome_end(json_object *result) {
            lacks_nodes || !json_length(json_get(result, "apps")) ? VERDICT_UNKNOWN : VERDICT_OK);
     json_object_array_sort(json_get(result, "projects"), broken_first);
     json_object_array_sort(json_get(result, "apps"), by_line);
-    size_t extra = json_length(findings) - MIN(json_length(findings), MAX_FINDINGS);
-    if (extra)
-        json_object_array_del_idx(findings, MAX_FINDINGS, extra);
-    return extra;
+    return count - json_length(findings);
 }

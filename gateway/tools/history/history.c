@@ -8,12 +8,13 @@
 enum { USUAL_LIMIT = 30, LARGEST_LIMIT = 500 };
 
 struct timeline {
-    json_object *events;
+    json_object *events, *peers;
     bool has_apps;
 };
 
 static void timeline_clear(void *state) {
     json_object_put(((struct timeline *)state)->events);
+    json_object_put(((struct timeline *)state)->peers);
 }
 
 static int64_t limit_of(const struct call *call) {
@@ -66,16 +67,16 @@ static void add_events(struct call *call, json_object *result, bool may_repeat) 
         json_set_bool(call->result, "truncated", true);
 }
 
-static void add_all(struct call *call, json_object *own, json_object *peers) {
+static void add_own(struct call *call, json_object *own) {
     json_each (item, own)
         add_events(call, json_get(item, "result"), false);
-    json_each (result, peers)
-        add_events(call, result, true);
 }
 
-static void finish(struct call *call, json_object *own, json_object *peers) {
+static void finish(struct call *call, json_object *own, json_object *unused) {
     const struct timeline *timeline = call->state;
-    add_all(call, own, peers);
+    add_own(call, own);
+    json_each (result, timeline->peers)
+        add_events(call, result, true);
     recall_sort(timeline->events);
     size_t count = json_length(timeline->events), most = (size_t)limit_of(call);
     if (count > most)
@@ -113,7 +114,8 @@ static json_object *find_named(const struct call *call, json_object *removed) {
 }
 
 static void add_removed(struct call *call, json_object *own, json_object *peers) {
-    add_all(call, own, peers);
+    ((struct timeline *)call->state)->peers = json_object_get(peers);
+    add_own(call, own);
     auto_json *removed = call->app ? json_new_array() : removed_list(call);
     auto_json *meant = !call->app && json_get(call->arguments, "app") ? find_named(call, removed)
                                                                       : json_object_get(removed);
@@ -139,7 +141,8 @@ const struct tool tool_history = {
               "and `truncated`. `unreachable` is as for `sandbox_status`.",
     .shape = FAN_OUT_SHAPE
     "truncated:boolean events[]{time app kind container revision:integer "
-    "differences[]{field from? to?} exit_code:integer? oom_killed:boolean count:integer first_time "
+    "differences[]{field from? to?} exit_code:integer? oom_killed:boolean killed:boolean "
+    "count:integer first_time "
     "ran_seconds:number health signal change_id key reason paths[] undoes undone:boolean "
     "undoable:boolean}",
     .scope = SCOPE_READ,

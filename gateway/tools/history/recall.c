@@ -73,21 +73,22 @@ static void add_row(const struct recall *recall, json_object *events, json_objec
             : json_new_array());
 }
 
+// With its container, it is no longer known what of a change the key may see.
 static void add_changes(const struct recall *recall, json_object *events,
                         const struct blueprint *blueprint) {
+    json_object *app = recall->request.app;
     auto_masker masker = { 0 };
-    if (json_length(recall->change_rows))
-        masker_learn(&masker, recall->request.app);
+    masker_learn(&masker, json_length(recall->change_rows) ? app : NULL);
     json_each (row, recall->change_rows) {
         struct change change = change_of(row);
         if (change.time < recall->request.since ||
-            !change_may_see(&change, blueprint, recall->call->caller->key->scope))
+            (app && !change_may_see(&change, blueprint, recall->call->caller->key->scope)))
             continue;
-        auto_json *described = listing_describe(&change, recall->request.app, &masker);
+        auto_json *described = app ? listing_describe(&change, app, &masker) : NULL;
         json_object *event = add_event(recall, events, change.time, "change");
         json_set_text(event, "change_id", change.id);
-        for (const char *const *name =
-                 WORDS("key", "reason", "paths", "undoes", "undone", "undoable");
+        json_set_shared(event, "key", json_get(change.label, "key"));
+        for (const char *const *name = WORDS("reason", "paths", "undoes", "undone", "undoable");
              *name; name++)
             json_set_shared(event, *name, json_get(described, *name));
     }
@@ -122,7 +123,7 @@ static bool has_differences(json_object *rows) {
 static void on_changes(void *owner, json_object *rows, const struct error *err) {
     struct recall *recall = owner;
     recall->change_rows = json_object_get(rows);
-    if (!err && (json_length(rows) || has_differences(recall->event_rows)))
+    if (!err && recall->request.app && (json_length(rows) || has_differences(recall->event_rows)))
         gather_for_reading(recall->call->services.site, &recall->step, recall->request.app,
                            ROLE_SANDBOX, on_gathered, recall);
     else
@@ -132,7 +133,7 @@ static void on_changes(void *owner, json_object *rows, const struct error *err) 
 static void on_events(void *owner, json_object *rows, const struct error *err) {
     struct recall *recall = owner;
     recall->event_rows = json_object_get(rows);
-    if (!err && recall->request.app)
+    if (!err)
         ledger_list(recall->call->services.ledger, &recall->step, recall->lineage, NULL,
                     recall->request.limit, on_changes, recall);
     else

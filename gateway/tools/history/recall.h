@@ -5,7 +5,7 @@
 
 struct recall_request {
     const char *lineage, *name;
-    json_object *app; // inspected; NULL for one that was removed, whose changes are then left out
+    json_object *app; // inspected; NULL for one that was removed
     int64_t since, limit;
     // The result is { events }, each as sandbox_history has it, newest first.
     inner_done *done;

@@ -14,6 +14,7 @@ static json_object *describe(const char *lineage, json_object *app, const char *
     json_set_text(entry, "slot", slot ? slot + 1 : NULL);
     json_set_int(entry, "removed", json_get_int(app, "removed"));
     json_set_shared(entry, "had_finished", json_get(app, "had_finished"));
+    json_set_shared(entry, "was_stopped", json_get(app, "was_stopped"));
     return entry;
 }
 

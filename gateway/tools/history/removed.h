@@ -4,6 +4,6 @@
 #include "gateway/call/call.h"
 
 // Gives an array of entries' JSON, for those that the call's key reaches. Each has the ID of its
-// last container, and also `had_finished` and `removed`, a time that is 0 while history catches up.
-// The call needs USES_APPS and USES_HISTORY.
+// last container, and also `had_finished`, `was_stopped` and `removed`, a time that is 0 while
+// history catches up. The call needs USES_APPS and USES_HISTORY.
 json_object *removed_list(const struct call *call);

@@ -4,7 +4,7 @@
 #include "gateway/tools/diagnose/checks/checks.h"
 #include "gateway/tools/diagnose/checks/standing.h"
 
-enum { ERRORS_SHOWN = 3, ADDED_SHOWN = 3, BODY_SHOWN = 200 };
+enum { ERRORS_SHOWN = 3, ADDED_SHOWN = 3, BODY_SHOWN = 200, LONGEST_LINES = 2000 };
 
 static void quote(struct buf *evidence, json_object *group) {
     const char *file = json_get_text(group, "file");
@@ -16,7 +16,8 @@ static void quote(struct buf *evidence, json_object *group) {
 static struct finding *add_errors(const struct observations *seen, struct list *findings,
                                   json_object *groups) {
     struct finding *finding = findings_add(findings, seen, FINDING_LOG_ERRORS, "%s", "");
-    size_t shown = 0, count = json_length(groups);
+    size_t shown = 0,
+           count = json_length(groups) + (groups == seen->errors ? seen->more_errors : 0);
     for (int statuses = 0; statuses < 2; statuses++)
         json_each (group, groups) {
             if ((log_status_of(json_get_text(group, "text")) > 0) != statuses ||
@@ -112,13 +113,14 @@ static void add_failed_request(const struct observations *seen, struct list *fin
                    json_get_text_or(request, "error", ""));
     auto_buf lines = { 0 };
     each_of_project (other, seen)
-        add_lines_of(other, request, &lines);
+        if (lines.length < LONGEST_LINES)
+            add_lines_of(other, request, &lines);
     if (lines.length)
         buf_format(&finding->evidence, " The logs got these lines meanwhile:%s", lines.data);
 }
 
 void check_requests(const struct observations *seen, struct list *findings) {
     json_each (request, seen->requests)
-        if (request_has_failed(seen, request))
+        if (json_get_bool(request, "has_failed"))
             add_failed_request(seen, findings, request);
 }

@@ -28,7 +28,7 @@ static bool is_failure(const struct finding *finding) {
 
 static bool has_own_errors(const struct finding *finding) {
     json_each (group, finding->kind == FINDING_LOG_ERRORS ? finding->of->errors : NULL)
-        if (!errors_is_hearsay(group))
+        if (!json_get_bool(group, "is_hearsay"))
             return true;
     return false;
 }
@@ -87,10 +87,10 @@ static const struct finding *find_upstream(const struct finding *effect,
                                            bool (*passes)(const struct finding *finding)) {
     const struct finding *worst = NULL;
     each_of_project (other, effect->of) {
-        const struct finding *found = other != effect->of && may_rest_on(effect, other)
-                                          ? find(effect, container_name(other->app), passes)
-                                          : NULL;
-        worst = found && (!worst || found->kind < worst->kind) ? found : worst;
+        const struct finding *found =
+            other != effect->of ? find(effect, container_name(other->app), passes) : NULL;
+        if (found && (!worst || found->kind < worst->kind) && may_rest_on(effect, other))
+            worst = found;
     }
     return worst;
 }

@@ -54,10 +54,12 @@ char *clue_unresolved_name(const char *line) {
         "(ENOTFOUND|EAI_AGAIN|not found in upstream|host name|lookup|UnknownHostException:|"
         "bad address|resolve host:|resolve address|server host|getaddrinfo for) " QUOTE HOST
     };
-    static struct pattern before = { HOST " could not be resolved" };
     char *name = pattern_part(&after, line, 2);
     int port;
-    name = name ? name : pattern_part(&before, line, 1);
+    const char *end = name ? NULL : strstr(line, " could not be resolved"), *start = end;
+    while (end && start > line && strchr(TEXT_ALNUM "_.-", start[-1]))
+        start--;
+    name = start != end ? xstrndup(start, (size_t)(end - start)) : name;
     return name ? name : clue_peer(line, &port);
 }
 

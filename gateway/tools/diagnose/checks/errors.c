@@ -1,18 +1,19 @@
 #include "gateway/tools/diagnose/checks/errors.h"
 
+#include <string.h>
+
 #include "gateway/tools/diagnose/checks/standing.h"
 
 static const int64_t LONGEST_WAIT = 4 * NANOSECONDS, SLACK = NANOSECONDS / 4,
                      LONGEST_SILENCE = 600 * NANOSECONDS;
-enum { REPEATS = 3 };
+enum { REPEATS = 3, MAX_KEPT = 12 };
 
 static int64_t last_of(json_object *group) {
     return json_get_int(group, "time");
 }
 
 static bool is_error(json_object *group) {
-    return json_get_bool(group, "is_error") &&
-           !clue_is_in(CLUE_CLIENT, json_get_text(group, "text"));
+    return json_get_bool(group, "is_error") && !json_get_bool(group, "is_visitors");
 }
 
 // By when an error that repeats would have come again; or 0 for one that does not.
@@ -43,15 +44,37 @@ static bool is_habit(const struct observations *seen, json_object *group) {
              keeps_time_with_health_check(seen, group)));
 }
 
-// Whether it came with one of the project's requests that failed, or with one that did not.
-static bool came_with_request(const struct observations *seen, json_object *group, bool failed) {
-    each_of_project (other, seen) {
-        json_each (request, other->requests)
-            if (request_covers(request, last_of(group)) &&
-                request_has_failed(other, request) == failed)
-                return true;
-        int64_t answered = failed ? standing_last_failed_answer(other) : 0;
-        if (answered && llabs(last_of(group) - answered) < SLACK)
+// What all of one app's errors are judged against.
+struct backdrop {
+    const struct observations *seen;
+    int64_t renewed_at, log_start;
+    struct buf moments; // of struct moment
+};
+
+// A request to any app of the project: ours, or a visitor's that failed.
+struct moment {
+    int64_t from, until;
+    bool has_failed;
+};
+
+static void add_moments(struct backdrop *backdrop, const struct observations *other) {
+    json_each (request, other->requests) {
+        struct moment moment = { request_opens(request), request_closes(request),
+                                 json_get_bool(request, "has_failed") };
+        buf_add(&backdrop->moments, &moment, sizeof moment);
+    }
+    if (other->failed_at)
+        buf_add(&backdrop->moments,
+                &(struct moment){ other->failed_at - SLACK, other->failed_at + SLACK, true },
+                sizeof(struct moment));
+}
+
+static bool came_with_request(const struct backdrop *backdrop, json_object *group, bool failed) {
+    int64_t last = last_of(group);
+    for (size_t at = 0; at < backdrop->moments.length; at += sizeof(struct moment)) {
+        struct moment moment;
+        memcpy(&moment, backdrop->moments.data + at, sizeof moment);
+        if (moment.has_failed == failed && last >= moment.from && last <= moment.until)
             return true;
     }
     return false;
@@ -62,13 +85,12 @@ static bool is_quick(json_object *group) {
 }
 
 // One that repeats quickly must have come again since our own requests, which may be its cause.
-static bool goes_on(const struct observations *seen, json_object *group) {
+static bool goes_on(const struct backdrop *backdrop, json_object *group) {
+    const struct observations *seen = backdrop->seen;
     if (is_quick(group))
         return last_of(group) > seen->asked_until;
-    each_of_project (other, seen)
-        if (last_of(group) < MAX(observations_remedied_at(other), other->log.last_ready))
-            return false;
-    return due_by(group) > seen->now && !came_with_request(seen, group, false);
+    return last_of(group) >= seen->mended_at && due_by(group) > seen->now &&
+           !came_with_request(backdrop, group, false);
 }
 
 double errors_need_wait(const struct observations *seen) {
@@ -79,52 +101,72 @@ double errors_need_wait(const struct observations *seen) {
     return (double)(until - seen->now) / NANOSECONDS;
 }
 
-static bool is_open(const struct observations *seen, json_object *group) {
-    return last_of(group) >= observations_renewed_at(seen) &&
-           seen->now - last_of(group) < LONGEST_SILENCE;
+static bool is_open(const struct backdrop *backdrop, json_object *group) {
+    return last_of(group) >= backdrop->renewed_at &&
+           backdrop->seen->now - last_of(group) < LONGEST_SILENCE;
 }
 
 // A worker that nothing can be asked of, and whose last word was an error a moment ago.
-static bool is_stuck_on(const struct observations *seen, json_object *group) {
-    each_of_project (other, seen)
-        if (last_of(group) < MAX(observations_remedied_at(other), other->log.last_ready))
-            return false;
-    return !seen->is_trusted && !due_by(group) && is_open(seen, group) &&
+static bool is_stuck_on(const struct backdrop *backdrop, json_object *group) {
+    const struct observations *seen = backdrop->seen;
+    return !seen->is_trusted && !due_by(group) && is_open(backdrop, group) &&
+           last_of(group) >= seen->mended_at &&
            group == json_at(seen->log.groups, json_length(seen->log.groups) - 1) &&
-           seen->now - last_of(group) < 60 * NANOSECONDS && !came_with_request(seen, group, false);
+           seen->now - last_of(group) < 60 * NANOSECONDS &&
+           !came_with_request(backdrop, group, false);
 }
 
-static bool is_trouble(const struct observations *seen, json_object *group) {
-    if (seen->standing == STANDING_FAILING && is_open(seen, group))
+static bool is_trouble(const struct backdrop *backdrop, json_object *group) {
+    if (backdrop->seen->standing == STANDING_FAILING && is_open(backdrop, group))
         return true;
-    return !is_habit(seen, group) && (came_with_request(seen, group, true) ||
-                                      goes_on(seen, group) || is_stuck_on(seen, group));
+    return !is_habit(backdrop->seen, group) &&
+           (came_with_request(backdrop, group, true) || goes_on(backdrop, group) ||
+            is_stuck_on(backdrop, group));
+}
+
+// Returns whether there was room. Each that is kept is searched for many clues.
+static bool keep(json_object *groups, json_object *group) {
+    const char *text = json_get_text(group, "text");
+    if (json_length(groups) == MAX_KEPT)
+        return false;
+    json_set_bool(group, "is_hearsay", log_status_of(text) || clue_is_in(CLUE_UPSTREAM, text));
+    json_push(groups, json_object_get(group));
+    return true;
+}
+
+static void sort_errors(struct observations *seen, const struct backdrop *backdrop,
+                        json_object *earlier) {
+    bool is_up = container_state(seen->app) == STATE_RUNNING && !standing_is_looping(seen);
+    for (size_t i = json_length(seen->log.groups); i-- > 0;) {
+        json_object *group = json_at(seen->log.groups, i);
+        if (!(is_error(group) || last_of(group) == seen->failed_at) ||
+            last_of(group) < backdrop->log_start)
+            continue;
+        bool counts = is_up ? is_trouble(backdrop, group) : seen->standing == STANDING_FAILING;
+        seen->more_errors += !keep(counts ? seen->errors : earlier, group) && counts;
+        if (counts || (is_up && is_open(backdrop, group) && !is_habit(seen, group)))
+            keep(seen->open_errors, group);
+    }
 }
 
 void errors_judge(struct observations *seen) {
-    bool is_up = container_state(seen->app) == STATE_RUNNING && !standing_is_looping(seen);
-    int64_t answered = standing_last_failed_answer(seen);
-    json_object *earlier = json_new_array();
+    struct backdrop backdrop = { seen, observations_renewed_at(seen),
+                                 observations_log_start(seen) };
+    auto_json *earlier = json_new_array();
+    each_of_project (other, seen)
+        add_moments(&backdrop, other);
     json_drop(&seen->errors);
     json_drop(&seen->open_errors);
     seen->errors = json_new_array();
     seen->open_errors = json_new_array();
-    for (size_t i = json_length(seen->log.groups); i-- > 0;) {
-        json_object *group = json_at(seen->log.groups, i);
-        if (!(is_error(group) || (answered && last_of(group) == answered)) ||
-            last_of(group) < observations_log_start(seen))
-            continue;
-        bool counts = is_up ? is_trouble(seen, group) : seen->standing == STANDING_FAILING;
-        json_push(counts ? seen->errors : earlier, json_object_get(group));
-        if (counts || (is_up && is_open(seen, group) && !is_habit(seen, group)))
-            json_push(seen->open_errors, json_object_get(group));
-    }
+    seen->more_errors = 0;
+    sort_errors(seen, &backdrop, earlier);
+    buf_free(&backdrop.moments);
     // What it complained of as it started is all that a failing app may ever say.
     json_each (group,
                seen->standing == STANDING_FAILING && !json_length(seen->errors) ? earlier : NULL)
         if (last_of(group) >= container_time(seen->app, "StartedAt"))
-            json_push(seen->errors, json_object_get(group));
-    json_object_put(earlier);
+            keep(seen->errors, group);
 }
 
 const char *errors_find(json_object *groups, enum clue clue) {
@@ -132,9 +174,4 @@ const char *errors_find(json_object *groups, enum clue clue) {
         if (clue_is_in(clue, json_get_text(group, "text")))
             return json_get_text(group, "text");
     return NULL;
-}
-
-bool errors_is_hearsay(json_object *group) {
-    const char *text = json_get_text(group, "text");
-    return log_status_of(text) || clue_is_in(CLUE_UPSTREAM, text);
 }

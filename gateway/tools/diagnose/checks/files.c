@@ -141,9 +141,10 @@ static bool may_be_data(const struct observations *seen, json_object *file) {
 void check_changed_files(const struct observations *seen, struct list *findings) {
     auto_buf files = { 0 };
     size_t count = 0;
+    int64_t reloaded_at = observations_reloaded_at(seen);
     json_each (file, json_get(seen->usage, "changed"))
-        if (!may_be_data(seen, file) &&
-            json_get_int(file, "time") > observations_reloaded_at(seen) && count++ < FILES_SHOWN)
+        if (!may_be_data(seen, file) && json_get_int(file, "time") > reloaded_at &&
+            count++ < FILES_SHOWN)
             buf_format(&files, "%s%.200s (%s ago)", files.length ? ", " : "",
                        json_get_text_or(file, "path", ""),
                        observations_age(seen, json_get_int(file, "time")).text);

@@ -100,13 +100,13 @@ static bool has_cause_among(json_object *item, json_object *items) {
     return false;
 }
 
-json_object *findings_order(json_object *items) {
+json_object *findings_order(json_object *items, size_t most) {
     json_object *ordered = json_new_array();
     auto_json *left = json_new_array();
     json_each (item, items)
         json_push(left, json_object_get(item));
     json_object_array_sort(left, worst_first);
-    while (json_length(left)) {
+    while (json_length(left) && json_length(ordered) < most) {
         size_t next = 0;
         while (next < json_length(left) && has_cause_among(json_at(left, next), left))
             next++;

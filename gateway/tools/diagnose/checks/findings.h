@@ -67,5 +67,5 @@ static inline bool finding_is_trouble(const struct finding *finding) {
 
 const char *finding_name(enum finding_kind kind);
 // Takes findings as sandbox_diagnose has them, which may also be a peer's, and gives them worst
-// first, but each after its cause.
-json_object *findings_order(json_object *items);
+// first, but each after its cause; up to `most` of them.
+json_object *findings_order(json_object *items, size_t most);

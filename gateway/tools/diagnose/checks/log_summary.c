@@ -8,6 +8,7 @@
 #include "base/timestamp.h"
 #include "gateway/filter/level.h"
 #include "gateway/filter/repeats.h"
+#include "gateway/tools/diagnose/checks/clues.h"
 
 enum { PATH_PART = 2, STATUS_PART = 5 };
 
@@ -61,6 +62,7 @@ static void classify(struct log_summary *log, json_object *group) {
     int status = log_status_of(text);
     if (level_is_error(text) || status >= 500) {
         json_set_bool(group, "is_error", true);
+        json_set_bool(group, "is_visitors", clue_is_in(CLUE_CLIENT, text));
     } else if (!status && says_ready(text)) {
         int64_t first = json_get_int(group, "first_time");
         log->first_ready = log->first_ready ? MIN(log->first_ready, first) : first;

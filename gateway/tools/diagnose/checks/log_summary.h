@@ -5,7 +5,8 @@
 
 // All zeroes is an empty one.
 struct log_summary {
-    // Groups (gateway/filter/repeats.h), oldest first. One that reports a failure has `is_error`.
+    // Groups (gateway/filter/repeats.h), oldest first. One that reports a failure has `is_error`,
+    // and `is_visitors` if the fault is a client's.
     json_object *groups;
     // By path, from its access log: { status, time } of the last answer, and `good_at` of the last
     // good one.

@@ -29,7 +29,8 @@ static void join_unresolved(struct list *findings, const struct finding *missing
         }
 }
 
-// If the project has been deployed since, or has done without it for a day, it is not wanted.
+// If the project has been deployed since, or has done without it for a day, it is not wanted. That
+// is also likely if it was stopped first, as compose does with one that has left its file.
 static void check_one(struct list *all, json_object *json, struct list *findings) {
     struct app_entry gone = entry_of(json);
     int64_t removed = json_get_int(json, "removed");
@@ -52,6 +53,7 @@ static void check_one(struct list *all, json_object *json, struct list *findings
                      "The project had a service %s, whose container was removed %s ago.",
                      gone.service, observations_age(any, removed ? removed : any->now).text);
     xreplace(&finding->app, xstrdup(gone.name));
+    finding->is_remark = !user && json_get_bool(json, "was_stopped");
     if (user)
         buf_format(&finding->evidence, " %s still needs it.", container_name(user->app));
     join_unresolved(findings, finding, &gone);

@@ -73,14 +73,8 @@ static bool is_accounted_for(const struct observations *seen, const char *addres
         if (!state_is_up(container_state(other)) && container_project(other) &&
             text_is(container_project(seen->app), container_project(other)))
             return true;
-        json_each_member (member, container_networks(other))
-            if (text_is(json_get_text(json_member_value(member), "IPAddress"), address))
-                return true;
     }
-    json_each (dependency, seen->dependencies)
-        if (text_is(json_get_text(dependency, "address"), address))
-            return true;
-    return false;
+    return json_get(seen->in_use, address);
 }
 
 // Gives the first address with a port in a line that no app has. The caller frees it.
@@ -103,7 +97,7 @@ void check_stale_addresses(const struct observations *seen, struct list *finding
         if (address) {
             findings_add(findings, seen, FINDING_STALE_ADDRESS,
                          "%s ago it logged a failed connection to %s. That is on its network, and "
-                         "none of this key's apps has that address now.",
+                         "no container has that address now.",
                          observations_age(seen, json_get_int(group, "time")).text, address);
             return;
         }

@@ -20,11 +20,11 @@ struct observations {
     int64_t since;       // the start of the ended trouble that is wanted; or 0
     struct masker masker;
     struct log_summary log;
-    json_object *events;       // as sandbox_history has them
-    json_object *usage;        // gateway/tools/app/usage.h
-    json_object *listeners;    // gateway/tools/report.h
-    json_object *dependencies; // dependencies.h
-    json_object *neighbours;   // gateway/tools/observe.h
+    json_object *events;              // as sandbox_history has them
+    json_object *usage;               // gateway/tools/app/usage.h
+    json_object *listeners;           // gateway/tools/report.h
+    json_object *dependencies;        // dependencies.h
+    json_object *neighbours, *in_use; // gateway/tools/observe.h
     // Results of sandbox_check_connectivity, with `target`, `began`, `ended`, `is_check` and
     // `expects_http`. The second are to neighbours, and only for their certificates.
     json_object *requests, *handshakes;
@@ -33,8 +33,13 @@ struct observations {
 
     // Worked out from those, by standing.h and errors.h.
     enum standing standing;
-    bool is_trusted;          // it is well; or its project has an app that is, and none that fails
-    json_object *errors;      // the groups of its log that are trouble now, newest first
+    int64_t suspect_at; // of its last revision or change
+    // When it, and when any app of its project, was last remedied or said that it was ready.
+    int64_t own_mended_at, mended_at;
+    int64_t failed_at;   // of the last failure in its access log that nothing has made good, or 0
+    bool is_trusted;     // it is well; or its project has an app that is, and none that fails
+    size_t more_errors;  // than the few that are kept
+    json_object *errors; // the groups of its log that are trouble now, newest first
     json_object *open_errors; // also those that nothing is known to have ended
 };
 
@@ -68,5 +73,5 @@ int64_t observations_log_start(const struct observations *seen);
 // How long before `now` a time is, to the second.
 struct units_text observations_age(const struct observations *seen, int64_t time);
 
-// Frees all but the neighbours.
+// Frees all but `neighbours` and `in_use`.
 void observations_free(struct observations *seen);

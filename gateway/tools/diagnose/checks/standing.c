@@ -39,9 +39,16 @@ json_object *standing_failed_check(const struct observations *seen) {
                : NULL;
 }
 
+int64_t request_opens(json_object *request) {
+    return json_get_int(request, "began") - BEFORE_REQUEST;
+}
+
+int64_t request_closes(json_object *request) {
+    return json_get_int(request, "ended") + AFTER_REQUEST;
+}
+
 bool request_covers(json_object *request, int64_t time) {
-    return time >= json_get_int(request, "began") - BEFORE_REQUEST &&
-           time <= json_get_int(request, "ended") + AFTER_REQUEST;
+    return time >= request_opens(request) && time <= request_closes(request);
 }
 
 // A page that is missing or forbidden is no error of the server's, unless the server says so.
@@ -71,31 +78,36 @@ bool request_has_failed(const struct observations *seen, json_object *request) {
             text_is(json_get_text(request, "error"), "Timed out"));
 }
 
-// A page that worked until something in the project was changed, and is refused since.
-static bool has_regressed(const struct observations *seen, json_object *answer) {
+// `suspects` are the times of the last revision or change of each app of the project.
+static bool has_regressed(json_object *answer, json_object *suspects) {
     int64_t status = json_get_int(answer, "status"), good_at = json_get_int(answer, "good_at");
-    each_of_project (other, seen)
-        json_each (event, good_at && (status == 400 || status == 403 || status == 404)
-                              ? other->events
-                              : NULL)
-            if (event_is_suspect(event) && event_time(event) > good_at &&
-                event_time(event) < json_get_int(answer, "time"))
-                return true;
+    json_each (suspect,
+               good_at && (status == 400 || status == 403 || status == 404) ? suspects : NULL)
+        if (json_object_get_int64(suspect) > good_at &&
+            json_object_get_int64(suspect) < json_get_int(answer, "time"))
+            return true;
     return false;
 }
 
+// A page fails if it gives a 5xx, or if it worked until something was changed and is refused since.
 // Whatever was done to any app of the project may have mended it.
-int64_t standing_last_failed_answer(const struct observations *seen) {
-    int64_t last = 0, over = seen->now - ANSWER_SECONDS * NANOSECONDS;
+static void judge_access_log(struct observations *seen) {
+    auto_json *suspects = json_new_array();
+    int64_t last = 0;
+    seen->mended_at = 0;
+    each_of_project (other, seen) {
+        seen->mended_at = MAX(seen->mended_at, other->own_mended_at);
+        if (other->suspect_at)
+            json_push(suspects, json_object_new_int64(other->suspect_at));
+    }
     json_each_member (member, seen->log.answers) {
         json_object *answer = json_member_value(member);
         int64_t status = json_get_int(answer, "status");
-        if ((status >= 500 && status != 501) || has_regressed(seen, answer))
+        if ((status >= 500 && status != 501) || has_regressed(answer, suspects))
             last = MAX(last, json_get_int(answer, "time"));
     }
-    each_of_project (other, seen)
-        over = last ? MAX(over, MAX(observations_remedied_at(other), other->log.last_ready)) : over;
-    return last > over ? last : 0;
+    seen->failed_at =
+        last > MAX(seen->mended_at, seen->now - ANSWER_SECONDS * NANOSECONDS) ? last : 0;
 }
 
 static enum standing standing_of(const struct observations *seen) {
@@ -104,10 +116,10 @@ static enum standing standing_of(const struct observations *seen) {
     if (container_state(seen->app) == STATE_EXITED && !container_exit_code(seen->app))
         return STANDING_UNKNOWN;
     if (container_state(seen->app) != STATE_RUNNING || standing_is_looping(seen) ||
-        standing_failed_check(seen) || standing_last_failed_answer(seen))
+        standing_failed_check(seen) || seen->failed_at)
         return STANDING_FAILING;
     json_each (request, seen->requests) {
-        if (request_has_failed(seen, request))
+        if (json_get_bool(request, "has_failed"))
             return STANDING_FAILING;
         is_well |= json_get_bool(request, "reachable");
     }
@@ -115,8 +127,18 @@ static enum standing standing_of(const struct observations *seen) {
 }
 
 void standing_judge(struct list *all) {
-    list_each (struct observations, seen, all)
+    list_each (struct observations, seen, all) {
+        seen->own_mended_at = MAX(observations_remedied_at(seen), seen->log.last_ready);
+        json_each (event, seen->events)
+            if (!seen->suspect_at && event_is_suspect(event))
+                seen->suspect_at = event_time(event);
+        json_each (request, seen->requests)
+            json_set_bool(request, "has_failed", request_has_failed(seen, request));
+    }
+    list_each (struct observations, seen, all) {
+        judge_access_log(seen);
         seen->standing = standing_of(seen);
+    }
     list_each (struct observations, seen, all) {
         bool has[STANDING_FAILING + 1] = { 0 };
         each_of_project (other, seen)

@@ -3,7 +3,8 @@
 
 #include "gateway/tools/diagnose/checks/observations.h"
 
-// Sets `standing` and `is_trusted` of every app in a list.
+// Sets the fields from `standing` to `is_trusted` of every app in a list, and `has_failed` of each
+// request.
 void standing_judge(struct list *all);
 
 bool standing_is_looping(const struct observations *seen);
@@ -11,8 +12,7 @@ bool standing_is_looping(const struct observations *seen);
 json_object *standing_failed_check(const struct observations *seen);
 
 bool request_has_failed(const struct observations *seen, json_object *request);
-// Whether a line of this time may have been caused by a request.
+// The lines that a request may have caused are from the first of these times until the second.
+int64_t request_opens(json_object *request);
+int64_t request_closes(json_object *request);
 bool request_covers(json_object *request, int64_t time);
-
-// Gives the time of the last failure in its access log that nothing has since made good, or 0.
-int64_t standing_last_failed_answer(const struct observations *seen);

@@ -55,6 +55,10 @@ static void check_how_it_ended(const struct observations *seen, struct list *fin
     if (text_is(json_get_text(last, "kind"), "stopped"))
         mention_policy(seen, findings_add(findings, seen, FINDING_STOPPED,
                                           "Docker was told to stop it, %s ago.", ago.text));
+    else if (json_get_bool(last, "killed"))
+        findings_add(findings, seen, FINDING_EXITED,
+                     "Docker was told to kill it, and it exited with code %d, %s ago.", code,
+                     ago.text);
     else if (code || is_a_server(seen->app))
         quote_last_words(seen, findings_add(findings, seen, code ? FINDING_EXITED : FINDING_STOPPED,
                                             "It exited with code %d, %s ago.", code, ago.text));
@@ -82,6 +86,11 @@ static void check_oom_kill(const struct observations *seen, struct list *finding
                     seen->now - event_time(exit) < HOUR
               : json_get_bool(json_get(seen->app, "State"), "OOMKilled") ||
                     (was_killed && event_time(exit) > container_time(seen->app, "StartedAt"));
+    // The Engine's flag stays set after the kill of a process that the app outlived.
+    json_object *end = observations_last(seen, WORDS("exited", "stopped"));
+    is_now &= is_up || !end ||
+              (json_get_bool(end, "oom_killed") ||
+               (end == exit && !observations_last(seen, WORDS("oom"))));
     if (!is_now && !(was_killed && seen->since && event_time(exit) >= seen->since))
         return;
     int64_t limit = json_get_int(json_get(seen->app, "HostConfig"), "Memory");
