@@ -44,6 +44,7 @@ class WrongUpstreamPort:
     def cause(shop):
         shop.change("proxy/nginx.conf", "api:8000", "api:8001")
         shop.docker("restart", "proxy")
+        until(lambda: shop.get(8080, "/api") == 502)
 
     def fix(agent):
         found = agent.call("read_file", app="proxy", path="/conf/nginx.conf", contains="proxy_pass")
@@ -173,7 +174,7 @@ class VolumeOfRoot:
 
 
 class FullTmpfs:
-    names = [("api", "disk_full", "/scratch has 0 B free")]
+    names = [("api", "disk_full", "/scratch is full")]
 
     def cause(shop):
         shop.shell("api", "cat /dev/zero >/scratch/export.csv || true")
