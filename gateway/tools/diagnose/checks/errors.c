@@ -5,7 +5,7 @@
 #include "gateway/tools/diagnose/checks/standing.h"
 
 static const int64_t LONGEST_WAIT = 4 * NANOSECONDS, SLACK = NANOSECONDS / 4,
-                     LONGEST_SILENCE = 600 * NANOSECONDS;
+                     LONGEST_SILENCE = 600 * NANOSECONDS, OLD_WORKERS_LAST = 10 * NANOSECONDS;
 enum { REPEATS = 3, MAX_KEPT = 12 };
 
 static int64_t last_of(json_object *group) {
@@ -47,7 +47,7 @@ static bool is_habit(const struct observations *seen, json_object *group) {
 // What all of one app's errors are judged against.
 struct backdrop {
     const struct observations *seen;
-    int64_t renewed_at, log_start;
+    int64_t old_workers_end, renewed_at, log_start;
     struct buf moments; // of struct moment
 };
 
@@ -89,8 +89,8 @@ static bool goes_on(const struct backdrop *backdrop, json_object *group) {
     const struct observations *seen = backdrop->seen;
     if (is_quick(group))
         return last_of(group) > seen->asked_until;
-    return last_of(group) >= seen->mended_at && due_by(group) > seen->now &&
-           !came_with_request(backdrop, group, false);
+    return last_of(group) >= MAX(seen->mended_at, backdrop->old_workers_end) &&
+           due_by(group) > seen->now && !came_with_request(backdrop, group, false);
 }
 
 double errors_need_wait(const struct observations *seen) {
@@ -149,8 +149,20 @@ static void sort_errors(struct observations *seen, const struct backdrop *backdr
     }
 }
 
+// After a reload the old workers finish what they had begun, with the errors that they had before.
+static int64_t end_of_old_errors(const struct observations *seen) {
+    int64_t signalled = observations_signalled_at(seen);
+    json_each (group, signalled > container_time(seen->app, "StartedAt") ? seen->log.groups : NULL)
+        if (is_error(group) && json_get_int(group, "first_time") < signalled &&
+            last_of(group) > signalled - 60 * NANOSECONDS)
+            return signalled + OLD_WORKERS_LAST;
+    return 0;
+}
+
 void errors_judge(struct observations *seen) {
-    struct backdrop backdrop = { seen, observations_renewed_at(seen),
+    int64_t old_workers_end = end_of_old_errors(seen);
+    struct backdrop backdrop = { seen, old_workers_end,
+                                 MAX(old_workers_end, observations_renewed_at(seen)),
                                  observations_log_start(seen) };
     auto_json *earlier = json_new_array();
     each_of_project (other, seen)

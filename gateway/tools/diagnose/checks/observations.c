@@ -62,10 +62,14 @@ static int64_t workers_replaced_at(const struct observations *seen) {
     return youngest == INT64_MAX ? 0 : json_get_int(seen->usage, "time") - youngest * MILLISECOND;
 }
 
+int64_t observations_signalled_at(const struct observations *seen) {
+    return event_time(observations_last(seen, WORDS("signalled")));
+}
+
 int64_t observations_reloaded_at(const struct observations *seen) {
-    int64_t by_itself = MAX(seen->log.last_ready, workers_replaced_at(seen)),
-            signalled = event_time(observations_last(seen, WORDS("signalled")));
-    return MAX(MAX(by_itself, signalled), container_time(seen->app, "StartedAt"));
+    int64_t by_itself = MAX(seen->log.last_ready, workers_replaced_at(seen));
+    return MAX(MAX(by_itself, observations_signalled_at(seen)),
+               container_time(seen->app, "StartedAt"));
 }
 
 int64_t observations_renewed_at(const struct observations *seen) {
