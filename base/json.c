@@ -171,6 +171,14 @@ void json_push(json_object *array, json_object *value) {
         must(NULL);
 }
 
+static int by_line(const void *a, const void *b) {
+    return strcmp(json_line(*(json_object *const *)a), json_line(*(json_object *const *)b));
+}
+
+void json_sort(json_object *array) {
+    json_object_array_sort(array, by_line);
+}
+
 void json_push_new(json_object *array, json_object *item) {
     json_each (other, array)
         if (json_object_equal(item, other))

@@ -75,6 +75,8 @@ json_object *json_ensure_array(json_object *object, const char *key); // unless 
 json_object *json_push_object(json_object *array);
 
 void json_push(json_object *array, json_object *value);
+// Sorts an array by its items as lines of JSON, and so objects by their first field.
+void json_sort(json_object *array);
 // Shares an item, unless the array has one that is equal.
 void json_push_new(json_object *array, json_object *item);
 void json_push_text(json_object *array, const char *text);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/alloc.h"
 #include "base/json_stream.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -89,6 +90,20 @@ int64_t container_time(json_object *inspected, const char *field) {
     return time;
 }
 
+int64_t container_created(json_object *inspected) {
+    int64_t time = 0;
+    timestamp_parse(json_get_text(inspected, "Created"), &time);
+    return time;
+}
+
+json_object *container_health(json_object *inspected) {
+    return json_get(json_get(inspected, "State"), "Health");
+}
+
+const char *container_health_status(json_object *inspected) {
+    return json_get_text(container_health(inspected), "Status");
+}
+
 bool container_is_unreadable(json_object *listed) {
     return json_get_bool(listed, JSON_STREAM_CUT);
 }
@@ -108,6 +123,11 @@ json_object *container_published_ports(json_object *inspected) {
         if (text_ends(json_member_key(member), "/tcp") && json_length(json_member_value(member)))
             json_push(ports, json_object_new_int((int)strtol(json_member_key(member), NULL, 10)));
     return ports;
+}
+
+const char *container_compose_label(json_object *container, const char *name) {
+    auto_free char *key = xformat("com.docker.compose.%s", name);
+    return json_get_text(container_labels(container), key);
 }
 
 const char *container_project(json_object *container) {

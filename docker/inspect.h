@@ -28,6 +28,8 @@ json_object *container_labels(json_object *container);
 bool container_has_address(json_object *container);
 json_object *container_networks(json_object *container); // by name
 const char *container_network_mode(json_object *container);
+// One of compose's labels, such as "service"; or NULL.
+const char *container_compose_label(json_object *container, const char *name);
 const char *container_project(json_object *container); // of compose, or its Swarm stack; or NULL
 
 // A Swarm task that has stopped lingers, but never starts again.
@@ -35,6 +37,10 @@ bool container_is_finished_task(json_object *container);
 
 // `field` is "StartedAt" or "FinishedAt". Gives 0 for never.
 int64_t container_time(json_object *inspected, const char *field);
+int64_t container_created(json_object *inspected);
+// Lend the Engine's record of its health checks, and the status in that; NULL if it has none.
+json_object *container_health(json_object *inspected);
+const char *container_health_status(json_object *inspected);
 int container_exit_code(json_object *inspected);
 // Gives the numbers of the TCP ports that it publishes.
 json_object *container_published_ports(json_object *inspected);

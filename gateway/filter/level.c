@@ -107,8 +107,10 @@ static enum level level_after_fields(const char *line) {
 }
 
 enum level level_of(const char *line) {
-    enum level level = *line == '{' ? level_in_json(line) : level_in_prefix(line);
-    return level || *line == '{' ? level : level_after_fields(line);
+    if (*line == '{')
+        return level_in_json(line);
+    enum level level = level_in_prefix(line);
+    return level ? level : level_after_fields(line);
 }
 
 #define WORD(alternatives) "(^|[^[:alnum:]_/.-])(" alternatives ")([^[:alnum:]_=/-]|$)"

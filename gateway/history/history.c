@@ -26,15 +26,9 @@ const char *history_lineage(const struct history *history, const char *container
     return watch ? watch->lineage : NULL;
 }
 
-// Lends the app whose newest container this is, or NULL.
-static json_object *app_headed_by(const struct watch *watch) {
-    json_object *app = json_get(watch->history->apps, watch->lineage);
-    return text_is(json_get_text(app, "container"), watch->id) ? app : NULL;
-}
-
 bool history_is_replaced(const struct history *history, const char *container_id) {
     const struct watch *watch = find_watch(history, container_id);
-    return watch && !app_headed_by(watch) &&
+    return watch && !watch_headed_app(watch) &&
            !json_get(json_get(history->apps, watch->lineage), "removed");
 }
 
@@ -45,7 +39,7 @@ static void save_app(const struct watch *watch, json_object *app) {
 }
 
 static void note_name(const struct watch *watch, const char *name) {
-    json_object *app = app_headed_by(watch), *traits = json_get(app, "traits");
+    json_object *app = watch_headed_app(watch), *traits = json_get(app, "traits");
     if (!app || text_is(json_get_text(traits, "name"), name))
         return;
     json_set_text(traits, "name", name);
@@ -104,7 +98,7 @@ static void drop_removed_apps(struct history *history, int64_t before) {
 
 static void on_gone(struct watch *watch, int64_t time) {
     struct history *history = watch->history;
-    json_object *app = app_headed_by(watch);
+    json_object *app = watch_headed_app(watch);
     if (app) {
         json_set_int(app, "removed", time);
         json_set_bool(app, "had_finished",
@@ -160,8 +154,7 @@ void history_admit(struct history *history, json_object *container, json_object 
     if (before)
         last_logs_fetch_now(&before->logs);
 
-    int64_t created = 0;
-    timestamp_parse(json_get_text(container, "Created"), &created);
+    int64_t created = container_created(container);
     struct watch *watch = add_watch(history, id, lineage, created, digest_of(image));
     struct rows rows = { lineage, id };
     rows_claim_activity(&rows, container_name(container), app ? 0 : created);

@@ -138,16 +138,12 @@ void runs_note_event(struct runs *runs, struct rows *rows, const struct docker_e
         note_health(runs, rows, time, event->health);
 }
 
-static const char *health_of(json_object *container) {
-    return json_get_text(json_get(json_get(container, "State"), "Health"), "Status");
-}
-
 // The Engine keeps the last few checks. The state dates from the first of those that agree with
 // the last, or from earlier.
 static int64_t time_of_health(json_object *container) {
-    json_object *log = json_get(json_get(json_get(container, "State"), "Health"), "Log");
+    json_object *log = json_get(container_health(container), "Log");
     int64_t time = 0;
-    bool has_failed = text_is(health_of(container), "unhealthy");
+    bool has_failed = text_is(container_health_status(container), "unhealthy");
     for (size_t i = json_length(log);
          i-- > 0 && (json_get_int(json_at(log, i), "ExitCode") != 0) == has_failed;)
         timestamp_parse(json_get_text(json_at(log, i), "End"), &time);
@@ -168,13 +164,13 @@ void runs_note_state(struct runs *runs, struct rows *rows, json_object *containe
     if (is_up && started > runs->started)
         put_start(runs, rows, started);
     if (is_up)
-        note_health(runs, rows, time_of_health(container), health_of(container));
+        note_health(runs, rows, time_of_health(container), container_health_status(container));
 }
 
 bool runs_are_behind(const struct runs *runs, json_object *container) {
     return container_time(container, "StartedAt") > runs->started ||
            container_time(container, "FinishedAt") > runs->ended ||
-           is_new_health(runs, health_of(container));
+           is_new_health(runs, container_health_status(container));
 }
 
 void runs_save(const struct runs *runs, json_object *mark) {

@@ -9,13 +9,9 @@
 #include "docker/inspect.h"
 #include "gateway/filter/mask.h"
 
-static int by_line(const void *a, const void *b) {
-    return strcmp(json_line(*(json_object *const *)a), json_line(*(json_object *const *)b));
-}
-
 // Compose gives variables and mounts in another order each time.
 static void set_sorted(json_object *setup, const char *key, json_object *list) {
-    json_object_array_sort(list, by_line);
+    json_sort(list);
     json_set(setup, key, list);
 }
 
@@ -23,7 +19,7 @@ static json_object *list_networks(json_object *container) {
     json_object *names = json_new_array();
     json_each_member (member, container_networks(container))
         json_push_text(names, json_member_key(member));
-    json_object_array_sort(names, by_line);
+    json_sort(names);
     return names;
 }
 

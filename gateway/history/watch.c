@@ -78,8 +78,9 @@ static void put_removal(struct watch *watch, int64_t time, bool is_time_known) {
     watch->gone(watch, time);
 }
 
-static bool is_newest(const struct watch *watch) {
-    return text_is(json_get_text(json_get(watch->apps, watch->lineage), "container"), watch->id);
+json_object *watch_headed_app(const struct watch *watch) {
+    json_object *app = json_get(watch->apps, watch->lineage);
+    return text_is(json_get_text(app, "container"), watch->id) ? app : NULL;
 }
 
 static void fetch_first_logs(void *owner) {
@@ -100,7 +101,7 @@ static bool apply(struct watch *watch, const struct docker_event *event) {
         timer_start(&watch->first_logs, watch->logs.follows ? 0 : FIRST_LOGS_AFTER,
                     fetch_first_logs, watch);
     if (text_is_one_of(event->action, WORDS("update", "rename")) ||
-        (is_start && (watch->is_draft || !is_newest(watch))))
+        (is_start && (watch->is_draft || !watch_headed_app(watch))))
         watch->wants_another = true;
     return true;
 }
@@ -135,7 +136,7 @@ static void put_state(struct watch *watch, json_object *container) {
     struct rows rows = rows_of(watch);
     watch->inspected(watch, container);
     runs_note_state(&watch->runs, &rows, container);
-    if (is_newest(watch))
+    if (watch_headed_app(watch))
         put_setup(watch, &rows, container);
     commit(watch, &rows);
     xreplace(&watch->networks, setup_networks(container));
@@ -153,7 +154,7 @@ void watch_remove(struct watch *watch) {
     int64_t now = docker_latest_time(watch->docker),
             succeeded = json_get_int(json_get(watch->apps, watch->lineage), "created") - 1;
     put_removal(watch,
-                MAX(is_newest(watch) ? now : MIN(now, succeeded),
+                MAX(watch_headed_app(watch) ? now : MIN(now, succeeded),
                     MAX(watch->runs.started, watch->runs.ended) + 1),
                 false);
 }
@@ -237,5 +238,5 @@ void watch_note_listed(struct watch *watch, json_object *listed) {
 bool watch_is_behind(const struct watch *watch, json_object *inspected) {
     auto_json *setup = setup_read(inspected, watch->digest);
     return runs_are_behind(&watch->runs, inspected) ||
-           (is_newest(watch) && !text_is(watch->setup_digest, digest_of(setup).hex));
+           (watch_headed_app(watch) && !text_is(watch->setup_digest, digest_of(setup).hex));
 }

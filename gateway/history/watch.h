@@ -35,6 +35,9 @@ struct watch {
 void watch_open(struct watch *watch, json_object *mark);
 void watch_free(struct watch *watch);
 
+// Lends the app whose newest container this is, or NULL.
+json_object *watch_headed_app(const struct watch *watch);
+
 // The first may end in `gone`, and the third does.
 void watch_note_event(struct watch *watch, const struct docker_event *event);
 void watch_catch_up(struct watch *watch);

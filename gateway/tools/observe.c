@@ -44,11 +44,6 @@ void inspect_start(struct call *call, void (*done)(struct call *call, json_objec
                    inspect);
 }
 
-static const char *label(json_object *app, const char *name) {
-    auto_free char *key = xformat("com.docker.compose.%s", name);
-    return json_get_text(container_labels(app), key);
-}
-
 struct neighbours {
     struct op op;
     struct op *listing;
@@ -68,10 +63,12 @@ static void neighbours_free(struct op *op) {
 static void on_container(void *owner, json_object *container) {
     struct neighbours *neighbours = owner;
     const struct call *call = neighbours->call;
-    const char *name = container_name(container), *project = label(container, "project");
-    auto_free char *service = project && label(container, "service")
-                                  ? xformat("%s/%s", project, label(container, "service"))
-                                  : NULL;
+    const char *name = container_name(container),
+               *project = container_compose_label(container, "project");
+    auto_free char *service =
+        project && container_compose_label(container, "service")
+            ? xformat("%s/%s", project, container_compose_label(container, "service"))
+            : NULL;
     json_each_member (member, container_networks(container))
         json_set_bool(neighbours->in_use,
                       json_get_text_or(json_member_value(member), "IPAddress", "none"), true);
@@ -112,25 +109,25 @@ void neighbours_start(struct call *call, neighbours_done *done) {
 }
 
 void compose_describe(json_object *result, json_object *app) {
-    if (!label(app, "service"))
+    if (!container_compose_label(app, "service"))
         return;
     json_object *compose = json_set_object(result, "compose");
-    json_set_text(compose, "project", label(app, "project"));
-    json_set_text(compose, "service", label(app, "service"));
+    json_set_text(compose, "project", container_compose_label(app, "project"));
+    json_set_text(compose, "service", container_compose_label(app, "service"));
     json_object *files = json_set_array(compose, "files");
-    auto_free char *listed = xstrdup(label(app, "project.config_files"));
+    auto_free char *listed = xstrdup(container_compose_label(app, "project.config_files"));
     for (char *rest = listed, *file; (file = strsep(&rest, ","));)
         json_push_text(files, file);
 }
 
 char *compose_where(json_object *app) {
-    const char *files = label(app, "project.config_files");
+    const char *files = container_compose_label(app, "project.config_files");
     const char *swarm_service =
         json_get_text(container_labels(app), "com.docker.swarm.service.name");
     if (swarm_service)
         return xformat("the Swarm service %.200s", swarm_service);
-    if (label(app, "service"))
-        return xformat("service %.200s of %.400s", label(app, "service"),
+    if (container_compose_label(app, "service"))
+        return xformat("service %.200s of %.400s", container_compose_label(app, "service"),
                        files ? files : "its compose file");
     return xstrdup("the command that created the container");
 }

@@ -37,8 +37,7 @@ static void describe_state(json_object *result, json_object *app, const struct m
 }
 
 static void describe_health(json_object *result, json_object *app, const struct masker *masker) {
-    json_object *reported = json_get(json_get(app, "State"), "Health"),
-                *log = json_get(reported, "Log");
+    json_object *reported = container_health(app), *log = json_get(reported, "Log");
     if (!reported)
         return;
     json_object *health = json_set_object(result, "health");

@@ -1,7 +1,6 @@
 #include "gateway/tools/app/inventory.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/alloc.h"
 #include "base/text.h"
@@ -116,10 +115,6 @@ static void add_image(json_object *images, const struct inventory *inventory,
     json_set_shared(image, "revision", json_get(revision, "number"));
 }
 
-static int by_first_field(const void *a, const void *b) {
-    return strcmp(json_line(*(json_object *const *)a), json_line(*(json_object *const *)b));
-}
-
 void inventory_describe(json_object *result, const struct inventory *inventory) {
     json_object *apps = json_set_array(result, "apps"),
                 *volumes = json_set_array(result, "volumes"),
@@ -133,7 +128,7 @@ void inventory_describe(json_object *result, const struct inventory *inventory) 
         add_volume(volumes, inventory, volume);
     json_each (revision, inventory->revisions)
         add_image(images, inventory, revision);
-    json_object_array_sort(apps, by_first_field);
-    json_object_array_sort(volumes, by_first_field);
-    json_object_array_sort(networks, by_first_field);
+    json_sort(apps);
+    json_sort(volumes);
+    json_sort(networks);
 }

@@ -15,10 +15,6 @@ enum { CRASHES_ALLOWED = 2 };
 
 static const struct judgement pending = { READINESS_PENDING }, unready = { READINESS_UNREADY };
 
-static json_object *health_of(json_object *app) {
-    return json_get(json_get(app, "State"), "Health");
-}
-
 static bool has_health_check(json_object *app) {
     json_object *test = json_get(json_get(json_get(app, "Config"), "Healthcheck"), "Test");
     return json_length(test) && !text_is(json_as_text(json_at(test, 0)), "NONE");
@@ -63,7 +59,7 @@ static struct judgement judge_check(const struct sighting *sighting) {
 
 // A start resets the status. After a signal, only a probe that began since says anything.
 static struct judgement judge_health(const struct sighting *sighting) {
-    json_object *health = health_of(sighting->app), *log = json_get(health, "Log"),
+    json_object *health = container_health(sighting->app), *log = json_get(health, "Log"),
                 *last = json_at(log, json_length(log) - 1);
     const char *status = json_get_text(health, "Status");
     int64_t began = 0;

@@ -99,8 +99,7 @@ static void describe(json_object *result, json_object *app) {
     json_set(result, "exit_code", NULL);
     if (app && !state_is_up(container_state(app)))
         json_set_int(result, "exit_code", container_exit_code(app));
-    json_set(result, "health",
-             json_object_get(json_get(json_get(json_get(app, "State"), "Health"), "Status")));
+    json_set(result, "health", json_object_get(json_get(container_health(app), "Status")));
     compose_describe(result, app);
 }
 

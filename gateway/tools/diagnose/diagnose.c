@@ -82,8 +82,7 @@ static void add_app(struct call *call, const struct case_file *file) {
     const struct diagnosis *diagnosis = call->state;
     const struct subject *subject = &file->subject;
     json_object *app = subject->seen.app;
-    const char *name = subject->entry->name,
-               *health = json_get_text(json_get(json_get(app, "State"), "Health"), "Status");
+    const char *name = subject->entry->name, *health = container_health_status(app);
     auto_free char *summary = file->failure ? xformat("%s: not seen (%s)", name, file->failure)
                                             : verdict_summary(&subject->seen, &diagnosis->findings);
     auto_free char *line = xformat("%s%s", summary, buf_text(&subject->gaps));

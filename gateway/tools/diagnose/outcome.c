@@ -79,14 +79,10 @@ static void set_cause(json_object *group, json_object *findings) {
     json_object_object_del(group, "members");
 }
 
-static int by_line(const void *a, const void *b) {
-    return strcmp(json_line(*(json_object *const *)a), json_line(*(json_object *const *)b));
-}
-
 static int broken_first(const void *a, const void *b) {
-    int order =
-        (int)verdict_of(*(json_object *const *)b) - (int)verdict_of(*(json_object *const *)a);
-    return order ? order : by_line(a, b);
+    json_object *first = *(json_object *const *)a, *second = *(json_object *const *)b;
+    int order = (int)verdict_of(second) - (int)verdict_of(first);
+    return order ? order : strcmp(json_line(first), json_line(second));
 }
 
 // Of a node that does not answer, it is not known which projects it has a part of.
@@ -102,6 +98,6 @@ size_t outcome_end(json_object *result) {
     worsen(result,
            lacks_nodes || !json_length(json_get(result, "apps")) ? VERDICT_UNKNOWN : VERDICT_OK);
     json_object_array_sort(json_get(result, "projects"), broken_first);
-    json_object_array_sort(json_get(result, "apps"), by_line);
+    json_sort(json_get(result, "apps"));
     return count - json_length(findings);
 }

@@ -38,10 +38,9 @@ static bool is_habit(const struct observations *seen, json_object *group) {
                          could_begin + 2 * json_get_int(group, "gap") + NANOSECONDS;
     bool is_well =
         seen->standing == STANDING_WELL || (seen->is_trusted && json_length(seen->listeners));
+    bool is_start_unread = seen->log.is_cut || could_begin < observations_log_start(seen);
     return is_well && due_by(group) &&
-           (is_from_start || (seen->log.is_cut && keeps_time_with_health_check(seen, group)) ||
-            (could_begin < observations_log_start(seen) &&
-             keeps_time_with_health_check(seen, group)));
+           (is_from_start || (is_start_unread && keeps_time_with_health_check(seen, group)));
 }
 
 // What all of one app's errors are judged against.
@@ -150,7 +149,7 @@ static void sort_errors(struct observations *seen, const struct backdrop *backdr
 }
 
 // After a reload the old workers finish what they had begun, with the errors that they had before.
-static int64_t end_of_old_errors(const struct observations *seen) {
+static int64_t old_workers_end_at(const struct observations *seen) {
     int64_t signalled = observations_signalled_at(seen);
     json_each (group, signalled > container_time(seen->app, "StartedAt") ? seen->log.groups : NULL)
         if (is_error(group) && json_get_int(group, "first_time") < signalled &&
@@ -160,7 +159,7 @@ static int64_t end_of_old_errors(const struct observations *seen) {
 }
 
 void errors_judge(struct observations *seen) {
-    int64_t old_workers_end = end_of_old_errors(seen);
+    int64_t old_workers_end = old_workers_end_at(seen);
     struct backdrop backdrop = { seen, old_workers_end,
                                  MAX(old_workers_end, observations_renewed_at(seen)),
                                  observations_log_start(seen) };

@@ -40,9 +40,8 @@ static void check_one(struct list *all, json_object *json, struct list *findings
         if (!gone.service ||
             !text_is(container_project(seen->app), gone.project ? gone.project : ""))
             continue;
-        int64_t created = 0;
-        timestamp_parse(json_get_text(seen->app, "Created"), &created);
-        is_dropped |= removed && (created > removed || seen->now - removed > DAY);
+        is_dropped |=
+            removed && (container_created(seen->app) > removed || seen->now - removed > DAY);
         user = needs(seen, &gone) ? seen : user;
         any = seen;
     }

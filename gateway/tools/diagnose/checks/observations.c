@@ -3,8 +3,8 @@
 static const int64_t HOUR = 3600 * NANOSECONDS, MILLISECOND = NANOSECONDS / 1000;
 
 const char *compose_label(json_object *container, const char *name) {
-    auto_free char *key = xformat("com.docker.compose.%s", name);
-    return json_get_text_or(container_labels(container), key, "");
+    const char *label = container_compose_label(container, name);
+    return label ? label : "";
 }
 
 bool observations_share_project(const struct observations *seen, const struct observations *other) {

@@ -63,11 +63,12 @@ bool event_is_suspect(json_object *event);
 
 // When somebody last did what may have been a fix: started, changed or signalled the app.
 int64_t observations_remedied_at(const struct observations *seen);
-int64_t observations_signalled_at(const struct observations *seen);
 // When it last started, was signalled, said that it was ready, or replaced its workers.
 int64_t observations_reloaded_at(const struct observations *seen);
 // The later of those two.
 int64_t observations_renewed_at(const struct observations *seen);
+// When it was last sent a signal to reload, or 0.
+int64_t observations_signalled_at(const struct observations *seen);
 // From when on its log has to do with its present state.
 int64_t observations_log_start(const struct observations *seen);
 

@@ -26,8 +26,8 @@ bool standing_is_looping(const struct observations *seen) {
 }
 
 json_object *standing_failed_check(const struct observations *seen) {
-    json_object *health = json_get(json_get(seen->app, "State"), "Health"),
-                *log = json_get(health, "Log"), *last = json_at(log, json_length(log) - 1);
+    json_object *health = container_health(seen->app), *log = json_get(health, "Log"),
+                *last = json_at(log, json_length(log) - 1);
     const char *status = json_get_text(health, "Status"),
                *output = json_get_text_or(last, "Output", "");
     bool cannot_run = json_get_int(last, "ExitCode") &&
@@ -58,7 +58,7 @@ static bool is_own_fault(const struct observations *seen, json_object *request) 
         if (request_covers(request, json_get_int(group, "time")) &&
             (clue_is_in(CLUE_DENIED, line) ||
              (json_get_bool(group, "is_error") && strstr(line, "\"GET / ") &&
-              !clue_is_in(CLUE_CLIENT, line))))
+              !json_get_bool(group, "is_visitors"))))
             return true;
     }
     return false;
@@ -111,8 +111,7 @@ static void judge_access_log(struct observations *seen) {
 }
 
 static enum standing standing_of(const struct observations *seen) {
-    json_object *state = json_get(seen->app, "State");
-    bool is_well = text_is(json_get_text(json_get(state, "Health"), "Status"), "healthy");
+    bool is_well = text_is(container_health_status(seen->app), "healthy");
     if (container_state(seen->app) == STATE_EXITED && !container_exit_code(seen->app))
         return STANDING_UNKNOWN;
     if (container_state(seen->app) != STATE_RUNNING || standing_is_looping(seen) ||

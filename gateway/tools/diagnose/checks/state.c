@@ -167,10 +167,10 @@ void check_health(const struct observations *seen, struct list *findings) {
     auto_free char *output = text_make_printable(text_tidy(masked));
     auto_free char *command = mask_arguments(
         &seen->masker, json_get(json_get(json_get(seen->app, "Config"), "Healthcheck"), "Test"));
-    findings_add(
-        findings, seen, FINDING_UNHEALTHY,
-        "Its health check (%.200s) has failed %" PRId64 " times in a row. Its last output: %.*s",
-        command + strcspn(command, " ") + (strchr(command, ' ') != NULL),
-        MAX(json_get_int(json_get(json_get(seen->app, "State"), "Health"), "FailingStreak"), 1),
-        QUOTED, *output ? output : "none");
+    findings_add(findings, seen, FINDING_UNHEALTHY,
+                 "Its health check (%.200s) has failed %" PRId64
+                 " times in a row. Its last output: %.*s",
+                 command + strcspn(command, " ") + (strchr(command, ' ') != NULL),
+                 MAX(json_get_int(container_health(seen->app), "FailingStreak"), 1), QUOTED,
+                 *output ? output : "none");
 }

@@ -66,7 +66,7 @@ static void add_remarks(struct buf *line, const struct observations *seen,
 char *verdict_summary(const struct observations *seen, const struct list *findings) {
     json_object *app = seen->app, *resources = json_get(seen->usage, "resources"),
                 *memory = json_get(resources, "memory");
-    const char *health = json_get_text(json_get(json_get(app, "State"), "Health"), "Status");
+    const char *health = container_health_status(app);
     struct buf line = { 0 };
     buf_format(&line, "%s: %s", container_name(app), state_name(container_state(app)));
     if (!state_is_up(container_state(app))) {
