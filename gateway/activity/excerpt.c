@@ -1,7 +1,5 @@
 #include "gateway/activity/excerpt.h"
 
-#include "gateway/filter/spot.h"
-
 #include <string.h>
 #include <sys/param.h>
 
@@ -20,19 +18,6 @@ void excerpt_add(struct excerpt *excerpt, const char *data, size_t length) {
         buf_add(&excerpt->tail, data + length - for_tail, for_tail);
     if (excerpt->tail.length > KEPT)
         buf_consume(&excerpt->tail, excerpt->tail.length - KEPT);
-}
-
-static void mask_lines(struct buf *text, const struct masker *masker) {
-    int key_lines_left = 0;
-    for (size_t i = 0; i < text->length; i++)
-        if (!text->data[i])
-            text->data[i] = ' ';
-    auto_free char *copy = buf_take(text);
-    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
-        mask_key_body(&key_lines_left, line);
-        auto_free char *masked = spot_is_key_line(line) ? xstrdup(MASK) : mask_log(masker, line);
-        buf_format(text, "%s%s", masked, rest ? "\n" : "");
-    }
 }
 
 static char *join_ends(const struct buf *head, const struct buf *tail, size_t total) {

@@ -166,6 +166,19 @@ char *mask_shell(const char *script) {
     return mask_script(&unknowing, script);
 }
 
+void mask_lines(struct buf *text, const struct masker *masker) {
+    int key_lines_left = 0;
+    for (size_t i = 0; i < text->length; i++)
+        if (!text->data[i])
+            text->data[i] = ' ';
+    auto_free char *copy = buf_take(text);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        mask_key_body(&key_lines_left, line);
+        auto_free char *masked = spot_is_key_line(line) ? xstrdup(MASK) : mask_log(masker, line);
+        buf_format(text, "%s%s", masked, rest ? "\n" : "");
+    }
+}
+
 void mask_key_body(int *lines_left, char *line) {
     struct span body = spot_key_body(lines_left, line);
     if (body.end)

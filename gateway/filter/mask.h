@@ -39,6 +39,9 @@ char *mask_text(const char *text);
 char *mask_prose(const char *text);
 char *mask_shell(const char *script);
 
+// In place, for a piece of output that may begin or end within a private key.
+void mask_lines(struct buf *text, const struct masker *masker);
+
 // For each line of a log in turn: hides it in place if it is within a private key. `lines_left`
 // begins at 0.
 void mask_key_body(int *lines_left, char *line);

@@ -139,8 +139,9 @@ static void put_state(struct watch *watch, json_object *container) {
     if (watch_headed_app(watch))
         put_setup(watch, &rows, container);
     commit(watch, &rows);
+    bool is_first_look = !watch->networks;
     xreplace(&watch->networks, setup_networks(container));
-    if (!watch->logs.is_ready && !watch->first_logs)
+    if (is_first_look && watch->runs.is_running && !watch->first_logs)
         timer_start(&watch->first_logs, FIRST_LOGS_AFTER, fetch_first_logs, watch);
     last_logs_learn(&watch->logs, container);
     if (watch->logs.follows && watch->runs.is_running)

@@ -288,6 +288,15 @@ bool labels_opt_in(json_object *labels, bool by_default) {
     return found && !is_one_off(labels);
 }
 
+bool labels_refuse_requests(json_object *labels) {
+    json_each_member (member, labels) {
+        auto_given_label ours = given_label_of(member);
+        if (text_is(ours.name, "check") && text_is_any_case(ours.value, "none"))
+            return true;
+    }
+    return false;
+}
+
 static int add_variable(const struct given_label *ours, struct spec *spec, struct error *err) {
     const char *name = ours->typed + strlen("env.");
     if (!text_is_made_of(name, TEXT_ALNUM "_.-"))

@@ -45,6 +45,8 @@ extern const struct label labels_table[]; // ends with a row that has no name
 
 // What sandbox.enabled says, or `by_default` if it is not there. False for a `compose run` one-off.
 bool labels_opt_in(json_object *labels, bool by_default);
+// Whether sandbox.check is none, for a container whose other labels have not been read.
+bool labels_refuse_requests(json_object *labels);
 
 // Gives an object of those labels that begin with our prefix.
 json_object *labels_pick_ours(json_object *labels);

@@ -268,11 +268,12 @@ def test_stop_after_a_childs_oom_kill_is_a_stop(engine, gateway):
     assert told(diagnose(gateway)) == [("web", "stopped", None)]
 
 
-def test_errors_do_not_lead_a_diagnosis_where_it_may_not_go(engine, daemons, keys, project):
+@pytest.mark.parametrize("label", ["sandbox.check=none", "sandbox.check: none"])
+def test_errors_do_not_lead_a_diagnosis_where_it_may_not_go(engine, daemons, keys, project, label):
     key = keys.create("web", "read", "--apps=shop-web-*")
     gateway = daemons.gateway("--keys-file", keys.path)
     listener = service("while :; do nc -l -p 8443; echo dialled; done")
-    listener["labels"] = ["sandbox.enabled=true", "sandbox.check=none"]
+    listener["labels"] = ["sandbox.enabled=true", label]
     web = "while :; do cat /said; sleep 0.2; done 2>/dev/null"
     project.up(web=service(web), vault=listener)
     address = engine.inspect("shop-vault-1")["NetworkSettings"]["Networks"]["shop_default"]["IPAddress"]

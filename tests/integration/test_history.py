@@ -266,3 +266,10 @@ def test_removed_app_is_told_once_by_two_gateways_of_one_host(engine, daemons, a
     until(lambda: "removed" in kinds(far, app="web"))
     until(lambda: kinds(near, app="web") == ["created", "started", "change", "stopped", "removed"])
     assert events(near, app="web")[2]["change_id"] == change
+
+
+def test_first_lines_of_an_app_that_runs_already_are_fetched_at_once(engine, proxy, daemons):
+    engine.app(name="web", command="echo hello; exec sleep 1000")
+    front = proxy()
+    daemons.gateway(host=front.host)
+    until(lambda: any(exchange.path.endswith("/logs") for exchange in front.seen), 20)  # a round is 30 s

@@ -23,7 +23,10 @@ def test_probe_gives_a_write_key_the_start_of_the_body(engine, gateway):
     answering(engine, f"printf '{CHUNKED}'")
     answering(engine, r"printf 'HTTP/1.0 200 OK\r\n\r\n'; yes", name="endless")
     answering(engine, r"printf 'HTTP/1.0 302 X\r\nlocation: /\r\n\r\n'", name="looping")
+    key_line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"
+    answering(engine, rf"printf 'HTTP/1.0 200 OK\r\n\r\n{key_line}'", name="leaky")
     target = "http://localhost:8080/"
+    assert gateway.call("check_connectivity", app="leaky", target=target)["body"] == "****"
     found = gateway.call("check_connectivity", app="web", target=target)
     assert (found["body"], found["body_truncated"]) == ("login as u, ****, refused", False)
     assert "body" not in gateway.using(READ_KEY).call("check_connectivity", app="web", target=target)

@@ -67,12 +67,8 @@ static void set_body(struct call *call, struct wire_view body) {
     masker_learn(&masker, call->session->blueprint->configured);
     auto_free char *text = wire_copy(body);
     auto_buf masked = { 0 };
-    int key_lines_left = 0;
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        mask_key_body(&key_lines_left, line);
-        auto_free char *shown = mask_log(&masker, line);
-        buf_format(&masked, "%s%s", shown, rest ? "\n" : "");
-    }
+    buf_add_text(&masked, text);
+    mask_lines(&masked, &masker);
     json_set(call->result, "body",
              json_new_bytes(buf_text(&masked), MIN(masked.length, BODY_SHOWN)));
     json_set_bool(call->result, "body_truncated", masked.length > BODY_SHOWN);

@@ -39,17 +39,6 @@ static void on_handshake(void *owner, const struct error *unused) {
     call_succeed(owner);
 }
 
-static bool refuses_requests(json_object *container) {
-    auto_json *ours = labels_pick_ours(container_labels(container));
-    json_each_member (member, ours) {
-        auto_free char *key = text_tidy(json_member_key(member)),
-                       *value = text_tidy(json_object_get_string(json_member_value(member)));
-        if (text_is_any_case(key, "sandbox.check") && text_is_any_case(value, "none"))
-            return true;
-    }
-    return false;
-}
-
 static bool is_known_as(const struct observations *seen, json_object *other, const char *host) {
     json_each_member (member, container_networks(other))
         if (json_get(container_networks(seen->app), json_member_key(member)) &&
@@ -66,7 +55,9 @@ static char *url_at_neighbour(const struct observations *seen, const char *name,
                               int port) {
     json_each (other, name && port_kind_of(port, NULL) != PORT_OTHER ? seen->neighbours : NULL)
         if (is_known_as(seen, other, name))
-            return refuses_requests(other) ? NULL : xformat("https://%s:%d/", host, port);
+            return labels_refuse_requests(container_labels(other))
+                       ? NULL
+                       : xformat("https://%s:%d/", host, port);
     return NULL;
 }
 
