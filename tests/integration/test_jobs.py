@@ -54,6 +54,7 @@ def test_call_on_a_live_link_asks_the_engine_nothing(proxy, daemons, app):
     gateway = daemons.gateway(host=watch.host)
     gateway.output("true")
     gateway.output("true")
+    until(lambda: any(item.path.endswith("/logs") for item in watch.seen))  # history's own, a second in
     before = len(watch.seen)
     for _ in range(20):
         gateway.output("true", app="web")
