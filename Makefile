@@ -11,7 +11,7 @@ VERSION := $(shell sed -n 's/.*SIDEBOX_VERSION "\(.*\)"/\1/p' base/version.h)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(WERROR)
-LDLIBS = -lev -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -pthread
+LDLIBS = -lev -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -lyaml -pthread
 
 FOLDERS = common base net docker reconcile controller gateway cli
 RUNNER_FOLDERS = common runner
@@ -45,7 +45,7 @@ $(BUILD)/static/%.o: %.c
 	@mkdir -p $(@D)
 	$(RUNNER_CC) $(LANGUAGE) $(RUNNER_CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner toolbox/Dockerfile toolbox/vm.Dockerfile
+$(BUILD)/reconcile/plan/embedded.o: $(BUILD)/sidebox-runner $(wildcard toolbox/*Dockerfile)
 $(BUILD)/gateway/http/assets.o: $(CONSOLE)
 $(BUILD)/%.o: %.S
 	@mkdir -p $(@D)

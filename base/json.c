@@ -285,6 +285,21 @@ size_t json_weigh(const char *data, size_t length) {
     return weight;
 }
 
+// json-c's own fails on a value that write_safely has written.
+json_object *json_copy(json_object *value) {
+    if (json_is_string(value))
+        return must(json_object_new_string_len(json_object_get_string(value),
+                                               json_object_get_string_len(value)));
+    if (!json_is_array(value) && !json_is_object(value))
+        return json_object_get(value);
+    json_object *copy = json_is_array(value) ? json_new_array() : json_new_object();
+    json_each (item, value)
+        json_push(copy, json_copy(item));
+    json_each_member (member, value)
+        json_set(copy, json_member_key(member), json_copy(json_member_value(member)));
+    return copy;
+}
+
 void json_copy_members(json_object *object, json_object *from) {
     json_each_member (member, from)
         json_set(object, json_member_key(member), json_object_get(json_member_value(member)));

@@ -68,6 +68,8 @@ void json_set_shared(json_object *object, const char *key, json_object *value);
 
 // Shares every member of another object, null ones too.
 void json_copy_members(json_object *object, json_object *from);
+// Gives a copy that can be changed apart from it, or NULL for NULL.
+json_object *json_copy(json_object *value);
 // These add an empty container and lend it.
 json_object *json_set_object(json_object *object, const char *key);
 json_object *json_set_array(json_object *object, const char *key);

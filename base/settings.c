@@ -46,7 +46,7 @@ static int read_environment(const struct settings_input *input, void *config, st
         if (!(setting->commands & input->command))
             continue;
         auto_free char *name = settings_variable(setting);
-        const char *text = getenv(name);
+        const char *text = setting->is_flag_only ? NULL : getenv(name);
         // Compose passes a variable that is not set as an empty one.
         if (!text || !text[strspn(text, " \t\r\n")])
             text = setting->fallback;

@@ -17,6 +17,7 @@ struct setting {
     uint64_t commands; // the bits of the commands that take it
     char letter;       // a short form, or 0
     bool verbatim;     // the text is passed on as typed
+    bool is_flag_only; // its variable means something else, as SIDEBOX_IMAGE does, and is not read
 };
 
 struct settings_input {

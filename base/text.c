@@ -53,7 +53,7 @@ char *text_tidy(const char *text) {
     static const char *const quotes[][2] = {
         { "\"", "\"" }, { "'", "'" }, { "“", "”" }, { "‘", "’" }
     };
-    if (text_starts(text, "\xEF\xBB\xBF"))
+    if (text_starts(text, TEXT_BOM))
         text += 3;
     const char *end = text + strlen(text);
     for (bool changed = true; changed;) {

@@ -20,6 +20,7 @@ bool text_holds_one_of(const char *text, const char *const *words);
 bool text_is_made_of(const char *text, const char *characters); // false for ""
 bool text_is_hex(const char *text, size_t length);
 
+#define TEXT_BOM "\xEF\xBB\xBF"
 #define TEXT_DIGITS "0123456789"
 #define TEXT_ALNUM TEXT_DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 

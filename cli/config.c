@@ -74,15 +74,14 @@ static int parse_apps(const char *text, void *field, struct error *err) {
                      "it is empty; name a pattern such as 'shop-*', or leave it out");
 }
 
-enum {
-    DAEMONS = FOR_CONTROLLER | FOR_GATEWAY,
-    PLANNERS = DAEMONS | FOR_DOCTOR,
-    BUILDERS = PLANNERS | FOR_TOOLBOX,
-    RUNNERS = FOR_EXEC | FOR_SHELL,
-    CONTROLS = FOR_START | FOR_STOP,
-    CHANGES = FOR_CHANGES | FOR_DIFF | FOR_UNDO,
-    APPROVALS = FOR_APPROVALS | FOR_APPROVE | FOR_DENY,
-};
+#define DAEMONS (FOR_CONTROLLER | FOR_GATEWAY)
+#define PLANNERS (DAEMONS | FOR_DOCTOR)
+#define BUILDERS (PLANNERS | FOR_TOOLBOX)
+#define RUNNERS (FOR_EXEC | FOR_SHELL)
+#define CONTROLS (FOR_START | FOR_STOP)
+#define CHANGES (FOR_CHANGES | FOR_DIFF | FOR_UNDO)
+#define APPROVALS (FOR_APPROVALS | FOR_APPROVE | FOR_DENY)
+#define SETUPS (FOR_CONFIGURE | FOR_ROLLBACK)
 
 #define AT(field) offsetof(struct config, field)
 
@@ -100,8 +99,15 @@ const struct setting config_table[] = {
       AT(policy.toolbox_base), BUILDERS },
     { "vm-base", "IMAGE", "debian:bookworm-slim", "Base of VM images: Debian 12, from any registry",
       policy_parse_image, AT(policy.vm_base), BUILDERS },
+    { "compose-image", "IMAGE", NULL,
+      "An image with docker-compose, which checks edits of compose files, instead of the one that "
+      "is built",
+      policy_parse_image, AT(policy.compose_image), FOR_GATEWAY },
+    { "compose-base", "IMAGE", "debian:trixie-slim",
+      "Base of that built image: Debian 13 or later, from any registry", policy_parse_image,
+      AT(policy.compose_base), FOR_GATEWAY },
     { "build-network", "NETWORK", NULL,
-      "Docker network for building the toolbox and VM images, such as host", settings_text,
+      "Docker network for building the toolbox and other images, such as host", settings_text,
       AT(policy.build_network), DAEMONS | FOR_DOCTOR | FOR_TOOLBOX },
     { "allow", "LIST", NULL,
       "What apps may ask for: secrets, cap:NAME, runtime:NAME, host-network, host-reach; and kvm "
@@ -132,7 +138,7 @@ const struct setting config_table[] = {
     { "once", NULL, NULL, "Converge, then exit 0, or 1 if an app failed", settings_switch,
       AT(controller.once), FOR_CONTROLLER },
     { "dry-run", NULL, NULL, "Say what would be done, and change nothing", settings_switch,
-      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN | FOR_DOCTOR },
+      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN | FOR_DOCTOR | SETUPS },
 
     { "listen", "ADDRESS", "127.0.0.1:7420", "Where to serve; port 0 picks a free one",
       settings_text, AT(gateway.listen), FOR_GATEWAY },
@@ -182,11 +188,12 @@ const struct setting config_table[] = {
     { "debugger-idle", "DURATION", "15m", "The same for a debugger", settings_duration,
       AT(policy.debugger_idle), FOR_GATEWAY },
 
-    { "scope", "SCOPE", NULL, "read, write, operate or admin; required", settings_text, AT(scope),
-      FOR_KEY_CREATE },
+    { "scope", "SCOPE", NULL, "read, write, operate, deploy or admin; required", settings_text,
+      AT(scope), FOR_KEY_CREATE },
     { "apps", "GLOBS", NULL,
-      "Container names that the key reaches, such as shop-*; without it, all apps", parse_apps,
-      AT(apps), FOR_KEY_CREATE },
+      "Container names that the key reaches, such as shop-*; without it all apps, but a deploy key "
+      "needs it",
+      parse_apps, AT(apps), FOR_KEY_CREATE },
     { "approval", NULL, NULL, "Make its changing calls wait until an admin approves them",
       settings_switch, AT(approval), FOR_KEY_CREATE },
     { "expires", "DURATION", NULL, "How long the key lasts, such as 30d", parse_lifetime,
@@ -205,7 +212,7 @@ const struct setting config_table[] = {
       AT(gateway.tls_ca), FOR_CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
       FOR_STATUS | FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_TOP | FOR_PROBE |
-          FOR_LS | CONTROLS | CHANGES | APPROVALS | FOR_KEY_LIST },
+          FOR_LS | CONTROLS | SETUPS | CHANGES | APPROVALS | FOR_KEY_LIST },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
       settings_text, AT(project), FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT, 'p' },
     { "since", "TIME", NULL, "Only what is newer: a duration such as 10m, or a time with its zone",
@@ -229,7 +236,46 @@ const struct setting config_table[] = {
     { "timeout", "DURATION", NULL, "For all stages together, instead of 5s", settings_duration,
       AT(timeout), FOR_PROBE },
     { "check", "TARGET", NULL, "A URL or host:port, as the app sees it, that shows it to be ready",
-      settings_text, AT(check), FOR_START },
+      settings_text, AT(check), FOR_START | SETUPS },
+    { "image", "IMAGE", NULL, "Another tag or digest of its image, or one that it has run",
+      settings_text, AT(setup.image), FOR_CONFIGURE, 0, true, true },
+    { "env", "NAME=VALUE", NULL, "Set a variable; NAME alone passes yours on. May be repeated",
+      settings_repeated, AT(env), FOR_CONFIGURE, 'e', true, true },
+    { "unset-env", "NAMES", NULL, "Variables to remove", settings_repeated, AT(setup.unset_env),
+      FOR_CONFIGURE, 0, true, true },
+    { "memory", "SIZE", NULL, "The app's memory limit", settings_text, AT(setup.memory),
+      FOR_CONFIGURE, 'm', true, true },
+    { "cpus", "NUMBER", NULL, "The app's CPU limit", settings_text, AT(setup.cpus), FOR_CONFIGURE,
+      0, true, true },
+    { "pids", "COUNT", NULL, "The limit on the app's processes and threads", settings_text,
+      AT(setup.pids), FOR_CONFIGURE, 0, true, true },
+    { "shm-size", "SIZE", NULL, "The size of its /dev/shm", settings_text, AT(setup.shm_size),
+      FOR_CONFIGURE, 0, true, true },
+    { "open-files", "COUNT", NULL, "The limit on the open files of each of its processes",
+      settings_text, AT(setup.open_files), FOR_CONFIGURE, 0, true, true },
+    { "command", "WORDS", NULL, "Its command, split as compose does; no shell reads it",
+      settings_text, AT(setup.command), FOR_CONFIGURE, 0, true, true },
+    { "health-cmd", "COMMAND", NULL, "A shell command that checks its health", settings_text,
+      AT(setup.health_cmd), FOR_CONFIGURE, 0, true, true },
+    { "health-interval", "DURATION", NULL, "The time between health checks", settings_text,
+      AT(setup.health_interval), FOR_CONFIGURE, 0, true, true },
+    { "health-timeout", "DURATION", NULL, "The time limit of one health check", settings_text,
+      AT(setup.health_timeout), FOR_CONFIGURE, 0, true, true },
+    { "health-retries", "COUNT", NULL, "How many must fail before it is unhealthy", settings_text,
+      AT(setup.health_retries), FOR_CONFIGURE, 0, true, true },
+    { "health-start-period", "DURATION", NULL, "How long after a start failures do not count",
+      settings_text, AT(setup.health_start_period), FOR_CONFIGURE, 0, true, true },
+    { "no-healthcheck", NULL, NULL, "Switch its health check off", settings_switch,
+      AT(setup.no_healthcheck), FOR_CONFIGURE, 0, true, true },
+    { "volume", "NAME:PATH", NULL,
+      "Mount a volume there, or move one of its mounts. May be repeated", settings_repeated,
+      AT(setup.volumes), FOR_CONFIGURE, 'v', true, true },
+    { "network", "NAME", NULL, "A network to join. May be repeated", settings_repeated,
+      AT(setup.networks), FOR_CONFIGURE, 0, true, true },
+    { "revision", "NUMBER", NULL, "Go back to this revision of its history, or to previous",
+      settings_text, AT(setup.revision), SETUPS, 0, true, true },
+    { "no-save", NULL, NULL, "Leave the compose file as it is", settings_switch, AT(setup.no_save),
+      SETUPS, 0, true, true },
     { "undo-on-failure", "IDS", NULL,
       "Changes to undo, before a second try, if the app does not become ready", settings_list,
       AT(undo_on_failure), FOR_START },
@@ -238,14 +284,14 @@ const struct setting config_table[] = {
     { "path", "PATH", NULL, "Put back only this file or folder. May be repeated", settings_repeated,
       AT(paths), FOR_UNDO, 0, true },
     { "irreversible", NULL, NULL, "Allow writes that cannot be undone", settings_switch,
-      AT(irreversible), RUNNERS | FOR_CP, 0, true },
+      AT(irreversible), RUNNERS | FOR_CP | FOR_UNDO | SETUPS, 0, true },
     { "for", "DURATION", NULL, "Also let that key go on unasked on that app, such as for 15m",
       parse_lifetime, AT(grant), FOR_APPROVE },
     { "message", "TEXT", NULL, "For the agent to read", settings_text, AT(message),
       FOR_APPROVE | FOR_DENY, 'm', true },
     { "wait", "DURATION", NULL,
       "How long to wait until the app is ready, instead of 30s or what its health check needs",
-      settings_duration, AT(wait), FOR_START },
+      settings_duration, AT(wait), FOR_START | SETUPS },
     { "user", "USER", NULL,
       "root, app for the app's own user, or uid[:gid]; with --in app also a name", settings_text,
       AT(user), RUNNERS, 'u' },
@@ -264,7 +310,7 @@ const struct setting config_table[] = {
     { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
       RUNNERS | FOR_CP | FOR_LS | FOR_CAT },
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
-      RUNNERS | CONTROLS | FOR_CP | FOR_UNDO | FOR_FORWARD },
+      RUNNERS | CONTROLS | SETUPS | FOR_CP | FOR_UNDO | FOR_FORWARD },
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
     { "vm", NULL, NULL,
       "Build the VM image too, with the toolbox or --image as its guest, and print its name",
@@ -279,6 +325,8 @@ void config_free(struct config *config) {
     free(config->policy.image);
     free(config->policy.toolbox_base);
     free(config->policy.vm_base);
+    free(config->policy.compose_image);
+    free(config->policy.compose_base);
     strings_free(&config->policy.include);
     strings_free(&config->apps);
 }

@@ -7,51 +7,59 @@
 #include "reconcile/plan/policy.h"
 
 // The commands, as the bits that say which of them take a setting.
-enum {
-    FOR_CONTROLLER = UINT64_C(1) << 0,
-    FOR_GATEWAY = UINT64_C(1) << 1,
-    FOR_KEY_CREATE = UINT64_C(1) << 2,
-    FOR_KEY_LIST = UINT64_C(1) << 3,
-    FOR_KEY_REVOKE = UINT64_C(1) << 4,
-    FOR_STATUS = UINT64_C(1) << 5,
-    FOR_EXEC = UINT64_C(1) << 6,
-    FOR_SHELL = UINT64_C(1) << 7,
-    FOR_CP = UINT64_C(1) << 8,
-    FOR_MCP = UINT64_C(1) << 9,
-    FOR_DOCTOR = UINT64_C(1) << 10,
-    FOR_CLEAN = UINT64_C(1) << 11,
-    FOR_TOOLBOX = UINT64_C(1) << 12,
-    FOR_HEALTH = UINT64_C(1) << 13,
-    FOR_REFERENCE = UINT64_C(1) << 14,
-    FOR_DIAGNOSE = UINT64_C(1) << 15,
-    FOR_START = UINT64_C(1) << 16, // and restart and signal
-    FOR_STOP = UINT64_C(1) << 17,
-    FOR_CHANGES = UINT64_C(1) << 18,
-    FOR_DIFF = UINT64_C(1) << 19,
-    FOR_UNDO = UINT64_C(1) << 20,
-    FOR_APPROVALS = UINT64_C(1) << 21,
-    FOR_APPROVE = UINT64_C(1) << 22,
-    FOR_DENY = UINT64_C(1) << 23,
-    FOR_FORWARD = UINT64_C(1) << 24,
-    FOR_HISTORY = UINT64_C(1) << 25,
-    FOR_LOGS = UINT64_C(1) << 26,
-    FOR_INSPECT = UINT64_C(1) << 27,
-    FOR_TOP = UINT64_C(1) << 28,
-    FOR_PROBE = UINT64_C(1) << 29,
-    FOR_LS = UINT64_C(1) << 30,
-    FOR_CAT = UINT64_C(1) << 31,
-    FOR_KEYS = FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE,
-    // Those that talk to a gateway with a key.
-    FOR_CLIENTS = FOR_STATUS | FOR_DIAGNOSE | FOR_CHANGES | FOR_DIFF | FOR_UNDO | FOR_START |
-                  FOR_STOP | FOR_EXEC | FOR_SHELL | FOR_CP | FOR_MCP | FOR_APPROVALS | FOR_APPROVE |
-                  FOR_DENY | FOR_FORWARD | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_TOP |
-                  FOR_PROBE | FOR_LS | FOR_CAT,
+#define FOR_CONTROLLER (UINT64_C(1) << 0)
+#define FOR_GATEWAY (UINT64_C(1) << 1)
+#define FOR_KEY_CREATE (UINT64_C(1) << 2)
+#define FOR_KEY_LIST (UINT64_C(1) << 3)
+#define FOR_KEY_REVOKE (UINT64_C(1) << 4)
+#define FOR_STATUS (UINT64_C(1) << 5)
+#define FOR_EXEC (UINT64_C(1) << 6)
+#define FOR_SHELL (UINT64_C(1) << 7)
+#define FOR_CP (UINT64_C(1) << 8)
+#define FOR_MCP (UINT64_C(1) << 9)
+#define FOR_DOCTOR (UINT64_C(1) << 10)
+#define FOR_CLEAN (UINT64_C(1) << 11)
+#define FOR_TOOLBOX (UINT64_C(1) << 12)
+#define FOR_HEALTH (UINT64_C(1) << 13)
+#define FOR_REFERENCE (UINT64_C(1) << 14)
+#define FOR_DIAGNOSE (UINT64_C(1) << 15)
+#define FOR_START (UINT64_C(1) << 16) // and restart and signal
+#define FOR_STOP (UINT64_C(1) << 17)
+#define FOR_CHANGES (UINT64_C(1) << 18)
+#define FOR_DIFF (UINT64_C(1) << 19)
+#define FOR_UNDO (UINT64_C(1) << 20)
+#define FOR_APPROVALS (UINT64_C(1) << 21)
+#define FOR_APPROVE (UINT64_C(1) << 22)
+#define FOR_DENY (UINT64_C(1) << 23)
+#define FOR_FORWARD (UINT64_C(1) << 24)
+#define FOR_HISTORY (UINT64_C(1) << 25)
+#define FOR_LOGS (UINT64_C(1) << 26)
+#define FOR_INSPECT (UINT64_C(1) << 27)
+#define FOR_TOP (UINT64_C(1) << 28)
+#define FOR_PROBE (UINT64_C(1) << 29)
+#define FOR_LS (UINT64_C(1) << 30)
+#define FOR_CAT (UINT64_C(1) << 31)
+#define FOR_CONFIGURE (UINT64_C(1) << 32)
+#define FOR_ROLLBACK (UINT64_C(1) << 33)
+#define FOR_KEYS (FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE)
+// Those that talk to a gateway with a key.
+#define FOR_CLIENTS                                                                     \
+    (~(FOR_CONTROLLER | FOR_GATEWAY | FOR_KEYS | FOR_DOCTOR | FOR_CLEAN | FOR_TOOLBOX | \
+       FOR_HEALTH | FOR_REFERENCE))
+
+// The fields of `sidebox configure`, as they were typed.
+struct setup_options {
+    char *image, *memory, *cpus, *pids, *shm_size, *open_files, *command, *revision;
+    char *health_cmd, *health_interval, *health_timeout, *health_retries, *health_start_period;
+    struct strings unset_env, volumes, networks;
+    bool no_healthcheck, no_save;
 };
 
 struct config {
     struct policy policy;
     struct controller_options controller;
     struct gateway_options gateway;
+    struct setup_options setup;
     int log_level, log_format;
     double engine_timeout;
     char *metrics_listen;

@@ -18,6 +18,7 @@ const struct variable help_variables[] = {
     { "SIDEBOX_ADMIN_KEY", "An admin key for every app; or SIDEBOX_ADMIN_KEY_FILE", FOR_GATEWAY },
     { "SIDEBOX_OPERATE_KEY", "An operate key for every app; or SIDEBOX_OPERATE_KEY_FILE",
       FOR_GATEWAY },
+    { "SIDEBOX_DEPLOY_KEY", "A deploy key for every app; or SIDEBOX_DEPLOY_KEY_FILE", FOR_GATEWAY },
     { "DOCKER_HOST",
       "The Engine, as unix://PATH or tcp://HOST:PORT, instead of the Docker context's",
       ENGINE_USERS },
@@ -67,9 +68,10 @@ void help_print_command(const struct command *command) {
         if (!(setting->commands & command->bit))
             continue;
         auto_free char *flag = help_spell_flag(setting);
-        auto_free char *text = setting->fallback
-                                   ? xformat("%s (default: %s)", setting->help, setting->fallback)
-                                   : xstrdup(setting->help);
+        auto_free char *text =
+            setting->fallback
+                ? xformat("%s (default: %s)", setting->help, setting->fallback)
+                : xformat("%s%s", setting->help, setting->is_flag_only ? " (no variable)" : "");
         fputs(heading, stdout);
         heading = "";
         print_row(flag, text);

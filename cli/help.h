@@ -9,7 +9,7 @@
 // and the rest are Docker's.
 struct variable {
     const char *name, *help;
-    unsigned commands;
+    uint64_t commands;
 };
 
 extern const struct variable help_variables[]; // ends with a row that has no name

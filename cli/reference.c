@@ -64,8 +64,8 @@ static void write_settings(struct buf *page) {
     for (const struct setting *setting = config_table; setting->flag; setting++) {
         auto_free char *flag = help_spell_flag(setting);
         const char *tick = setting->fallback ? "`" : "";
-        buf_format(page, "| `%s` | %s%s%s | %s |", flag, tick, *tick ? setting->fallback : "", tick,
-                   setting->help);
+        buf_format(page, "| `%s` | %s%s%s | %s%s |", flag, tick, *tick ? setting->fallback : "",
+                   tick, setting->help, setting->is_flag_only ? " (no variable)" : "");
         write_users(page, setting->commands);
     }
     buf_add_text(

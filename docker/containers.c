@@ -1,9 +1,12 @@
 #include "docker/containers.h"
 
+#include <string.h>
+
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "docker/registry_auth.h"
 
 static void call_container(struct docker *docker, struct op **slot, const char *container,
                            const char *action, struct docker_request request) {
@@ -45,6 +48,23 @@ void docker_inspect_volume(struct docker *docker, struct op **slot, const char *
     auto_free char *path = xformat("/volumes/%s", escaped);
     docker_call(docker, slot,
                 &(struct docker_request){ .path = path, .done = done, .owner = owner });
+}
+
+void docker_inspect_network(struct docker *docker, struct op **slot, const char *name,
+                            docker_done *done, void *owner) {
+    auto_free char *escaped = text_url_escape(name);
+    auto_free char *path = xformat("/networks/%s", escaped);
+    docker_call(docker, slot,
+                &(struct docker_request){ .path = path, .done = done, .owner = owner });
+}
+
+void docker_find_in_registry(struct docker *docker, struct op **slot, const char *name,
+                             docker_done *done, void *owner) {
+    auto_free char *path = xformat("/distribution/%s/json", name),
+                   *login = registry_auth_header(name, false);
+    docker_call(
+        docker, slot,
+        &(struct docker_request){ .path = path, .header = login, .done = done, .owner = owner });
 }
 
 // No caller can influence the arguments of ps.
@@ -100,12 +120,12 @@ void docker_stats(struct docker *docker, struct op **slot, const char *name, doc
                    (struct docker_request){ .timeout = 5, .done = done, .owner = owner });
 }
 
-void docker_changes(struct docker *docker, struct op **slot, const char *container,
+void docker_changes(struct docker *docker, struct op **slot, const char *container, double timeout,
                     void (*each)(void *owner, json_object *change), docker_done *done,
                     void *owner) {
     call_container(
         docker, slot, container, "/changes",
-        (struct docker_request){ .timeout = 5, .each = each, .done = done, .owner = owner });
+        (struct docker_request){ .timeout = timeout, .each = each, .done = done, .owner = owner });
 }
 
 void docker_logs(struct docker *docker, struct op **slot,
@@ -130,11 +150,19 @@ void docker_create(struct docker *docker, struct op **slot, const char *name, js
                     .method = "POST", .path = path, .json = body, .done = done, .owner = owner });
 }
 
+void docker_put_archive_in(struct docker *docker, struct op **slot, const char *container,
+                           const char *folder, const struct buf *tar, docker_done *done,
+                           void *owner) {
+    auto_free char *escaped = text_is(folder, "/") ? xstrdup(folder) : text_url_escape(folder),
+                   *action = xformat("/archive?path=%s", escaped);
+    call_container(
+        docker, slot, container, action,
+        (struct docker_request){ .method = "PUT", .tar = tar, .done = done, .owner = owner });
+}
+
 void docker_put_archive(struct docker *docker, struct op **slot, const char *container,
                         const struct buf *tar, docker_done *done, void *owner) {
-    call_container(
-        docker, slot, container, "/archive?path=/",
-        (struct docker_request){ .method = "PUT", .tar = tar, .done = done, .owner = owner });
+    docker_put_archive_in(docker, slot, container, "/", tar, done, owner);
 }
 
 void docker_start(struct docker *docker, struct op **slot, const char *name, docker_done *done,
@@ -172,14 +200,57 @@ void docker_control(struct docker *docker, struct op **slot, const char *contain
 }
 
 void docker_change_network(struct docker *docker, struct op **slot, const char *network_id,
-                           const char *verb, const char *container_id, const char *alias,
+                           const char *verb, const char *container_id, json_object *endpoint,
                            docker_done *done, void *owner) {
     auto_free char *escaped = text_url_escape(network_id);
     auto_free char *path = xformat("/networks/%s/%s", escaped, verb);
     auto_json *body = json_new_object();
     json_set_text(body, "Container", container_id);
-    if (alias)
-        json_set_words(json_set_object(body, "EndpointConfig"), "Aliases", WORDS(alias));
+    json_set_shared(body, "EndpointConfig", endpoint);
     docker_call(docker, slot,
                 &(struct docker_request){ "POST", path, body, .done = done, .owner = owner });
+}
+
+void docker_rename(struct docker *docker, struct op **slot, const char *container, const char *name,
+                   docker_done *done, void *owner) {
+    auto_free char *escaped = text_url_escape(name), *action = xformat("/rename?name=%s", escaped);
+    call_container(docker, slot, container, action,
+                   (struct docker_request){ .method = "POST", .done = done, .owner = owner });
+}
+
+void docker_set_restart_policy(struct docker *docker, struct op **slot, const char *container,
+                               json_object *policy, docker_done *done, void *owner) {
+    auto_json *body = json_new_object();
+    json_set_text(json_set_object(body, "RestartPolicy"), "Name", "no");
+    json_set_shared(body, "RestartPolicy", policy);
+    call_container(docker, slot, container, "/update",
+                   (struct docker_request){ "POST", .json = body, .done = done, .owner = owner });
+}
+
+void docker_tag_image(struct docker *docker, struct op **slot, const char *image_id,
+                      const char *name, docker_done *done, void *owner) {
+    const char *colon = strrchr(name, ':');
+    auto_free char *path =
+        xformat("/images/%s/tag?repo=%.*s&tag=%s", image_id, (int)(colon - name), name, colon + 1);
+    docker_call(docker, slot,
+                &(struct docker_request){ "POST", path, .done = done, .owner = owner });
+}
+
+void docker_create_volume(struct docker *docker, struct op **slot, const char *name,
+                          json_object *labels, docker_done *done, void *owner) {
+    auto_json *body = json_new_object();
+    json_set_text(body, "Name", name);
+    json_set_shared(body, "Labels", labels);
+    docker_call(
+        docker, slot,
+        &(struct docker_request){ "POST", "/volumes/create", body, .done = done, .owner = owner });
+}
+
+// Deleting its files can take long.
+void docker_remove_volume(struct docker *docker, struct op **slot, const char *name,
+                          docker_done *done, void *owner) {
+    auto_free char *escaped = text_url_escape(name), *path = xformat("/volumes/%s", escaped);
+    docker_call(
+        docker, slot,
+        &(struct docker_request){ "DELETE", path, .timeout = 600, .done = done, .owner = owner });
 }

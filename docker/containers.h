@@ -23,6 +23,10 @@ void docker_list_volumes(struct docker *docker, struct op **slot, docker_done *d
 void docker_measure_volumes(struct docker *docker, struct op **slot, docker_done *done,
                             void *owner);
 
+docker_query docker_inspect_network;
+// Asks an image's registry whether it has that, and pulls nothing.
+docker_query docker_find_in_registry;
+
 // Runs the host's ps. Each row of the reply's `Processes` has these columns.
 enum { TOP_PID, TOP_PARENT, TOP_UID, TOP_GID, TOP_STATE, TOP_CPU, TOP_RSS, TOP_AGE, TOP_COMMAND };
 docker_query docker_top;
@@ -35,7 +39,7 @@ int64_t top_id(json_object *row, size_t column, int64_t root_id);
 docker_query docker_stats;
 
 // Gives { Path, Kind } for each file of the container's own layer.
-void docker_changes(struct docker *docker, struct op **slot, const char *container,
+void docker_changes(struct docker *docker, struct op **slot, const char *container, double timeout,
                     void (*each)(void *owner, json_object *change), docker_done *done, void *owner);
 
 struct docker_logs_request {
@@ -55,6 +59,10 @@ void docker_create(struct docker *docker, struct op **slot, const char *name, js
                    docker_done *done, void *owner);
 void docker_put_archive(struct docker *docker, struct op **slot, const char *container,
                         const struct buf *tar, docker_done *done, void *owner);
+// The same, into a folder that is there.
+void docker_put_archive_in(struct docker *docker, struct op **slot, const char *container,
+                           const char *folder, const struct buf *tar, docker_done *done,
+                           void *owner);
 docker_query docker_start, docker_kill;
 // Sends the container's stop signal, and KILL after `grace` seconds.
 void docker_stop(struct docker *docker, struct op **slot, const char *container, int grace,
@@ -68,7 +76,19 @@ void docker_remove(struct docker *docker, struct op **slot, const char *containe
 // `verb` is start, stop or restart. The app gets as long to stop as its own settings say.
 void docker_control(struct docker *docker, struct op **slot, const char *container_id,
                     const char *verb, docker_done *done, void *owner);
-// `verb` is connect or disconnect. `alias` may be NULL.
+// `verb` is connect or disconnect. `endpoint` is an EndpointConfig, or NULL.
 void docker_change_network(struct docker *docker, struct op **slot, const char *network_id,
-                           const char *verb, const char *container_id, const char *alias,
+                           const char *verb, const char *container_id, json_object *endpoint,
                            docker_done *done, void *owner);
+void docker_rename(struct docker *docker, struct op **slot, const char *container, const char *name,
+                   docker_done *done, void *owner);
+// `policy` is a HostConfig's RestartPolicy, or NULL for none.
+void docker_set_restart_policy(struct docker *docker, struct op **slot, const char *container,
+                               json_object *policy, docker_done *done, void *owner);
+// `name` is REPOSITORY:TAG.
+void docker_tag_image(struct docker *docker, struct op **slot, const char *image_id,
+                      const char *name, docker_done *done, void *owner);
+// Answers with the volume, which may have been there before.
+void docker_create_volume(struct docker *docker, struct op **slot, const char *name,
+                          json_object *labels, docker_done *done, void *owner);
+docker_query docker_remove_volume;

@@ -11,6 +11,7 @@ struct exec {
     struct op op;
     struct docker *docker;
     struct docker_exec_request request;
+    const char *route;
     struct op *step;
     struct docker_frames frames;
     struct buf output, errors;
@@ -51,17 +52,33 @@ static void on_closed(void *owner, int status, const struct buf *body,
     struct error err = *failure;
     auto_free char *said = text_tidy(buf_text(&exec->errors));
     if (status >= 400)
-        engine_judge_status("POST", "/exec/{id}/start", status, body, &err);
+        engine_judge_status("POST", exec->route, status, body, &err);
     else if (status && status != 101)
         error_format(&err, ERR_FORBIDDEN,
-                     "POST /exec/{id}/start was answered with %d instead of 101, so a proxy before "
+                     "POST %s was answered with %d instead of 101, so a proxy before "
                      "the Engine does not pass "
                      "connection upgrades on; let it pass the Upgrade header, or give sidebox the "
                      "Engine's own socket",
-                     status);
+                     exec->route, status);
     else if (*said)
         error_format(&err, ERR_DISCONNECTED, "%s", said);
     exec_end(exec, &err);
+}
+
+static void upgrade(struct exec *exec, const char *route, const char *body) {
+    auto_free char *path = xformat("/v%s%s", docker_api_version(exec->docker), route);
+    upgraded_start(
+        &exec->step,
+        &(struct upgraded_request){
+            .endpoint = &docker_get_host(exec->docker)->endpoint,
+            .method = "POST",
+            .path = path,
+            .headers = WORDS("Upgrade: tcp", "Content-Type: application/json"),
+            .body = body,
+            .timeout = 30,
+        },
+        &(struct upgraded_hooks){
+            .opened = on_opened, .received = on_received, .closed = on_closed, .owner = exec });
 }
 
 static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
@@ -72,25 +89,25 @@ static void on_created(void *owner, const struct docker_reply *reply, const stru
                  err ? err : &(struct error){ ERR_UNAVAILABLE, "the Engine gave no exec ID" });
         return;
     }
-    auto_free char *path = xformat("/v%s/exec/%s/start", docker_api_version(exec->docker), id);
-    upgraded_start(
-        &exec->step,
-        &(struct upgraded_request){
-            .endpoint = &docker_get_host(exec->docker)->endpoint,
-            .method = "POST",
-            .path = path,
-            .headers = WORDS("Upgrade: tcp", "Content-Type: application/json"),
-            .body = "{\"Detach\":false,\"Tty\":false}",
-            .timeout = 30,
-        },
-        &(struct upgraded_hooks){
-            .opened = on_opened, .received = on_received, .closed = on_closed, .owner = exec });
+    auto_free char *route = xformat("/exec/%s/start", id);
+    upgrade(exec, route, "{\"Detach\":false,\"Tty\":false}");
+}
+
+void docker_attach_start(struct docker *docker, struct op **slot,
+                         const struct docker_exec_request *request) {
+    struct exec *exec = xalloc(sizeof *exec);
+    *exec =
+        (struct exec){ .docker = docker, .request = *request, .route = "/containers/{id}/attach" };
+    op_begin(&exec->op, slot, exec_free);
+    auto_free char *route =
+        xformat("/containers/%s/attach?stream=1&stdin=1&stdout=1&stderr=1", request->container);
+    upgrade(exec, route, NULL);
 }
 
 void docker_exec_start(struct docker *docker, struct op **slot,
                        const struct docker_exec_request *request) {
     struct exec *exec = xalloc(sizeof *exec);
-    *exec = (struct exec){ .docker = docker, .request = *request };
+    *exec = (struct exec){ .docker = docker, .request = *request, .route = "/exec/{id}/start" };
     op_begin(&exec->op, slot, exec_free);
     auto_json *body = json_new_object();
     json_set_words(body, "Cmd", request->command);

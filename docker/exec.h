@@ -18,6 +18,11 @@ struct docker_exec_request {
 void docker_exec_start(struct docker *docker, struct op **slot,
                        const struct docker_exec_request *request);
 
+// The same stream for the first process of a container that has not been started. It takes no
+// `command`, and the container may be given by its name.
+void docker_attach_start(struct docker *docker, struct op **slot,
+                         const struct docker_exec_request *request);
+
 // These take the operation in the slot, once something has been received.
 void docker_exec_send(struct op *op, const void *data, size_t length);
 size_t docker_exec_backlog(struct op *op);

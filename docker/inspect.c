@@ -1,5 +1,6 @@
 #include "docker/inspect.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -17,6 +18,17 @@ const char *state_name(enum state state) {
 
 bool state_is_up(enum state state) {
     return state == STATE_RUNNING || state == STATE_PAUSED;
+}
+
+struct parked_name parked_name(const char *side, const char *id) {
+    struct parked_name name;
+    snprintf(name.text, sizeof name.text, "sidebox-%.3s-%.12s", side, id);
+    return name;
+}
+
+bool name_is_parked(const char *name) {
+    return (text_starts(name, "sidebox-old-") || text_starts(name, "sidebox-new-")) &&
+           text_is_hex(name + strlen("sidebox-old-"), SHORT_ID_LENGTH);
 }
 
 enum state container_state(json_object *container) {

@@ -20,6 +20,14 @@ enum state {
 const char *state_name(enum state state);
 bool state_is_up(enum state state); // running or paused: it has a network namespace
 
+// While one container replaces another, each is for a time *parked* under a name that is no app's.
+// `side` is "old" or "new", and the ID is the old one's.
+struct parked_name {
+    char text[sizeof "sidebox-old-" + SHORT_ID_LENGTH];
+};
+struct parked_name parked_name(const char *side, const char *id);
+bool name_is_parked(const char *name);
+
 // These take either form, or NULL for a container that is absent. Strings are lent.
 enum state container_state(json_object *container);
 const char *container_id(json_object *container);

@@ -29,6 +29,7 @@ struct gateway {
     struct notifier notifier;
     struct approvals approvals;
     struct roster roster;
+    struct chores chores;
     struct procedures procedures;
     struct peers peers;
     struct dispatcher dispatcher;
@@ -90,6 +91,7 @@ static void open_records(struct gateway *gateway, const struct site *site,
     gateway->activity =
         (struct activity){ gateway->store, options->keep, MIN(options->keep_size, MOST_ACTIVITY) };
     gateway->roster = (struct roster){ gateway->store, &gateway->sessions, &gateway->keyring };
+    gateway->chores = (struct chores){ site, store_id(gateway->store) };
     gateway->procedures =
         (struct procedures){ gateway->store, gateway->dispatcher.services, find_tool };
     gateway->approvals =
@@ -127,7 +129,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
                           .ledger = &gateway->ledger, .activity = &gateway->activity,
                           .approvals = &gateway->approvals, .procedures = &gateway->procedures,
                           .roster = &gateway->roster, .history = &gateway->history,
-                          .audit = &gateway->audit },
+                          .chores = &gateway->chores, .audit = &gateway->audit },
                         &gateway->keyring },
         .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
     };
@@ -160,6 +162,7 @@ void gateway_free(struct gateway *gateway) {
     http_server_stop(gateway->server.http);
     tickets_close(&gateway->server);
     procedures_close(&gateway->procedures);
+    chores_close(&gateway->chores);
     roster_close(&gateway->roster);
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);

@@ -22,7 +22,7 @@ struct images {
     struct docker *docker;
     const struct policy *policy;
     struct list fetches;
-    json_object *failures; // { text, at } of the last fetch, by image
+    json_object *failures; // { text, cause, at } of the last fetch, by image
 };
 
 struct fetch {
@@ -40,7 +40,8 @@ struct fetch {
 
 static const char *const activities[] = { [IMAGE_PULLED] = "pulling image",
                                           [IMAGE_TOOLBOX] = "building the toolbox",
-                                          [IMAGE_VM] = "building the VM image" };
+                                          [IMAGE_VM] = "building the VM image",
+                                          [IMAGE_COMPOSE] = "building the compose image" };
 
 struct images *images_new(struct docker *docker, const struct policy *policy) {
     struct images *images = xalloc(sizeof *images);
@@ -128,7 +129,8 @@ static void on_message(void *owner, json_object *message) {
     log_progress(fetch);
 }
 
-static void remember_outcome(const struct fetch *fetch, const struct error *err) {
+static void remember_outcome(const struct fetch *fetch, const char *cause,
+                             const struct error *err) {
     json_object *failures = fetch->images->failures;
     json_object_object_del(failures, fetch->name);
     if (!err || err->kind == ERR_DISCONNECTED)
@@ -137,6 +139,7 @@ static void remember_outcome(const struct fetch *fetch, const struct error *err)
         json_object_object_del(failures, json_member_key(json_first_member(failures)));
     json_object *failure = json_set_object(failures, fetch->name);
     json_set_text(failure, "text", err->text);
+    json_set_text(failure, "cause", cause);
     json_set_number(failure, "at", timer_now());
 }
 
@@ -148,6 +151,12 @@ static void explain_failure(const struct fetch *fetch, const char *cause, struct
             "image %s is missing and cannot be pulled: %.400s. Correct sandbox.image or --image, "
             "or pull it yourself; logins are read from $DOCKER_CONFIG/config.json",
             fetch->name, cause);
+    else if (fetch->kind == IMAGE_COMPOSE)
+        error_format(err, ERR_UNAVAILABLE,
+                     "the image that holds compose cannot be built: %.220s (last output: %s). "
+                     "--compose-base names another registry, and --compose-image any image with "
+                     "docker-compose",
+                     cause, fetch->output.length ? fetch->output.data : "none");
     else
         error_format(err, ERR_UNAVAILABLE,
                      "the %s cannot be built: %.220s (in \"%s\"; last output: %s). %s names "
@@ -172,7 +181,7 @@ static void on_fetched(void *owner, const struct docker_reply *reply, const stru
         explain_failure(fetch, cause, &err);
     if (failure && failure->kind == ERR_DISCONNECTED)
         err.kind = ERR_DISCONNECTED;
-    remember_outcome(fetch, cause ? &err : NULL);
+    remember_outcome(fetch, cause, cause ? &err : NULL);
     list_remove(&fetch->node);
     waiters_wake(&fetch->waiters, cause ? &err : NULL);
     fetch_free(fetch);
@@ -228,9 +237,13 @@ static void build(struct images *images, struct op **slot, const struct image *i
                   op_done *done, void *owner) {
     const struct policy *policy = images->policy;
     bool is_vm = image->kind == IMAGE_VM;
-    const char *base = is_vm ? policy->vm_base : policy->toolbox_base;
-    auto_free char *dockerfile =
-        is_vm ? vm_dockerfile(image->guest) : xstrndup(embedded_toolbox, embedded_toolbox_size);
+    bool is_compose = image->kind == IMAGE_COMPOSE;
+    const char *base = is_vm        ? policy->vm_base
+                       : is_compose ? policy->compose_base
+                                    : policy->toolbox_base;
+    auto_free char *dockerfile = is_vm        ? vm_dockerfile(image->guest)
+                                 : is_compose ? xstrndup(embedded_compose, embedded_compose_size)
+                                              : xstrndup(embedded_toolbox, embedded_toolbox_size);
     auto_json *arguments = json_new_object();
     json_set_text(arguments, "BASE", base);
     docker_config_add_proxies(arguments, docker_get_host(images->docker)->name);
@@ -285,4 +298,8 @@ char *images_progress(const struct images *images, const char *name) {
 
 const char *images_failure(const struct images *images, const char *name) {
     return json_get_text(json_get(images->failures, name), "text");
+}
+
+const char *images_cause(const struct images *images, const char *name) {
+    return json_get_text(json_get(images->failures, name), "cause");
 }

@@ -1,4 +1,4 @@
-// Pulls images and builds the toolbox and VM images, each once however many wait for it,
+// Pulls images and builds the toolbox, VM and compose images, each once however many wait for it,
 // with progress in the log.
 #pragma once
 
@@ -12,7 +12,7 @@ void images_free(struct images *images); // after all waiting has been cancelled
 
 struct image {
     const char *name;
-    enum image_kind { IMAGE_PULLED, IMAGE_TOOLBOX, IMAGE_VM } kind;
+    enum image_kind { IMAGE_PULLED, IMAGE_TOOLBOX, IMAGE_VM, IMAGE_COMPOSE } kind;
     json_object *guest; // of a VM image: the sandbox's image, inspected
 };
 
@@ -26,5 +26,7 @@ void images_begin(struct images *images, const struct image *image);
 // How far this process has got with an image, for the caller to free; NULL if it is not fetching
 // it.
 char *images_progress(const struct images *images, const char *name);
+// Lends what the Engine said when its last fetch failed, or NULL.
+const char *images_cause(const struct images *images, const char *name);
 // Lends why its last fetch failed, or NULL.
 const char *images_failure(const struct images *images, const char *name);

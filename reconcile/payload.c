@@ -10,12 +10,21 @@
 // A name in an archive has no leading slash.
 #define NAME(path) (&path[1]) // NOLINT(bugprone-macro-parentheses)
 
-void payload_write(struct buf *tar, struct account owner, const struct payload *payload) {
-    struct units_text app_pid = units_format_count(payload->app_pid);
+static void add_runner(struct buf *tar) {
     tar_add(tar, &(struct tar_entry){ NAME(PATH_HOME "/"), TAR_DIRECTORY, 0755, 0, 0, 0 }, NULL);
     tar_add(tar,
             &(struct tar_entry){ NAME(PATH_RUNNER), TAR_FILE, 0755, 0, 0, embedded_runner_size },
             embedded_runner);
+}
+
+void payload_write_runner(struct buf *tar) {
+    add_runner(tar);
+    tar_finish(tar);
+}
+
+void payload_write(struct buf *tar, struct account owner, const struct payload *payload) {
+    struct units_text app_pid = units_format_count(payload->app_pid);
+    add_runner(tar);
     tar_add(tar,
             &(struct tar_entry){ NAME(PATH_EXPECTS_ADDRESS), TAR_FILE, 0644, 0, 0,
                                  payload->expects_address },

@@ -9,3 +9,4 @@ struct payload {
 };
 
 void payload_write(struct buf *tar, struct account owner, const struct payload *payload);
+void payload_write_runner(struct buf *tar); // and nothing else

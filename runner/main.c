@@ -11,6 +11,7 @@
 #include "common/wire/paths.h"
 #include "common/wire/vm.h"
 #include "runner/app/app.h"
+#include "runner/chores/chore.h"
 #include "runner/core/links.h"
 #include "runner/core/spool_news.h"
 #include "runner/jobs/disks.h"
@@ -174,6 +175,8 @@ int main(int argc, char **argv) {
     const char *command = argc >= 2 ? argv[1] : "";
     if (strcmp(command, "link") == 0)
         return links_lend_stdio();
+    if (strcmp(command, "chore") == 0 && getpid() == 1)
+        return chore_run();
     // Anywhere else it would take over the real runner's socket. A debugger starts only once.
     app_open();
     bool is_first = app_pid() ? access(PATH_SOCKET, F_OK) < 0 : getpid() == 1;

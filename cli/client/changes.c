@@ -7,18 +7,29 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/client/client.h"
+#include "cli/client/configure.h"
 #include "cli/client/diff.h"
+#include "cli/client/procedure.h"
 #include "cli/run.h"
 #include "cli/table.h"
 #include "common/wire/protocol.h"
 
 enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60 };
 
+static char *describe_setup(json_object *differences) {
+    auto_buf fields = { 0 };
+    json_each (difference, differences)
+        if (fields.length < LONGEST_SUBJECT && !text_starts(field(difference, "field"), "image_"))
+            buf_join(&fields, ", ", field(difference, "field"));
+    return xformat("configure %s", buf_text(&fields));
+}
+
 static char *subject_of(json_object *change) {
     const char *subject = json_get_text_or(change, "command", field(change, "path"));
     if (json_get(change, "undoes"))
         return xformat("undo %s", field(change, "undoes"));
+    if (json_get(change, "differences"))
+        return describe_setup(json_get(change, "differences"));
     auto_json *start = json_new_bytes(subject, strnlen(subject, LONGEST_SUBJECT));
     return xformat("%s%s%s", json_get(change, "command") ? "" : "write ", json_as_text(start),
                    strlen(subject) > LONGEST_SUBJECT ? "..." : "");
@@ -76,6 +87,10 @@ int run_diff(const struct config *config, char *const *words, struct error *err)
 }
 
 static void print_undone(json_object *result) {
+    if (json_get(result, "differences")) {
+        configure_print(result);
+        return;
+    }
     const char *own_id = json_get_text(json_get(result, "change"), "id");
     auto_free char *line =
         xformat("Undid %s in %s%s%s", field(result, "undone"), field(result, "app"),
@@ -91,5 +106,8 @@ int run_undo(const struct config *config, char *const *words, struct error *err)
         json_set_words(arguments, "paths", (const char *const *)config->paths.items);
     json_set_bool(arguments, "rescue", config->rescue);
     json_set_text(arguments, "reason", config->reason);
-    return client_show(config, "sandbox_undo", arguments, print_undone, err);
+    json_set_bool(arguments, "irreversible", config->irreversible);
+    auto_json *result = procedure_fetch_result(config, "sandbox_undo", arguments, err);
+    client_print_result(config, result, print_undone);
+    return json_get(result, "undone") ? 0 : EXIT_FAILURE;
 }

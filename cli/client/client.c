@@ -85,19 +85,25 @@ int client_fetch(const struct client *client, const char *path, const char *body
                  struct buf *answer, struct error *err) {
     struct fetch fetch = { client, answer, err, -1 };
     struct op *transfer = NULL;
-    transfer_start(&transfer, &(struct transfer_request){
-                                  .endpoint = &client->endpoint,
-                                  .method = body ? "POST" : "GET",
-                                  .path = path,
-                                  .headers = WORDS("Content-Type: application/json",
-                                                   "Prefer: respond-async", client->authorization),
-                                  .body = body,
-                                  .body_length = body ? strlen(body) : 0,
-                                  .timeout = LONGEST_WAIT + client->extra_wait,
-                                  .limit = MAX_ANSWER,
-                                  .done = on_fetched,
-                                  .owner = &fetch,
-                              });
+    auto_free char *preference =
+        client->answer_within > 0
+            ? xformat("Prefer: respond-async, wait=%.0f", client->answer_within)
+            : xstrdup("Prefer: respond-async");
+    transfer_start(
+        &transfer,
+        &(struct transfer_request){
+            .endpoint = &client->endpoint,
+            .method = body ? "POST" : "GET",
+            .path = path,
+            .headers = WORDS("Content-Type: application/json", preference, client->authorization,
+                             client->is_polling ? HEADER_POLLING ": 1" : NULL),
+            .body = body,
+            .body_length = body ? strlen(body) : 0,
+            .timeout = LONGEST_WAIT + client->extra_wait,
+            .limit = MAX_ANSWER,
+            .done = on_fetched,
+            .owner = &fetch,
+        });
     while (transfer && !interrupt_signal())
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     if (transfer)

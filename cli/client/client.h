@@ -7,8 +7,10 @@
 struct client {
     struct endpoint endpoint;
     char *url;
-    char *authorization; // the whole header
-    double extra_wait;   // for a call that is meant to take long
+    char *authorization;  // the whole header
+    double answer_within; // if not 0, a procedure gives its steps after this many seconds
+    bool is_polling;
+    double extra_wait; // for a call that is meant to take long
 };
 
 // Neither makes a request. Close it either way. client_locate leaves the key out.

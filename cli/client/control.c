@@ -1,30 +1,12 @@
 // `sidebox start`, `stop`, `restart` and `signal`.
 #include <stdio.h>
 
-#include "cli/client/client.h"
+#include "cli/client/procedure.h"
 #include "cli/run.h"
 
-enum { LONGEST_WAIT = 600 };
-
+// The note on an app that is not ready is worded for a model.
 static void print_outcome(json_object *result, bool is_stop) {
-    auto_buf line = { 0 };
-    json_object *check = json_get(result, "check");
-    buf_format(&line, "%s is %s", json_get_text_or(result, "app", ""),
-               json_get_text_or(result, "state", ""));
-    if (json_get(result, "exit_code"))
-        buf_format(&line, " (exit code %d)", (int)json_get_int(result, "exit_code"));
-    if (!is_stop)
-        buf_add_text(&line, json_get_bool(result, "ready") ? " and ready"
-                            : json_get(result, "ready")    ? ", and not ready"
-                                                           : "");
-    if (json_get(check, "http_status"))
-        buf_format(&line, "; the check gave HTTP %d", (int)json_get_int(check, "http_status"));
-    else if (json_get_text(check, "error"))
-        buf_format(&line, "; the check gave: %s", json_get_text(check, "error"));
-    client_print_lines("  | ", json_get_text(result, "logs"));
-    client_print_lines("", json_get_text(result, "error"));
-    client_print_lines("", line.data);
-    // The note on an app that is not ready is worded for a model.
+    procedure_print_outcome(result, is_stop);
     if (!json_get(result, "ready") || json_get_bool(result, "ready"))
         client_print_lines("", json_get_text(result, "note"));
 }
@@ -51,11 +33,7 @@ static int control(const struct config *config, const char *action, char *const 
     if (config->undo_on_failure.count)
         json_set_words(arguments, "undo_on_failure",
                        (const char *const *)config->undo_on_failure.items);
-    auto_client client = { 0 };
-    if (client_open(&client, config, err) < 0)
-        return EXIT_FAILURE;
-    client.extra_wait = 2 * LONGEST_WAIT;
-    auto_json *result = client_call(&client, "sandbox_control_app", arguments, err);
+    auto_json *result = procedure_fetch_result(config, "sandbox_control_app", TAKE(arguments), err);
     if (!result)
         return EXIT_FAILURE;
     if (config->json)

@@ -19,6 +19,7 @@ static void describe_end(struct buf *details, json_object *event) {
 
 static void describe_change(struct buf *details, json_object *event) {
     buf_format(details, "%s by %s:", field(event, "change_id"), field(event, "key"));
+    buf_add_text(details, json_get(event, "of_setup") ? " its setup" : "");
     json_each (path, json_get(event, "paths"))
         if (details->length < 100)
             buf_join(details, " ", json_object_get_string(path));

@@ -100,7 +100,7 @@ static int check_variables(struct error *err) {
         strings_add(&known, name + strlen("SIDEBOX_"));
     }
     strings_split(&known, "KEY KEY_FILE READ_KEY READ_KEY_FILE WRITE_KEY WRITE_KEY_FILE "
-                          "OPERATE_KEY OPERATE_KEY_FILE");
+                          "OPERATE_KEY OPERATE_KEY_FILE DEPLOY_KEY DEPLOY_KEY_FILE");
     for (char **variable = environ; *variable; variable++) {
         auto_free char *name = xstrndup(*variable, strcspn(*variable, "="));
         const char *typed = text_starts(name, "SIDEBOX_") ? name + strlen("SIDEBOX_") : NULL;

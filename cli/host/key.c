@@ -12,13 +12,15 @@ static int describe_key(struct key *key, const struct config *config, struct err
     int scope;
     if (key_check_name(key->name, err) < 0)
         return -1;
-    if (text_is_one_of(key->name, WORDS("env-read", "env-write", "env-operate", "env-admin")))
+    if (text_is_one_of(key->name,
+                       WORDS("env-read", "env-write", "env-operate", "env-deploy", "env-admin")))
         return error_set(
             err, ERR_INVALID,
             "the audit log gives that name to a key from the environment; choose another");
     if (!config->scope)
-        return error_set(err, ERR_INVALID,
-                         "say what the key may do, with --scope read, write, operate or admin");
+        return error_set(
+            err, ERR_INVALID,
+            "say what the key may do, with --scope read, write, operate, deploy or admin");
     if (units_parse_choice(config->scope, scope_names, &scope, err) < 0)
         return error_wrap(err, "--scope");
     key->scope = (enum scope)scope;
@@ -26,6 +28,10 @@ static int describe_key(struct key *key, const struct config *config, struct err
         return error_set(err, ERR_INVALID,
                          "a read key changes nothing, so it has nothing to be approved; leave "
                          "--approval out, or raise --scope");
+    if (scope == SCOPE_DEPLOY && !config->apps.count)
+        return error_set(err, ERR_INVALID,
+                         "a deploy key replaces containers, so say which with --apps, such as "
+                         "'shop-*'; or '*' for all");
     key->needs_approval = config->approval;
     key->apps = config->apps;
     key->created = timestamp_now();

@@ -12,6 +12,6 @@
 #define PATH_APP_PID PATH_HOME "/app-pid"
 // In a rescue container: a file of the app's container, which the Engine deletes with it.
 #define PATH_APP_MARK PATH_HOME "-app"
-// In a scout: the host's paths are below this.
+// In a scout or a chore: the host's paths are below this.
 #define PATH_SCOUTED PATH_HOME "-host"
 #define PATH_WORKING_DIRECTORY "/sandbox"

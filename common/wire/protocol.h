@@ -59,6 +59,9 @@ enum wire_type {
     WIRE_KILL = 24, // kills the jobs of each OWNER, or all: RUNNING, the number of jobs still alive
     // An ITEM for each PATH: its real PATH, its origin as NAME, and INODE if it is a mount point.
     WIRE_ORIGINS = 25,
+    // Only a chore serves these, and WIRE_READ (runner/chores/).
+    WIRE_REWRITE = 26,
+    WIRE_COMPOSE = 27,
 
     // The frames of a bundle (common/files/bundle.h).
     WIRE_ENTRY = 32,

@@ -4,7 +4,7 @@ import { Store } from "./store";
 import type { Key, Scope } from "./types";
 
 const ITEM = "sidebox-key";
-const SCOPES: Scope[] = ["read", "write", "operate", "admin"];
+const SCOPES: Scope[] = ["read", "write", "operate", "deploy", "admin"];
 
 interface Session {
   secret: string | null;

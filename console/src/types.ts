@@ -1,6 +1,6 @@
 // The parts of the API's answers that the console uses. /v1/openapi.json has them whole.
 
-export type Scope = "read" | "write" | "operate" | "admin";
+export type Scope = "read" | "write" | "operate" | "deploy" | "admin";
 
 export interface Key {
   name: string;

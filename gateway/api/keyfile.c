@@ -7,7 +7,7 @@
 
 enum { FIRST_VERSION = 1, VERSION = 2 };
 
-const char *const scope_names[] = { "read", "write", "operate", "admin", NULL };
+const char *const scope_names[] = { "read", "write", "operate", "deploy", "admin", NULL };
 
 struct key *keys_add(struct keys *keys, const char *name) {
     struct key *key = xalloc(sizeof *key);

@@ -13,7 +13,7 @@
 #define KEY_PREFIX "sbx_"
 enum { KEYS_MAX = 1000, KEYS_MAX_FILE = 4 << 20 };
 
-enum scope { SCOPE_READ, SCOPE_WRITE, SCOPE_OPERATE, SCOPE_ADMIN };
+enum scope { SCOPE_READ, SCOPE_WRITE, SCOPE_OPERATE, SCOPE_DEPLOY, SCOPE_ADMIN };
 extern const char *const scope_names[];
 
 // Shared, so that a call can keep the key that it began with.

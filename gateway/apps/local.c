@@ -27,6 +27,15 @@ const char *local_apps_name(const struct local_apps *local_apps, const char *id)
     return json ? entry_of(json).name : NULL;
 }
 
+json_object *local_apps_find(const struct local_apps *local_apps, const char *lineage) {
+    json_object *found = NULL;
+    json_each_member (member, local_apps->entries)
+        if (text_is(entry_of(json_member_value(member)).lineage, lineage) &&
+            (!found || !history_is_replaced(local_apps->history, json_member_key(member))))
+            found = json_member_value(member);
+    return found;
+}
+
 json_object *local_apps_entries_for(const struct local_apps *local_apps, const struct key *key) {
     json_object *seen = json_new_array();
     json_each_member (member, local_apps->entries)
@@ -67,7 +76,7 @@ static void on_container(void *owner, json_object *container) {
     const char *id = container_id(container), *name = container_name(container);
     bool is_app = text_is_hex(id, ID_LENGTH) &&
                   container_is_app(local_apps->site->policy, name, container_labels(container));
-    if (!json_get(local_apps->touched, id) && is_app)
+    if (!json_get(local_apps->touched, id) && (is_app || name_is_parked(name)))
         history_note_listed(local_apps->history, container);
     else if (!json_get(local_apps->touched, id))
         history_note_departure(local_apps->history, id);
@@ -145,7 +154,7 @@ void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done
 static void on_event(void *owner, const struct docker_event *event) {
     struct local_apps *local_apps = owner;
     bool is_app = container_is_app(local_apps->site->policy, event->name, event->labels);
-    if (is_app)
+    if (is_app || name_is_parked(event->name))
         history_note_event(local_apps->history, event);
     else if (!event->may_be_replayed)
         history_note_departure(local_apps->history, event->id);

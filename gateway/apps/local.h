@@ -44,6 +44,9 @@ void local_apps_refresh(struct local_apps *local_apps, struct op **slot, op_done
 
 // Lends an app's name, or NULL if the container is none.
 const char *local_apps_name(const struct local_apps *local_apps, const char *id);
+// Lends the JSON of an app's entry by its lineage, or NULL.
+json_object *local_apps_find(const struct local_apps *local_apps, const char *lineage);
+
 // Gives an array of the JSON of the entries that a key sees.
 json_object *local_apps_entries_for(const struct local_apps *local_apps, const struct key *key);
 

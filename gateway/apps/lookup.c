@@ -92,6 +92,8 @@ static void lookup_next(void *owner) {
 
     if (refresh(lookup, doubts_local_apps(&match, local_apps), doubts_peers(&match, peers)))
         return;
+    if (lookup->request.takes_any_replica && match_is_one_service(&match))
+        match.count = 1;
     struct error err;
     const struct app_entry *entry = match_choose(&match, caller->sees_peers, &err);
     // A peer forwards a call for a Swarm slot because it takes the slot's live task to be here.

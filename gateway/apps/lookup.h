@@ -15,6 +15,7 @@ struct lookup_request {
     void (*done)(void *owner, const struct app_entry *entry, const struct error *err);
     void *owner;
     bool (*is_meant)(void *owner, const struct app_entry *entry); // optional: see struct match
+    bool takes_any_replica;
 };
 
 void lookup_start(struct op **slot, const struct lookup_request *request);

@@ -70,6 +70,20 @@ bool match_is_unique(const struct match *match) {
            (rank == BY_ID || (rank >= BY_SLOT && entry->is_task));
 }
 
+bool match_is_one_service(const struct match *match) {
+    json_each_member (member, match->matches) {
+        json_object *entry = json_member_value(member);
+        if (!json_get(entry, "service"))
+            return false;
+        for (const char *const *name =
+                 WORDS("service", "project", match->best.is_task ? NULL : "node");
+             *name; name++)
+            if (!json_object_equal(json_get(entry, *name), json_get(match->best.json, *name)))
+                return false;
+    }
+    return match->count > 0;
+}
+
 int match_not_found(const char *name, struct error *err) {
     if (!name)
         return error_set(err, ERR_APP_NOT_FOUND,

@@ -113,6 +113,7 @@ int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
     if (add_fixed(keyring, "SIDEBOX_READ_KEY", "env-read", SCOPE_READ, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_OPERATE_KEY", "env-operate", SCOPE_OPERATE, err) < 0 ||
+        add_fixed(keyring, "SIDEBOX_DEPLOY_KEY", "env-deploy", SCOPE_DEPLOY, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_ADMIN_KEY", "env-admin", SCOPE_ADMIN, err) < 0)
         return -1;
     has_changed(keyring);

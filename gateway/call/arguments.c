@@ -12,6 +12,8 @@ const char *const from_names[] = { "app", "sandbox", NULL };
 
 const struct argument argument_app = { "app", ARGUMENT_TEXT,
                                        .help = "Name, ID or service; optional with one app." };
+const struct argument argument_apps = { "apps", ARGUMENT_LIST, .help = "Several, as one change.",
+                                        .audited = AUDITED_AS_SUBJECT };
 const struct argument argument_project = {
     "project",
     ARGUMENT_TEXT,
@@ -120,6 +122,10 @@ static int take(const struct argument *argument, json_object *given, json_object
                                   : 0;
     if (argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER)
         return take_number(argument, given, checked, err);
+    if (argument->may_be_structured && (json_is_array(value) || json_is_object(value))) {
+        json_set_text(checked, argument->name, json_line(value));
+        return check_text(argument, json_get(checked, argument->name), err);
+    }
     if (argument->type == ARGUMENT_SWITCH && !json_object_is_type(value, json_type_boolean))
         return error_set(err, ERR_INVALID, "%s must be true or false", argument->name);
     if (argument->type != ARGUMENT_SWITCH &&

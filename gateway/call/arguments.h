@@ -20,6 +20,7 @@ struct argument {
     double least, most;         // of a number; `most` is also the longest text, 4096 bytes if 0
     const char *const *choices; // ends with NULL
     bool required;
+    bool may_be_structured;  // text, for which a list or an object may stand as JSON
     bool is_octal;           // text that a number cannot stand for: is 644 octal, or is 420?
     enum scope scope;        // a key with less is not shown it
     bool takes_default_wait; // left out, it is as long as the caller's protocol can wait
@@ -39,8 +40,8 @@ struct argument {
 #define ARGUMENT(...) (&(const struct argument){ __VA_ARGS__ })
 
 // Those that several tools share.
-extern const struct argument argument_app, argument_project, argument_rescue, argument_in,
-    argument_reason, argument_raw, argument_approval_wait, argument_irreversible;
+extern const struct argument argument_app, argument_apps, argument_project, argument_rescue,
+    argument_in, argument_reason, argument_raw, argument_approval_wait, argument_irreversible;
 extern const char *const encoding_names[], *const from_names[];
 
 // Gives the declared arguments, checked, with choices in their one spelling. Others are left out,

@@ -7,10 +7,20 @@
 static void add_argument(const struct audit *audit, json_object *details,
                          const struct argument *argument, json_object *arguments) {
     auto_buf items = { 0 };
-    json_each (item, json_get(arguments, argument->name))
-        buf_join(&items, ",", json_as_text(item) ? json_as_text(item) : "");
-    const char *text = items.length ? items.data : json_get_text(arguments, argument->name);
-    auto_free char *redacted = text && argument->redact ? argument->redact(text) : NULL;
+    json_object *given = json_get(arguments, argument->name);
+    json_each (item, given) {
+        const char *plain = json_as_text(item) ? json_as_text(item) : "";
+        auto_free char *masked =
+            argument->redact && !argument->may_be_structured ? argument->redact(plain) : NULL;
+        buf_join(&items, argument->may_be_structured ? " " : ",", masked ? masked : plain);
+    }
+    const char *text = items.length                                           ? items.data
+                       : json_is_object(given) && argument->may_be_structured ? json_line(given)
+                                                                              : json_as_text(given);
+    auto_free char *redacted =
+        text && argument->redact && (!items.length || argument->may_be_structured)
+            ? argument->redact(text)
+            : NULL;
     if (argument->type == ARGUMENT_SWITCH && json_get_bool(arguments, argument->name))
         json_set_bool(details, argument->name, true);
     else if (argument->type != ARGUMENT_SWITCH)

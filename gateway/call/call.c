@@ -52,6 +52,14 @@ void call_set_progress(struct call *call, const char *words) {
     xreplace(&call->progress, xstrdup(words));
 }
 
+void call_turn_to(struct call *call, json_object *entry) {
+    struct app_entry app = entry_of(entry), *before = call->app;
+    session_release(TAKE(call->session));
+    call->app = entry_copy(&app);
+    call->app_id = app.id;
+    entry_free(before);
+}
+
 void call_use_session(struct call *call, enum role role) {
     assert(call->services.sessions); // the tool lacks USES_SANDBOX
     struct session *before = call->session;
@@ -113,7 +121,10 @@ void call_clear(struct call *call) {
     call->owns_job = false;
     op_cancel(&call->step);
     op_cancel(&call->timer);
+    op_cancel(&call->companion);
     drop_state(call);
+    json_drop(&call->memory);
+    json_drop(&call->scratch);
     free(TAKE(call->progress));
     session_release(TAKE(call->session));
 }

@@ -10,6 +10,7 @@
 #include "gateway/apps/peers.h"
 #include "gateway/auth/caller.h"
 #include "gateway/call/tool.h"
+#include "gateway/chores/chore.h"
 #include "gateway/ledger/ledger.h"
 #include "gateway/ledger/roster.h"
 #include "gateway/sandbox/prepare.h"
@@ -51,6 +52,7 @@ enum {
     USES_APPROVALS = 1 << 5,
     USES_PROCEDURES = 1 << 6,
     USES_HISTORY = 1 << 7,
+    USES_CHORES = 1 << 8,
 };
 
 struct services {
@@ -67,6 +69,7 @@ struct services {
     struct approvals *approvals;   // USES_APPROVALS
     struct procedures *procedures; // USES_PROCEDURES
     struct history *history;       // USES_HISTORY
+    struct chores *chores;         // USES_CHORES
     struct roster *roster;         // USES_SANDBOX
     struct audit *audit;           // always
 };
@@ -107,6 +110,19 @@ struct call {
     bool is_preview;
     const char *proof;
 
+    // For one that goes through stages (gateway/procedures/stages.h). The tool sets the first two,
+    // of which a procedure stores the first. The slot is for work that outlasts a stage.
+    json_object *memory, *scratch;
+    struct op *companion;
+    struct position {
+        const struct sequence *sequence;
+        const struct stage *stage;
+        size_t item;
+        int repeats;
+        void (*then)(struct call *call, json_object *found);
+    } position;
+    bool is_procedure, follows_procedure;
+
     void (*ended)(struct call *call, const struct error *err); // the dispatcher's
 };
 
@@ -126,6 +142,10 @@ void *call_new_state(struct call *call, size_t size, void (*clear)(void *state))
 void call_note(struct call *call, const char *format, ...) PRINTF(2, 3);
 
 void call_set_progress(struct call *call, const char *words);
+
+// Makes the call one on another container, of which the caller has made sure that its key reaches
+// it.
+void call_turn_to(struct call *call, json_object *entry);
 
 // Sets call->session, without making it ready.
 void call_use_session(struct call *call, enum role role);

@@ -45,7 +45,7 @@ static void begin(void *owner) {
 }
 
 void inner_start(const struct call *outer, struct op **slot, const struct inner_request *request) {
-    assert(request->tool->scope <= outer->tool->scope);
+    assert(request->tool->scope <= outer->caller->key->scope);
     struct inner *inner = xalloc(sizeof *inner);
     *inner = (struct inner){
         .call = { request->tool, outer->caller, NULL, outer->services, timer_now(),

@@ -1,5 +1,5 @@
-// Runs a tool of no higher scope as a part of another call, with that call's key and services. One
-// that changes something is audited, as a call of its own that is `part_of` the other.
+// Runs a tool that the key may use as a part of another call, with that call's key and services.
+// One that changes something is audited, as a call of its own that is `part_of` the other.
 #pragma once
 
 #include "gateway/call/call.h"

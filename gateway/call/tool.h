@@ -20,6 +20,7 @@ struct tool {
     enum scope scope;
     const struct argument *const *arguments;
     bool covers_all_apps;    // when no `app` is given; any tool does when a `project` is
+    bool covers_replicas;    // so a service's name is not ambiguous
     bool knows_removed_apps; // so it runs with no app, if the `app` that it is given is not found
     bool is_idempotent, is_open_world;
     bool has_preview;       // see struct call

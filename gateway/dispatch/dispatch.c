@@ -127,7 +127,8 @@ static int check_key(const struct dispatch *dispatch, struct error *err) {
 static int check_app(struct dispatch *dispatch, struct error *err) {
     const struct call *call = &dispatch->call;
     const struct dispatcher *dispatcher = dispatch->dispatcher;
-    if (!call->app || dispatch->is_proxied)
+    // A procedure may itself replace the container.
+    if (!call->app || dispatch->is_proxied || call->follows_procedure)
         return 0;
     const char *name = local_apps_name(dispatcher->services.local_apps, call->app_id);
     const struct key *key = keyring_current(dispatcher->keyring, call->caller->key);
@@ -229,11 +230,15 @@ static bool is_pointed_to(void *owner, const struct app_entry *entry) {
 static void find_app(struct dispatch *dispatch) {
     const struct services *services = &dispatch->dispatcher->services;
     struct call *call = &dispatch->call;
-    lookup_start(&call->step,
-                 &(struct lookup_request){ services->local_apps, services->peers, call->caller,
-                                           json_get_text(call->arguments, argument_app.name),
-                                           dispatch->has_looked_afresh, on_app_found, dispatch,
-                                           is_pointed_to });
+    auto_strings apps = { 0 };
+    json_each (item, json_get(call->arguments, argument_apps.name))
+        strings_split(&apps, json_as_text(item));
+    const char *first = apps.count ? apps.items[0] : NULL;
+    lookup_start(&call->step, &(struct lookup_request){
+                                  services->local_apps, services->peers, call->caller,
+                                  json_get_text_or(call->arguments, argument_app.name, first),
+                                  dispatch->has_looked_afresh, on_app_found, dispatch,
+                                  is_pointed_to, call->tool->covers_replicas });
 }
 
 // The name may have passed to a new container or task. If nothing has run, we may look again.
@@ -345,6 +350,7 @@ static struct services services_for(const struct tool *tool, const struct servic
     own.roster = tool->uses & USES_SANDBOX ? all->roster : NULL;
     own.procedures = tool->uses & USES_PROCEDURES ? all->procedures : NULL;
     own.history = tool->uses & USES_HISTORY ? all->history : NULL;
+    own.chores = tool->uses & USES_CHORES ? all->chores : NULL;
     own.audit = all->audit;
     own.ledger = tool->uses & USES_CHANGES ? all->ledger : NULL;
     own.activity = tool->uses & USES_ACTIVITY ? all->activity : NULL;

@@ -157,7 +157,9 @@ static void store(void *owner, json_object *preview, const struct error *err) {
 
 static void on_grant(void *owner, json_object *rows, const struct error *err) {
     struct call *call = owner;
-    struct approval granted = approval_of(json_at(rows, 0));
+    // A grant is for one app.
+    struct approval granted =
+        approval_of(json_get(call->arguments, argument_apps.name) ? NULL : json_at(rows, 0));
     if (granted.row) {
         release(call, &granted);
     } else if (err || !call->tool->has_preview) {

@@ -216,3 +216,13 @@ const char *mask_put_back(struct buf *out, const char *text, size_t length,
     buf_add(out, text, (size_t)(end - text));
     return NULL;
 }
+
+char *mask_drop_tags(const char *text) {
+    struct buf out = { 0 };
+    const char *end = strchr(text, '\0');
+    for (const char *tag; (tag = mask_find_tag(text, (size_t)(end - text)));
+         text = tag + MASK_TAG_LENGTH)
+        buf_format(&out, "%.*s" MASK, (int)(tag - text), text);
+    buf_add_text(&out, text);
+    return buf_take(&out);
+}

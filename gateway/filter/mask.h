@@ -54,6 +54,7 @@ void mask_add_range(struct buf *out, const char *text, const struct spans *spans
 // first tag that stands for none, within the text; or NULL.
 const char *mask_put_back(struct buf *out, const char *text, size_t length,
                           const struct strings *secrets);
+char *mask_drop_tags(const char *text); // leaves their masks
 // Lends the first tag, or NULL.
 const char *mask_find_tag(const char *text, size_t length);
 enum { MASK_TAG_LENGTH = sizeof MASK "{3fa9c1}" - 1 };

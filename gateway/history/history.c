@@ -40,7 +40,7 @@ static void save_app(const struct watch *watch, json_object *app) {
 
 static void note_name(const struct watch *watch, const char *name) {
     json_object *app = watch_headed_app(watch), *traits = json_get(app, "traits");
-    if (!app || text_is(json_get_text(traits, "name"), name))
+    if (!app || name_is_parked(name) || text_is(json_get_text(traits, "name"), name))
         return;
     json_set_text(traits, "name", name);
     save_app(watch, app);

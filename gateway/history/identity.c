@@ -32,14 +32,13 @@ static void set_service(json_object *traits, json_object *container) {
                     entry.is_task ? "" : "/", entry.service, entry.slot);
 }
 
-static void set_repository(json_object *traits, const char *image) {
+char *identity_repository(const char *image) {
     for (const char *const *usual = WORDS("docker.io/", "library/"); *usual; usual++)
         image += text_starts(image, *usual) ? strlen(*usual) : 0;
-    auto_free char *name = xstrndup(image, strcspn(image, "@"));
-    char *tag = strrchr(name, ':');
+    char *name = xstrndup(image, strcspn(image, "@")), *tag = strrchr(name, ':');
     if (tag && !strchr(tag, '/') && !text_starts(name, "sha256:"))
         *tag = '\0';
-    json_set_text(traits, "repository", name);
+    return name;
 }
 
 // Apps that have nothing to do with each other bind the same socket, or the same time zone.
@@ -59,7 +58,9 @@ json_object *identity_traits(json_object *container, json_object *image) {
     json_set_text(traits, "name", container_name(container));
     if (is_given_a_slot(container, image))
         set_service(traits, container);
-    set_repository(traits, json_get_text_or(json_get(container, "Config"), "Image", ""));
+    auto_free char *repository =
+        identity_repository(json_get_text_or(json_get(container, "Config"), "Image", ""));
+    json_set_text(traits, "repository", repository);
     json_each (mount, json_get(container, "Mounts"))
         if (holds_own_data(mount))
             json_push_text(mounts, json_get_text(mount, "Source"));

@@ -62,7 +62,8 @@ void rows_put_setup(struct rows *rows, const char *kind, int64_t time, json_obje
         "  SELECT min(container = ?2 AND kind = ?3 AND began = ?4) FROM events"
         "  WHERE lineage = ?1 AND revision = number)",
         "INSERT OR REPLACE INTO events VALUES (?1, ?2, ?3, ?4, ?4, NULL, NULL, " LAST_REVISION ")",
-        "INSERT INTO revisions SELECT ?1, ifnull(" LAST_REVISION ", 0) + 1, ?5 WHERE ?5 IS NOT ("
+        "INSERT INTO revisions (lineage, number, setup) SELECT ?1, ifnull(" LAST_REVISION
+        ", 0) + 1, ?5 WHERE ?5 IS NOT ("
         "  SELECT setup FROM revisions WHERE lineage = ?1 AND number = " LAST_REVISION ")",
         "UPDATE events SET revision = " LAST_REVISION
         " WHERE container = ?2 AND kind = ?3 AND began = ?4",
@@ -157,4 +158,29 @@ void rows_read_revisions(struct store *store, struct op **slot, json_object *lin
               " FROM revisions WHERE lineage IN (SELECT value FROM json_each(?))"
               " ORDER BY number DESC",
               VALUES(value_text(json_line(lineages))), done, owner);
+}
+
+void rows_read_setups(struct store *store, struct op **slot, const char *lineage, store_done *done,
+                      void *owner) {
+    store_ask(store, slot,
+              "SELECT number, setup, was_rolled_back FROM revisions WHERE lineage = ?"
+              " ORDER BY number DESC",
+              VALUES(value_text(lineage)), done, owner);
+}
+
+void rows_read_volume_users(struct store *store, struct op **slot, const char *volume,
+                            store_done *done, void *owner) {
+    store_ask(store, slot,
+              "SELECT lineage, name, min(json_extract(value, '$.read_only')) AS read_only"
+              " FROM revisions JOIN apps USING (lineage), json_each(setup, '$.mounts')"
+              " WHERE json_extract(value, '$.type') = 'volume' AND"
+              " json_extract(value, '$.source') = ? GROUP BY lineage",
+              VALUES(value_text(volume)), done, owner);
+}
+
+void rows_mark_rolled_back(struct store *store, const char *container) {
+    store_ask(store, NULL,
+              "UPDATE revisions SET was_rolled_back = 1 WHERE (lineage, number) IN (SELECT lineage,"
+              " revision FROM events WHERE container = ? AND revision IS NOT previous)",
+              VALUES(value_text(container)), NULL, NULL);
 }

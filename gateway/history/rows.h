@@ -53,3 +53,12 @@ void rows_read_previous(struct store *store, struct op **slot, const char *conta
 // of lineages, newest first. `volumes` is their names, with spaces between.
 void rows_read_revisions(struct store *store, struct op **slot, json_object *lineages,
                          store_done *done, void *owner);
+// Gives { number, setup, was_rolled_back } for each revision of one app, newest first.
+void rows_read_setups(struct store *store, struct op **slot, const char *lineage, store_done *done,
+                      void *owner);
+// Gives { lineage, name, read_only } for each app that has had the volume in any revision.
+void rows_read_volume_users(struct store *store, struct op **slot, const char *volume,
+                            store_done *done, void *owner);
+
+// The revision that came with this container did not work, so it is nobody's "previous".
+void rows_mark_rolled_back(struct store *store, const char *container);

@@ -210,3 +210,12 @@ json_object *setup_differences(json_object *before, json_object *after, bool has
             compare(differences, json_member_key(member), json_member_value(member), NULL);
     return differences;
 }
+
+void setup_write_differences(struct buf *diff, json_object *differences) {
+    json_each (item, differences) {
+        auto_free char *line = xformat(
+            "%s: %s: %s -> %s", json_get_text(item, "app"), json_get_text(item, "field"),
+            json_get_text_or(item, "from", "(none)"), json_get_text_or(item, "to", "(none)"));
+        buf_format(diff, "# %s\n", text_make_printable(line));
+    }
+}

@@ -109,6 +109,7 @@ static void write_argument(struct buf *page, const struct argument *argument) {
                type.length ? type.data : type_names[argument->type],
                argument->required                 ? "; required"
                : argument->scope == SCOPE_OPERATE ? "; needs `operate`"
+               : argument->scope == SCOPE_DEPLOY  ? "; needs `deploy`"
                : argument->is_about_approval      ? "; for a key that needs approval"
                                                   : "",
                argument->help);

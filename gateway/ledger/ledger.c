@@ -97,6 +97,52 @@ void ledger_add_withdrawal(struct transaction **transaction, const struct change
                     VALUES(KEY(key)));
 }
 
+void ledger_add_setup_head(const struct ledger *ledger, struct transaction **transaction,
+                           const struct change_key *key, const char *app_id, json_object *label,
+                           json_object *archives) {
+    int64_t size = 0, position = 0;
+    json_each (archive, archives)
+        size += json_object_get_string_len(archive);
+    transaction_add(transaction, "DELETE FROM changes WHERE " THE_CHANGE, VALUES(KEY(key)));
+    transaction_add(transaction,
+                    "INSERT INTO changes (lineage, id, app_id, time, size, label, summary) VALUES"
+                    " (?1, ?2, ?3, ?4, ?5, ?6, '{\"setup\":{},\"paths\":[]}')",
+                    VALUES(KEY(key), value_text(app_id), value_number(timestamp_now()),
+                           value_number(size), value_text(json_line(label))));
+    json_each (archive, archives)
+        ledger_add_piece(transaction, key, position++,
+                         (struct wire_view){ json_object_get_string(archive),
+                                             (size_t)json_object_get_string_len(archive) });
+    transaction_add(transaction, make_room,
+                    VALUES(value_number(ledger->keep_size), value_text(key->id.text)));
+}
+
+void ledger_add_setup_end(struct transaction **transaction, const struct change_key *key,
+                          json_object *summary, json_object *reversal, const char *undoes) {
+    if (undoes)
+        transaction_add(transaction, mark_undone,
+                        VALUES(value_text(key->lineage), value_text(undoes)));
+    transaction_add(
+        transaction,
+        "UPDATE changes SET is_collected = 1, summary = ?3, reversal = ?4, size = size +"
+        " length(?3) + length(?4) WHERE " THE_CHANGE " AND NOT is_collected",
+        VALUES(KEY(key), value_text(json_line(summary)), value_text(json_line(reversal))));
+}
+
+void ledger_drop_unfinished(const struct ledger *ledger, const char *id) {
+    store_ask(ledger->store, NULL, "DELETE FROM changes WHERE id = ? AND NOT is_collected",
+              VALUES(value_text(id)), NULL, NULL);
+}
+
+void ledger_read_archive(const struct ledger *ledger, struct op **slot,
+                         const struct change_key *key, size_t index, store_done *done,
+                         void *owner) {
+    store_ask(ledger->store, slot,
+              "SELECT data FROM changes JOIN copies ON change = number WHERE " THE_CHANGE
+              " AND position = ?3",
+              VALUES(KEY(key), value_number((int64_t)index)), done, owner);
+}
+
 void ledger_list(const struct ledger *ledger, struct op **slot, const char *lineage,
                  json_object *ids, int64_t limit, store_done *done, void *owner) {
     const char *all = "SELECT " COLUMNS
@@ -111,7 +157,8 @@ void ledger_list(const struct ledger *ledger, struct op **slot, const char *line
 
 void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,
                  store_done *done, void *owner) {
-    store_ask(ledger->store, slot, "SELECT " COLUMNS ", manifest FROM changes WHERE " THE_CHANGE,
+    store_ask(ledger->store, slot,
+              "SELECT " COLUMNS ", manifest, reversal FROM changes WHERE " THE_CHANGE,
               VALUES(KEY(key)), done, owner);
 }
 
@@ -182,6 +229,8 @@ struct change change_of(json_object *row) {
         .paths = json_get(summary, "paths"),
         .mounts = json_get(summary, "mounts"),
         .access = json_get(summary, "access"),
+        .setup = json_get(summary, "setup"),
+        .reversal = json_get(row, "reversal"),
         .has_layer = json_get_bool(summary, "has_layer"),
         .has_writer = json_get_bool(summary, "has_writer"),
         .needs_operate = json_get_bool(summary, "needs_operate"),

@@ -41,6 +41,19 @@ void ledger_add_end(struct transaction **transaction, const struct change_key *k
 // For a job whose interim change has turned out to be none.
 void ledger_add_withdrawal(struct transaction **transaction, const struct change_key *key);
 
+// A change of an app's setup (gateway/tools/configure/). Where it is of several apps, each has a
+// row under the same ID. Its pieces are archives, and it shows as one that cannot be undone until
+// the second of these.
+void ledger_add_setup_head(const struct ledger *ledger, struct transaction **transaction,
+                           const struct change_key *key, const char *app_id, json_object *label,
+                           json_object *archives);
+void ledger_add_setup_end(struct transaction **transaction, const struct change_key *key,
+                          json_object *summary, json_object *reversal, const char *undoes);
+void ledger_drop_unfinished(const struct ledger *ledger, const char *id);
+// Gives { data } for the archive with this index, if there is one.
+void ledger_read_archive(const struct ledger *ledger, struct op **slot,
+                         const struct change_key *key, size_t index, store_done *done, void *owner);
+
 // A stored change. All is lent from `row`, which is NULL if there is no such change.
 struct change {
     json_object *row;
@@ -52,6 +65,8 @@ struct change {
     // collected.h describes these, as its label and its summary.
     json_object *label, *paths, *mounts, *access;
     bool has_layer, has_writer, needs_operate;
+    json_object *setup; // { apps[], differences[], patch, left_behind[] }, if that is what changed
+    json_object *reversal; // what undoes that, with its secrets; only from ledger_load
 };
 struct change change_of(json_object *row);
 

@@ -1,5 +1,5 @@
 // A procedure is a call of several steps that must end in a known state. Each step is stored before
-// it runs. It holds its app's lock, goes on when its caller leaves, and is taken up again by the
+// it runs. It holds its apps' locks, goes on when its caller leaves, and is taken up again by the
 // next gateway if this one dies.
 //
 // It runs as a call of its own, with the tool's `proceed` in place of `run`. That is called at the
@@ -25,23 +25,34 @@ struct procedures {
 void procedures_open(struct procedures *procedures);
 void procedures_close(struct procedures *procedures); // what is unfinished stays stored
 
-// For a tool's `run`: makes a procedure of the call, which ends with that or when it can wait no
-// longer. With `may_go_unstored`, a full disk does not keep it from running.
-void procedure_start(struct call *call, bool may_go_unstored);
+struct procedure_request {
+    json_object *locks;   // optional: names to wait for, besides the lineage of the call's app
+    enum scope scope;     // that it takes to follow or stop it, if that is more than its tool's
+    bool may_go_unstored; // so a full disk does not keep it from running
+};
 
-// Whether a job's ID is that of a procedure of this container.
-bool procedure_is_named(const char *job_id, const char *app_id);
-// Ends the call with that procedure's outcome, or after `seconds` with its steps so far.
-void procedure_follow(struct call *call, const char *job_id, double seconds);
+// For a tool's `run`: makes a procedure of the call, which ends with that or when it can wait no
+// longer.
+void procedure_start(struct call *call, const struct procedure_request *request);
+
+// Whether a job's ID is that of a procedure of this app.
+bool procedure_is_named(const char *job_id, const char *lineage);
+// Ends the call with that procedure's outcome, or after `seconds` with its steps so far. With
+// `stops` it first does as the next.
+void procedure_follow(struct call *call, const char *job_id, double seconds, bool stops);
 // Tells it to wait for nothing more. It still ends in a known state.
 void procedure_ask_to_stop(struct procedures *procedures, const char *job_id);
 
-// The rest take the procedure's own call.
+// The rest take the procedure's own call. Its `memory` is what it must remember across a restart,
+// and has the last step that was stored as `step`.
 
-// Lends what it must remember across a restart. Its member `step` is the last one that was stored.
-json_object *procedure_memory(struct call *call);
 // Stores the memory and the result, with this as the step, and then goes on. `words` are for
 // people.
 void procedure_step(struct call *call, const char *step, const char *words,
                     void (*then)(struct call *call));
+
+// These also take a call that is no procedure, such as a preview.
+void procedure_tell(struct call *call, const char *words); // of a step that is not stored
 bool procedure_is_asked_to_stop(struct call *call);
+// Takes another lock, unless a procedure that has begun holds it.
+bool procedure_claim(struct call *call, const char *lock);

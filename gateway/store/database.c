@@ -129,7 +129,7 @@ static json_object *read_column(sqlite3_stmt *statement, int column) {
         return must(json_object_new_string_len(bytes ? bytes : "", length));
     json_object *parsed = NULL;
     struct error ignored;
-    json_parse(bytes, (size_t)length, JSON_MAX_VALUES, &parsed, &ignored);
+    json_parse(bytes, (size_t)length, (size_t)length, &parsed, &ignored);
     return parsed;
 }
 

@@ -50,6 +50,8 @@ static void diff(sqlite3_context *context, int count, sqlite3_value **values) {
     git_diff_options options = GIT_DIFF_OPTIONS_INIT;
     auto_buf out = { 0 };
     options.flags = GIT_DIFF_FORCE_TEXT;
+    if (count > 2)
+        options.context_lines = (uint32_t)sqlite3_value_int(values[2]);
     pthread_once(&once, start_libgit2);
     if (!memchr(old, '\0', old_length) && !memchr(new, '\0', new_length) &&
         git_diff_buffers(old, old_length, NULL, new, new_length, NULL, &options, NULL, NULL,
@@ -69,6 +71,7 @@ void functions_register(sqlite3 *connection) {
                             matches, NULL, NULL);
     sqlite3_create_function(connection, "sha256", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
                             sha256, NULL, NULL);
-    sqlite3_create_function(connection, "diff", 2, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL, diff,
-                            NULL, NULL);
+    for (int count = 2; count <= 3; count++)
+        sqlite3_create_function(connection, "diff", count, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                                diff, NULL, NULL);
 }

@@ -101,6 +101,10 @@ static const char *const steps[] = {
     "    'name', lineage, 'containers', json_group_array(DISTINCT app_id),"
     "    'mounts', json_group_array(DISTINCT json_extract(value, '$.source'))))"
     "  FROM changes LEFT JOIN json_each(summary, '$.mounts') GROUP BY lineage;",
+
+    // A change of an app's setup has a `reversal` in place of a manifest.
+    ("ALTER TABLE changes ADD COLUMN reversal JSON;"
+     "ALTER TABLE revisions ADD COLUMN was_rolled_back INTEGER NOT NULL DEFAULT 0;"),
 };
 
 static int read_version(void *version, int count, char **values, char **names) {

@@ -120,14 +120,16 @@ void compose_describe(json_object *result, json_object *app) {
         json_push_text(files, file);
 }
 
-char *compose_where(json_object *app) {
+char *compose_advise(json_object *app, bool may_configure) {
     const char *files = container_compose_label(app, "project.config_files");
     const char *swarm_service =
         json_get_text(container_labels(app), "com.docker.swarm.service.name");
     if (swarm_service)
-        return xformat("the Swarm service %.200s", swarm_service);
+        return xformat("by its owner, in the Swarm service %.200s", swarm_service);
+    if (may_configure)
+        return xstrdup("with sandbox_configure_app");
     if (container_compose_label(app, "service"))
-        return xformat("service %.200s of %.400s", container_compose_label(app, "service"),
-                       files ? files : "its compose file");
-    return xstrdup("the command that created the container");
+        return xformat("by its owner, in service %.200s of %.400s",
+                       container_compose_label(app, "service"), files ? files : "its compose file");
+    return xstrdup("by its owner, in the command that created the container");
 }

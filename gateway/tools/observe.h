@@ -23,8 +23,8 @@ void neighbours_start(struct call *call, neighbours_done *done);
 // These two say where an app was defined, from the labels that compose and Swarm give it.
 // Sets `compose` to { project, service, files }, if the inspected app has such labels.
 void compose_describe(json_object *result, json_object *app);
-// "service web of /srv/shop/compose.yaml", or what else would recreate the app. The caller frees
-// it.
-char *compose_where(json_object *app);
+// Where a lasting change is made: "with sandbox_configure_app" for a key that may use that, else
+// "by its owner, in service web of /srv/shop/compose.yaml" or the like. The caller frees it.
+char *compose_advise(json_object *app, bool may_configure);
 
 #define COMPOSE_SHAPE "compose{project service files[]} "

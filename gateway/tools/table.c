@@ -2,7 +2,7 @@
 
 extern const struct tool tool_diagnose, tool_status, tool_inspect_app, tool_list_processes,
     tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_changes,
-    tool_control_app, tool_approval, tool_history;
+    tool_control_app, tool_configure_app, tool_approval, tool_history;
 
 const struct tool *const tools[] = {
     &tool_diagnose,
@@ -21,6 +21,7 @@ const struct tool *const tools[] = {
     &tool_undo,
     &tool_reset,
     &tool_control_app,
+    &tool_configure_app,
     &tool_approval,
     NULL,
 };

@@ -6,7 +6,7 @@
 void binds_add_listed(json_object *host_binds, json_object *listed, const struct policy *policy,
                       const char *data_root) {
     const char *name = container_name(listed);
-    if (sandbox_app_id(name, container_labels(listed), NULL))
+    if (sandbox_app_id(name, container_labels(listed), NULL) || container_is_chore(listed))
         return;
     bool is_app = container_is_app(policy, name, container_labels(listed));
     json_each (mounted, json_get(listed, "Mounts")) {
@@ -35,6 +35,14 @@ static void consider_outer(json_object *exposed, const char *outer, const char *
         return;
     json_set_text(exposed, "outer", outer);
     json_set_text(exposed, "app", app_id);
+}
+
+char *binds_find_outer(json_object *host_binds, const char *path) {
+    auto_json *exposed = json_new_object();
+    json_set_text(exposed, "source", path);
+    json_each (bind, host_binds)
+        consider_outer(exposed, json_get_text(bind, "source"), json_get_text(bind, "app"));
+    return xstrdup(json_get_text_or(exposed, "outer", path));
 }
 
 json_object *binds_find_exposed(json_object *host_binds, const struct mounts *mounts,

@@ -15,6 +15,10 @@ void binds_add_listed(json_object *host_binds, json_object *listed, const struct
 json_object *binds_find_exposed(json_object *host_binds, const struct mounts *mounts,
                                 const char *app_id);
 
+// The outermost writable source that holds a path of the host, or else the path. The caller frees
+// it.
+char *binds_find_outer(json_object *host_binds, const char *path);
+
 // Writes a PIN for each source that lies in one of an app's writable mounts. It has the path of the
 // sandbox, or with `is_in_app` that of the app.
 void binds_write_pins(json_object *host_binds, const struct mounts *mounts, bool is_in_app,

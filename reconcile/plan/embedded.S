@@ -13,5 +13,6 @@
 embed embedded_runner, RUNNER_PATH
 embed embedded_toolbox, toolbox/Dockerfile
 embed embedded_vm, toolbox/vm.Dockerfile
+embed embedded_compose, toolbox/compose.Dockerfile
 
 .section .note.GNU-stack, "", %progbits

@@ -3,5 +3,6 @@
 
 #include <stddef.h>
 
-extern const char embedded_runner[], embedded_toolbox[], embedded_vm[];
-extern const unsigned embedded_runner_size, embedded_toolbox_size, embedded_vm_size;
+extern const char embedded_runner[], embedded_toolbox[], embedded_vm[], embedded_compose[];
+extern const unsigned embedded_runner_size, embedded_toolbox_size, embedded_vm_size,
+    embedded_compose_size;

@@ -27,7 +27,23 @@ const char *sandbox_app_id(const char *name, json_object *labels, enum role *rol
 
 bool container_is_app(const struct policy *policy, const char *name, json_object *labels) {
     return labels_opt_in(labels, strings_match(&policy->include, name)) &&
-           !sandbox_app_id(name, labels, NULL);
+           !sandbox_app_id(name, labels, NULL) && !name_is_parked(name);
+}
+
+bool container_is_chore(json_object *container) {
+    return text_starts(container_name(container), CHORE_PREFIX) &&
+           json_get(container_labels(container), LABEL_CHORE);
+}
+
+void labels_set_unmanaged(json_object *labels) {
+    for (const char *const *name =
+             WORDS("com.docker.compose.project", "com.docker.compose.service");
+         *name; name++)
+        json_set_text(labels, *name, "");
+    for (const char *const *name =
+             WORDS("sandbox.enabled", "traefik.enable", "com.centurylinklabs.watchtower.enable");
+         *name; name++)
+        json_set_text(labels, *name, "false");
 }
 
 bool sandbox_is_of_included(json_object *labels) {

@@ -438,6 +438,10 @@ bool labels_opt_in_by_image(json_object *labels) {
     return json_get_bool(labels, DROPPED_OPT_IN);
 }
 
+void labels_drop_mark(json_object *labels) {
+    json_object_object_del(labels, DROPPED_OPT_IN);
+}
+
 int labels_parse(json_object *labels, const struct policy *policy, struct spec *spec,
                  struct error *err) {
     *spec = usual_spec(policy);

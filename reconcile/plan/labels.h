@@ -55,6 +55,7 @@ void labels_drop_inherited(json_object *labels, json_object *inherited,
                            const struct policy *policy);
 // Whether that has removed a sandbox.enabled.
 bool labels_opt_in_by_image(json_object *labels);
+void labels_drop_mark(json_object *labels); // by which that is known
 
 // Fails, naming the label and the remedy, if a value is bad or not allowed.
 // The caller frees the spec either way.

@@ -67,10 +67,19 @@ bool policy_allows(const struct policy *policy, const char *item) {
     return strings_have(&policy->allow, item);
 }
 
+static char *name_built(const char *kind, const char *base, const char *dockerfile, unsigned size) {
+    auto_free char *recipe = xformat("%s\n%.*s", base, (int)size, dockerfile);
+    return xformat("sidebox-%s:%.12s", kind, crypto_sha256(recipe, strlen(recipe)).hex);
+}
+
 char *policy_toolbox_name(const struct policy *policy) {
-    auto_free char *recipe =
-        xformat("%s\n%.*s", policy->toolbox_base, (int)embedded_toolbox_size, embedded_toolbox);
-    return xformat("sidebox-toolbox:%.12s", crypto_sha256(recipe, strlen(recipe)).hex);
+    return name_built("toolbox", policy->toolbox_base, embedded_toolbox, embedded_toolbox_size);
+}
+
+char *policy_compose_name(const struct policy *policy) {
+    return policy->compose_image ? xstrdup(policy->compose_image)
+                                 : name_built("compose", policy->compose_base, embedded_compose,
+                                              embedded_compose_size);
 }
 
 int policy_parse_undo(const char *text, void *field, struct error *err) {

@@ -11,7 +11,8 @@ struct policy {
     char *image; // NULL for the toolbox
     int64_t memory, pids;
     double cpus;
-    char *toolbox_base, *vm_base, *build_network;
+    char *compose_image; // NULL for the one that sidebox builds
+    char *toolbox_base, *vm_base, *compose_base, *build_network;
     int64_t kvm_group;      // 0 for none
     struct strings allow;   // as policy_check_allow spells them
     struct strings include; // patterns for the names of containers that need no label
@@ -35,3 +36,4 @@ bool policy_allows(const struct policy *policy, const char *item); // such as "c
 
 // The toolbox's name, which changes with the Dockerfile and the base. The caller frees it.
 char *policy_toolbox_name(const struct policy *policy);
+char *policy_compose_name(const struct policy *policy); // likewise, or --compose-image

@@ -6,11 +6,12 @@ import pytest
 
 from harness import script
 from harness.approvals import Desk
-from harness.daemons import ADMIN_KEY, OPERATE_KEY, Client, Daemons
+from harness.daemons import ADMIN_KEY, DEPLOY_KEY, OPERATE_KEY, Client, Daemons
 from harness.engine import Engine
 from harness.keys import KeysFile
 from harness.project import Project
 from harness.proxy import Exchange, Proxy
+from harness.site import Site
 
 
 def pytest_sessionstart():
@@ -87,6 +88,11 @@ def operator(gateway):
 
 
 @pytest.fixture
+def deployer(gateway):
+    return gateway.using(DEPLOY_KEY)
+
+
+@pytest.fixture
 def admin(gateway):
     return gateway.using(ADMIN_KEY)
 
@@ -108,6 +114,11 @@ def data(tmp_path):
 @pytest.fixture
 def project(engine, tmp_path):
     return Project(engine, tmp_path)
+
+
+@pytest.fixture
+def site(engine, tmp_path):
+    return Site(engine, tmp_path / "shop")
 
 
 @pytest.fixture

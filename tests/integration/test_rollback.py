@@ -2,7 +2,6 @@
 import contextlib
 import json
 import re
-import sqlite3
 import threading
 
 import pytest
@@ -11,6 +10,7 @@ from harness import until
 from harness.changes import IN_APP, change_of
 from harness.daemons import OPERATE_KEY
 from harness.engine import started_at
+from harness.site import stored_step
 
 SERVER = """
 trap 'grep -q port=1 /data/app.conf || echo "nginx: [emerg] unknown directive"' HUP; echo started
@@ -117,12 +117,6 @@ def test_what_could_not_be_undone_is_refused_at_the_outset(engine, operator, ser
             refusal.code == "conflict" and "nothing was done" in refusal.message and words in refusal.message
         )
     assert started_at(engine.inspect(app)) == started
-
-
-def stored_step(gateway):
-    with contextlib.closing(sqlite3.connect(gateway.state / "state.db")) as database:
-        row = database.execute("SELECT id, memory, outcome FROM procedures ORDER BY time DESC").fetchone()
-    return row and (row[0], "ended" if row[2] else json.loads(row[1])["step"])
 
 
 def test_others_stop_undoes_nothing_and_our_own_waits_its_turn(engine, gateway, operator, server):

@@ -56,7 +56,7 @@ static const char *const keys_files[][2] = {
               "01T00:00:00.000Z'"),
       NULL },
     { ONE_KEY("'scope':' Read ','expires':null,'comment':'kept'"), NULL },
-    { ONE_KEY("'scope':'root'"), "read, write, operate or admin" },
+    { ONE_KEY("'scope':'root'"), "read, write, operate, deploy or admin" },
     { ONE_KEY("'scope':'read','apps':'web'"), "must be a list" },
     { ONE_KEY("'scope':'read','apps':['']"), "not a pattern" },
     { ONE_KEY("'scope':'read','Apps':['web']"), "did you mean apps" },

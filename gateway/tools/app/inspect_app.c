@@ -113,7 +113,7 @@ static void describe(void *owner, struct blueprint *blueprint, bool refused,
     struct call *call = owner;
     describe_app(call->result, ((struct inspection *)call->state)->app,
                  disclosure_allows_tags(call, blueprint));
-    docker_changes(call->services.site->docker, &call->step, call->app_id, on_change, on_changes,
+    docker_changes(call->services.site->docker, &call->step, call->app_id, 5, on_change, on_changes,
                    call);
 }
 

@@ -66,7 +66,8 @@ const struct tool tool_changes = {
     .result =
         "`changes`, each with `id`, `app`, `time`, `key`, `tool`, `command` or `path`, `reason`, "
         "`files` (a count), the first `paths`, `undoable` and if not `why_not`, `undone`, `undoes` "
-        "if it is an undo, `irreversible` if its call was, and `app_started_since`. With "
+        "if it is an undo, `irreversible` if its call was, and `app_started_since`. A [change of "
+        "the setup](configuring.md) has `differences` and `left_behind`. With "
         "`change_id`, also `files` (`path`, and a "
         "`kind` of `created`, `modified`, `deleted`, `permissions`, or `renamed` with its `from`), "
         "`diff` and `truncated`.",

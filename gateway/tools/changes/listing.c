@@ -53,6 +53,8 @@ json_object *listing_describe(const struct change *change, json_object *app,
             text ? (text_is(*name, "command") ? mask_script : mask_log)(masker, text) : NULL;
         json_set_text(described, *name, masked);
     }
+    json_set_shared(described, "differences", json_get(change->setup, "differences"));
+    json_set_shared(described, "left_behind", json_get(change->setup, "left_behind"));
     json_set_bool(described, "undone", change->is_undone);
     json_set_bool(described, "app_started_since", container_time(app, "StartedAt") > change->time);
     return described;

@@ -6,7 +6,8 @@
 
 #define LISTING_SHAPE                                                                         \
     "id app time key tool command path reason undoes files:integer paths[] undoable:boolean " \
-    "why_not irreversible:boolean undone:boolean app_started_since:boolean"
+    "differences[]{app field from? to?} left_behind[] why_not irreversible:boolean "          \
+    "undone:boolean app_started_since:boolean"
 
 // Gives { changes }, with those that the call's key may see. With `collects` it first collects what
 // the sandbox still holds.

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/utf8.h"
 #include "gateway/filter/file_mask.h"
+#include "gateway/history/setup.h"
 #include "gateway/tools/changes/listing.h"
 #include "gateway/tools/changes/load.h"
 #include "gateway/tools/disclosure.h"
@@ -96,6 +97,19 @@ static void write_diff(const struct call *call, json_object *rows, const struct 
     }
 }
 
+static void set_diff(struct call *call, const struct buf *diff, bool is_cut) {
+    size_t most = most_bytes(call);
+    is_cut |= diff->length > most;
+    json_set(call->result, "diff",
+             json_new_bytes(diff->data, diff->length > most
+                                            ? most - utf8_unfinished_end(diff->data, most)
+                                            : diff->length));
+    json_set_bool(call->result, "truncated", is_cut);
+    if (is_cut)
+        call_note(call, "Not all fitted; raise max_bytes.");
+    call_succeed(call);
+}
+
 static void on_compared(void *owner, json_object *rows, const struct error *err) {
     struct call *call = owner;
     const struct loaded *loaded = call->state;
@@ -119,20 +133,37 @@ static void on_compared(void *owner, json_object *rows, const struct error *err)
     auto_masker of_files = { 0 };
     disclosure_for_files(&of_files, call, loaded->blueprint);
     write_diff(call, rows, &of_files, &diff);
-    bool is_cut = diff.length > most || listed < loaded->manifest.count;
-    json_set(call->result, "diff",
-             json_new_bytes(diff.data, diff.length > most
-                                           ? most - utf8_unfinished_end(diff.data, most)
-                                           : diff.length));
-    json_set_bool(call->result, "truncated", is_cut);
-    if (is_cut)
-        call_note(call, "Not all fitted; raise max_bytes.");
-    call_succeed(call);
+    set_diff(call, &diff, listed < loaded->manifest.count);
+}
+
+// Its patch may have lines of each of its apps.
+static void show_setup(struct call *call, const struct loaded *loaded) {
+    json_object *setup = loaded->change.setup, *files = json_set_array(call->result, "files");
+    auto_masker masker = { 0 };
+    auto_buf diff = { 0 };
+    bool reaches_all = true;
+    masker_learn(&masker, loaded->app);
+    json_push(json_set_array(call->result, "changes"),
+              listing_describe(&loaded->change, loaded->app, &masker));
+    json_each (name, json_get(setup, "apps"))
+        reaches_all &= key_reaches(call->caller->key, json_object_get_string(name));
+    json_each (path, loaded->change.paths) {
+        json_object *file = json_push_object(files);
+        json_set_shared(file, "path", path);
+        json_set_text(file, "kind", "modified");
+    }
+    setup_write_differences(&diff, json_get(setup, "differences"));
+    buf_add_text(&diff, reaches_all ? json_get_text_or(setup, "patch", "") : "");
+    set_diff(call, &diff, false);
 }
 
 static void on_loaded(struct call *call) {
     struct showing *showing = call->state;
     const struct loaded *loaded = &showing->loaded;
+    if (loaded->change.setup) {
+        show_setup(call, loaded);
+        return;
+    }
     struct transaction *transaction = NULL;
     int64_t compared = 0;
     for (size_t i = 0; i < MIN(loaded->manifest.count, MAX_FILES) && compared < MAX_COMPARED &&

@@ -5,6 +5,7 @@
 #include "gateway/tools/changes/conflicts.h"
 #include "gateway/tools/changes/undo_job.h"
 #include "gateway/tools/changes/undo_preview.h"
+#include "gateway/tools/configure/steps.h"
 #include "gateway/tools/recording.h"
 
 enum { MAX_TRIES = 3, MOST_NOTED = 5 };
@@ -140,12 +141,27 @@ static bool is_not_undoable(struct call *call) {
     return true;
 }
 
+static void undo_setup(struct call *call, const struct change *change) {
+    struct error err;
+    if (tool_check_scope(SCOPE_DEPLOY, call->caller->key->scope, &err) < 0)
+        call_fail(call, &err);
+    else if (call->input || json_length(json_get(call->arguments, "paths")))
+        call_refuse(call, ERR_INVALID,
+                    "it changed how the app is set up, so it is undone whole and by itself");
+    else
+        configure_start(call, change->reversal);
+}
+
 static void on_loaded(struct call *call) {
     struct attempt *attempt = call->state;
     struct manifest *manifest = &attempt->loaded.manifest;
     size_t count = manifest->count;
     enum role role;
     struct error err;
+    if (attempt->loaded.change.setup) {
+        undo_setup(call, &attempt->loaded.change);
+        return;
+    }
     if (is_not_undoable(call))
         return;
     if (change_narrow(manifest, json_get(call->arguments, "paths"), &err) < 0 ||
@@ -179,8 +195,9 @@ const struct tool tool_undo = {
         "works when the app is down too. If one has been written since, it refuses and touches "
         "nothing, so undo later changes first. An undo is itself a change. It does not reach what "
         "went over the network, such as SQL, and does not reload the app.",
-    .result = "`app`, `undone` (the ID), and the undo's own `change`.",
-    .shape = RECORDING_SHAPE "app undone",
+    .result = "`app`, `undone` (the ID), and the undo's own `change`. For a change of the app's "
+              "setup, also as for `sandbox_configure_app`.",
+    .shape = CONFIGURE_SHAPE " undone",
     .scope = SCOPE_WRITE,
     .arguments =
         ARGUMENTS(&argument_app, &argument_undone_id,
@@ -190,10 +207,15 @@ const struct tool tool_undo = {
                            .audited = AUDITED_AS_NAME),
                   ARGUMENT("paths", ARGUMENT_LIST, .help = "Put back only these files or folders.",
                            .audited = AUDITED_AS_SUBJECT),
-                  &argument_rescue, &argument_reason, &argument_approval_wait),
+                  &argument_rescue,
+                  ARGUMENT("irreversible", ARGUMENT_SWITCH, "As for sandbox_configure_app.",
+                           .scope = SCOPE_DEPLOY, .audited = AUDITED_AS_NAME),
+                  &argument_reason, &argument_approval_wait),
     .points_to = load_points_to,
     .check = load_check,
     .has_preview = true,
-    .uses = RECORDING_USES,
+    .masks = true,
+    .uses = CONFIGURE_USES,
     .run = undo_run,
+    .proceed = configure_proceed,
 };

@@ -142,9 +142,12 @@ static void change_network(struct call *call, json_object *order) {
     // The default bridge has no names.
     bool takes_alias =
         text_is(action_of(call), "connect") && !text_is(json_get_text(order, "network"), "bridge");
+    auto_json *endpoint = takes_alias && call->app->service ? json_new_object() : NULL;
+    if (endpoint)
+        json_set_words(endpoint, "Aliases", WORDS(call->app->service));
     docker_change_network(call->services.site->docker, &call->step,
                           json_get_text(order, "network_id"), action_of(call), call->app_id,
-                          takes_alias ? call->app->service : NULL, on_answer, call);
+                          endpoint, on_answer, call);
 }
 
 static void on_inspected(void *owner, const struct docker_reply *reply, const struct error *err) {

@@ -1,5 +1,6 @@
 #include "gateway/filter/mask.h"
 #include "gateway/procedures/procedures.h"
+#include "gateway/tools/control/ready.h"
 #include "gateway/tools/control/rollback.h"
 #include "gateway/tools/control/rules.h"
 #include "gateway/tools/control/steps.h"
@@ -21,14 +22,10 @@ static void control_run(struct call *call) {
     if (call->is_preview)
         rollback_foresee(call, end_preview);
     else
-        procedure_start(call, !json_get(call->arguments, argument_undo_on_failure.name));
+        procedure_start(call, &(struct procedure_request){
+                                  .may_go_unstored =
+                                      !json_get(call->arguments, argument_undo_on_failure.name) });
 }
-
-#define OUTCOME_SHAPE                                                          \
-    COMPOSE_SHAPE                                                              \
-    "app state ready:boolean? ready_by error exit_code:integer? health? logs " \
-    "check{reachable:boolean "                                                 \
-    "http_status:integer error hint}"
 
 const struct tool tool_control_app = {
     .name = "sandbox_control_app",
@@ -40,15 +37,14 @@ const struct tool tool_control_app = {
                    "until the app is ready: `check` passes, else its health check does, else it "
                    "has stayed up for 10 s. `ready` is null if that cannot be told. It "
                    "returns the logs written since. A restart ends the app's jobs and empties its "
-                   "tmpfs. It never recreates "
-                   "the container, so variables and limits stay as they are.",
+                   "tmpfs. Variables and limits stay as they are.",
     .result = "`app`, `state`, [`ready` and `ready_by`](inside.md#when-an-app-is-ready), "
               "`exit_code` (null while it runs), `health`, `logs`, "
               "`compose`, and how the "
               "last `check` went. With `undo_on_failure`, `undone` lists what was undone, and "
               "`first` is the outcome before that, with the `error` of a start that failed. A call "
               "that outlasts its wait gives `running`, `steps` and a `job_id` for `sandbox_job`.",
-    .shape = PROCEDURE_SHAPE OUTCOME_SHAPE " undone[] first{" OUTCOME_SHAPE " note}",
+    .shape = PROCEDURE_SHAPE READY_SHAPE " undone[] first{" READY_SHAPE " note}",
     .scope = SCOPE_OPERATE,
     .arguments = ARGUMENTS(
         &argument_app,
@@ -58,13 +54,7 @@ const struct tool tool_control_app = {
         ARGUMENT("signal", ARGUMENT_TEXT, "For signal: such as HUP.", .audited = AUDITED_AS_NAME),
         ARGUMENT("network", ARGUMENT_TEXT, "For connect and disconnect: its name.",
                  .audited = AUDITED_AS_NAME),
-        ARGUMENT("check", ARGUMENT_TEXT,
-                 "A URL that must give a status under 400, or a host:port, as seen from the app.",
-                 .audited = AUDITED_AS_NAME, .redact = mask_text),
-        ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
-                 "How long to wait until it is ready. Default: 30, or what its health check needs.",
-                 0, 600, .least_once_approved = 30),
-        &argument_undo_on_failure, &argument_reason),
+        &argument_check, &argument_ready_wait, &argument_undo_on_failure, &argument_reason),
     .uses = RECORDING_USES | USES_APPS | USES_PROCEDURES | USES_HISTORY,
     .has_preview = true,
     .masks = true,

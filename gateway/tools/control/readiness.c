@@ -98,8 +98,8 @@ static struct judgement judge_stopped(const struct sighting *sighting) {
 bool readiness_needs_probe(const struct sighting *sighting) {
     return container_state(sighting->app) == STATE_RUNNING &&
            (sighting->has_check ||
-            (!has_health_check(sighting->app) && count_ports(sighting->app) &&
-             sighting->up_for >= STEADY_SECONDS));
+            ((!has_health_check(sighting->app) || sighting->doubts_health) &&
+             count_ports(sighting->app) && sighting->up_for >= STEADY_SECONDS));
 }
 
 struct judgement readiness_judge(const struct sighting *sighting) {
@@ -120,7 +120,8 @@ struct judgement readiness_judge(const struct sighting *sighting) {
                    : pending;
     if (sighting->has_check)
         return judge_check(sighting);
-    if (has_health_check(sighting->app))
+    if (has_health_check(sighting->app) &&
+        !(sighting->doubts_health && judge_health(sighting).readiness == READINESS_READY))
         return judge_health(sighting);
     return sighting->up_for >= STEADY_SECONDS
                ? judge_ports(sighting)

@@ -13,6 +13,7 @@ enum readiness {
 struct judgement {
     enum readiness readiness;
     const char *words; // what made it ready, or why that cannot be told; or NULL
+    bool by_others;    // it cannot be told since someone else has stopped the app
 };
 
 struct sighting {
@@ -27,7 +28,8 @@ struct sighting {
     double up_for;                // since the action, or the last crash
     json_object *probe, *earlier; // as probe.h has them, now and before the action; or NULL
     bool cannot_probe;
-    double same_for; // how long the probe has given this answer
+    bool doubts_health; // its check is new, so the app must also pass as one that has none
+    double same_for;    // how long the probe has given this answer
 };
 
 // Whether the judgement needs `probe`.

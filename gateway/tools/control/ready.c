@@ -4,10 +4,25 @@
 #include "base/timestamp.h"
 #include "docker/containers.h"
 #include "docker/events.h"
+#include "gateway/filter/mask.h"
 #include "gateway/procedures/procedures.h"
 #include "gateway/tools/control/probe.h"
 
 static const double PAUSE = 0.1, LONGEST_OUTAGE = 60;
+
+const struct argument argument_check = {
+    "check", ARGUMENT_TEXT,
+    .help = "A URL that must give a status under 400, or a host:port, as seen from the app.",
+    .audited = AUDITED_AS_NAME, .redact = mask_text
+};
+const struct argument argument_ready_wait = {
+    "wait_seconds",
+    ARGUMENT_NUMBER,
+    "Until it is ready. Default: 30, or what its health check needs.",
+    0,
+    600,
+    .least_once_approved = 30
+};
 
 struct ready {
     struct op op;
@@ -44,7 +59,8 @@ static void on_events(void *owner, const struct docker_reply *reply, const struc
     ready_end(ready,
               ready->was_stopped
                   ? (struct judgement){ READINESS_UNKNOWN,
-                                        "someone else stopped or restarted the app meanwhile" }
+                                        "someone else stopped or restarted the app meanwhile",
+                                        .by_others = true }
                   : (struct judgement){ READINESS_UNREADY });
 }
 
@@ -113,11 +129,11 @@ static void note_app(struct ready *ready, json_object *app) {
     struct sighting *sighting = &ready->sighting;
     int64_t started = container_time(app, "StartedAt"),
             now = docker_time(ready->call->services.site->docker);
-    if (!sighting->app)
+    if (!sighting->app && !ready->request.is_new)
         ready->first_restarts = json_get_int(app, "RestartCount");
     if (!sighting->app || started != container_time(sighting->app, "StartedAt"))
         ready->up_since = ready->same_since = timer_now();
-    if (!sighting->app && text_ends(sighting->action, "connect"))
+    if (!sighting->app && (ready->request.is_new || text_ends(sighting->action, "connect")))
         ready->up_since -= (double)MAX(now - started, 0) / (double)NANOSECONDS;
     sighting->crashes = MAX(json_get_int(app, "RestartCount") - ready->first_restarts, 0);
     json_object_put(sighting->app);
@@ -160,10 +176,27 @@ void ready_start(struct call *call, const struct ready_request *request) {
         .call = call,
         .request = *request,
         .sighting = { request->action, request->check, request->has_rollback,
-                      .acted_at = request->acted_at, .earlier = request->earlier },
+                      .acted_at = request->acted_at, .earlier = request->earlier,
+                      .doubts_health = request->doubts_health },
         .began = timer_now(),
         .inspected_at = timer_now(),
     };
     op_begin(&ready->op, &call->step, ready_free);
     look(ready);
+}
+
+void ready_describe(json_object *result, const char *name, json_object *app,
+                    struct judgement judgement) {
+    json_set_text(result, "app", name);
+    json_set_text(result, "state", state_name(container_state(app)));
+    json_set(result, "exit_code", NULL);
+    if (app && !state_is_up(container_state(app)))
+        json_set_int(result, "exit_code", container_exit_code(app));
+    json_set(result, "health", json_object_get(json_get(container_health(app), "Status")));
+    compose_describe(result, app);
+    json_set(result, "ready", NULL);
+    if (judgement.readiness == READINESS_UNKNOWN)
+        return;
+    json_set_bool(result, "ready", judgement.readiness == READINESS_READY);
+    json_set_text(result, "ready_by", judgement.words);
 }

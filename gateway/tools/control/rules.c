@@ -25,7 +25,7 @@ static int check_signal(json_object *arguments, struct error *err) {
     return 0;
 }
 
-static int check_target(json_object *arguments, struct error *err) {
+int rules_check_target(json_object *arguments, struct error *err) {
     auto_json *probe = json_new_object();
     json_set_shared(probe, "target", json_get(arguments, "check"));
     if (json_get(arguments, "check") && tool_check_connectivity.check(probe, err) < 0)
@@ -44,7 +44,7 @@ int rules_check_arguments(json_object *arguments, struct error *err) {
                          "actions \"connect\" and \"disconnect\", and no others, take a network");
     if (text_is(action, "signal") && check_signal(arguments, err) < 0)
         return -1;
-    return check_target(arguments, err);
+    return rules_check_target(arguments, err);
 }
 
 int rules_check_app(json_object *arguments, json_object *app, struct error *err) {

@@ -6,6 +6,9 @@
 
 // The tool's `check`.
 int rules_check_arguments(json_object *arguments, struct error *err);
+// The part of that for the argument `check`.
+int rules_check_target(json_object *arguments, struct error *err);
+
 // `app` is inspected.
 int rules_check_app(json_object *arguments, json_object *app, struct error *err);
 

@@ -16,7 +16,7 @@
 #include "gateway/tools/observe.h"
 
 static json_object *recall(struct call *call, const char *name) {
-    return json_get(procedure_memory(call), name);
+    return json_get(call->memory, name);
 }
 
 static const char *action_of(struct call *call) {
@@ -36,7 +36,7 @@ static void act_with_audit(struct call *call, json_object *order, inner_done *do
 static void mark_log(struct call *call);
 
 static void on_undone(struct call *call) {
-    json_set_bool(procedure_memory(call), "is_repeat", true);
+    json_set_bool(call->memory, "is_repeat", true);
     call_note(call,
               "The app did not become ready, as `first` shows, so the changes in `undone` were "
               "undone and the action was repeated.");
@@ -65,7 +65,7 @@ static void roll_back(struct call *call) {
         on_halted(call, NULL, NULL);
         return;
     }
-    json_set_text(json_set_object(procedure_memory(call), "order"), "action", "start");
+    json_set_text(json_set_object(call->memory, "order"), "action", "start");
     procedure_step(call, "halt", "stopping the app, which is not ready", halt);
 }
 
@@ -83,8 +83,8 @@ static void on_news(struct call *call, bool has_error) {
         call_note(
             call,
             "The app is not ready. Read `logs`, or call sandbox_diagnose. A wrong variable or "
-            "limit can be changed only by the operator, in %s.",
-            json_get_text_or(procedure_memory(call), "where", ""));
+            "limit is changed %s.",
+            json_get_text_or(call->memory, "where", ""));
     if (is_unready && may_roll_back(call)) {
         roll_back(call);
         return;
@@ -94,35 +94,19 @@ static void on_news(struct call *call, bool has_error) {
     call_succeed(call);
 }
 
-static void describe(json_object *result, json_object *app) {
-    json_set_text(result, "state", state_name(container_state(app)));
-    json_set(result, "exit_code", NULL);
-    if (app && !state_is_up(container_state(app)))
-        json_set_int(result, "exit_code", container_exit_code(app));
-    json_set(result, "health", json_object_get(json_get(container_health(app), "Status")));
-    compose_describe(result, app);
-}
-
 static void on_settled(struct call *call, json_object *app, struct judgement judgement) {
-    json_object *result = call->result;
-    json_set_text(result, "app", call->app->name);
-    describe(result, app);
-    json_set_bool(result, "ready", judgement.readiness == READINESS_READY);
-    if (judgement.readiness == READINESS_UNKNOWN) {
-        json_set(result, "ready", NULL);
+    ready_describe(call->result, call->app->name, app, judgement);
+    if (judgement.readiness == READINESS_UNKNOWN)
         call_note(call, "It cannot be told whether the app is ready, since %s.%s", judgement.words,
                   may_roll_back(call) ? " So nothing was undone." : "");
-    } else {
-        json_set_text(result, "ready_by", judgement.words);
-    }
     if (json_get(call->arguments, "network"))
-        call_note(call, "This lasts until the container is recreated. The lasting fix is in %s.",
-                  json_get_text_or(procedure_memory(call), "where", ""));
+        call_note(call, "This lasts until the container is recreated. A lasting change is made %s.",
+                  json_get_text_or(call->memory, "where", ""));
     news_read(call, recall(call, "mark"), on_news);
 }
 
 static void wait_until_ready(struct call *call) {
-    json_object *memory = procedure_memory(call);
+    json_object *memory = call->memory;
     ready_start(call, &(struct ready_request){
                           action_of(call), json_get_text(memory, "check"), recall(call, "earlier"),
                           json_get_int(memory, "acted_at"), may_roll_back(call), on_settled });
@@ -134,7 +118,7 @@ static void on_inspected_after(void *owner, const struct docker_reply *reply,
     json_object *app = err ? NULL : reply->json;
     // Our reading of the Engine's clock is up to a second behind.
     int64_t now = docker_time(call->services.site->docker) + NANOSECONDS;
-    json_set_int(procedure_memory(call), "acted_at",
+    json_set_int(call->memory, "acted_at",
                  app && text_ends(action_of(call), "start") ? container_time(app, "StartedAt")
                                                             : now);
     if (app && (text_is(action_of(call), "stop") || json_get(call->result, "error")))
@@ -174,8 +158,7 @@ static void on_inspected_before(void *owner, const struct docker_reply *reply,
     auto_free char *words =
         xformat("%s%s", action_of(call), recall(call, "is_repeat") ? " again" : "");
     if (!err)
-        json_set_int(procedure_memory(call), "started_at",
-                     container_time(reply->json, "StartedAt"));
+        json_set_int(call->memory, "started_at", container_time(reply->json, "StartedAt"));
     procedure_step(call, "act", words, act);
 }
 
@@ -185,7 +168,7 @@ static void on_marked(struct call *call) {
 }
 
 static void mark_log(struct call *call) {
-    news_mark(call, json_set_object(procedure_memory(call), "mark"), on_marked);
+    news_mark(call, json_set_object(call->memory, "mark"), on_marked);
 }
 
 static void on_foreseen(struct call *call, const char *diff) {
@@ -194,18 +177,18 @@ static void on_foreseen(struct call *call, const char *diff) {
 
 static void on_probed(void *owner, json_object *seen, const struct error *unused) {
     struct call *call = owner;
-    json_set_shared(procedure_memory(call), "earlier", seen);
+    json_set_shared(call->memory, "earlier", seen);
     rollback_foresee(call, on_foreseen);
 }
 
 static void on_permitted(struct call *call, json_object *app, const char *network_id,
                          const char *label_check) {
-    json_object *memory = procedure_memory(call), *order = json_set_object(memory, "order");
+    json_object *memory = call->memory, *order = json_set_object(memory, "order");
     for (const char *const *name = WORDS("action", "signal", "network"); *name; name++)
         json_set_shared(order, *name, json_get(call->arguments, *name));
     json_set_text(order, "network_id", network_id);
     json_set_text(memory, "check", json_get_text_or(call->arguments, "check", label_check));
-    auto_free char *where = compose_where(app);
+    auto_free char *where = compose_advise(app, call->caller->key->scope >= SCOPE_DEPLOY);
     json_set_text(memory, "where", where);
     auto_json *ports = container_published_ports(app);
     if (container_state(app) == STATE_RUNNING && !text_is(action_of(call), "stop") &&
@@ -221,7 +204,7 @@ static void on_inspected_anew(void *owner, const struct docker_reply *reply,
                               const struct error *err) {
     struct call *call = owner;
     bool has_started = !err && container_time(reply->json, "StartedAt") !=
-                                   json_get_int(procedure_memory(call), "started_at");
+                                   json_get_int(call->memory, "started_at");
     if (text_is(action_of(call), "signal") &&
         !json_get(call->arguments, argument_undo_on_failure.name))
         call_refuse(call, ERR_UNAVAILABLE,
@@ -233,7 +216,7 @@ static void on_inspected_anew(void *owner, const struct docker_reply *reply,
 }
 
 void steps_proceed(struct call *call) {
-    const char *step = json_get_text(procedure_memory(call), "step");
+    const char *step = json_get_text(call->memory, "step");
     if (!step)
         permit_start(call, on_permitted);
     else if (text_is(step, "act"))

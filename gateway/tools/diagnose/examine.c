@@ -83,6 +83,8 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
     struct subject *subject = subject_of(call);
     struct observations *seen = &subject->seen;
     seen->may_control = disclosure_may_enter(call, blueprint);
+    seen->may_configure =
+        seen->may_control && call->caller->key->scope >= SCOPE_DEPLOY && !call->app->is_task;
     seen->may_rescue =
         call->caller->key->scope >= SCOPE_WRITE && blueprint && has_writable_mount(blueprint);
     seen->may_write = seen->may_rescue || seen->may_control;

@@ -87,6 +87,8 @@ static void add_changes(const struct recall *recall, json_object *events,
         auto_json *described = app ? listing_describe(&change, app, &masker) : NULL;
         json_object *event = add_event(recall, events, change.time, "change");
         json_set_text(event, "change_id", change.id);
+        if (change.setup)
+            json_set_bool(event, "of_setup", true);
         json_set_shared(event, "key", json_get(change.label, "key"));
         for (const char *const *name = WORDS("reason", "paths", "undoes", "undone", "undoable");
              *name; name++)

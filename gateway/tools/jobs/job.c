@@ -1,4 +1,5 @@
 #include "gateway/api/routes.h"
+#include "gateway/apps/match.h"
 #include "gateway/procedures/procedures.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/jobs/wait.h"
@@ -64,7 +65,7 @@ static bool job_points_to(json_object *arguments, const struct app_entry *entry,
     const char *job_id = json_get_text(arguments, "job_id"), *app_id = entry->id;
     // As for a job in the debugger, a key needs the operate scope to follow or stop a procedure.
     *role = ROLE_DEBUGGER;
-    return procedure_is_named(job_id, app_id) || job_id_find_role(job_id, app_id, role);
+    return procedure_is_named(job_id, entry->lineage) || job_id_find_role(job_id, app_id, role);
 }
 
 static bool job_is_passive(json_object *arguments) {
@@ -87,13 +88,18 @@ static void job_run(struct call *call) {
     enum { STOPPING_SECONDS = 10 };
     const char *action = json_get_text(call->arguments, "action"),
                *job_id = json_get_text(call->arguments, "job_id");
-    if (text_is(action, "list") || !procedure_is_named(job_id, call->app_id)) {
+    struct error err;
+    if (!call->app &&
+        !(text_is_hex(job_id, JOB_ID_LENGTH) && text_is_one_of(action, WORDS("output", "kill")))) {
+        match_not_found(json_get_text(call->arguments, "app"), &err);
+        call_fail(call, &err);
+    } else if (call->app &&
+               (text_is(action, "list") || !procedure_is_named(job_id, call->app->lineage))) {
         call_prepare_sandbox(call, (struct prepare_request){ .done = on_ready });
     } else if (text_is(action, "output")) {
-        procedure_follow(call, job_id, json_get_number(call->arguments, "wait_seconds"));
+        procedure_follow(call, job_id, json_get_number(call->arguments, "wait_seconds"), false);
     } else if (text_is(action, "kill")) {
-        procedure_ask_to_stop(call->services.procedures, job_id);
-        procedure_follow(call, job_id, STOPPING_SECONDS);
+        procedure_follow(call, job_id, STOPPING_SECONDS, true);
     } else {
         call_refuse(call, ERR_INVALID, "job %s is no command, and takes no input", job_id);
     }
@@ -133,6 +139,7 @@ const struct tool tool_job = {
         ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),
         &argument_max_output, &argument_output_encoding, &argument_raw, &argument_rescue,
         &argument_in, &argument_reason),
+    .knows_removed_apps = true,
     .points_to = job_points_to,
     .is_passive = job_is_passive,
     .check = job_check,

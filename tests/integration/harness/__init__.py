@@ -63,7 +63,7 @@ def environment(**variables):
         "DOCKER_HOST": "unix:///nonexistent/docker.sock",
         "DOCKER_CONFIG": "/nonexistent",
         "SIDEBOX_STATE_DIR": f"{STATES.name}/{next(state_numbers)}",
-        "ASAN_OPTIONS": "exitcode=99:quarantine_size_mb=8:malloc_context_size=6",
+        "ASAN_OPTIONS": "exitcode=99:handle_abort=1:quarantine_size_mb=8:malloc_context_size=6",
         "UBSAN_OPTIONS": "exitcode=99",
         **variables,
     }

@@ -10,11 +10,12 @@ import subprocess
 import urllib.parse
 
 from . import SANITIZED, environment, sidebox, status_field, until
-from .engine import STAND_IN
+from .engine import COMPOSE, STAND_IN
 from .shapes import check_shape, result_schema
 
 WRITE_KEY = "write-0123456789abcdef0123456789"
 OPERATE_KEY = "operate-0123456789abcdef01234567"
+DEPLOY_KEY = "deploy-0123456789abcdef012345678"
 ADMIN_KEY = "admin-0123456789abcdef0123456789"
 READ_KEY = "read-0123456789abcdef01234567890"
 
@@ -205,6 +206,8 @@ class Gateway(Daemon, Client):
             "SIDEBOX_WRITE_KEY": WRITE_KEY,
             "SIDEBOX_READ_KEY": READ_KEY,
             "SIDEBOX_OPERATE_KEY": OPERATE_KEY,
+            "SIDEBOX_DEPLOY_KEY": DEPLOY_KEY,
+            "SIDEBOX_COMPOSE_IMAGE": COMPOSE,
             "SIDEBOX_ADMIN_KEY": ADMIN_KEY,
             **(env or {}),
         }

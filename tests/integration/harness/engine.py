@@ -16,6 +16,7 @@ from . import ROOT, SANITIZED, environment, run, script, until
 SERVER = ("httpd", "-f", "-p", "8080", "-h", "/etc")
 FETCH = "timeout 5 wget -qO- localhost:8080/passwd"
 STAND_IN = "with-bash"  # the sandboxes' image
+COMPOSE = "with-compose"  # see images.import_compose
 CLONE_NEWNET = 0x40000000
 names = itertools.count(1)
 

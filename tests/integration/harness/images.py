@@ -9,7 +9,7 @@ import re
 import tarfile
 
 from . import RELEASE, ROOT, run, script, sidebox
-from .engine import Engine, busybox_rootfs
+from .engine import COMPOSE, Engine, busybox_rootfs
 
 # These are made from the machine's mirror, under the names that the defaults ask for.
 BASE, TOOLBOX_BASE = "debian:bookworm-slim", "debian:trixie-slim"
@@ -100,6 +100,23 @@ def assemble_sidebox(engine):
     engine.docker(
         "import", *(f"--change={line}" for line in settings), "-", "sidebox", input=assembled_rootfs()
     )
+
+
+@functools.cache
+def compose_rootfs():
+    program = f"{script('unpack', 'tools')}/docker-compose"
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
+        tar.add(program, "usr/libexec/docker/cli-plugins/docker-compose")
+        for library in re.findall(r"/\S+", run("ldd", program).stdout):
+            tar.add(library)
+    return archive.getvalue()
+
+
+def import_compose(engine):
+    """Debian 13's compose with nothing around it, in place of the image that sidebox would build."""
+    if engine.api("GET", f"/images/{COMPOSE}/json")[0] != 200:
+        engine.docker("import", "-", COMPOSE, input=compose_rootfs())
 
 
 def import_servers(engine):

@@ -27,6 +27,8 @@ def schemas(client):
 
 def sample_arguments(schema):
     """A new required argument fails here until it has a sample."""
+    if "revision" in schema["properties"]:
+        return {"memory": "256m", "dry_run": True}
     if "check" in schema["properties"]:
         return {"action": "start", "check": SAMPLES["target"]}
     return {name: SAMPLES[name] for name in schema.get("required", [])}
@@ -38,6 +40,7 @@ SAMPLE_RESULTS = {
     "diagnose": lambda result: result["apps"][0].startswith("web: running"),
     "history": lambda result: {"created", "started"} <= {event["kind"] for event in result["events"]},
     "control_app": lambda result: result["ready"] is True,
+    "configure_app": lambda result: result["differences"][0]["to"] == "256 MiB",
     "inspect_app": lambda result: (result["app"], result["state"]) == ("web", "running"),
     "read_logs": lambda result: (result["logs"], result["lines"]) == ("", 0),
     "read_file": lambda result: result["content"] == "text",

@@ -1,9 +1,12 @@
 #include "gateway/tools/diagnose/checks/advice.h"
 
+#include <inttypes.h>
+
+#include "gateway/history/setup.h"
 #include "gateway/tools/observe.h"
 
 // A step may need more than reading. One that the key cannot take is left to the owner.
-enum means { BY_NOTHING, BY_FILES, BY_SHELL, BY_CONTROL, BY_OWNER };
+enum means { BY_NOTHING, BY_FILES, BY_SHELL, BY_CONTROL, BY_SETUP, BY_OWNER };
 
 #define PROCESSES "sandbox_list_processes shows "
 
@@ -13,10 +16,11 @@ static const struct {
     enum means means;
     const char *action;    // of sandbox_control_app, if that is the likely fix
     bool is_in_definition; // the lasting fix may be a variable, a limit or a network
+    const char *limit; // the argument of sandbox_configure_app, if raising that is the likely fix
 } advice[FINDING_KINDS] = {
     [FINDING_OOM_KILLED] = { PROCESSES "what uses the memory.",
-                             "raise the limit, or have the app use less", BY_OWNER,
-                             .is_in_definition = true },
+                             "raise the limit, or have the app use less", BY_SETUP,
+                             .is_in_definition = true, .limit = "memory" },
     [FINDING_START_FAILED] = { "The error names what is missing or taken.",
                                "start it once that is mended", BY_CONTROL,
                                .is_in_definition = true },
@@ -37,12 +41,12 @@ static const struct {
     [FINDING_DESCRIPTOR_LIMIT] = { PROCESSES
                                    "each one's open files. A leak needs a fix in the app.",
                                    "restart it, which frees them", BY_CONTROL,
-                                   .is_in_definition = true },
+                                   .is_in_definition = true, .limit = "open_files" },
     [FINDING_PROCESS_LIMIT] = { PROCESSES "what has piled up.", "restart it, which ends those",
-                                BY_CONTROL, .is_in_definition = true },
+                                BY_CONTROL, .is_in_definition = true, .limit = "pids" },
     [FINDING_MEMORY_LIMIT] = { PROCESSES "what uses the memory.",
-                               "raise the limit, or have the app use less", BY_OWNER,
-                               .is_in_definition = true },
+                               "raise the limit, or have the app use less", BY_SETUP,
+                               .is_in_definition = true, .limit = "memory" },
     [FINDING_DEPENDENCY_DOWN] = { "Diagnose that app, and mend it first." },
     [FINDING_OTHER_NETWORK] = { NULL, "connect it to that app's network", BY_CONTROL, "connect",
                                 true },
@@ -70,7 +74,7 @@ static const struct {
     [FINDING_BIND_REPLACED] = { "Only a restart mounts the host's new file.", "restart it",
                                 BY_CONTROL, "restart" },
     [FINDING_CPU_THROTTLED] = { PROCESSES "what is busy.",
-                                "raise the limit, or have the app do less", BY_OWNER,
+                                "raise the limit, or have the app do less", BY_SETUP,
                                 .is_in_definition = true },
     [FINDING_UNHEALTHY] = { "sandbox_inspect_app has the last checks. See whether it is the app "
                             "that is wrong, or the check.",
@@ -86,10 +90,13 @@ static const struct {
 // Lends the words for how the key can take a step, or NULL if it cannot.
 static const char *how(const struct finding *finding) {
     const struct observations *seen = finding->of;
-    enum means means = finding->is_in_definition ? BY_OWNER : advice[finding->kind].means;
+    enum means means = finding->is_in_definition ? (finding->limit ? BY_SETUP : BY_OWNER)
+                                                 : advice[finding->kind].means;
     bool is_running = container_state(seen->app) == STATE_RUNNING;
     if (means == BY_CONTROL)
         return seen->may_control ? "with sandbox_control_app" : NULL;
+    if (means == BY_SETUP)
+        return seen->may_configure ? "with sandbox_configure_app" : NULL;
     if (means == BY_OWNER || !(is_running ? seen->may_write : seen->may_rescue))
         return NULL;
     if (means == BY_SHELL)
@@ -112,10 +119,11 @@ static char *write_next(const struct finding *finding) {
                                               : xformat("Ask its owner to %s.", step);
     if (sentence)
         buf_join(&next, " ", sentence);
-    auto_free char *where = compose_where(finding->of->app);
-    if (advice[finding->kind].is_in_definition || finding->is_in_definition ||
-        json_get(finding->follows, "revision"))
-        buf_format(&next, "%sA lasting change goes in %s.", next.length ? " " : "", where);
+    auto_free char *where = compose_advise(finding->of->app, finding->of->may_configure);
+    if ((advice[finding->kind].is_in_definition || finding->is_in_definition ||
+         json_get(finding->follows, "revision")) &&
+        !strstr(buf_text(&next), "sandbox_configure_app"))
+        buf_format(&next, "%sA lasting change is made %s.", next.length ? " " : "", where);
     return buf_take(&next);
 }
 
@@ -127,23 +135,59 @@ static json_object *set_fix(json_object *item, const char *tool, const char *app
     return arguments;
 }
 
+// "Previous" means the one before the newest.
+static bool can_be_rolled_back(const struct observations *changed, json_object *event) {
+    if (event != observations_last(changed, WORDS("created", "updated")) ||
+        !text_is(json_get_text(event, "kind"), "created"))
+        return false;
+    json_each (difference, json_get(event, "differences"))
+        if (!text_is_one_of(json_get_text(difference, "field"),
+                            WORDS("ports", "read_only", "user", "working_dir", "entrypoint")))
+            return true;
+    return false;
+}
+
+static void raise_limit(json_object *item, const struct finding *finding) {
+    enum { MEBIBYTE = 1 << 20, LEAST_MEBIBYTES = 128, LEAST_COUNT = 256 };
+    auto_json *setup = setup_read(finding->of->app, NULL);
+    const char *name = finding->limit ? finding->limit : advice[finding->kind].limit;
+    int64_t limit = name ? json_get_int(setup, name) : 0;
+    if (limit > 0 && text_is_one_of(name, WORDS("memory", "shm_size")))
+        json_set_format(set_fix(item, "sandbox_configure_app", finding->app), name, "%" PRId64 "m",
+                        MAX(2 * limit / MEBIBYTE, LEAST_MEBIBYTES));
+    else if (limit > 0)
+        json_set_format(set_fix(item, "sandbox_configure_app", finding->app), name, "%" PRId64,
+                        MAX(4 * limit, LEAST_COUNT));
+}
+
 static void describe_fix(json_object *item, const struct finding *finding) {
     const struct observations *seen = finding->of,
                               *changed =
                                   observations_of(seen, json_get_text(finding->follows, "app"));
     const char *action = advice[finding->kind].action;
     bool is_down = changed && container_state(changed->app) != STATE_RUNNING;
-    if (action && seen->may_control &&
-        (finding->kind != FINDING_OTHER_NETWORK || finding->network)) {
+    bool is_of_setup = json_get(finding->follows, "of_setup");
+    if (finding->network && seen->may_configure) {
+        json_set_words(set_fix(item, "sandbox_configure_app", finding->app), "networks",
+                       WORDS(finding->network));
+    } else if (action && seen->may_control &&
+               (finding->kind != FINDING_OTHER_NETWORK || finding->network)) {
         json_object *arguments = set_fix(item, "sandbox_control_app", finding->app);
         json_set_text(arguments, "action", action);
         json_set_text(arguments, "network", finding->network);
     } else if (changed && json_get_bool(finding->follows, "undoable") &&
-               (is_down ? changed->may_rescue : changed->may_write)) {
+               (is_of_setup ? changed->may_configure
+                : is_down   ? changed->may_rescue
+                            : changed->may_write)) {
         json_object *arguments = set_fix(item, "sandbox_undo", container_name(changed->app));
         json_set_shared(arguments, "change_id", json_get(finding->follows, "change_id"));
-        if (is_down)
+        if (is_down && !is_of_setup)
             json_set_bool(arguments, "rescue", true);
+    } else if (changed && changed->may_configure && can_be_rolled_back(changed, finding->follows)) {
+        json_set_text(set_fix(item, "sandbox_configure_app", container_name(changed->app)),
+                      "revision", "previous");
+    } else if (seen->may_configure) {
+        raise_limit(item, finding);
     }
 }
 

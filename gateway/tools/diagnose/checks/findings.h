@@ -48,6 +48,7 @@ struct finding {
     bool stands_alone;     // no error points to it, so it is not taken for the cause of others
     bool is_in_definition; // it comes from how the app is mounted, so no file can mend it
 
+    const char *limit;   // of sandbox_configure_app, if that mount's size is one
     const char *about;   // lent: the other app whose state it tells of, or NULL
     const char *network; // lent: one that would join it to that app
     const struct finding *cause;

@@ -176,10 +176,12 @@ static void check_logged_lack(const struct observations *seen, struct list *find
     if (!where.length && disk)
         buf_format(&where, "%.200s holds %s", json_get_text(disk, "path"),
                    units_format_size(json_get_int(disk, "limit")).text);
-    if (where.length)
-        findings_add(findings, seen, FINDING_DISK_FULL, "%s, and it logged: %.*s", where.data,
-                     QUOTED, line)
-            ->is_in_definition = is_in_definition;
+    if (!where.length)
+        return;
+    struct finding *finding = findings_add(findings, seen, FINDING_DISK_FULL,
+                                           "%s, and it logged: %.*s", where.data, QUOTED, line);
+    finding->is_in_definition = is_in_definition;
+    finding->limit = text_starts(where.data, "/dev/shm holds") ? "shm_size" : NULL;
 }
 
 void check_disks(const struct observations *seen, struct list *findings) {

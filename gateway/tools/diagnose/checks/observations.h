@@ -29,7 +29,7 @@ struct observations {
     // `expects_http`. The second are to neighbours, and only for their certificates.
     json_object *requests, *handshakes;
     json_object *denied; // { path, owner, mode } of a file that it was denied, or of its folder
-    bool may_write, may_rescue, may_control; // what the key can do to it
+    bool may_write, may_rescue, may_control, may_configure; // what the key can do to it
 
     // Worked out from those, by standing.h and errors.h.
     enum standing standing;

@@ -47,7 +47,7 @@ static void tell(struct finding *finding, json_object *event) {
     if (json_get(event, "change_id")) {
         buf_format(evidence, "\nThis follows change %s to %.200s of %s, by %.80s, %s ago.",
                    json_get_text(event, "change_id"),
-                   json_as_text(json_at(json_get(event, "paths"), 0)) ?: "files",
+json_get(event, "of_setup") ? "the setup" : json_as_text(json_at(json_get(event, "paths"), 0)) ?: "files",
                    json_get_text(event, "app"), json_get_text_or(event, "key", "a key"), ago.text);
         return;
     }
