@@ -304,3 +304,8 @@ void json_copy_members(json_object *object, json_object *from) {
     json_each_member (member, from)
         json_set(object, json_member_key(member), json_object_get(json_member_value(member)));
 }
+
+bool json_reads_alike(json_object *one, json_object *other) {
+    auto_free char *text = xstrdup(json_line(one));
+    return text_is(json_line(other), text);
+}

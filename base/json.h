@@ -83,6 +83,10 @@ void json_sort(json_object *array);
 void json_push_new(json_object *array, json_object *item);
 void json_push_text(json_object *array, const char *text);
 
+// Whether two are written alike. Unlike json_object_equal, it takes 1.0 for the 1 that it is stored
+// as.
+bool json_reads_alike(json_object *one, json_object *other);
+
 // Both lend text that lasts until the value changes or is written again. The first is one line.
 // Characters that could steer a terminal are escaped.
 const char *json_line(json_object *value);

@@ -105,7 +105,7 @@ static bool differs(json_object *setup, json_object *other) {
     for (const char *const *name =
              WORDS("image_id", "env", "command", "healthcheck", "networks", EDIT_LIMITS);
          *name; name++)
-        if (!json_object_equal(json_get(setup, *name), json_get(other, *name)))
+        if (!json_reads_alike(json_get(setup, *name), json_get(other, *name)))
             return true;
     auto_json *own = edit_own_of_setup(setup, NULL), *wanted = edit_own_of_setup(other, NULL),
               *left = json_new_array(), *edit = edit_between(own, wanted, left);
@@ -151,7 +151,7 @@ static int begin_from_change(struct call *call, json_object *member, struct erro
     json_set(member, "edit", undone ? json_copy(json_get(undone, "reverse")) : json_new_object());
     json_each_member (field, json_get_bool(call->arguments, "force") ? NULL : now)
         if (!text_is_one_of(json_member_key(field), WORDS("image", "swap")) &&
-            !json_object_equal(json_member_value(field), json_get(left, json_member_key(field))))
+            !json_reads_alike(json_member_value(field), json_get(left, json_member_key(field))))
             return error_set(err, ERR_CHANGED_SINCE,
                              "the %s of %s has been changed since, so nothing was undone. Undo the "
                              "later change first, or force this one",

@@ -26,7 +26,7 @@ class Site:
         import_compose(engine)
         for name, changes in IMAGES.items():
             if engine.api("GET", f"/images/{name}/json")[0] != 200:
-                engine.import_busybox(name, "STOPSIGNAL KILL", *changes)
+                engine.import_busybox(name, *changes, *["STOPSIGNAL KILL"] * (engine.kind != "old"))
 
     def write(self, text, name="compose.yaml"):
         (self.folder / name).write_bytes(textwrap.dedent(text).lstrip("\n").encode())
