@@ -1,5 +1,9 @@
 #include "cli/commands.h"
 
+#include <string.h>
+
+#include "base/text.h"
+
 #include <stdint.h>
 
 const struct command commands_table[] = {
@@ -33,6 +37,18 @@ const struct command commands_table[] = {
       FOR_CONFIGURE, 1, SIZE_MAX, run_configure },
     { "rollback", "APP [REVISION]", "Set an app up as it was before, and save that", FOR_ROLLBACK,
       1, 2, run_rollback },
+    { "snapshot create", "[APP]",
+      "Copy the data of an app or a project, and print the snapshot's ID", FOR_SNAPSHOT, 0, 1,
+      run_snapshot_create },
+    { "snapshot list", "[APP]", "List the snapshots", FOR_LIST_COPIES, 0, 1, run_snapshot_list },
+    { "snapshot restore", "ID", "Stop a snapshot's apps, put its data back, and start them",
+      FOR_RESTORE, 1, 1, run_snapshot_restore },
+    { "snapshot remove", "ID...", "Remove snapshots", FOR_REMOVE_COPY, 1, SIZE_MAX,
+      run_snapshot_remove },
+    { "clone create", "[APP]", "Start an isolated copy of an app or a project, and print its ID",
+      FOR_CLONE, 0, 1, run_clone_create },
+    { "clone list", "[APP]", "List the clones", FOR_LIST_COPIES, 0, 1, run_clone_list },
+    { "clone remove", "ID...", "Remove clones", FOR_REMOVE_COPY, 1, SIZE_MAX, run_clone_remove },
     { "exec", "APP -- COMMAND [ARGUMENT...]", "Run a command beside an app, or in it", FOR_EXEC, 2,
       SIZE_MAX, run_exec },
     { "shell", "[APP]", "Open a shell beside an app, or in it", FOR_SHELL, 0, 1, run_shell },
@@ -51,8 +67,9 @@ const struct command commands_table[] = {
     { "mcp", "", "Connect an MCP client's stdio to a gateway", FOR_MCP, 0, 0, run_mcp },
     { "doctor", "", "Check the Engine, the image and the labels, and try a sandbox", FOR_DOCTOR, 0,
       0, run_doctor },
-    { "clean", "", "Remove every sandbox, rescue container and debugger", FOR_CLEAN, 0, 0,
-      run_clean },
+    { "clean", "",
+      "Remove every sandbox, rescue container, debugger and clone, and ask about snapshots",
+      FOR_CLEAN, 0, 0, run_clean },
     { "toolbox", "", "Build the toolbox if it is missing, and print its name", FOR_TOOLBOX, 0, 0,
       run_toolbox },
     { "health", "", "Exit 0 if a daemon is ready", FOR_HEALTH, 0, 0, run_health },
@@ -60,3 +77,12 @@ const struct command commands_table[] = {
       "Print a generated page, or the bash completion", FOR_REFERENCE, 1, 1, run_reference },
     { 0 },
 };
+
+char *commands_list_verbs(const char *noun, const char *separator) {
+    auto_free char *start = xformat("%s ", noun ? noun : "");
+    struct buf verbs = { 0 };
+    for (const struct command *command = commands_table; command->name; command++)
+        if (text_starts(command->name, start))
+            buf_join(&verbs, separator, command->name + strlen(start));
+    return verbs.data;
+}

@@ -12,3 +12,6 @@ struct command {
 };
 
 extern const struct command commands_table[]; // ends with a row that has no name
+
+// The second words of the commands that begin with this one, or NULL. The caller frees them.
+char *commands_list_verbs(const char *noun, const char *separator);

@@ -83,6 +83,7 @@ static int parse_apps(const char *text, void *field, struct error *err) {
 #define APPROVALS (FOR_APPROVALS | FOR_APPROVE | FOR_DENY)
 #define SETUPS (FOR_CONFIGURE | FOR_ROLLBACK)
 
+#define COPIERS (FOR_SNAPSHOT | FOR_RESTORE | FOR_CLONE)
 #define AT(field) offsetof(struct config, field)
 
 const struct setting config_table[] = {
@@ -156,10 +157,12 @@ const struct setting config_table[] = {
       "Where keys, changes, activity and approvals are kept, instead of /var/lib/sidebox for root "
       "and $XDG_STATE_HOME/sidebox for others",
       settings_text, AT(gateway.state_dir), FOR_GATEWAY | FOR_KEYS },
-    { "keep", "DURATION", "7d", "How long history, changes and activity are kept",
+    { "keep", "DURATION", "7d", "How long history, changes, snapshots and activity are kept",
       settings_duration, AT(gateway.keep), FOR_GATEWAY },
     { "keep-size", "SIZE", "1g", "How much is kept of changes, in all", parse_size,
       AT(gateway.keep_size), FOR_GATEWAY },
+    { "snapshot-size", "SIZE", "20g", "How much all snapshots may take", parse_size,
+      AT(gateway.snapshot_size), FOR_GATEWAY },
     { "undo", "MODE", "on", "on or off, for apps with no label sandbox.undo; or required, for all",
       policy_parse_undo, AT(policy.undo), FOR_GATEWAY },
     { "approval-expiry", "DURATION", "15m", "How long a call waits for approval", settings_duration,
@@ -212,9 +215,13 @@ const struct setting config_table[] = {
       AT(gateway.tls_ca), FOR_CLIENTS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
       FOR_STATUS | FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_TOP | FOR_PROBE |
-          FOR_LS | CONTROLS | SETUPS | CHANGES | APPROVALS | FOR_KEY_LIST },
+          FOR_LS | CONTROLS | SETUPS | CHANGES | APPROVALS | FOR_KEY_LIST | COPIERS |
+          FOR_LIST_COPIES | FOR_REMOVE_COPY },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
-      settings_text, AT(project), FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT, 'p' },
+      settings_text, AT(project),
+      FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_SNAPSHOT | FOR_CLONE |
+          FOR_LIST_COPIES,
+      'p' },
     { "since", "TIME", NULL, "Only what is newer: a duration such as 10m, or a time with its zone",
       settings_text, AT(since), FOR_HISTORY | FOR_LOGS },
     { "since", "TIME", NULL, "Also show trouble that has ended, since a duration or a time",
@@ -276,6 +283,19 @@ const struct setting config_table[] = {
       settings_text, AT(setup.revision), SETUPS, 0, true, true },
     { "no-save", NULL, NULL, "Leave the compose file as it is", settings_switch, AT(setup.no_save),
       SETUPS, 0, true, true },
+    { "snapshot", "WHAT", NULL,
+      "What to snapshot first: app, project or none. Without it, app if the image changes",
+      settings_text, AT(setup.snapshot), SETUPS, 0, true, true },
+    { "rehearse", NULL, NULL, "Try the change on a clone, and go on only if that becomes ready",
+      settings_switch, AT(setup.rehearse), SETUPS, 0, true, true },
+    { "skip", "PATH", NULL, "A mount to leave out of the copy. May be repeated", settings_repeated,
+      AT(skip), COPIERS | SETUPS | FOR_UNDO, 0, true, true },
+    { "max-pause", "DURATION", NULL, "Fail rather than pause the apps for longer, instead of 10s",
+      settings_duration, AT(max_pause), FOR_SNAPSHOT | FOR_CLONE },
+    { "lifetime", "DURATION", NULL, "When the clone is removed, instead of after 1h",
+      parse_lifetime, AT(lifetime), FOR_CLONE },
+    { "snapshots", NULL, NULL, "Remove the snapshots too, without asking", settings_switch,
+      AT(snapshots), FOR_CLEAN, 0, true },
     { "undo-on-failure", "IDS", NULL,
       "Changes to undo, before a second try, if the app does not become ready", settings_list,
       AT(undo_on_failure), FOR_START },
@@ -310,8 +330,9 @@ const struct setting config_table[] = {
     { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
       RUNNERS | FOR_CP | FOR_LS | FOR_CAT },
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
-      RUNNERS | CONTROLS | SETUPS | FOR_CP | FOR_UNDO | FOR_FORWARD },
-    { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet), FOR_CP, 'q' },
+      RUNNERS | CONTROLS | SETUPS | FOR_CP | FOR_UNDO | FOR_FORWARD | COPIERS | FOR_REMOVE_COPY },
+    { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet),
+      FOR_CP | COPIERS | SETUPS, 'q' },
     { "vm", NULL, NULL,
       "Build the VM image too, with the toolbox or --image as its guest, and print its name",
       settings_switch, AT(vm), FOR_TOOLBOX },

@@ -41,6 +41,11 @@
 #define FOR_CAT (UINT64_C(1) << 31)
 #define FOR_CONFIGURE (UINT64_C(1) << 32)
 #define FOR_ROLLBACK (UINT64_C(1) << 33)
+#define FOR_SNAPSHOT (UINT64_C(1) << 34) // its create
+#define FOR_RESTORE (UINT64_C(1) << 35)
+#define FOR_CLONE (UINT64_C(1) << 36) // its create
+#define FOR_LIST_COPIES (UINT64_C(1) << 37)
+#define FOR_REMOVE_COPY (UINT64_C(1) << 38)
 #define FOR_KEYS (FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE)
 // Those that talk to a gateway with a key.
 #define FOR_CLIENTS                                                                     \
@@ -49,10 +54,10 @@
 
 // The fields of `sidebox configure`, as they were typed.
 struct setup_options {
-    char *image, *memory, *cpus, *pids, *shm_size, *open_files, *command, *revision;
+    char *image, *memory, *cpus, *pids, *shm_size, *open_files, *command, *revision, *snapshot;
     char *health_cmd, *health_interval, *health_timeout, *health_retries, *health_start_period;
     struct strings unset_env, volumes, networks;
-    bool no_healthcheck, no_save;
+    bool no_healthcheck, no_save, rehearse;
 };
 
 struct config {
@@ -71,11 +76,11 @@ struct config {
     char *url, *user, *workdir, *in, *reason, *project, *check, *message, *since, *contains,
         *ca_file;
     int64_t tail, limit;
-    double wait, grant;
-    struct strings env, undo_on_failure, paths;
+    double wait, grant, max_pause, lifetime;
+    struct strings env, undo_on_failure, paths, skip;
     double timeout; // 0 if it was not given, and negative for none
     bool interactive, tty, rescue, json, quiet, rebuild, vm, force, approval, keep_jobs,
-        irreversible, passive, previous, timestamps;
+        irreversible, passive, previous, timestamps, snapshots;
 };
 
 extern const struct setting config_table[];

@@ -14,6 +14,7 @@
 #include "cli/config.h"
 #include "cli/help.h"
 #include "gateway/api/advice.h"
+#include "gateway/copies/guard.h"
 #include "net/transfer.h"
 
 // Where a gateway and `sidebox key` keep their files when no setting says.
@@ -57,11 +58,21 @@ static bool is_help(const char *argument) {
     return text_is_one_of(argument, WORDS("--help", "-h"));
 }
 
+// As the docker CLI has them.
+static const char *spell_verb(const char *noun, const char *verb) {
+    return text_is(verb, "ls")    ? "list"
+           : !text_is(verb, "rm") ? verb
+           : text_is(noun, "key") ? "revoke"
+                                  : "remove";
+}
+
 // Moves *arguments past the command's name.
 static const struct command *find_command(char *const **arguments, struct error *err) {
     char *const *at = *arguments;
-    bool is_pair = text_is(at[0], "key") && at[1];
-    auto_free char *typed = is_pair ? xformat("%s %s", at[0], at[1]) : xstrdup(at[0]);
+    auto_free char *verbs = commands_list_verbs(at[0], ", ");
+    bool is_pair = verbs && at[1];
+    auto_free char *typed =
+        is_pair ? xformat("%s %s", at[0], spell_verb(at[0], at[1])) : xstrdup(at[0]);
     auto_strings names = { 0 };
     for (const struct command *command = commands_table; command->name; command++) {
         if (text_is(typed, command->name)) {
@@ -71,8 +82,10 @@ static const struct command *find_command(char *const **arguments, struct error 
         strings_add(&names, command->name);
     }
     const char *near = text_nearest(typed, (const char *const *)names.items);
-    if (text_is_one_of(at[0], WORDS("key", "keys")))
-        error_format(err, ERR_INVALID, "write key create, key list or key revoke");
+    auto_free char *singular = xstrndup(at[0], strlen(at[0]) - text_ends(at[0], "s")),
+                   *meant = commands_list_verbs(singular, ", ");
+    if (meant)
+        error_format(err, ERR_INVALID, "write %s and then one of: %s", singular, meant);
     else if (near)
         error_format(err, ERR_INVALID, "there is no command '%s'; did you mean %s?", typed, near);
     else
@@ -125,9 +138,14 @@ static int dispatch(char *const *arguments, struct error *err) {
         puts("sidebox " SIDEBOX_VERSION);
         return 0;
     }
+    if (text_is(*arguments, GUARD_COMMAND))
+        return run_command(&(struct command){ GUARD_COMMAND, "SECONDS ID...", .least_words = 2,
+                                              .most_words = SIZE_MAX, .run = run_unpause },
+                           arguments + 1, err);
     bool wants_help = text_is(*arguments, "help");
     arguments += wants_help;
-    if (!*arguments || is_help(arguments[text_is(*arguments, "key")])) {
+    auto_free char *verbs = commands_list_verbs(*arguments, " ");
+    if (!*arguments || is_help(arguments[verbs != NULL])) {
         wants_help |= *arguments != NULL;
         help_print_overview(wants_help ? stdout : stderr);
         return wants_help ? 0 : EXIT_USAGE;

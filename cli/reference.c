@@ -173,10 +173,14 @@ static void write_bash(struct buf *page) {
                        "    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n"
                        "    *' -- '*) ;;\n");
     auto_buf first = { 0 };
-    auto_buf second = { 0 };
     for (const struct command *command = commands_table; command->name; command++) {
-        const char *space = strchr(command->name, ' ');
-        buf_join(space ? &second : &first, " ", space ? space + 1 : command->name);
+        auto_free char *word = xstrndup(command->name, strcspn(command->name, " ")),
+                       *verbs = commands_list_verbs(word, " ");
+        bool is_new = !verbs || !text_ends(buf_text(&first), word);
+        if (is_new)
+            buf_join(&first, " ", word);
+        if (is_new && verbs)
+            buf_format(page, "    '%s ') words='%s' ;;\n", word, verbs);
         buf_format(page, "    '%s '*) [[ $typed == -* ]] && words='--help", command->name);
         for (const struct setting *setting = config_table; setting->flag; setting++)
             if (setting->commands & command->bit)
@@ -184,10 +188,10 @@ static void write_bash(struct buf *page) {
         buf_add_text(page, "' ;;\n");
     }
     buf_format(page,
-               "    'key ') words='%s' ;;\n    ' ') words='key %s --help --version' ;;\n    esac\n"
+               "    ' ') words='%s --help --version' ;;\n    esac\n"
                "    mapfile -t COMPREPLY < <(compgen -W \"$words\" -- \"$typed\")\n}\n"
                "complete -o default -F _sidebox sidebox\n",
-               second.data, first.data);
+               first.data);
 }
 
 static void write_openapi(struct buf *page) {

@@ -12,6 +12,8 @@ typedef int command_run(const struct config *config, char *const *words, struct 
 
 command_run run_controller, run_gateway, run_key_create, run_key_list, run_key_revoke, run_status,
     run_diagnose, run_history, run_logs, run_inspect, run_top, run_probe, run_ls, run_cat,
-    run_start, run_stop, run_restart, run_signal, run_configure, run_rollback, run_exec, run_shell,
-    run_cp, run_forward, run_changes, run_diff, run_undo, run_approvals, run_approve, run_deny,
-    run_mcp, run_doctor, run_clean, run_toolbox, run_health, run_reference;
+    run_start, run_stop, run_restart, run_signal, run_configure, run_rollback, run_snapshot_create,
+    run_snapshot_list, run_snapshot_restore, run_snapshot_remove, run_clone_create, run_clone_list,
+    run_clone_remove, run_unpause, run_exec, run_shell, run_cp, run_forward, run_changes, run_diff,
+    run_undo, run_approvals, run_approve, run_deny, run_mcp, run_doctor, run_clean, run_toolbox,
+    run_health, run_reference;

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/timer.h"
 #include "controller/resync.h"
+#include "controller/thaw.h"
 #include "docker/events.h"
 #include "reconcile/plan/platform.h"
 
@@ -14,6 +15,7 @@ struct controller {
     struct apps apps;
     struct controller_options options;
     struct op *events, *listing, *next_listing, *drain;
+    struct list thaws;
     bool owes_thorough, has_listed, ending;
     char *stream_error, *listing_error; // as reported to the operator
     void (*finished)(void *owner, bool well);
@@ -125,11 +127,14 @@ static void note_sandbox_event(struct app *app, enum role role, const struct doc
 }
 
 static void on_event(void *owner, const struct docker_event *event) {
-    struct apps *apps = &((struct controller *)owner)->apps;
+    struct controller *controller = owner;
+    struct apps *apps = &controller->apps;
     if (text_is_one_of(event->action, WORDS("create", "kill")))
         return;
     if (text_is_one_of(event->action, WORDS("destroy", "rename")))
         note_freed_name(apps, event->old_name ? event->old_name : event->name);
+    if (!controller->options.dry_run)
+        thaw_note_event(apps->site->docker, &controller->thaws, event);
     enum role role;
     const char *served = sandbox_app_id(event->name, event->labels, &role);
     if (served) {
@@ -170,6 +175,7 @@ struct controller *controller_start(const struct site *site,
 }
 
 static void stop_listening(struct controller *controller) {
+    thaw_cancel(&controller->thaws);
     op_cancel(&controller->events);
     op_cancel(&controller->listing);
     op_cancel(&controller->next_listing);

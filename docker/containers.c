@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "docker/registry_auth.h"
@@ -46,14 +47,6 @@ void docker_inspect_volume(struct docker *docker, struct op **slot, const char *
                            docker_done *done, void *owner) {
     auto_free char *escaped = text_url_escape(name);
     auto_free char *path = xformat("/volumes/%s", escaped);
-    docker_call(docker, slot,
-                &(struct docker_request){ .path = path, .done = done, .owner = owner });
-}
-
-void docker_inspect_network(struct docker *docker, struct op **slot, const char *name,
-                            docker_done *done, void *owner) {
-    auto_free char *escaped = text_url_escape(name);
-    auto_free char *path = xformat("/networks/%s", escaped);
     docker_call(docker, slot,
                 &(struct docker_request){ .path = path, .done = done, .owner = owner });
 }
@@ -229,9 +222,9 @@ void docker_set_restart_policy(struct docker *docker, struct op **slot, const ch
 
 void docker_tag_image(struct docker *docker, struct op **slot, const char *image_id,
                       const char *name, docker_done *done, void *owner) {
-    const char *colon = strrchr(name, ':');
-    auto_free char *path =
-        xformat("/images/%s/tag?repo=%.*s&tag=%s", image_id, (int)(colon - name), name, colon + 1);
+    const char *colon = strchrnul(path_name(name), ':');
+    auto_free char *path = xformat("/images/%s/tag?repo=%.*s&tag=%s", image_id, (int)(colon - name),
+                                   name, *colon ? colon + 1 : "latest");
     docker_call(docker, slot,
                 &(struct docker_request){ "POST", path, .done = done, .owner = owner });
 }
@@ -253,4 +246,11 @@ void docker_remove_volume(struct docker *docker, struct op **slot, const char *n
     docker_call(
         docker, slot,
         &(struct docker_request){ "DELETE", path, .timeout = 600, .done = done, .owner = owner });
+}
+
+void docker_create_network(struct docker *docker, struct op **slot, json_object *body,
+                           docker_done *done, void *owner) {
+    docker_call(
+        docker, slot,
+        &(struct docker_request){ "POST", "/networks/create", body, .done = done, .owner = owner });
 }

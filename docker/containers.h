@@ -23,7 +23,6 @@ void docker_list_volumes(struct docker *docker, struct op **slot, docker_done *d
 void docker_measure_volumes(struct docker *docker, struct op **slot, docker_done *done,
                             void *owner);
 
-docker_query docker_inspect_network;
 // Asks an image's registry whether it has that, and pulls nothing.
 docker_query docker_find_in_registry;
 
@@ -73,7 +72,8 @@ void docker_remove(struct docker *docker, struct op **slot, const char *containe
 // The Engine's requests that change an app. Only a key's own call makes them, and never a pass.
 // There is none to send a signal: the Engine would switch the app's restart policy off.
 
-// `verb` is start, stop or restart. The app gets as long to stop as its own settings say.
+// `verb` is start, stop, restart, pause or unpause. The app gets as long to stop as its own
+// settings say.
 void docker_control(struct docker *docker, struct op **slot, const char *container_id,
                     const char *verb, docker_done *done, void *owner);
 // `verb` is connect or disconnect. `endpoint` is an EndpointConfig, or NULL.
@@ -85,10 +85,12 @@ void docker_rename(struct docker *docker, struct op **slot, const char *containe
 // `policy` is a HostConfig's RestartPolicy, or NULL for none.
 void docker_set_restart_policy(struct docker *docker, struct op **slot, const char *container,
                                json_object *policy, docker_done *done, void *owner);
-// `name` is REPOSITORY:TAG.
+// `name` is REPOSITORY[:TAG].
 void docker_tag_image(struct docker *docker, struct op **slot, const char *image_id,
                       const char *name, docker_done *done, void *owner);
 // Answers with the volume, which may have been there before.
 void docker_create_volume(struct docker *docker, struct op **slot, const char *name,
                           json_object *labels, docker_done *done, void *owner);
 docker_query docker_remove_volume;
+void docker_create_network(struct docker *docker, struct op **slot, json_object *body,
+                           docker_done *done, void *owner);

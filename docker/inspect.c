@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/alloc.h"
+#include "base/clone_name.h"
 #include "base/json_stream.h"
 #include "base/text.h"
 #include "base/timestamp.h"
@@ -113,7 +114,12 @@ json_object *container_health(json_object *inspected) {
 }
 
 const char *container_health_status(json_object *inspected) {
-    return json_get_text(container_health(inspected), "Status");
+    json_object *health = container_health(inspected), *log = json_get(health, "Log");
+    const char *status = json_get_text(health, "Status");
+    // A pause leaves the Engine saying unhealthy until the next check.
+    bool has_only_paused = state_is_up(container_state(inspected)) && json_length(log) &&
+                           !json_get_int(json_at(log, json_length(log) - 1), "ExitCode");
+    return text_is(status, "unhealthy") && has_only_paused ? "healthy" : status;
 }
 
 bool container_is_unreadable(json_object *listed) {
@@ -138,14 +144,16 @@ json_object *container_published_ports(json_object *inspected) {
 }
 
 const char *container_compose_label(json_object *container, const char *name) {
-    auto_free char *key = xformat("com.docker.compose.%s", name);
+    auto_free char *key = xformat(
+        "%s%s", clone_id_of(container_name(container)) ? LABELS_OF_CLONE : "com.docker.compose.",
+        name);
     return json_get_text(container_labels(container), key);
 }
 
 const char *container_project(json_object *container) {
     json_object *labels = container_labels(container);
     return json_get_text_or(labels, "com.docker.stack.namespace",
-                            json_get_text(labels, "com.docker.compose.project"));
+                            container_compose_label(container, "project"));
 }
 
 json_object *container_describe_mounts(json_object *inspected) {

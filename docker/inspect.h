@@ -36,7 +36,7 @@ json_object *container_labels(json_object *container);
 bool container_has_address(json_object *container);
 json_object *container_networks(json_object *container); // by name
 const char *container_network_mode(json_object *container);
-// One of compose's labels, such as "service"; or NULL.
+// One of compose's labels, such as "service"; or NULL. A clone has them under its own prefix.
 const char *container_compose_label(json_object *container, const char *name);
 const char *container_project(json_object *container); // of compose, or its Swarm stack; or NULL
 

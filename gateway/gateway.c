@@ -30,6 +30,7 @@ struct gateway {
     struct approvals approvals;
     struct roster roster;
     struct chores chores;
+    struct copies copies;
     struct procedures procedures;
     struct peers peers;
     struct dispatcher dispatcher;
@@ -52,7 +53,9 @@ static void on_signalled(struct local_apps *local_apps, const char *app_id, int 
 }
 
 static void on_volume_gone(struct local_apps *local_apps, const char *name, int64_t time) {
-    ledger_forget_volume(&CONTAINER_OF(local_apps, struct gateway, local_apps)->ledger, name, time);
+    struct gateway *gateway = CONTAINER_OF(local_apps, struct gateway, local_apps);
+    ledger_forget_volume(&gateway->ledger, name, time);
+    copies_note_volume_gone(&gateway->copies, name);
 }
 
 static void on_created(struct local_apps *local_apps) {
@@ -77,10 +80,17 @@ static void on_approved(struct approvals *approvals, const struct approval *appr
                    find_tool(approval->tool), approval);
 }
 
-static int open_history(struct gateway *gateway, const struct site *site,
-                        const struct gateway_options *options, struct error *err) {
+static bool is_copy_in_use(struct copies *copies, const char *id) {
+    return procedures_want(&CONTAINER_OF(copies, struct gateway, copies)->procedures, id);
+}
+
+// These are read before the store's thread has any work.
+static int load_state(struct gateway *gateway, const struct site *site,
+                      const struct gateway_options *options, struct error *err) {
     gateway->history = (struct history){ gateway->store, site->docker, options->keep };
-    return history_open(&gateway->history, err);
+    gateway->copies = (struct copies){ gateway->store, site, options->keep, options->snapshot_size,
+                                       is_copy_in_use };
+    return copies_open(&gateway->copies, err) < 0 ? -1 : history_open(&gateway->history, err);
 }
 
 static void open_records(struct gateway *gateway, const struct site *site,
@@ -129,7 +139,8 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
                           .ledger = &gateway->ledger, .activity = &gateway->activity,
                           .approvals = &gateway->approvals, .procedures = &gateway->procedures,
                           .roster = &gateway->roster, .history = &gateway->history,
-                          .chores = &gateway->chores, .audit = &gateway->audit },
+                          .chores = &gateway->chores, .copies = &gateway->copies,
+                          .audit = &gateway->audit },
                         &gateway->keyring },
         .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
     };
@@ -138,7 +149,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
     if (check_origins(&options->allowed_origins, err) < 0 ||
         keyring_open(&gateway->keyring, options->keys_file, err) < 0 ||
         !(gateway->store = store_open(options->state_dir, err)) ||
-        open_history(gateway, site, options, err) < 0 ||
+        load_state(gateway, site, options, err) < 0 ||
         audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log,
                         options->audit_keep, err) < 0 ||
         notifier_open(&gateway->notifier, options->notify_url, err) < 0 ||
@@ -162,6 +173,7 @@ void gateway_free(struct gateway *gateway) {
     http_server_stop(gateway->server.http);
     tickets_close(&gateway->server);
     procedures_close(&gateway->procedures);
+    copies_close(&gateway->copies);
     chores_close(&gateway->chores);
     roster_close(&gateway->roster);
     sessions_close(&gateway->sessions);

@@ -102,6 +102,8 @@ static void print_undone(json_object *result) {
 int run_undo(const struct config *config, char *const *words, struct error *err) {
     json_object *arguments = name_change(words);
     json_set_bool(arguments, "force", config->force);
+    if (config->skip.count)
+        json_set_words(arguments, "skip", (const char *const *)config->skip.items);
     if (config->paths.count)
         json_set_words(arguments, "paths", (const char *const *)config->paths.items);
     json_set_bool(arguments, "rescue", config->rescue);

@@ -28,8 +28,13 @@ static void print_plan(json_object *result) {
 void configure_print(json_object *result) {
     const char *id = json_get_text(json_get(result, "change"), "id");
     print_plan(result);
+    if (json_get(result, "rehearsal"))
+        procedure_print_outcome(json_get(result, "rehearsal"), false);
     if (json_get(result, "state"))
         procedure_print_outcome(result, false);
+    if (!json_get_bool(result, "rolled_back"))
+        client_print_lines("The data as it was before is snapshot ",
+                           json_get_text(result, "snapshot_id"));
     if (json_get_bool(result, "dry_run"))
         client_print_lines("It would not be saved, since ", json_get_text(result, "reason"));
     auto_free char *line = json_get_bool(result, "dry_run") ? xstrdup("Nothing was changed.")
@@ -55,6 +60,9 @@ static int call_tool(const struct config *config, json_object *arguments, struct
     if (config->wait > 0)
         json_set_number(arguments, "wait_seconds", config->wait);
     json_set_bool(arguments, "dry_run", config->controller.dry_run);
+    json_set_text(arguments, "snapshot", config->setup.snapshot);
+    json_set_bool(arguments, "rehearse", config->setup.rehearse);
+    set_list(arguments, "skip", &config->skip);
     json_set_bool(arguments, "save", !config->setup.no_save);
     json_set_bool(arguments, "irreversible", config->irreversible);
     json_set_text(arguments, "reason", config->reason);

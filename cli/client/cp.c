@@ -16,50 +16,13 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "cli/client/attach.h"
+#include "cli/client/progress.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
 #include "common/files/pack.h"
 #include "common/files/unpack.h"
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
-
-// A progress bar on stderr, if that is a terminal.
-
-struct progress {
-    bool is_shown;
-    int64_t done, total; // bytes; `total` may be an estimate, or 0 while it is not known
-    double began, drawn;
-};
-
-enum { WIDTH = 30 };
-static const double DRAW_EVERY = 0.1;
-
-static struct progress progress_start(bool quiet) {
-    return (struct progress){ .is_shown = !quiet && isatty(STDERR_FILENO), .began = timer_now() };
-}
-
-static void draw(struct progress *progress, double share) {
-    char bar[WIDTH + 1] = "";
-    for (int i = 0; i < WIDTH; i++)
-        bar[i] = i < (int)(share * WIDTH) ? '=' : ' ';
-    progress->drawn = timer_now();
-    double rate = (double)progress->done / MAX(progress->drawn - progress->began, 0.001);
-    fprintf(stderr, "\r[%s] %3d%%  %s  %s/s\033[K", bar, (int)(share * 100),
-            units_format_size(progress->done).text, units_format_size((int64_t)rate).text);
-}
-
-static void progress_add(struct progress *progress, int64_t bytes) {
-    progress->done += bytes;
-    if (progress->is_shown && timer_now() - progress->drawn >= DRAW_EVERY)
-        draw(progress, MIN((double)progress->done / (double)MAX(progress->total, 1), 0.99));
-}
-
-static void progress_end(struct progress *progress, bool is_complete) {
-    if (progress->is_shown && is_complete)
-        draw(progress, 1);
-    if (progress->drawn > 0)
-        fputc('\n', stderr);
-}
 
 // What the two directions of `sidebox cp` share.
 

@@ -1,19 +1,25 @@
 #include "cli/client/procedure.h"
 
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/text.h"
+#include "cli/client/progress.h"
 
 enum { LONGEST_PROCEDURE = 24 * 3600, SHOW_EVERY = 1 };
 
-static void print_new_steps(json_object *result, size_t *shown) {
-    json_object *steps = json_get(result, "steps");
+// A step that copies gets a bar, which ends with it.
+static void print_progress(json_object *result, size_t *shown, struct progress *bar) {
+    json_object *steps = json_get(result, "steps"), *told = json_get(result, "progress");
     for (; *shown < json_length(steps); ++*shown) {
+        progress_end(bar, bar->drawn > 0);
+        *bar = progress_start(!bar->is_shown);
         auto_free char *words = xstrdup(json_object_get_string(json_at(steps, *shown)));
-        if (isatty(STDERR_FILENO))
+        if (bar->is_shown)
             fprintf(stderr, "%s...\n", text_make_printable(words));
     }
+    bar->total = json_get_int(told, "total_bytes");
+    if (told)
+        progress_add(bar, json_get_int(told, "bytes") - bar->done);
 }
 
 json_object *procedure_fetch_result(const struct config *config, const char *tool,
@@ -23,12 +29,13 @@ json_object *procedure_fetch_result(const struct config *config, const char *too
     if (client_open(&client, config, err) < 0)
         return NULL;
     client.extra_wait = LONGEST_PROCEDURE;
-    client.answer_within = isatty(STDERR_FILENO) && !config->quiet ? SHOW_EVERY : 0;
+    struct progress bar = progress_start(config->quiet);
+    client.answer_within = bar.is_shown ? SHOW_EVERY : 0;
     json_object *result = client_call(&client, tool, owned, err);
     client.is_polling = true;
     for (size_t shown = 0; json_get_bool(result, "running");) {
         auto_json *following = json_new_object(), *last = result;
-        print_new_steps(last, &shown);
+        print_progress(last, &shown, &bar);
         json_set_text(following, "action", "output");
         json_set_shared(following, "job_id", json_get(last, "job_id"));
         json_set_int(following, "wait_seconds", SHOW_EVERY);
@@ -36,6 +43,7 @@ json_object *procedure_fetch_result(const struct config *config, const char *too
             err->kind == ERR_UNAVAILABLE)
             error_prefix(err, "job %s may be going on", field(last, "job_id"));
     }
+    progress_end(&bar, result && bar.drawn > 0);
     return result;
 }
 

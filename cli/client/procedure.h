@@ -3,7 +3,8 @@
 
 #include "cli/client/client.h"
 
-// As client_fetch_result. On a terminal, it prints the steps to stderr meanwhile.
+// As client_fetch_result. On a terminal, it prints the steps, and a bar for a copy, to stderr
+// meanwhile.
 json_object *procedure_fetch_result(const struct config *config, const char *tool,
                                     json_object *arguments, struct error *err);
 

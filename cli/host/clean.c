@@ -2,9 +2,11 @@
 #include <stdio.h>
 
 #include "base/alloc.h"
+#include "cli/ask.h"
 #include "cli/host/engine.h"
 #include "cli/run.h"
 #include "reconcile/steps.h"
+#include "reconcile/sweep.h"
 
 // A listing does not say enough of the mounts for a safe removal.
 static int remove_sandbox(const struct site *site, const char *id, struct error *err) {
@@ -18,6 +20,44 @@ static int remove_sandbox(const struct site *site, const char *id, struct error 
                                                                    : -1; // another writer's doing
 }
 
+struct sweeping {
+    struct outcome outcome; // first, since it is the owner too
+    size_t *count;
+};
+
+static void on_swept(void *owner, const char *name) {
+    struct sweeping *sweeping = owner;
+    if (sweeping->count)
+        ++*sweeping->count;
+    else
+        puts(name);
+}
+
+// It prints their names, or with `count` counts them.
+static int sweep(const struct site *site, const char *label, bool dry_run, size_t *count,
+                 struct error *err) {
+    struct sweeping sweeping = { .count = count };
+    sweep_start(
+        site, &sweeping.outcome.op,
+        &(struct sweep_request){ label, NULL, dry_run, on_swept, engine_note_outcome, &sweeping });
+    return engine_await(&sweeping.outcome, err);
+}
+
+// A snapshot may be the only copy of its data.
+static int clean_snapshots(const struct site *site, const struct config *config,
+                           struct error *err) {
+    size_t count = 0;
+    if (sweep(site, LABEL_SNAPSHOT, true, &count, err) < 0)
+        return -1;
+    auto_free char *question = xformat("Remove %zu snapshot%s too? Their data cannot be got back.",
+                                       count, count == 1 ? "" : "s");
+    if (config->snapshots || (count && !config->controller.dry_run && ask_person(question)))
+        return sweep(site, LABEL_SNAPSHOT, config->controller.dry_run, NULL, err);
+    if (count)
+        fprintf(stderr, "sidebox: snapshots kept: %zu; --snapshots removes them too\n", count);
+    return 0;
+}
+
 int run_clean(const struct config *config, char *const *words, struct error *err) {
     auto_site site = { 0 };
     auto_json *containers =
@@ -26,7 +66,8 @@ int run_clean(const struct config *config, char *const *words, struct error *err
     json_each (container, containers) {
         const char *name = container_name(container);
         struct error failure;
-        if (!sandbox_app_id(name, container_labels(container), NULL))
+        if (!sandbox_app_id(name, container_labels(container), NULL) &&
+            !container_is_chore(container))
             continue;
         if (config->controller.dry_run ||
             remove_sandbox(&site, container_id(container), &failure) == 0) {
@@ -36,5 +77,8 @@ int run_clean(const struct config *config, char *const *words, struct error *err
             code = EXIT_FAILURE;
         }
     }
-    return code;
+    return !containers || sweep(&site, LABEL_CLONE, config->controller.dry_run, NULL, err) < 0 ||
+                   clean_snapshots(&site, config, err) < 0
+               ? EXIT_FAILURE
+               : code;
 }

@@ -14,4 +14,10 @@
 #define PATH_APP_MARK PATH_HOME "-app"
 // In a scout or a chore: the host's paths are below this.
 #define PATH_SCOUTED PATH_HOME "-host"
+// In a chore that runs compose: the project's folder.
+#define PATH_PROJECT PATH_HOME "-project"
+// In a chore that copies: the mounts that it copies are below the first, and their copies the
+// second.
+#define PATH_SOURCES PATH_HOME "-sources"
+#define PATH_COPIES PATH_HOME "-copies"
 #define PATH_WORKING_DIRECTORY "/sandbox"

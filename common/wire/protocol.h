@@ -62,6 +62,13 @@ enum wire_type {
     // Only a chore serves these, and WIRE_READ (runner/chores/).
     WIRE_REWRITE = 26,
     WIRE_COMPOSE = 27,
+    WIRE_MEASURE = 40,
+    WIRE_MIRROR = 41,
+    WIRE_SYNC = 42, // of the file system at PATH
+    WIRE_STAGE = 43,
+    WIRE_SWAP = 44,
+    WIRE_DISCARD = 45,
+    WIRE_PROGRESS = 46, // a chore's, before a reply: the SIZE that it has got through
 
     // The frames of a bundle (common/files/bundle.h).
     WIRE_ENTRY = 32,

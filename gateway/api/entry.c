@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clone_name.h"
 #include "base/text.h"
 
 json_object *entry_describe(const char *id, const char *name, json_object *labels, bool has_exited,
@@ -11,6 +12,11 @@ json_object *entry_describe(const char *id, const char *name, json_object *label
     json_set_text(entry, "app", name);
     json_set_text(entry, "node", node);
     const char *service = json_get_text(labels, "com.docker.swarm.service.name");
+    if (clone_id_of(name)) {
+        json_set_text(entry, "project", json_get_text(labels, LABELS_OF_CLONE "project"));
+        json_set_text(entry, "service", json_get_text(labels, LABELS_OF_CLONE "service"));
+        return entry;
+    }
     if (!service) {
         json_set_text(entry, "project", json_get_text(labels, "com.docker.compose.project"));
         json_set_text(entry, "service", json_get_text(labels, "com.docker.compose.service"));

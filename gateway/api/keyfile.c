@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clone_name.h"
 #include "base/timestamp.h"
 #include "base/units.h"
 
@@ -38,7 +39,12 @@ void key_drop(struct key *key) {
 }
 
 bool key_reaches(const struct key *key, const char *container_name) {
-    return key->apps.count ? strings_match(&key->apps, container_name) : !key->has_no_app;
+    const char *clone = clone_id_of(container_name);
+    auto_free char *original = clone ? clone_original_name(container_name) : NULL;
+    if (clone && key->scope < SCOPE_ADMIN && !clone_id_is_by(clone, key->digest.hex))
+        return false;
+    return key->apps.count ? strings_match(&key->apps, clone ? original : container_name)
+                           : !key->has_no_app;
 }
 
 bool key_reaches_all(const struct key *key) {

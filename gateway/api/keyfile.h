@@ -40,6 +40,7 @@ void keys_free(struct keys *keys);
 
 struct key *key_keep(struct key *key);
 void key_drop(struct key *key);
+// A clone is reached as its original is, but only by the key that made it and by admins.
 bool key_reaches(const struct key *key, const char *container_name);
 bool key_reaches_all(const struct key *key);
 // Gives its patterns as an array, in which every app is "*".

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/clone_name.h"
+
 enum { NO_MATCH, BY_ID_PREFIX, BY_SERVICE, BY_SLOT, BY_NAME, BY_ID };
 enum { FINISHED, CUT_OFF, LIVE, LIVELINESSES };
 
@@ -15,14 +17,16 @@ static bool skip(const char **name, const char *part, char separator) {
 
 static int rank_of(const char *name, const struct app_entry *entry) {
     const char *id = entry->id, *service = entry->service;
+    bool is_clone = clone_id_of(entry->name); // which only a name that says so can mean
     if (!*name)
-        return BY_SERVICE;
+        return is_clone ? NO_MATCH : BY_SERVICE;
     if (text_is(name, id))
         return BY_ID;
     if (text_is(name + (*name == '/'), entry->name))
         return BY_NAME;
     int otherwise = strlen(name) >= 4 && text_starts(id, name) ? BY_ID_PREFIX : NO_MATCH;
-    skip(&name, entry->project, '/');
+    if (!skip(&name, entry->project, '/') && is_clone)
+        return otherwise;
     if (text_is(name, service))
         return BY_SERVICE;
     return skip(&name, service, '.') && text_is(name, entry->slot) ? BY_SLOT : otherwise;
@@ -71,7 +75,8 @@ bool match_is_unique(const struct match *match) {
 }
 
 bool match_is_one_service(const struct match *match) {
-    json_each_member (member, match->matches) {
+    bool is_by_project = !match->name && match->rank / LIVELINESSES == BY_ID;
+    json_each_member (member, is_by_project ? NULL : match->matches) {
         json_object *entry = json_member_value(member);
         if (!json_get(entry, "service"))
             return false;

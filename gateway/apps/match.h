@@ -25,7 +25,7 @@ void match_consider(struct match *match, const struct app_entry *entry);
 // Whether the one match is of a kind that no other host can also have.
 bool match_is_unique(const struct match *match);
 
-// Whether there are matches, and all are replicas of one service.
+// Whether there are matches, and all are replicas of one service, or were picked by `is_meant`.
 bool match_is_one_service(const struct match *match);
 
 // Lends the one match, or fails with ERR_APP_NOT_FOUND or ERR_AMBIGUOUS_APP.

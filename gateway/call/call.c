@@ -1,5 +1,7 @@
 #include "gateway/call/call.h"
 
+#include "base/clone_name.h"
+
 void call_succeed(struct call *call) {
     call->owns_job = false;
     call->ended(call, NULL);
@@ -82,7 +84,10 @@ bool call_is_in_app(const struct call *call) {
 }
 
 enum scope call_scope(const struct call *call) {
-    return roles[call_asked_role(call)].joins_processes ? SCOPE_OPERATE : call->tool->scope;
+    enum scope scope = call->tool->scope;
+    if (call->app && !clone_id_of(call->app->name))
+        scope = MAX(scope, call->tool->scope_beyond_clones);
+    return roles[call_asked_role(call)].joins_processes ? MAX(scope, SCOPE_OPERATE) : scope;
 }
 
 void call_prepare_sandbox(struct call *call, struct prepare_request request) {

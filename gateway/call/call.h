@@ -11,6 +11,7 @@
 #include "gateway/auth/caller.h"
 #include "gateway/call/tool.h"
 #include "gateway/chores/chore.h"
+#include "gateway/copies/copies.h"
 #include "gateway/ledger/ledger.h"
 #include "gateway/ledger/roster.h"
 #include "gateway/sandbox/prepare.h"
@@ -52,7 +53,7 @@ enum {
     USES_APPROVALS = 1 << 5,
     USES_PROCEDURES = 1 << 6,
     USES_HISTORY = 1 << 7,
-    USES_CHORES = 1 << 8,
+    USES_COPIES = 1 << 8,
 };
 
 struct services {
@@ -69,7 +70,8 @@ struct services {
     struct approvals *approvals;   // USES_APPROVALS
     struct procedures *procedures; // USES_PROCEDURES
     struct history *history;       // USES_HISTORY
-    struct chores *chores;         // USES_CHORES
+    struct chores *chores;         // USES_COPIES
+    struct copies *copies;         // USES_COPIES
     struct roster *roster;         // USES_SANDBOX
     struct audit *audit;           // always
 };
@@ -120,7 +122,8 @@ struct call {
         size_t item;
         int repeats;
         void (*then)(struct call *call, json_object *found);
-    } position;
+    } position, outer_positions[6];
+    size_t depth; // of sequences within sequences
     bool is_procedure, follows_procedure;
 
     void (*ended)(struct call *call, const struct error *err); // the dispatcher's

@@ -18,9 +18,11 @@ struct tool {
     const char *shape;
     const char *route; // of its WebSocket, if it streams
     enum scope scope;
+    enum scope scope_beyond_clones; // if an app that is no clone needs more
     const struct argument *const *arguments;
-    bool covers_all_apps;    // when no `app` is given; any tool does when a `project` is
-    bool covers_replicas;    // so a service's name is not ambiguous
+    bool covers_all_apps;    // when no `app` is given; any tool does when a `project` is; but no
+                             // call that changes something
+    bool covers_replicas;    // so a service is not ambiguous, nor the apps that it points to
     bool knows_removed_apps; // so it runs with no app, if the `app` that it is given is not found
     bool is_idempotent, is_open_world;
     bool has_preview;       // see struct call
@@ -34,6 +36,10 @@ struct tool {
     // containers, in place of `in` and `rescue`.
     bool (*points_to)(json_object *arguments, const struct app_entry *entry, enum role *role);
     const struct argument *pointer; // the one that does so; with it, a call covers one app
+    // Optional: fails with a better error than a lookup's, if the arguments point to no app.
+    int (*explain_absence)(json_object *arguments, struct error *err);
+    // Optional: lends the entry that the call is for, if it needs no container and so no lookup.
+    json_object *(*recall_app)(const struct call *call);
     // Optional, above SCOPE_READ: whether these arguments only read, follow or kill, and so need no
     // approval.
     bool (*is_passive)(json_object *arguments);

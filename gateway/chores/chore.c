@@ -100,6 +100,7 @@ struct chore {
     struct wire_out request; // until it has been sent
     double seconds;
     chore_done *done;
+    void (*progress)(void *owner, int64_t bytes);
     op_done *finished;
     void *owner;
 };
@@ -156,7 +157,13 @@ static void on_received(void *owner, struct buf *output) {
     struct chore *chore = owner;
     struct wire_frame frame;
     struct error err;
-    long size = wire_read_frame(output->data, output->length, WIRE_MAX_REPLY, &frame);
+    long size;
+    while ((size = wire_read_frame(output->data, output->length, WIRE_MAX_REPLY, &frame)) > 0 &&
+           frame.type == WIRE_PROGRESS) {
+        if (chore->progress && chore->done)
+            chore->progress(chore->owner, wire_number(frame.fields, TAG_SIZE));
+        buf_consume(output, (size_t)size);
+    }
     if (size < 0)
         has_broken(chore, &(struct error){ ERR_TOO_LARGE, "the helper container said too much" });
     if (size <= 0)
@@ -236,14 +243,26 @@ static void begin(void *owner) {
         docker_list(chores->site->docker, &chores->sweep, 0, on_listed, on_swept, chores);
 }
 
-void chore_add_bind(json_object *mounts, const char *path, bool read_only) {
-    auto_json *mount = json_new_object();
-    json_set_text(mount, "Type", "bind");
-    json_set_text(mount, "Source", path);
-    json_set_format(mount, "Target", PATH_SCOUTED "%s", path);
+json_object *chore_add_mount(json_object *mounts, const char *type, const char *source,
+                             const char *target, bool read_only) {
+    json_object *mount = json_push_object(mounts);
+    json_set_text(mount, "Type", type);
+    json_set_text(mount, "Source", source);
+    json_set_text(mount, "Target", target);
     json_set_bool(mount, "ReadOnly", read_only);
-    json_set_bool(json_set_object(mount, "BindOptions"), "NonRecursive", true);
-    json_push_new(mounts, mount);
+    if (text_is(type, "volume"))
+        json_set_bool(json_set_object(mount, "VolumeOptions"), "NoCopy", true);
+    return mount;
+}
+
+void chore_add_bind(json_object *mounts, const char *path, bool read_only) {
+    auto_free char *target = xformat(PATH_SCOUTED "%s", path);
+    json_each (mount, mounts)
+        if (text_is(json_get_text(mount, "Target"), target))
+            return;
+    json_set_bool(
+        json_set_object(chore_add_mount(mounts, "bind", path, target, read_only), "BindOptions"),
+        "NonRecursive", true);
 }
 
 // It must see the owners of files as the host does, whatever confines the apps.
@@ -259,7 +278,7 @@ static void set_host_config(json_object *host, const struct chores *chores,
     json_set_text(json_set_object(host, "LogConfig"), "Type", "none");
     if (platform_has(docker_info(chores->site->docker), "selinux"))
         json_set_words(host, "SecurityOpt", WORDS("label=disable"));
-    json_copy_members(host, request->limits);
+    json_copy_members(host, request->settings);
 }
 
 static json_object *write_body(const struct chores *chores, const struct chore_request *request) {
@@ -272,6 +291,7 @@ static json_object *write_body(const struct chores *chores, const struct chore_r
     for (const char *const *name = WORDS("OpenStdin", "StdinOnce", "AttachStdin"); *name; name++)
         json_set_bool(body, *name, true);
     json_set_format(labels, LABEL_CHORE, "%s %s", chores->owner, chores->run);
+    json_set_text(labels, LABEL_PAUSES, request->pauses ? request->pauses : "");
     labels_set_unmanaged(labels);
     set_host_config(json_set_object(body, "HostConfig"), chores, request);
     return body;
@@ -283,7 +303,8 @@ void chore_open(struct chores *chores, struct op **slot, const struct chore_requ
         crypto_random_hex(chores->run, sizeof chores->run);
     *chore = (struct chore){ .chores = chores,
                              .body = write_body(chores, request),
-                             .name = CHORE_PREFIX };
+                             .name = CHORE_PREFIX,
+                             .progress = request->progress };
     crypto_random_hex(chore->name + strlen(CHORE_PREFIX), SHORT_ID_LENGTH + 1);
     op_begin(&chore->op, slot, chore_free);
 }
@@ -305,6 +326,10 @@ void chore_ask(struct op *op, enum wire_type type, const struct wire_out *fields
         chore->state = CHORE_STARTING;
         timer_start(&chore->step, 0, begin, chore);
     }
+}
+
+const char *chore_name(struct op *op) {
+    return OP_AS(struct chore, op, chore_free)->name;
 }
 
 static void on_gone(void *owner, const struct error *unused) {

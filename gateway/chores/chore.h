@@ -21,13 +21,18 @@ struct chores {
 void chores_close(struct chores *chores);
 
 struct chore_request {
-    const char *image;   // any that is on the host
-    json_object *mounts; // as in a HostConfig; see chore_add_bind
-    json_object *limits; // optional: more fields of the HostConfig
+    const char *image;     // any that is on the host
+    json_object *mounts;   // as in a HostConfig; see chore_add_bind
+    json_object *settings; // optional: more fields of the HostConfig
+    const char *pauses; // optional: the IDs of the apps that are paused for it (controller/thaw.h)
+    void (*progress)(void *owner, int64_t bytes); // optional: during a request, with its owner
 };
 
 // The host's path appears below PATH_SCOUTED. Adding a path twice does nothing.
 void chore_add_bind(json_object *mounts, const char *path, bool read_only);
+// Lends a mount that it has added. `type` is "bind" or "volume".
+json_object *chore_add_mount(json_object *mounts, const char *type, const char *source,
+                             const char *target, bool read_only);
 
 // Cancelling removes the container. It begins at the first request, which gets any error.
 void chore_open(struct chores *chores, struct op **slot, const struct chore_request *request);
@@ -39,5 +44,6 @@ typedef void chore_done(void *owner, struct wire_view reply, const struct error 
 // These take the operation in the slot, and go one at a time.
 void chore_ask(struct op *op, enum wire_type type, const struct wire_out *fields, double seconds,
                chore_done *done, void *owner);
+const char *chore_name(struct op *op); // of its container
 // Ends the operation, and calls back once the container has gone.
 void chore_finish(struct op *op, op_done *done, void *owner);

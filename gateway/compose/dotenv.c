@@ -84,9 +84,12 @@ bool dotenv_set(struct buf *text, const char *name, const char *value) {
     return true;
 }
 
-void dotenv_remove(struct buf *text, const char *name) {
+bool dotenv_remove(struct buf *text, const char *name) {
     enum { MAX_REPEATS = 16 };
     struct assignment old;
+    if (pattern_is_in(&steering_name, name))
+        return false;
     for (int i = 0; i < MAX_REPEATS && (old = find_last(buf_text(text), name)).end; i++)
         replace(text, old.start, old.end, "");
+    return true;
 }

@@ -10,4 +10,4 @@ bool dotenv_assigns(const char *text, const char *name);
 // Changes the assignment that counts, which is the last. It returns false if there is none, and if
 // the name or the value could steer a shell that sources the file, or compose itself.
 bool dotenv_set(struct buf *text, const char *name, const char *value);
-void dotenv_remove(struct buf *text, const char *name);
+bool dotenv_remove(struct buf *text, const char *name); // false for such a name too

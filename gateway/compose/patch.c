@@ -11,10 +11,15 @@ enum { LONG_LINE = 200, AROUND = 24 };
 
 static struct pattern assignment = { "^[ \t]*(export[ \t]+)?[A-Za-z0-9_.-]+=" };
 
-// A line of a `.env` is judged as a variable is, which fails closed.
+static struct pattern has_its_name = { "^ *($|#|- |[[{]|[\"']?[A-Za-z0-9_.<-]+[\"']? *:( |$))" };
+
+// A line of a `.env` is judged as a variable is, which fails closed. So does a line of YAML that
+// only goes on with a value, whose name is not known.
 static char *mask_line(const char *line, const struct masker *masker, bool is_dotenv) {
     line += text_starts(line, TEXT_BOM) ? strlen(TEXT_BOM) : 0;
     auto_free char *text = xstrndup(line, strcspn(line, "\r"));
+    if (!is_dotenv && !pattern_is_in(&has_its_name, text))
+        return xformat("%.*s" MASK, (int)strspn(text, " "), text);
     if (!is_dotenv)
         return file_mask_text(masker, "compose.yaml", text);
     auto_free char *start = pattern_part(&assignment, text, 0);

@@ -45,6 +45,13 @@ json_object *project_locate(json_object *app, json_object *image, struct error *
     return TAKE(project);
 }
 
+static bool has(json_object *paths, const char *path) {
+    json_each (item, paths)
+        if (text_is(json_as_text(item), path))
+            return true;
+    return false;
+}
+
 const char *project_find_manager(json_object *project, json_object *app) {
     static const char *const places[][2] = {
         { "/data/compose/", "Portainer" },  { "/data/coolify/", "Coolify" },
@@ -55,6 +62,19 @@ const char *project_find_manager(json_object *project, json_object *app) {
         if (text_starts(json_get_text(project, "folder"), places[i][0]))
             return places[i][1];
     return json_get(container_labels(app), "coolify.managed") ? "Coolify" : NULL;
+}
+
+bool project_shares_file(json_object *project, json_object *listed, const char *path) {
+    auto_json *other = project_locate(listed, NULL, &(struct error){ 0 });
+    if (!other || json_object_equal(json_get(other, "name"), json_get(project, "name")))
+        return false;
+    // What its files name is not known, unless they are the same ones.
+    json_each (file, json_get(other, "listed"))
+        json_each (own, json_get(project, "listed"))
+            if (json_object_equal(file, own) && !(json_get_bool(project, "has_env_files") &&
+                                                  has(json_get(project, "env_files"), path)))
+                return true;
+    return has(json_get(other, "listed"), path) || has(json_get(other, "env_files"), path);
 }
 
 json_object *project_list_yaml(json_object *project) {
@@ -87,10 +107,8 @@ static void add_named(json_object *paths, const struct element *named, const cha
 json_object *project_list_named(json_object *project, const char *path, const struct element *root,
                                 const char *service) {
     const char *folder = json_get_text(project, "folder");
-    bool is_listed = false;
-    json_each (listed, json_get(project, "listed"))
-        is_listed |= text_is(json_as_text(listed), path);
-    auto_free char *from = is_listed ? xstrdup(folder) : path_clean(path, "..");
+    auto_free char *from =
+        has(json_get(project, "listed"), path) ? xstrdup(folder) : path_clean(path, "..");
     json_object *paths = json_new_array();
     add_named(paths,
               element_at(root, service ? WORDS("services", service, "env_file") : WORDS("include")),

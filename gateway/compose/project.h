@@ -21,6 +21,9 @@ json_object *project_locate(json_object *app, json_object *image, struct error *
 // Lends the name of a program that writes the project's files anew from its own records, or NULL.
 const char *project_find_manager(json_object *project, json_object *app);
 
+// Whether a listed container is of another project, which may read this file too.
+bool project_shares_file(json_object *project, json_object *listed, const char *path);
+
 // Gives the compose files, with the one that counts most first.
 json_object *project_list_yaml(json_object *project);
 // Gives the files within the project's folder that a compose file includes, or with a service's

@@ -95,6 +95,27 @@ static bool target_open(struct target *target, const char *section, const char *
     return best > 0;
 }
 
+static bool mentions(const char *text, const char *name) {
+    for (const char *at = text; at && (at = strchr(at, '$'));) {
+        at += 1 + (at[1] == '{');
+        if (text_starts(at, name) && strspn(at, TEXT_ALNUM "_") == strlen(name))
+            return true;
+    }
+    return false;
+}
+
+// The proof is given the project's name and files, and so cannot see a variable that chooses those.
+static bool may_name_project(const struct rewrite *rewrite, const char *name) {
+    bool is_mentioned = false;
+    json_each (path, json_get(rewrite->project, "env_files"))
+        is_mentioned |= mentions(json_get_text(file_at(rewrite, json_as_text(path)), "base"), name);
+    json_each (path, json_get(rewrite->project, "listed")) {
+        auto_document *root = parse(rewrite, json_as_text(path));
+        is_mentioned |= mentions(element_text(element_get(root, "name")), name);
+    }
+    return is_mentioned;
+}
+
 // Changes the assignment in the last of these files that has one. NULL removes it.
 static bool assign(const struct rewrite *rewrite, json_object *paths, const char *name,
                    const char *value) {
@@ -104,9 +125,8 @@ static bool assign(const struct rewrite *rewrite, json_object *paths, const char
         buf_add_text(&text, json_get_text_or(file, "edited", ""));
         if (!dotenv_assigns(buf_text(&text), name))
             continue;
-        if (!value)
-            dotenv_remove(&text, name);
-        else if (!dotenv_set(&text, name, value))
+        if (may_name_project(rewrite, name) ||
+            !(value ? dotenv_set(&text, name, value) : dotenv_remove(&text, name)))
             return false;
         json_set_text(file, "edited", buf_text(&text));
         json_set_text(rewrite->assigned, name, value ? value : "");

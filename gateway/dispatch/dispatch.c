@@ -1,5 +1,6 @@
 #include "gateway/dispatch/dispatch.h"
 
+#include "base/clone_name.h"
 #include "base/metrics.h"
 #include "base/timer.h"
 #include "gateway/api/errors.h"
@@ -32,7 +33,7 @@ struct dispatch {
     struct claim claim;
     double app_seen_at;
     struct buf ignored; // a warning of unknown arguments
-    bool has_looked_afresh, is_recorded, is_proxied, is_over_share;
+    bool has_looked_afresh, is_recorded, is_proxied, is_recalled, is_over_share;
 };
 
 static void dispatch_free(struct dispatch *dispatch) {
@@ -128,7 +129,7 @@ static int check_app(struct dispatch *dispatch, struct error *err) {
     const struct call *call = &dispatch->call;
     const struct dispatcher *dispatcher = dispatch->dispatcher;
     // A procedure may itself replace the container.
-    if (!call->app || dispatch->is_proxied || call->follows_procedure)
+    if (!call->app || dispatch->is_proxied || dispatch->is_recalled || call->follows_procedure)
         return 0;
     const char *name = local_apps_name(dispatcher->services.local_apps, call->app_id);
     const struct key *key = keyring_current(dispatcher->keyring, call->caller->key);
@@ -173,10 +174,12 @@ static void on_released(struct call *call) {
 }
 
 // The key has just passed its check, and may have come to need approval since the call arrived.
+// Work on a clone touches nothing real.
 static bool needs_approval(const struct dispatch *dispatch) {
     const struct call *call = &dispatch->call;
     const struct key *key = keyring_current(dispatch->dispatcher->keyring, call->caller->key);
     return !dispatch->record.approval.row && (!key || key->needs_approval) &&
+           !(call->app && clone_id_of(call->app->name)) &&
            tool_changes_something(call->tool, call->arguments);
 }
 
@@ -209,6 +212,11 @@ static void on_app_found(void *owner, const struct app_entry *entry, const struc
         check_and_hold(dispatch);
         return;
     }
+    struct error unnamed;
+    if (err && !json_get(call->arguments, argument_app.name) && call->tool->explain_absence &&
+        (err->kind == ERR_APP_NOT_FOUND || err->kind == ERR_AMBIGUOUS_APP) &&
+        call->tool->explain_absence(call->arguments, &unnamed) < 0)
+        err = &unnamed;
     if (call_failed(call, err))
         return;
     call->app = entry_copy(entry);
@@ -230,6 +238,13 @@ static bool is_pointed_to(void *owner, const struct app_entry *entry) {
 static void find_app(struct dispatch *dispatch) {
     const struct services *services = &dispatch->dispatcher->services;
     struct call *call = &dispatch->call;
+    struct app_entry recalled =
+        entry_of(call->tool->recall_app ? call->tool->recall_app(call) : NULL);
+    if (recalled.json && key_reaches(call->caller->key, recalled.name)) {
+        dispatch->is_recalled = true;
+        on_app_found(dispatch, &recalled, NULL);
+        return;
+    }
     auto_strings apps = { 0 };
     json_each (item, json_get(call->arguments, argument_apps.name))
         strings_split(&apps, json_as_text(item));
@@ -323,6 +338,7 @@ static int admit(struct dispatch *dispatch, struct error *err) {
 static bool covers_many_apps(const struct call *call) {
     const struct argument *pointer = call->tool->pointer;
     return !json_get(call->arguments, argument_app.name) &&
+           !tool_changes_something(call->tool, call->arguments) &&
            !(pointer && json_get(call->arguments, pointer->name)) &&
            (call->tool->covers_all_apps || json_get(call->arguments, argument_project.name));
 }
@@ -350,7 +366,8 @@ static struct services services_for(const struct tool *tool, const struct servic
     own.roster = tool->uses & USES_SANDBOX ? all->roster : NULL;
     own.procedures = tool->uses & USES_PROCEDURES ? all->procedures : NULL;
     own.history = tool->uses & USES_HISTORY ? all->history : NULL;
-    own.chores = tool->uses & USES_CHORES ? all->chores : NULL;
+    own.chores = tool->uses & USES_COPIES ? all->chores : NULL;
+    own.copies = tool->uses & USES_COPIES ? all->copies : NULL;
     own.audit = all->audit;
     own.ledger = tool->uses & USES_CHANGES ? all->ledger : NULL;
     own.activity = tool->uses & USES_ACTIVITY ? all->activity : NULL;

@@ -16,7 +16,7 @@ struct gateway_options {
         *notify_url;
     bool has_console;
     double keep, audit_keep, approval_expiry;
-    int64_t keep_size, audit_share;
+    int64_t keep_size, snapshot_size, audit_share;
     struct strings allowed_origins, allowed_hosts, peers;
 };
 

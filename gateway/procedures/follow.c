@@ -2,6 +2,7 @@
 #include "gateway/procedures/procedures_internal.h"
 
 #include "base/timer.h"
+#include "base/units.h"
 #include "gateway/api/errors.h"
 #include "gateway/apps/match.h"
 
@@ -45,6 +46,11 @@ static void give_steps(void *owner) {
     json_object *steps = json_set_array(call->result, "steps");
     json_each (step, json_get(followed(call)->memory, "steps"))
         json_push(steps, json_object_get(step));
+    if (followed(call)->total_bytes) {
+        json_object *progress = json_set_object(call->result, "progress");
+        json_set_int(progress, "bytes", followed(call)->bytes);
+        json_set_int(progress, "total_bytes", followed(call)->total_bytes);
+    }
     call_note(call, "It goes on by itself. Wait for its end with sandbox_job, with this job_id and "
                     "wait_seconds; do not repeat the call.");
     call_succeed(call);
@@ -54,7 +60,13 @@ static void on_progress(void *owner, const struct error *unused) {
     struct call *call = owner;
     struct procedure *procedure = followed(call);
     json_object *steps = json_get(procedure->memory, "steps");
-    call_set_progress(call, json_as_text(json_at(steps, json_length(steps) - 1)));
+    const char *step = json_as_text(json_at(steps, json_length(steps) - 1));
+    auto_free char *words =
+        step && procedure->total_bytes
+            ? xformat("%s: %s of %s", step, units_format_size(procedure->bytes).text,
+                      units_format_size(procedure->total_bytes).text)
+            : xstrdup(step);
+    call_set_progress(call, words);
     if (procedure->outcome)
         give_outcome(call, procedure->outcome);
     else

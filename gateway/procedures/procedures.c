@@ -114,6 +114,7 @@ static void add_words(struct procedure *procedure, const char *words) {
     json_object *steps = json_ensure_array(procedure->memory, "steps");
     if (words && !text_is(json_as_text(json_at(steps, json_length(steps) - 1)), words))
         json_push_text(steps, words);
+    procedure->total_bytes = 0;
 }
 
 void procedure_step(struct call *call, const char *step, const char *words,
@@ -129,6 +130,14 @@ void procedure_tell(struct call *call, const char *words) {
     if (!call->is_procedure)
         return;
     add_words(procedure_of(call), words);
+    waiters_wake(&procedure_of(call)->followers, NULL);
+}
+
+void procedure_tell_bytes(struct call *call, int64_t bytes, int64_t total) {
+    if (!call->is_procedure)
+        return;
+    procedure_of(call)->bytes = bytes;
+    procedure_of(call)->total_bytes = MAX(total, bytes);
     waiters_wake(&procedure_of(call)->followers, NULL);
 }
 
@@ -149,6 +158,18 @@ static bool holds(const struct procedure *procedure, const char *lock) {
         if (text_is(json_as_text(held), lock))
             return true;
     return false;
+}
+
+json_object *procedure_find_app(const struct procedures *procedures, const char *job_id) {
+    const struct procedure *procedure = procedure_find(procedures, job_id);
+    return procedure ? json_get(procedure->described, "app") : NULL;
+}
+
+bool procedures_want(const struct procedures *procedures, const char *lock) {
+    list_each (struct procedure, procedure, &procedures->all)
+        if (holds(procedure, lock))
+            return true;
+    return !procedures->is_loaded;
 }
 
 bool procedure_claim(struct call *call, const char *lock) {

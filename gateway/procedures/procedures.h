@@ -9,7 +9,8 @@
 #include "gateway/call/call.h"
 
 // What a call's result has while its procedure goes on.
-#define PROCEDURE_SHAPE "job_id running:boolean steps[] "
+#define PROCEDURE_SHAPE \
+    "job_id running:boolean steps[] progress{bytes:integer total_bytes:integer} "
 
 struct procedures {
     // Set by the owner.
@@ -37,6 +38,10 @@ void procedure_start(struct call *call, const struct procedure_request *request)
 
 // Whether a job's ID is that of a procedure of this app.
 bool procedure_is_named(const char *job_id, const char *lineage);
+// Lends the entry of the app of a procedure that is under way, or NULL.
+json_object *procedure_find_app(const struct procedures *procedures, const char *job_id);
+// Whether any holds this lock or waits for it. Until those that are stored are known, any may.
+bool procedures_want(const struct procedures *procedures, const char *lock);
 // Ends the call with that procedure's outcome, or after `seconds` with its steps so far. With
 // `stops` it first does as the next.
 void procedure_follow(struct call *call, const char *job_id, double seconds, bool stops);
@@ -53,6 +58,7 @@ void procedure_step(struct call *call, const char *step, const char *words,
 
 // These also take a call that is no procedure, such as a preview.
 void procedure_tell(struct call *call, const char *words); // of a step that is not stored
+void procedure_tell_bytes(struct call *call, int64_t bytes, int64_t total); // of the step in hand
 bool procedure_is_asked_to_stop(struct call *call);
 // Takes another lock, unless a procedure that has begun holds it.
 bool procedure_claim(struct call *call, const char *lock);

@@ -12,6 +12,7 @@ struct procedure {
     json_object *memory;    // with `step`, and the words of all so far as `steps`
     json_object *outcome;   // { result }, or an error as the API has it; NULL until it has ended
     struct list followers;  // waiters, woken at each step and at its end
+    int64_t bytes, total_bytes; // of the step in hand, if it copies
     struct op *storing;
     void (*then)(struct call *call);
     bool has_begun, has_acted, may_go_unstored, is_asked_to_stop;

@@ -7,7 +7,7 @@ static const double REPEAT_AFTER = 0.5;
 enum { MAX_REPEATS_WHILE_AWAY = 1200 };
 
 static json_object *items_of(const struct call *call) {
-    const char *name = call->position.stage->each;
+    const char *name = call->position.stage->each ? call->position.stage->each : "";
     return json_get(json_get(call->memory, name) ? call->memory : call->scratch, name);
 }
 
@@ -23,7 +23,12 @@ static void run_now(struct call *call) {
 
 static void enter(struct call *call, const struct stage *stage) {
     call->position = (struct position){ call->position.sequence, stage };
-    assert(stage->run);
+    if (!stage->run && !stage->part) {
+        assert(call->depth);
+        call->position = call->outer_positions[--call->depth];
+        stages_next(call);
+        return;
+    }
     if (stage->step) {
         procedure_step(call, stage->step, stage->words, run_now);
         return;
@@ -39,27 +44,43 @@ static void run(void *owner) {
     size_t count = stage->each ? json_length(items_of(call)) : 1;
     while (call->position.item < count && stage->applies && !stage->applies(call))
         call->position.item++;
-    if (call->position.item < count)
-        stage->run(call);
-    else
+    if (call->position.item >= count) {
         enter(call, stage + 1);
+    } else if (stage->part) {
+        assert(call->depth < COUNT(call->outer_positions));
+        call->outer_positions[call->depth++] = call->position;
+        call->position.sequence = stage->part;
+        enter(call, stage->part->stages);
+    } else {
+        stage->run(call);
+    }
+}
+
+static void jump(struct call *call, const struct sequence *sequence, const struct stage *stage) {
+    op_cancel(&call->step);
+    call->depth = 0;
+    call->position.sequence = sequence;
+    enter(call, stage);
 }
 
 void stages_start(struct call *call, const struct sequence *sequence) {
-    op_cancel(&call->step);
-    call->position.sequence = sequence;
-    enter(call, sequence->stages);
+    jump(call, sequence, sequence->stages);
 }
 
 bool stages_start_at(struct call *call, const struct sequence *sequence, const char *step) {
-    for (const struct stage *stage = sequence->stages; stage->run; stage++) {
+    for (const struct stage *stage = sequence->stages; stage->run || stage->part; stage++) {
         if (!stage->step || !text_is(step, stage->step))
             continue;
-        op_cancel(&call->step);
-        call->position.sequence = sequence;
-        enter(call, stage);
+        jump(call, sequence, stage);
         return true;
     }
+    return false;
+}
+
+bool stages_resume(struct call *call, const struct sequence *const *all) {
+    for (; *all; all++)
+        if (stages_start_at(call, *all, json_get_text(call->memory, "step")))
+            return true;
     return false;
 }
 
@@ -77,11 +98,21 @@ bool stages_repeat(struct call *call, int most) {
     return true;
 }
 
+void stages_repeat_part(struct call *call) {
+    const struct sequence *part = call->position.sequence;
+    call->position = (struct position){ part, part->stages };
+    timer_start(&call->step, REPEAT_AFTER, run, call);
+}
+
 void stages_fail(struct call *call, const struct error *err) {
     struct error kept = *err; // it may live in what the next stage replaces
-    if (err->kind != ERR_DISCONNECTED || !json_get(call->memory, "step") ||
-        !stages_repeat(call, MAX_REPEATS_WHILE_AWAY))
-        call->position.sequence->fail(call, &kept);
+    if (err->kind == ERR_DISCONNECTED && json_get(call->memory, "step") &&
+        stages_repeat(call, MAX_REPEATS_WHILE_AWAY))
+        return;
+    const struct sequence *sequence = call->position.sequence;
+    for (size_t depth = call->depth; !sequence->fail;)
+        sequence = call->outer_positions[--depth].sequence;
+    sequence->fail(call, &kept);
 }
 
 void stages_refuse(struct call *call, enum error_kind kind, const char *format, ...) {
@@ -100,6 +131,19 @@ bool stages_failed(struct call *call, const struct error *err) {
     return err != NULL;
 }
 
+void stages_carry_on(struct call *call, const struct error *err) {
+    enum { MAX_REPEATS = 10 };
+    if (err->kind != ERR_FORBIDDEN && stages_repeat(call, MAX_REPEATS))
+        return;
+    call_note(call, "A step failed for %s, so check it: %s.",
+              json_get_text_or(stages_item(call), "name", "the app"), err->text);
+    stages_next(call);
+}
+
+void stages_on_stored(void *owner, json_object *rows, const struct error *err) {
+    stages_on_done(owner, err);
+}
+
 void stages_on_done(void *owner, const struct error *err) {
     if (!stages_failed(owner, err))
         stages_next(owner);
@@ -107,6 +151,14 @@ void stages_on_done(void *owner, const struct error *err) {
 
 void stages_on_answer(void *owner, const struct docker_reply *reply, const struct error *err) {
     stages_on_done(owner, err);
+}
+
+void stages_on_updated(void *owner, const struct docker_reply *reply, const struct error *err) {
+    enum { MAX_REPEATS = 10 };
+    if (!err || err->kind == ERR_NOT_FOUND)
+        stages_next(owner);
+    else if (err->kind == ERR_FORBIDDEN || !stages_repeat(owner, MAX_REPEATS))
+        stages_fail(owner, err);
 }
 
 static void on_looked(void *owner, const struct docker_reply *reply, const struct error *err) {

@@ -15,16 +15,20 @@ struct stage {
     const char *each;
     bool (*applies)(struct call *call); // optional: to the call, or to the item
     const char *step, *words;           // as for procedure_step; words alone are only shown
+    const struct sequence *part;        // in place of `run`: all of that, which stores no step
 };
 
 struct sequence {
-    const struct stage *stages; // ends with a row that has no function
-    void (*fail)(struct call *call, const struct error *err);
+    const struct stage *stages; // ends with a row that has neither a function nor a part
+    void (*fail)(struct call *call, const struct error *err); // NULL in a part: the outer one's
 };
 
 void stages_start(struct call *call, const struct sequence *sequence);
 // Starts at the stage that names this step, and returns whether there is one.
 bool stages_start_at(struct call *call, const struct sequence *sequence, const char *step);
+
+// Starts at the last stored step, if one of these has it. The list ends with NULL.
+bool stages_resume(struct call *call, const struct sequence *const *all);
 
 json_object *stages_item(const struct call *call);
 void stages_next(struct call *call);
@@ -35,10 +39,19 @@ void stages_refuse(struct call *call, enum error_kind kind, const char *format, 
 bool stages_failed(struct call *call, const struct error *err);
 // Repeats the stage after a moment and returns true, unless it has been repeated that often.
 bool stages_repeat(struct call *call, int most);
+void stages_repeat_part(struct call *call); // the innermost, from its start and after a moment
+
+// For a sequence's `fail`, where there is no way back: tries again a few times, notes it, and goes
+// on.
+void stages_carry_on(struct call *call, const struct error *err);
 
 // Callbacks whose owner is the call, which go on or fail.
 op_done stages_on_done;
 docker_done stages_on_answer;
+store_done stages_on_stored;
+// The Engine fails an update of a container that exits meanwhile, so this repeats it a few times. A
+// container that has gone is no failure.
+docker_done stages_on_updated;
 
 // Asks the Engine about something, and goes on with `then`. The answer is lent, and NULL if there
 // is no such thing. Uses call->step.

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/buf.h"
+#include "base/clone_name.h"
 #include "base/crypto.h"
 
 static const char *bytes_of(sqlite3_value *value) {
@@ -62,8 +63,9 @@ static void diff(sqlite3_context *context, int count, sqlite3_value **values) {
 static void matches(sqlite3_context *context, int count, sqlite3_value **values) {
     const unsigned char *pattern = sqlite3_value_text(values[0]),
                         *name = sqlite3_value_text(values[1]);
-    sqlite3_result_int(context, pattern && name &&
-                                    fnmatch((const char *)pattern, (const char *)name, 0) == 0);
+    auto_free char *original = name ? clone_original_name((const char *)name) : NULL;
+    sqlite3_result_int(context,
+                       pattern && name && fnmatch((const char *)pattern, original, 0) == 0);
 }
 
 void functions_register(sqlite3 *connection) {

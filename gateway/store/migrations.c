@@ -102,9 +102,11 @@ static const char *const steps[] = {
     "    'mounts', json_group_array(DISTINCT json_extract(value, '$.source'))))"
     "  FROM changes LEFT JOIN json_each(summary, '$.mounts') GROUP BY lineage;",
 
-    // A change of an app's setup has a `reversal` in place of a manifest.
+    // A change of an app's setup has a `reversal` in place of a manifest. The table has snapshots
+    // and clones.
     ("ALTER TABLE changes ADD COLUMN reversal JSON;"
-     "ALTER TABLE revisions ADD COLUMN was_rolled_back INTEGER NOT NULL DEFAULT 0;"),
+     "ALTER TABLE revisions ADD COLUMN was_rolled_back INTEGER NOT NULL DEFAULT 0;"
+     "CREATE TABLE kept_copies (id TEXT PRIMARY KEY, copy JSON NOT NULL);"),
 };
 
 static int read_version(void *version, int count, char **values, char **names) {

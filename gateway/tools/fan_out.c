@@ -1,5 +1,6 @@
 #include "gateway/tools/fan_out.h"
 
+#include "base/clone_name.h"
 #include "base/timer.h"
 #include "base/turns.h"
 #include "gateway/api/routes.h"
@@ -99,7 +100,8 @@ static bool is_covered(const struct fan_out *fan_out, const struct app_entry *en
     // A call may name an app that has been removed, which none of these is.
     if (!request->entries && (call->app || json_get(call->arguments, argument_app.name)))
         return call->app;
-    return (!*project || entry_is_of_project(entry, project)) &&
+    return (*project ? entry_is_of_project(entry, project)
+                     : request->entries || !clone_id_of(entry->name)) &&
            !(request->skips_finished_tasks && entry->is_finished) &&
            !(request->skips_replaced && history_is_replaced(call->services.history, entry->id));
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clone_name.h"
 #include "docker/containers.h"
 #include "docker/inspect.h"
 #include "reconcile/plan/identity.h"
@@ -76,7 +77,9 @@ static void on_container(void *owner, json_object *container) {
         json_set_bool(neighbours->in_use, project, true);
         json_set_bool(neighbours->in_use, service, true);
     }
-    if (!container_is_unreadable(container) &&
+    const char *asker =
+        call->app ? call->app->name : json_get_text(call->arguments, argument_project.name);
+    if (!container_is_unreadable(container) && clone_is_same(name, asker) &&
         json_get(call->services.local_apps->entries, container_id(container)) &&
         key_reaches(call->caller->key, name) && !container_is_finished_task(container))
         json_push(neighbours->apps, json_object_get(container));

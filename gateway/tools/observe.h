@@ -11,7 +11,8 @@ void inspect_start(struct call *call, void (*done)(struct call *call, json_objec
 // Fails unless the inspected container is still the call's app, under a name that its key reaches.
 int inspect_check(const struct call *call, json_object *app, struct error *err);
 
-// Lists the apps of this host that a call's key reaches, with their states and addresses.
+// Lists the apps of this host that a call's key reaches, with their states and addresses. A clone
+// has only its own for neighbours, and is nobody else's.
 // `apps` is an array of listed containers (docker/inspect.h), and is lent.
 // The keys of `in_use` are the addresses of all containers, whether or not the key reaches them,
 // and for those that compose made also PROJECT and PROJECT/SERVICE. None of that is for showing.

@@ -2,7 +2,7 @@
 
 extern const struct tool tool_diagnose, tool_status, tool_inspect_app, tool_list_processes,
     tool_exec_command, tool_job, tool_write_file, tool_edit_file, tool_reset, tool_changes,
-    tool_control_app, tool_configure_app, tool_approval, tool_history;
+    tool_control_app, tool_configure_app, tool_snapshot, tool_clone, tool_approval, tool_history;
 
 const struct tool *const tools[] = {
     &tool_diagnose,
@@ -22,6 +22,8 @@ const struct tool *const tools[] = {
     &tool_reset,
     &tool_control_app,
     &tool_configure_app,
+    &tool_snapshot,
+    &tool_clone,
     &tool_approval,
     NULL,
 };

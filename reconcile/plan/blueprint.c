@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/clone_name.h"
 #include "base/path.h"
 #include "base/signals.h"
 #include "base/units.h"
@@ -110,6 +111,16 @@ static void share_selinux_level(json_object *host, json_object *app) {
     json_push_text(json_ensure_array(host, "SecurityOpt"), option);
 }
 
+// With raw frames, a job could speak to the host across a bridge that has no address.
+static void keep_off_the_wire(json_object *host) {
+    json_object *added = json_get(host, "CapAdd");
+    json_set_words(host, "CapDrop", WORDS("NET_RAW", "NET_ADMIN"));
+    for (size_t i = json_length(added); i-- > 0;)
+        if (text_holds_one_of(json_as_text(json_at(added, i)),
+                              WORDS("net_raw", "net_admin", "all")))
+            json_object_array_del_idx(added, i, 1);
+}
+
 static void set_host_config(json_object *host, const struct blueprint *blueprint,
                             json_object *app) {
     const struct spec *spec = &blueprint->spec;
@@ -148,6 +159,8 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     }
     if (spec->locked)
         json_set_words(host, "CapDrop", WORDS("ALL"));
+    else if (clone_id_of(container_name(app)))
+        keep_off_the_wire(host);
     // The runner sets that for itself too.
     if ((spec->locked || spec->is_vm) && !blueprint->is_in_snap)
         json_push_text(json_ensure_array(host, "SecurityOpt"), "no-new-privileges");

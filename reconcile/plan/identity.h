@@ -7,7 +7,10 @@
 
 #define LABEL_APP "sidebox.app"
 #define LABEL_CHORE "sidebox.chore"
-#define CHORE_PREFIX "sidebox-chore-" // of its name
+#define LABEL_CLONE "sidebox.clone"       // its ID
+#define LABEL_SNAPSHOT "sidebox.snapshot" // its ID
+#define LABEL_PAUSES "sidebox.pauses"     // of a chore; see controller/thaw.h
+#define CHORE_PREFIX "sidebox-chore-"     // of its name
 #define LABEL_SPEC "sidebox.spec"
 #define LABEL_INCLUDED "sidebox.included"
 #define LABEL_UNNESTED "sidebox.unnested" // see mounts_withhold_holder

@@ -1,12 +1,24 @@
 #include "runner/chores/chore.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "common/files/descriptor.h"
 #include "runner/chores/compose.h"
+#include "runner/chores/mirror.h"
 #include "runner/chores/project_files.h"
+#include "runner/chores/put_back.h"
 
 enum { PIECE = 1 << 16 };
+
+static int sync_folder(struct wire_view request, struct problem *problem) {
+    char *path = wire_text(request, TAG_PATH);
+    auto_fd folder = tree_open_folder(AT_FDCWD, path);
+    free(path);
+    return folder < 0 || syncfs(folder) < 0
+               ? tree_fail(&(struct walk){ .problem = problem }, "store")
+               : 0;
+}
 
 static int serve(const struct wire_frame *request, struct wire_out *reply,
                  struct problem *problem) {
@@ -19,6 +31,18 @@ static int serve(const struct wire_frame *request, struct wire_out *reply,
         return project_files_rewrite(request->fields, problem);
     case WIRE_COMPOSE:
         return compose_run(request->fields, reply, problem);
+    case WIRE_MEASURE:
+        return tree_measure(request->fields, reply, problem);
+    case WIRE_MIRROR:
+        return mirror_serve(request->fields, reply, problem);
+    case WIRE_SYNC:
+        return sync_folder(request->fields, problem);
+    case WIRE_STAGE:
+        return put_back_stage(request->fields, problem);
+    case WIRE_SWAP:
+        return put_back_swap(request->fields, problem);
+    case WIRE_DISCARD:
+        return put_back_discard(request->fields, problem);
     default:
         return problem_set(problem, PROBLEM_INVALID, "a chore does not know this request");
     }

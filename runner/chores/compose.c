@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -21,12 +22,11 @@
 
 enum { MAX_ARGUMENTS = 128, MAX_OUTPUT = 2 << 20, MAX_ERRORS = 4096, NOT_FOUND = 127 };
 
-static void link_entries(const char *folder) {
+static void link_entries(const char *folder, const char *mounted) {
     char real[2 * PATH_MAX], shadow[2 * PATH_MAX];
-    snprintf(real, sizeof real, PATH_SCOUTED "%s", folder);
-    DIR *entries = opendir(real);
+    DIR *entries = opendir(mounted);
     for (struct dirent *entry; entries && (entry = readdir(entries));) {
-        snprintf(real, sizeof real, PATH_SCOUTED "%s/%s", folder, entry->d_name);
+        snprintf(real, sizeof real, "%s/%s", mounted, entry->d_name);
         snprintf(shadow, sizeof shadow, "%s/%s", folder, entry->d_name);
         (void)!symlink(real, shadow);
     }
@@ -34,18 +34,16 @@ static void link_entries(const char *folder) {
         closedir(entries);
 }
 
-static bool is_shadow_link(const char *path) {
-    char target[sizeof PATH_SCOUTED] = "";
-    return readlink(path, target, sizeof target - 1) > 0 && strcmp(target, PATH_SCOUTED) == 0;
-}
-
 // Makes each folder on the way a real one, and gives those that were links their entries.
 static void make_way(char *path) {
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
-        bool was_link = is_shadow_link(path) && unlink(path) == 0;
+        char target[PATH_MAX] = "";
+        bool was_link = readlink(path, target, sizeof target - 1) > 0 &&
+                        strncmp(target, PATH_PROJECT, strlen(PATH_PROJECT)) == 0 &&
+                        unlink(path) == 0;
         if (mkdir(path, 0755) == 0 && was_link)
-            link_entries(path);
+            link_entries(path, target);
         *slash = '/';
     }
 }
@@ -57,7 +55,7 @@ static int put_file(struct wire_view file, struct problem *problem) {
         return -1;
     make_way(path);
     unlink(path);
-    auto_fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    auto_fd fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     return fd < 0 || descriptor_write(fd, content.data, content.length) < 0
                ? problem_from_errno(problem, "write", path)
                : 0;
@@ -70,14 +68,31 @@ static int make_shadow(struct wire_view request, struct problem *problem) {
     if (place_read_request(&folder, path, request, problem) < 0 ||
         place_resolve(&place, &folder, problem) < 0)
         return -1;
+    struct stat mounted;
+    if (stat(PATH_PROJECT, &mounted) < 0 || mounted.st_ino != place.status.st_ino ||
+        mounted.st_dev != place.status.st_dev)
+        return problem_set(problem, PROBLEM_FORBIDDEN,
+                           "the project's folder has been swapped for another");
     char *own = path + strnlen(path, strlen(PATH_SCOUTED));
     memcpy(strchr(own, '\0'), "/", 2);
     make_way(own);
-    link_entries(own);
+    link_entries(own, PATH_PROJECT);
     wire_each (file, request, TAG_ITEM)
         if (put_file(file, problem) < 0)
             return -1;
     return chdir(own) < 0 ? problem_from_errno(problem, "enter", own) : 0;
+}
+
+// As the folder's owner, who cannot pass a folder of mode 0.
+static int give_up_privileges(void) {
+    enum { CAP_DAC_OVERRIDE = 1, CAP_DAC_READ_SEARCH = 2 };
+    struct stat folder;
+    return stat(PATH_PROJECT, &folder) < 0 || chmod(PATH_SCOUTED, 0) < 0 ||
+                   prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, 0, 0, 0) < 0 ||
+                   prctl(PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH, 0, 0, 0) < 0 ||
+                   setgid(folder.st_gid) < 0
+               ? -1
+               : setuid(folder.st_uid);
 }
 
 static void become_compose(struct wire_view request, int output, int errors) {
@@ -94,7 +109,8 @@ static void become_compose(struct wire_view request, int output, int errors) {
     dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(errors, STDERR_FILENO);
-    execvp(arguments[0], arguments);
+    if (!wire_number(request, TAG_SHARED) || give_up_privileges() == 0)
+        execvp(arguments[0], arguments);
     _exit(NOT_FOUND);
 }
 

@@ -1,13 +1,13 @@
 """sandbox_configure_app: the new container, the verdict, and the way back."""
 import contextlib
 import json
-import os
 import threading
 import time
 
 import pytest
 
 from harness import on_both_engines, until
+from harness.copies import die_at_every_write
 from harness.daemons import DEPLOY_KEY, READ_KEY
 from harness.registry import Registry
 from harness.site import AT_ONCE, CHECK, await_step, stored_step, variables
@@ -159,6 +159,7 @@ def test_container_that_fails_is_rolled_back_exactly(engine, deployer, site):
     assert (result["restored"]["ready"], result["restored"]["image_id"]) == (True, old["Image"])
     now = engine.inspect("shop-web-1")
     assert (now["Id"], now["HostConfig"], now["State"]["Running"]) == (old["Id"], old["HostConfig"], True)
+    deployer.call("snapshot", action="remove", snapshot_id=result["snapshot_id"])
     assert (site.apps(), engine.volumes(), site.read()) == (["shop-web-1"], volumes, text)
     assert deployer.call("changes")["changes"] == []
     assert deployer.refusal("configure_app", app="web", revision="previous").code == "not_found"
@@ -334,39 +335,14 @@ def assert_whole(engine, site, is_new):
 @pytest.mark.slow
 @pytest.mark.parametrize("image", ["shop:2", "shop:bad"])
 def test_gateway_may_die_at_every_write(engine, proxy, daemons, site, image):
-    """Before and after each kind of write in each step, so every window between two is met."""
     site.web("restart: always", "volumes: [/anonymous]", "healthcheck: {test: 'true', interval: 200ms}")
     engine.shell("shop-web-1", "echo kept >/anonymous/file")
     until(lambda: engine.inspect("shop-web-1")["State"]["Health"]["Status"] == "healthy")
-    died, seen = threading.Event(), set()
-
-    def trip(exchange):
-        step = gateway and stored_step(gateway)
-        key = step and (
-            step[1],
-            exchange.method,
-            os.path.basename(exchange.path)[:6],
-            "old" in exchange.target,
-        )
-        if not step or step[1] == "ended" or not exchange.is_write or (key, 2) in seen:
-            return exchange.forward()
-        if (key, 1) in seen:
-            exchange.ask()
-        seen.add((key, 2 if (key, 1) in seen else 1))
-        gateway.kill()
-        died.set()
-
-    gateway, host = None, proxy(trip).host
-    gateway = daemons.gateway(host=host)
-    with contextlib.closing(gateway.using(DEPLOY_KEY).begin("configure_app", app="web", image=image)):
-        until(died.is_set)
-    while until(lambda: died.is_set() and "dead" or stored_step(gateway)[1] == "ended", 60) == "dead":
-        gateway = None
-        died.clear()
-        gateway = daemons.gateway(host=host, ready=False)
-    steps = {key[0] for key, _ in seen}
+    deployer, job, steps = die_at_every_write(
+        daemons, proxy, DEPLOY_KEY, "configure_app", app="web", image=image, snapshot="none"
+    )
     assert steps >= {"create", "swap", "save" if image == "shop:2" else "back"}
-    result = gateway.using(DEPLOY_KEY).call("job", action="output", job_id=stored_step(gateway)[0])
+    result = deployer.call("job", action="output", job_id=job)
     assert result["rolled_back"] == (image == "shop:bad"), result
     assert_whole(engine, site, image == "shop:2")
 
@@ -395,3 +371,26 @@ def test_engine_may_restart_at_every_step(engine, proxy, daemons, site, step):
     assert once.locked()
     until(gateway.is_ready)
     assert_whole(engine, site, gateway.using(DEPLOY_KEY).call("job", action="output", job_id=job)["saved"])
+
+
+def test_update_that_fails_as_a_crashing_app_exits_is_tried_again(engine, proxy, daemons, site):
+    def fail_once(exchange):
+        if exchange.path.endswith("/update") and once.acquire(blocking=False):
+            exchange.reply(500, json.dumps({"message": "container not running"}))
+        else:
+            exchange.forward()
+
+    once = threading.Lock()
+    site.web("restart: always")
+    deployer = daemons.gateway(host=proxy(fail_once).host).using(DEPLOY_KEY)
+    assert deployer.call("configure_app", app="web", memory="64m", **AT_ONCE)["saved"] and once.locked()
+
+
+def test_undo_puts_no_kept_file_into_a_volume_that_is_there_now(engine, deployer, site):
+    engine.app("--health-cmd=true", "--health-interval=200ms", name="web", image="shop:1")
+    engine.shell("web", "mkdir -p /srv/up; echo old >/srv/up/db")
+    change = deployer.call("configure_app", app="web", memory="64m", **AT_ONCE)["change"]
+    deployer.call("configure_app", app="web", volumes=["up:/srv/up"], **AT_ONCE)
+    engine.shell("web", "echo newest >/srv/up/db")
+    assert "not put back" in deployer.call("undo", change_id=change["id"])["note"]
+    assert engine.shell("web", "cat /srv/up/db").stdout == "newest\n"

@@ -171,3 +171,61 @@ def test_secrets_stay_out_of_the_record(engine, gateway, deployer, admin, site):
     shown = [admin.ask("activity"), admin.call("changes", change_id=change), admin.call("history")]
     log = (gateway.state / "audit.log").read_text()
     assert "A=1,DB_PASSWORD=****" in log and "Secret9" not in log + json.dumps(shown)
+
+
+@pytest.fixture
+def narrow(daemons, keys, site):
+    """A deploy key that reaches only the service web of the project shop."""
+    secret = keys.create("agent", "deploy", "--apps=shop-web-*")
+    return daemons.gateway(f"--keys-file={keys.path}").using(secret)
+
+
+def test_variables_that_steer_compose_are_not_saved(narrow, site):
+    settings = "COMPOSE_FILE=compose.yaml:hard.yaml\nAPP=shop\n"
+    site.write(settings, ".env")
+    site.write("services:\n  web:\n    cap_drop: [NET_RAW]\n", "hard.yaml")
+    site.web("env_file: .env", top="name: ${APP}\n")
+    for arguments in {"unset_env": ["COMPOSE_FILE"]}, {"env": {"APP": "bank"}}:
+        narrow.call("configure_app", app="web", **arguments, **AT_ONCE)
+        assert site.read(".env") == settings
+        assert (site.config()["name"], site.config()["services"]["web"]["cap_drop"]) == ("shop", ["NET_RAW"])
+
+
+def test_files_that_another_project_uses_are_not_saved(narrow, site):
+    site.web()
+    site.compose("-p", "prod", "up", "-d")
+    result = narrow.call("configure_app", app="web", command="sleep 777", **AT_ONCE)
+    assert not result["saved"] and "777" not in site.read()
+
+
+def test_volume_of_another_container_is_out_of_reach_of_an_undo_too(engine, narrow, site):
+    later = "  db: {image: 'shop:1', profiles: [later], volumes: ['db:/db']}\nvolumes: {data: , db: }\n"
+    site.web("volumes: ['data:/data']", top=later)
+    assert narrow.refusal("configure_app", app="web", volumes=["db:/db"]).code == "forbidden"
+    change = narrow.call("configure_app", app="web", volumes=["other:/data"], **AT_ONCE)["change"]
+    engine.app("-vshop_data:/data", name="bank")
+    assert "beyond this key" in narrow.refusal("undo", change_id=change["id"], force=True).message
+    assert engine.inspect("shop-web-1")["Mounts"][0]["Name"] == "shop_other"
+
+
+def test_undo_leaves_a_variable_that_another_service_has_come_to_share(narrow, site):
+    site.write("TAG=1\n", ".env")
+    site.web("healthcheck: {test: 'true', interval: 200ms}", image="shop:${TAG}")
+    change = narrow.call("configure_app", app="web", image="shop:2", **AT_ONCE)["change"]
+    site.up(site.read() + "  db: {image: 'shop:${TAG}'}\n")
+    assert narrow.refusal("undo", change_id=change["id"]).code == "conflict"
+    narrow.call("undo", change_id=change["id"], force=True)
+    assert [site.config()["services"][name]["image"] for name in ("web", "db")] == ["shop:1", "shop:2"]
+
+
+def test_compose_cannot_confirm_a_guess_about_another_folder(engine, narrow, site, tmp_path):
+    (tmp_path / "bank").mkdir()
+    (tmp_path / "bank/.env").write_text("DB_PASSWORD=bank-Secret99\n")
+    site.web()
+    engine.app(f"-v{tmp_path}:/srv", name="files")
+    site.write(site.read() + f"    env_file: /.sidebox-host{tmp_path}/bank/.env\n")
+    wrong, right = (
+        narrow.call("configure_app", app="web", env={"DB_PASSWORD": guess}, dry_run=True)
+        for guess in ("bank-Secret00", "bank-Secret99")
+    )
+    assert wrong["reason"] == right["reason"] and not right["saved"]

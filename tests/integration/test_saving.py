@@ -2,6 +2,7 @@
 import json
 import os
 import random
+import re
 
 import pytest
 
@@ -200,3 +201,17 @@ def test_gateway_in_a_container_saves_on_the_host(engine, site):
     engine.shell("gateway", "until sidebox health; do sleep 0.1; done")
     done = engine.shell("gateway", "sidebox configure web -m 64m --wait 1ms")
     assert "Saved" in done.stdout and site.read().endswith('    mem_limit: "64m"\n')
+
+
+def test_patch_masks_a_secret_however_it_is_written(deployer, site):
+    site.web(
+        "environment:",
+        "  DB_PASSWORD:",
+        "    Xk9-Zq27pLmw41",
+        "  API_TOKEN: >-",
+        "    Hq81-Zq27pLmw99",
+        "  ADMIN_PASSWORD: &pw horsestaple",
+    )
+    names = ("DB_PASSWORD", "API_TOKEN", "ADMIN_PASSWORD")
+    result = deployer.call("configure_app", app="web", env={name: "1" for name in names}, dry_run=True)
+    assert "API_TOKEN" in result["patch"] and not re.search("Zq27|horsestaple", str(result))

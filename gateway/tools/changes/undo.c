@@ -143,7 +143,7 @@ static bool is_not_undoable(struct call *call) {
 
 static void undo_setup(struct call *call, const struct change *change) {
     struct error err;
-    if (tool_check_scope(SCOPE_DEPLOY, call->caller->key->scope, &err) < 0)
+    if (tool_check_scope(configure_scope(call), call->caller->key->scope, &err) < 0)
         call_fail(call, &err);
     else if (call->input || json_length(json_get(call->arguments, "paths")))
         call_refuse(call, ERR_INVALID,
@@ -210,6 +210,8 @@ const struct tool tool_undo = {
                   &argument_rescue,
                   ARGUMENT("irreversible", ARGUMENT_SWITCH, "As for sandbox_configure_app.",
                            .scope = SCOPE_DEPLOY, .audited = AUDITED_AS_NAME),
+                  ARGUMENT("skip", ARGUMENT_LIST, .help = "As for sandbox_configure_app.",
+                           .scope = SCOPE_DEPLOY, .audited = AUDITED_AS_SUBJECT),
                   &argument_reason, &argument_approval_wait),
     .points_to = load_points_to,
     .check = load_check,

@@ -1,13 +1,15 @@
 #include "gateway/configure/asked.h"
 #include "gateway/filter/mask.h"
+#include "gateway/tools/configure/safeguards.h"
 #include "gateway/tools/configure/steps.h"
 #include "gateway/tools/control/rules.h"
+#include "gateway/tools/copies/sources.h"
 
 static int configure_check(json_object *arguments, struct error *err) {
     auto_json *asked = asked_read(arguments, err);
     bool has_revision = json_get(arguments, "revision");
     int64_t revision = asked && has_revision ? asked_revision(arguments, err) : 0;
-    if (!asked || revision < 0)
+    if (!asked || revision < 0 || safeguards_check_arguments(arguments, err) < 0)
         return -1;
     if (has_revision == (json_first_member(asked) != NULL))
         return error_set(
@@ -45,9 +47,11 @@ const struct tool tool_configure_app = {
         "`differences` (`app`, `field`, `from`, `to`), `patch`, `saved` and if not the `reason`, "
         "`left_behind`, `apps` (all that it covers), and the `change`. How the new container did "
         "is as for `sandbox_control_app`. With `rolled_back`, `restored` is the same for the old "
-        "one. See [Lasting fixes](configuring.md).",
+        "one. It may also have `snapshot_id`, `replaced_snapshot_id` and `rehearsal`. See [Lasting "
+        "fixes](configuring.md).",
     .shape = CONFIGURE_SHAPE,
-    .scope = SCOPE_DEPLOY,
+    .scope = SCOPE_OPERATE,
+    .scope_beyond_clones = SCOPE_DEPLOY,
     .arguments = ARGUMENTS(
         &argument_app, &argument_apps,
         ARGUMENT("image", ARGUMENT_TEXT, "Another tag or digest, such as nginx:1.27.",
@@ -70,8 +74,13 @@ const struct tool tool_configure_app = {
                  .audited = AUDITED_AS_NAME),
         &argument_check, &argument_ready_wait,
         ARGUMENT("dry_run", ARGUMENT_SWITCH, "Only show the plan.", .audited = AUDITED_AS_NAME),
-        ARGUMENT("save", ARGUMENT_SWITCH, .help = "Default true."), &argument_irreversible,
-        &argument_reason),
+        ARGUMENT("save", ARGUMENT_SWITCH, .help = "Default true."),
+        ARGUMENT("snapshot", ARGUMENT_TEXT, "app (default for an image), project or none.",
+                 .audited = AUDITED_AS_NAME),
+        &argument_skip,
+        ARGUMENT("rehearse", ARGUMENT_SWITCH, "Try it on a clone first.",
+                 .audited = AUDITED_AS_NAME),
+        &argument_irreversible, &argument_reason),
     .covers_replicas = true,
     .uses = CONFIGURE_USES,
     .has_preview = true,

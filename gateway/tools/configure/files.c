@@ -159,7 +159,10 @@ static void open_chore(struct call *call, const char *image) {
             return;
         }
         chore_add_bind(mounts, root, true);
+        if (!path_within(root, folder_of(call)) && !text_is(root, json_as_text(path)))
+            json_set_bool(call->scratch, "mounts_more", true);
     }
+    chore_add_mount(mounts, "bind", folder_of(call), PATH_PROJECT, true);
     json_set_bool(call->scratch, "has_compose", image);
     json_object *app = json_get(plan_facts(call, json_at(plan_members(call), 0)), "app");
     chore_open(call->services.chores, &call->companion,
@@ -285,6 +288,7 @@ static void run_compose(struct call *call, chore_done *done) {
         wire_put_text(&fields, TAG_DATA, json_get_text(json_member_value(file), "edited"));
         wire_close(&fields, item);
     }
+    wire_put_number(&fields, TAG_SHARED, json_get_bool(call->scratch, "mounts_more"));
     put_formatted(&fields, TAG_ARGUMENT, "--project-name=", json_get_text(project, "name"));
     put_formatted(&fields, TAG_ARGUMENT, "--project-directory=", folder_of(call));
     json_each (path, json_get(project, "listed"))
@@ -355,33 +359,71 @@ static void on_present_config(void *owner, struct wire_view reply, const struct 
     }
 }
 
-// Returns the path of a file that is no longer as the change left it, or NULL.
-static const char *begin_from_undone(struct call *call) {
-    json_object *files = json_get(project_of(call), "files");
-    json_each_member (undone, undone_files(call))
-        if (!files_are_open(call) ||
-            !json_object_equal(json_get(json_get(files, json_member_key(undone)), "text"),
-                               json_get(json_member_value(undone), "after")))
-            return json_member_key(undone);
+void files_ask_compose(struct call *call) {
+    if (files_are_open(call) && json_get_bool(call->scratch, "has_compose"))
+        run_compose(call, on_present_config);
+    else
+        stages_next(call);
+}
+
+static void begin_from(struct call *call, const char *side) {
     json_each_member (undone, undone_files(call))
         for (const char *const *name = WORDS("base", "edited"); *name; name++)
-            json_set_shared(json_get(files, json_member_key(undone)), *name,
-                            json_get(json_member_value(undone), "before"));
-    return NULL;
+            json_set_shared(json_get(json_get(project_of(call), "files"), json_member_key(undone)),
+                            *name, json_get(json_member_value(undone), side));
 }
 
 // A forced undo keeps what was written since, and puts only the old values back.
-void files_ask_compose(struct call *call) {
-    const char *changed = begin_from_undone(call);
-    if (changed)
-        json_set_bool(call->scratch, "has_conflict", true);
-    if (changed && !json_get_bool(call->arguments, "force"))
+static void note_conflict(struct call *call, const char *what) {
+    json_set_bool(call->scratch, "has_conflict", true);
+    if (json_get_bool(call->arguments, "force"))
+        stages_next(call);
+    else
         stages_refuse(call, ERR_CHANGED_SINCE,
                       "%.300s has been changed since, so nothing was undone. Undo the later change "
                       "first; or force this one, which puts back only its own values",
-                      changed);
-    else if (files_are_open(call) && json_get_bool(call->scratch, "has_compose"))
-        run_compose(call, on_present_config);
+                      what);
+}
+
+static bool has_member(const struct call *call, const char *service) {
+    json_each (member, plan_members(call))
+        if (text_is(service_of(call, member), service))
+            return true;
+    return false;
+}
+
+// Another service may have come to use a variable that the change had assigned.
+static void on_restored_config(void *owner, struct wire_view reply, const struct error *err) {
+    struct call *call = owner;
+    auto_json *config = err ? NULL : read_config(reply);
+    bool spares_others = config;
+    json_each_member (service, json_get(json_get(call->scratch, "config"), "services"))
+        spares_others &=
+            has_member(call, json_member_key(service)) ||
+            json_object_equal(json_member_value(service),
+                              json_get(json_get(config, "services"), json_member_key(service)));
+    if (spares_others) {
+        json_set_shared(call->scratch, "config", config);
+        stages_next(call);
+    } else {
+        begin_from(call, "after");
+        note_conflict(call, "another file of the project");
+    }
+}
+
+void files_restore(struct call *call) {
+    json_each_member (undone, undone_files(call))
+        if (!files_are_open(call) ||
+            !json_object_equal(
+                json_get(json_get(json_get(project_of(call), "files"), json_member_key(undone)),
+                         "text"),
+                json_get(json_member_value(undone), "after"))) {
+            note_conflict(call, json_member_key(undone));
+            return;
+        }
+    begin_from(call, "before");
+    if (undone_files(call) && files_have_config(call))
+        run_compose(call, on_restored_config);
     else
         stages_next(call);
 }
@@ -471,6 +513,10 @@ void files_close(struct call *call) {
         json_set_shared(item, "before", json_get(file, "text"));
         json_set_shared(item, "after", json_get(file, "edited"));
         json_set_bool(item, "is_bound", is_bound(call, json_member_key(member)));
+        json_each (listed, json_get(call->scratch, "listed"))
+            if (project_shares_file(project_of(call), listed, json_member_key(member)))
+                files_give_up(call, "another compose project on this host is made from %.300s too",
+                              json_member_key(member));
     }
     if (call->companion)
         chore_finish(call->companion, stages_on_done, call);

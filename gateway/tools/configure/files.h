@@ -16,6 +16,7 @@ void files_locate(struct call *call);
 void files_open(struct call *call);
 void files_read(struct call *call); // for each of the scratch's `unread`
 void files_ask_compose(struct call *call);
+void files_restore(struct call *call); // for an undo: begins from the files as they were before
 void files_rewrite(struct call *call);
 void files_close(struct call *call); // sets the memory's `files`
 

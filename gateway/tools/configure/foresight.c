@@ -6,12 +6,13 @@
 #include "gateway/compose/patch.h"
 #include "gateway/compose/project.h"
 #include "gateway/compose/wishes.h"
+#include "gateway/configure/clone.h"
 #include "gateway/configure/flags.h"
 #include "gateway/configure/recreate.h"
 #include "gateway/history/setup.h"
 #include "gateway/tools/configure/files.h"
-#include "gateway/tools/configure/layer_files.h"
 #include "gateway/tools/configure/plan.h"
+#include "gateway/tools/copies/layer_files.h"
 
 // Compose writes a secret or a config that is no file of the host's into the container itself.
 static void note_carried(json_object *member, json_object *service) {
@@ -58,11 +59,15 @@ void foresight_write_request(struct call *call) {
         json_set_shared(difference, "app", json_get(member, "name"));
     bool is_replaced = has_news(differences, recreation.edit) || follows_replaced(call, member);
     json_set(member, "request", request);
+    json_set_shared(member, "mounts", json_get(after, "mounts"));
     json_set(member, "differences",
              is_replaced ? differences : (json_object_put(differences), json_new_array()));
     json_set_bool(member, "is_replaced", is_replaced);
     json_set_shared(member, "policy", json_get(json_get(app, "HostConfig"), "RestartPolicy"));
     note_carried(member, service);
+    auto_json *given = clone_list_files(app);
+    json_each (path, given)
+        json_push_new(json_get(member, "carried"), path);
     if (is_replaced && json_get(service, "post_start"))
         call_note(
             call,
@@ -96,7 +101,7 @@ void foresight_try_limits(struct call *call) {
     chore_open(
         call->services.chores, &call->companion,
         &(struct chore_request){ json_get_text(json_get(plan_facts(call, member), "app"), "Image"),
-                                 .limits = limits });
+                                 .settings = limits });
     chore_ask(call->companion, WIRE_HELLO, &(struct wire_out){ 0 }, 10, on_tried, call);
 }
 

@@ -1,5 +1,6 @@
 #include "gateway/tools/configure/image.h"
 
+#include "base/clone_name.h"
 #include "gateway/history/identity.h"
 #include "gateway/procedures/procedures.h"
 #include "gateway/tools/configure/plan.h"
@@ -116,7 +117,8 @@ static void on_registry(void *owner, const struct docker_reply *reply, const str
 static void on_any_image(struct call *call, json_object *image) {
     const struct search *search = call->state;
     const char *cause = images_cause(call->services.site->images, search->name);
-    bool is_update = text_is(search->name, present_name(call)) && !strchr(search->name, '@');
+    bool is_update = text_is(search->name, present_name(call)) && !strchr(search->name, '@') &&
+                     !clone_id_of(call->app->name) && !text_starts(search->name, "sha256:");
     if (!image && plan_is_all(call)) {
         docker_find_in_registry(call->services.site->docker, &call->step, search->name, on_registry,
                                 call);
@@ -128,6 +130,9 @@ static void on_any_image(struct call *call, json_object *image) {
         if (search->has_pulled && cause)
             call_note(call, "The pull failed, so this host's %s is used: %.300s.", search->name,
                       cause);
+        if (search->has_pulled && is_update)
+            json_set_shared(stages_item(call), "tagged_before",
+                            json_get(json_get(facts_of(call), "app"), "Image"));
         settle(call, search->name, image);
     }
 }

@@ -1,14 +1,12 @@
 #include "gateway/tools/configure/members.h"
 
+#include "base/clone_name.h"
 #include "gateway/apps/match.h"
 #include "gateway/configure/flags.h"
 #include "gateway/configure/recreate.h"
 #include "gateway/filter/mask.h"
 #include "gateway/procedures/procedures.h"
-#include "gateway/sandbox/swaps.h"
 #include "gateway/tools/configure/plan.h"
-#include "reconcile/gather.h"
-#include "reconcile/plan/identity.h"
 
 static int add_by_name(const struct call *call, const char *typed, json_object *entries,
                        struct error *err) {
@@ -54,17 +52,13 @@ json_object *members_find_named(const struct call *call, json_object *undone, st
     return TAKE(entries);
 }
 
-static json_object *find_entry(const struct call *call, const char *id) {
-    json_object *entry = json_get(call->services.local_apps->entries, id);
-    return entry && key_reaches(call->caller->key, entry_of(entry).name) ? entry : NULL;
-}
-
 // Only then does it matter which other apps the key may enter.
 static bool needs_neighbours(const struct call *call) {
     json_object *asked = json_get(call->scratch, "asked");
     const char *text = json_line(asked);
     return json_get(asked, "volumes") || json_get(asked, "joins") ||
-           json_get(call->arguments, "revision") || mask_find_tag(text, strlen(text));
+           json_get(call->scratch, "undone") || json_get(call->arguments, "revision") ||
+           mask_find_tag(text, strlen(text));
 }
 
 static bool matters(const struct call *call, json_object *listed) {
@@ -74,61 +68,23 @@ static bool matters(const struct call *call, json_object *listed) {
              text_is(container_compose_label(listed, "project"), entry_of(entry).project)))
             return true;
     return text_starts(container_network_mode(listed), "container:") ||
-           (find_entry(call, container_id(listed)) &&
+           (census_find_entry(call, container_id(listed)) &&
             json_get_bool(call->scratch, "needs_neighbours"));
 }
 
-static void on_container(void *owner, json_object *listed) {
-    struct call *call = owner;
-    json_set_bool(json_get(call->scratch, "present"), container_id(listed), true);
-    json_set_bool(json_get(call->scratch, "present"), container_name(listed), true);
-    if (sandbox_app_id(container_name(listed), container_labels(listed), NULL) ||
-        container_is_chore(listed))
-        return;
-    json_push(json_get(call->scratch, "listed"), json_object_get(listed));
-    if (matters(call, listed))
-        json_set_text(json_push_object(json_get(call->scratch, "known")), "id",
-                      container_id(listed));
-}
-
-static void on_apps_known(void *owner, const struct error *failure) {
-    struct call *call = owner;
+void members_find_known(struct call *call) {
     struct error err;
-    if (stages_failed(call, failure))
-        return;
     json_object *named = members_find_named(call, json_get(call->scratch, "undone"), &err);
     if (stages_failed(call, named ? NULL : &err))
         return;
     json_set(call->scratch, "named", named);
     json_set_bool(call->scratch, "needs_neighbours", needs_neighbours(call));
-    json_set_object(call->scratch, "present");
-    json_set_array(call->scratch, "listed");
-    json_set_array(call->scratch, "known");
-    docker_list(call->services.site->docker, &call->step, 0, on_container, stages_on_answer, call);
-}
-
-void members_list(struct call *call) {
-    local_apps_refresh(call->services.local_apps, &call->step, on_apps_known, call);
-}
-
-static void on_image(struct call *call, json_object *image) {
-    json_set_shared(stages_item(call), "image", image);
+    json_each (listed, json_get(call->scratch, "listed"))
+        if (matters(call, listed))
+            census_add(call, container_id(listed),
+                       json_get_bool(call->scratch, "needs_neighbours") ? CENSUS_GATHERED
+                                                                        : CENSUS_INSPECTED);
     stages_next(call);
-}
-
-static void on_inspected(struct call *call, json_object *app) {
-    json_object *known = stages_item(call);
-    json_set_shared(known, "app", app);
-    if (key_reaches(call->caller->key, container_name(app)))
-        json_set_shared(known, "entry", find_entry(call, container_id(app)));
-    if (app)
-        stages_look(call, docker_inspect_image, json_get_text_or(app, "Image", "none"), on_image);
-    else
-        stages_next(call);
-}
-
-void members_inspect(struct call *call) {
-    stages_look(call, docker_inspect, json_get_text(stages_item(call), "id"), on_inspected);
 }
 
 static json_object *find_member(const struct call *call, const char *id) {
@@ -176,6 +132,9 @@ static json_object *add_member(struct call *call, json_object *known, const char
                      "key that reaches it; it must also be an app",
                      text_is(kind, "replica") ? "is a replica of this service"
                                               : "shares this app's network or processes");
+    else if (!clone_is_same(container_name(app), call->app->name))
+        error_format(err, ERR_FORBIDDEN,
+                     "a clone and an app that is not of it cannot be changed by one call");
     else if (json_length(plan_members(call)) == PLAN_MAX_MEMBERS)
         error_format(err, ERR_TOO_LARGE, "one call replaces at most %d containers",
                      PLAN_MAX_MEMBERS);
@@ -189,6 +148,7 @@ static json_object *add_member(struct call *call, json_object *known, const char
         json_set_text(member, "name", container_name(app));
         json_set_shared(member, "entry", entry);
         json_set_text(member, "kind", kind);
+        census_add(call, container_id(app), CENSUS_CHECKED);
         return member;
     }
     return NULL;
@@ -205,7 +165,7 @@ static bool are_replicas(json_object *one, json_object *other) {
 }
 
 static int add_service(struct call *call, const char *id, struct error *err) {
-    json_object *named = plan_known(call, id);
+    json_object *named = census_known(call, id);
     int64_t wave = 0;
     if (find_member(call, id))
         return 0;
@@ -277,59 +237,18 @@ void members_choose(struct call *call) {
     stages_next(call);
 }
 
-bool members_need_gathering(struct call *call) {
-    json_object *known = stages_item(call);
-    return json_get(known, "entry") && (json_get_bool(call->scratch, "needs_neighbours") ||
-                                        find_member(call, json_get_text(known, "id")));
-}
-
-static void note_labels(const struct call *call, json_object *member, const struct spec *spec) {
-    json_set_text(member, "check", text_is(spec->check, "none") ? NULL : spec->check);
+void members_admit(struct call *call) {
+    json_object *member = stages_item(call), *known = plan_facts(call, member);
+    struct error err;
+    if (stages_failed(call, census_check_open(known, "replaced", &err) < 0 ? &err : NULL))
+        return;
+    json_set_shared(member, "check", json_get(known, "check"));
     if (!text_is(json_get_text(member, "kind"), "follower"))
         json_set_shared(member, "check", json_get(call->arguments, "check"));
-    json_set_words(member, "skipped", (const char *const *)spec->undo_skip.items);
-    json_set_bool(member, "keeps_files", spec->undo != UNDO_OFF);
+    json_set_shared(member, "skipped", json_get(known, "undo_skip"));
+    json_set_bool(member, "keeps_files", json_get_int(known, "undo") != UNDO_OFF);
     json_set_bool(member, "may_lose_files",
-                  spec->undo != UNDO_REQUIRED &&
+                  json_get_int(known, "undo") != UNDO_REQUIRED &&
                       json_get_bool(call->arguments, argument_irreversible.name));
-}
-
-static void on_binds_checked(void *owner, bool has_exposed, const struct error *err) {
-    stages_on_done(owner, err);
-}
-
-static void drop_blueprint(void *state) {
-    blueprint_drop(*(struct blueprint **)state);
-}
-
-static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
-                        const struct error *err) {
-    struct call *call = owner;
-    json_object *known = stages_item(call), *member = find_member(call, json_get_text(known, "id"));
-    json_set_bool(known, "is_open", !err && !blueprint->why_closed);
-    if (!member) {
-        stages_next(call);
-    } else if (err || blueprint->why_closed) {
-        stages_refuse(call, err && !refused ? ERR_UNAVAILABLE : ERR_FORBIDDEN,
-                      "%s cannot be replaced: %s", json_get_text(member, "name"),
-                      err ? err->text : blueprint->why_closed);
-    } else {
-        note_labels(call, member, &blueprint->spec);
-        for (size_t i = 0; i < blueprint->mounts.count; i++)
-            if (!blueprint->mounts.items[i].target)
-                json_push_text(json_ensure_array(known, "withheld"),
-                               blueprint->mounts.items[i].path);
-        *(struct blueprint **)call_new_state(call, sizeof(void *), drop_blueprint) =
-            blueprint_keep(blueprint);
-        swaps_check(call->services.sessions, &call->step,
-                    &(struct swaps_request){ json_get_text(known, "id"), blueprint,
-                                             .checks_sources = true, .done = on_binds_checked,
-                                             .owner = call });
-    }
-}
-
-// This also takes out of the app's labels those that only its image set, and may not.
-void members_gather(struct call *call) {
-    gather_for_reading(call->services.site, &call->step, json_get(stages_item(call), "app"),
-                       ROLE_SANDBOX, on_gathered, call);
+    stages_next(call);
 }

@@ -7,8 +7,6 @@
 // reach. `undone` is as in the scratch, or NULL.
 json_object *members_find_named(const struct call *call, json_object *undone, struct error *err);
 
-void members_list(struct call *call);
-void members_inspect(struct call *call); // for each of `known`
+void members_find_known(struct call *call); // adds those that matter to the census
 void members_choose(struct call *call);
-bool members_need_gathering(struct call *call);
-void members_gather(struct call *call); // for each of `known` that this applies to
+void members_admit(struct call *call); // for each member, once the census has gathered it

@@ -1,7 +1,9 @@
 #include "gateway/tools/configure/places.h"
 
+#include "base/clone_name.h"
 #include "base/path.h"
 #include "base/pattern.h"
+#include "base/timestamp.h"
 #include "gateway/configure/edit.h"
 #include "gateway/configure/recreate.h"
 #include "gateway/history/rows.h"
@@ -136,8 +138,8 @@ static int resolve_volume(const struct mover *mover, json_object *asked, struct 
 
 // What lies in another mount may be there to hide or protect a part of that one.
 static int check_leaving(const struct mover *mover, const char *path, struct error *err) {
-    json_each (withheld, json_get(mover->facts, "withheld"))
-        if (text_is(json_as_text(withheld), path))
+    json_each (mount, json_get(mover->facts, "mounts"))
+        if (json_get_bool(mount, "is_withheld") && text_is(json_get_text(mount, "path"), path))
             return error_set(
                 err, ERR_FORBIDDEN,
                 "volumes: the mount at %.200s is withheld from keys, so only the owner "
@@ -186,7 +188,7 @@ static bool may_join(const struct call *call, const char *network) {
     json_each (known, json_get(call->scratch, "known")) {
         json_object *app = json_get(known, "app");
         if (json_get_bool(known, "is_open") && container_state(app) == STATE_RUNNING &&
-            json_get(container_networks(app), network))
+            !clone_id_of(container_name(app)) && json_get(container_networks(app), network))
             return !text_is_one_of(network, WORDS("host", "none"));
     }
     return false;
@@ -222,6 +224,11 @@ static int resolve_networks(const struct mover *mover, struct error *err) {
 }
 
 static int resolve(const struct mover *mover, struct error *err) {
+    if (clone_id_of(mover->call->app->name) &&
+        (json_get(mover->edit, "volumes") || json_get(mover->edit, "joins")))
+        return error_set(err, ERR_FORBIDDEN,
+                         "a clone can be given no volume or network. To try such a change, make it "
+                         "on the real app with rehearse");
     json_each (asked, json_get(mover->edit, "volumes"))
         if (resolve_volume(mover, asked, err) < 0)
             return -1;
@@ -231,15 +238,28 @@ static int resolve(const struct mover *mover, struct error *err) {
     return resolve_networks(mover, err);
 }
 
-// An undo puts back what the owner had, so it needs no permit. But it makes no empty volume.
+static bool has_new_user(const struct call *call, const char *volume) {
+    json_each (listed, json_get(call->scratch, "listed"))
+        json_each (mounted, json_get(listed, "Mounts"))
+            if (text_is(json_get_text(mounted, "Name"), volume) &&
+                !json_get_bool(census_known(call, container_id(listed)), "is_open") &&
+                json_get_int(listed, "Created") >=
+                    json_get_int(call->scratch, "undone_at") / NANOSECONDS)
+                return true;
+    return false;
+}
+
+// An undo puts back what the owner had, and so needs no permit for a volume that is as it was.
 static int check_undo(const struct mover *mover, struct error *err) {
-    json_each (mount, json_get(mover->edit, "mounts"))
-        if (json_get(mount, "source") && !json_get(mount, "from") &&
-            !find_volume(mover->call, json_get_text(mount, "source")))
+    json_each (mount, json_get(mover->edit, "mounts")) {
+        const char *name = json_get(mount, "from") ? NULL : json_get_text(mount, "source");
+        if (name && (!find_volume(mover->call, name) || has_new_user(mover->call, name)))
             return error_set(
                 err, ERR_CHANGED_SINCE,
-                "the volume that was at %.200s has been removed, so nothing was undone",
+                "the volume that was at %.200s has since been removed, or given to a container "
+                "beyond this key, so nothing was undone",
                 json_get_text(mount, "path"));
+    }
     return 0;
 }
 
@@ -270,7 +290,7 @@ static void add_present_users(const struct call *call, const char *name, struct 
             users->are_any = true;
             users->may_write |= json_get_bool(mounted, "RW");
             users->are_beyond_key |=
-                !json_get_bool(plan_known(call, container_id(listed)), "is_open");
+                !json_get_bool(census_known(call, container_id(listed)), "is_open");
         }
 }
 
@@ -283,7 +303,7 @@ static void add_past_users(const struct call *call, json_object *rows, struct us
         users->have_claimant |=
             json_object_equal(json_get(row, "lineage"), json_get(stages_item(call), "lineage"));
         users->are_beyond_key |=
-            entry ? !json_get_bool(plan_known(call, entry_of(entry).id), "is_open")
+            entry ? !json_get_bool(census_known(call, entry_of(entry).id), "is_open")
                   : !key_reaches(call->caller->key, json_get_text_or(row, "name", ""));
     }
 }
@@ -330,4 +350,34 @@ void places_vet(struct call *call) {
             "that revision's volume %.200s has been removed. Name the other fields instead", name);
     else
         stages_next(call);
+}
+
+static bool has_open_container(const struct call *call, const char *project, const char *service) {
+    json_each (known, json_get(call->scratch, "known"))
+        if (json_get_bool(known, "is_open") &&
+            text_is(container_compose_label(json_get(known, "app"), "project"), project) &&
+            text_is(container_compose_label(json_get(known, "app"), "service"), service))
+            return true;
+    return false;
+}
+
+// A service that has no container now, as behind a profile, would share it once it has one.
+void places_vet_in_files(struct call *call) {
+    json_object *config = json_get(call->scratch, "config");
+    const char *name = json_get_text(json_get(stages_item(call), "mount"), "source");
+    json_each_member (service, json_get(config, "services"))
+        json_each (mount, json_get(json_member_value(service), "volumes")) {
+            json_object *volume =
+                json_get(json_get(config, "volumes"), json_get_text_or(mount, "source", ""));
+            if (text_is(json_get_text(volume, "name"), name) &&
+                !has_open_container(call, json_get_text_or(config, "name", ""),
+                                    json_member_key(service))) {
+                stages_refuse(call, ERR_FORBIDDEN,
+                              "volumes: the project's files give %.200s to a service that this key "
+                              "cannot enter. Choose another name",
+                              name);
+                return;
+            }
+        }
+    stages_next(call);
 }

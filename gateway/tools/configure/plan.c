@@ -1,20 +1,14 @@
 #include "gateway/tools/configure/plan.h"
 
 #include "gateway/configure/recreate.h"
+#include "gateway/filter/mask.h"
 
 json_object *plan_members(const struct call *call) {
     return json_get(call->memory, "members");
 }
 
-json_object *plan_known(const struct call *call, const char *id) {
-    json_each (known, json_get(call->scratch, "known"))
-        if (text_is(json_get_text(known, "id"), id))
-            return known;
-    return NULL;
-}
-
 json_object *plan_facts(const struct call *call, json_object *member) {
-    return plan_known(call, json_get_text(member, "id"));
+    return census_known(call, json_get_text(member, "id"));
 }
 
 bool plan_is_all(const struct call *call) {
@@ -39,4 +33,39 @@ json_object *plan_find_joined(const struct call *call, json_object *host, const 
         if (recreate_joins(host, field, json_get_text(member, "id"), json_get_text(member, "name")))
             return member;
     return NULL;
+}
+
+json_object *plan_find_worst(const struct call *call, const char *name) {
+    json_object *worst = NULL;
+    json_each (member, plan_members(call)) {
+        json_object *outcome = json_get(member, name);
+        if (!worst ||
+            (outcome && json_get_bool(worst, "ready") && !json_get_bool(outcome, "ready")))
+            worst = outcome;
+    }
+    return worst;
+}
+
+// The Engine's words may quote the request.
+void plan_note_failure(struct call *call, const struct error *err) {
+    auto_masker masker = { 0 };
+    json_each (member, plan_members(call)) {
+        auto_json *container = json_new_object();
+        json_set_shared(container, "Config", json_get(json_get(member, "request"), "body"));
+        masker_learn(&masker, container);
+    }
+    auto_free char *text = mask_log(&masker, err->text);
+    json_set_text(call->memory, "failure", text);
+    json_set_int(call->memory, "failure_kind", err->kind == ERR_CONFLICT ? ERR_INVALID : err->kind);
+}
+
+bool plan_is_undo(struct call *call) {
+    return json_get(call->memory, "undoes");
+}
+
+bool plan_replaces_any(const struct call *call) {
+    json_each (member, plan_members(call))
+        if (json_get_bool(member, "is_replaced"))
+            return true;
+    return false;
 }

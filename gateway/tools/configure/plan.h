@@ -19,21 +19,22 @@
 //
 //   asked        as gateway/configure/asked.h gives it
 //   undone       the `reversal` of the change that the call undoes (record.h)
-//   listed[]     every container of the host but our own; `present` has their IDs and names
-//   known[]      those that matter: id, app and image (inspected), and for one that the key reaches
-//                its entry, is_open and withheld[]. A member's also has own, setups[], new_image
+//   listed[], known[]   see census.h. A member's item of the second also has own, setups[] and
+//   new_image
 #pragma once
 
-#include "gateway/procedures/stages.h"
+#include "gateway/tools/copies/census.h"
 
 enum { PLAN_MAX_MEMBERS = 32 };
 
 json_object *plan_members(const struct call *call);
-json_object *plan_known(const struct call *call, const char *id);      // or NULL
+
 json_object *plan_facts(const struct call *call, json_object *member); // its item of `known`
 
 // Whether the call ends with its plan.
 bool plan_is_all(const struct call *call);
+bool plan_is_undo(struct call *call);
+bool plan_replaces_any(const struct call *call);
 
 // For a stage's `applies`, where its item is a member.
 bool member_is_named(struct call *call);
@@ -42,3 +43,7 @@ bool member_is_in_wave(struct call *call);
 
 // Lends the member in whose namespace this HostConfig's field puts a container, or NULL.
 json_object *plan_find_joined(const struct call *call, json_object *host, const char *field);
+
+// Lends the field of this name, which is an outcome, of the member that did worst.
+json_object *plan_find_worst(const struct call *call, const char *name);
+void plan_note_failure(struct call *call, const struct error *err); // masked, in the memory

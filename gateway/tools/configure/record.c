@@ -3,8 +3,8 @@
 #include "gateway/configure/edit.h"
 #include "gateway/filter/mask.h"
 #include "gateway/tools/configure/files.h"
-#include "gateway/tools/configure/layer_files.h"
 #include "gateway/tools/configure/plan.h"
+#include "gateway/tools/copies/layer_files.h"
 
 enum { WRITE_SECONDS = 30, LONGEST_REASON = 500 };
 

@@ -1,11 +1,12 @@
 #include "gateway/tools/configure/replace.h"
 
+#include "base/path.h"
 #include "gateway/configure/recreate.h"
 #include "gateway/filter/mask.h"
 #include "gateway/history/rows.h"
-#include "gateway/tools/configure/layer_files.h"
 #include "gateway/tools/configure/plan.h"
 #include "gateway/tools/control/act.h"
+#include "gateway/tools/copies/layer_files.h"
 #include "reconcile/plan/identity.h"
 #include "reconcile/steps.h"
 
@@ -125,6 +126,14 @@ void replace_carry_files(struct call *call) {
     layer_files_fetch(call, stages_item(call), LAYER_CARRIED, on_carried);
 }
 
+static bool meets_mount(json_object *member, const char *path) {
+    json_each (mount, json_get(member, "mounts"))
+        if (path_within(path, json_get_text_or(mount, "path", "/")) ||
+            path_within(json_get_text_or(mount, "path", "/"), path))
+            return true;
+    return false;
+}
+
 static void read_kept_archive(struct call *call);
 
 static void on_kept_archive(void *owner, json_object *rows, const struct error *err) {
@@ -133,7 +142,14 @@ static void on_kept_archive(void *owner, json_object *rows, const struct error *
         stages_on_done(call, err);
         return;
     }
-    add_delivery(call, json_get(json_at(rows, 0), "data"), false);
+    json_object *archive = json_get(json_at(rows, 0), "data");
+    auto_free char *path = layer_files_path(archive);
+    if (meets_mount(stages_item(call), path))
+        call_note(call,
+                  "What the change had kept of %s is not put back, since a mount is there now.",
+                  path);
+    else
+        add_delivery(call, archive, false);
     ++*(size_t *)call->state;
     read_kept_archive(call);
 }
@@ -178,7 +194,7 @@ static void hold(struct call *call, json_object *old) {
         refuse_touched(call);
     else
         docker_set_restart_policy(docker_of(call), &call->step, container_id(old), NULL,
-                                  stages_on_answer, call);
+                                  stages_on_updated, call);
 }
 
 void replace_hold_old(struct call *call) {
@@ -309,9 +325,18 @@ void replace_name_old(struct call *call) {
     stages_look(call, docker_inspect, member_text(call, "id"), unpark);
 }
 
+bool replace_has_moved_tag(struct call *call) {
+    return json_get(stages_item(call), "tagged_before");
+}
+
+void replace_tag_old(struct call *call) {
+    docker_tag_image(docker_of(call), &call->step, member_text(call, "tagged_before"),
+                     member_text(call, "image"), stages_on_answer, call);
+}
+
 void replace_release_old(struct call *call) {
     docker_set_restart_policy(docker_of(call), &call->step, member_text(call, "id"),
-                              json_get(stages_item(call), "policy"), on_removed, call);
+                              json_get(stages_item(call), "policy"), stages_on_updated, call);
 }
 
 static void start_if_it_ran(struct call *call, json_object *old) {

@@ -25,6 +25,9 @@ void replace_remove_sandbox(struct call *call); // of whichever container has go
 // The way back, for members but for the last.
 void replace_remove_new(struct call *call);
 void replace_name_old(struct call *call);
+bool replace_has_moved_tag(struct call *call);
+void replace_tag_old(
+    struct call *call); // or the next `compose up` would take the image that failed
 void replace_release_old(struct call *call);
 void replace_start_old(struct call *call);
 void replace_remove_volume(struct call *call); // new_volumes

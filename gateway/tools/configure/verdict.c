@@ -4,6 +4,7 @@
 #include "gateway/configure/condition.h"
 #include "gateway/procedures/procedures.h"
 #include "gateway/tools/configure/plan.h"
+#include "gateway/tools/configure/safeguards.h"
 #include "gateway/tools/control/news.h"
 #include "gateway/tools/control/probe.h"
 #include "gateway/tools/control/ready.h"
@@ -207,13 +208,21 @@ static void on_old_judged(struct call *call, json_object *old, struct judgement 
     stages_next(call);
 }
 
+static void on_old_awaited(struct call *call, json_object *old, struct judgement judgement) {
+    json_set_bool(stages_item(call), "has_failed_since",
+                  judgement.readiness == READINESS_UNREADY && !judgement.by_others);
+    on_old_judged(call, old, judgement);
+}
+
 // One that was not sound before would only be waited for in vain.
 static void on_old_back(struct call *call, json_object *old) {
     json_object *member = stages_item(call);
     call_turn_to(call, json_get(member, "entry"));
     if (json_get_int(member, "condition") == CONDITION_SOUND &&
         json_get_bool(member, "was_running") && !json_get_bool(call->memory, "keeps_stopped"))
-        wait_for(call, old, (struct ready_request){ .done = on_old_judged });
+        wait_for(call, old,
+                 (struct ready_request){ .has_rollback = safeguards_may_restore(call),
+                                         .done = on_old_awaited });
     else
         on_old_judged(call, old, (struct judgement){ READINESS_UNREADY });
 }

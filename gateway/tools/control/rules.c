@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/clone_name.h"
 #include "base/signals.h"
 #include "base/units.h"
 #include "docker/inspect.h"
@@ -60,6 +61,8 @@ int rules_check_app(json_object *arguments, json_object *app, struct error *err)
                          : text_is(action, "stop")       ? "--replicas 0"
                                                          : "--force",
                          service);
+    if (json_get(arguments, "network") && clone_id_of(container_name(app)))
+        return error_set(err, ERR_FORBIDDEN, "a clone keeps the networks that it was made with");
     if (text_is(action, "stop") && json_get_bool(json_get(app, "HostConfig"), "AutoRemove"))
         return error_set(
             err, ERR_FORBIDDEN,

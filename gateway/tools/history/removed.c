@@ -1,5 +1,7 @@
 #include "gateway/tools/history/removed.h"
 
+#include "base/clone_name.h"
+
 #include <string.h>
 
 static json_object *describe(const char *lineage, json_object *app, const char *node) {
@@ -26,7 +28,9 @@ json_object *removed_list(const struct call *call) {
     json_object *removed = json_new_array();
     json_each_member (member, call->services.history->apps) {
         json_object *app = json_member_value(member);
-        if (json_get(app, "container") && !json_get(present, json_member_key(member)) &&
+        if (json_get(app, "container") &&
+            !clone_id_of(json_get_text(json_get(app, "traits"), "name")) &&
+            !json_get(present, json_member_key(member)) &&
             key_reaches(call->caller->key, json_get_text_or(json_get(app, "traits"), "name", "")))
             json_push(removed, describe(json_member_key(member), app, local_apps_node(local_apps)));
     }

@@ -68,6 +68,14 @@ static bool job_points_to(json_object *arguments, const struct app_entry *entry,
     return procedure_is_named(job_id, entry->lineage) || job_id_find_role(job_id, app_id, role);
 }
 
+// While a procedure replaces its app's container, the app may have none.
+static json_object *job_recall_app(const struct call *call) {
+    return text_is(json_get_text(call->arguments, "action"), "list")
+               ? NULL
+               : procedure_find_app(call->services.procedures,
+                                    json_get_text_or(call->arguments, "job_id", ""));
+}
+
 static bool job_is_passive(json_object *arguments) {
     return !text_is(json_get_text(arguments, "action"), "input");
 }
@@ -141,6 +149,7 @@ const struct tool tool_job = {
         &argument_in, &argument_reason),
     .knows_removed_apps = true,
     .points_to = job_points_to,
+    .recall_app = job_recall_app,
     .is_passive = job_is_passive,
     .check = job_check,
     .masks = true,

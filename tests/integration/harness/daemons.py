@@ -130,9 +130,10 @@ class Client:
     def cli(self, *arguments, **options):
         return sidebox(*arguments, env=self.env, **options)
 
-    def spawn_cli(self, *arguments, program=SANITIZED, **options):
+    def spawn_cli(self, *arguments, program=SANITIZED, env=None, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
-        return subprocess.Popen([program, *map(str, arguments)], env=environment(**self.env), **options)
+        env = environment(**self.env, **(env or {}))
+        return subprocess.Popen([program, *map(str, arguments)], env=env, **options)
 
 
 class Daemon:

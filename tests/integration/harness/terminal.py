@@ -7,12 +7,13 @@ import termios
 
 
 class Terminal:
-    def __init__(self, gateway, *arguments):
+    def __init__(self, gateway, *arguments, env=None):
         self.master, self.slave = os.openpty()
         self.resize(30, 100)
         self.modes, self.screen = termios.tcgetattr(self.slave), b""
         self.process = gateway.spawn_cli(
             *arguments,
+            env=env,
             stdin=self.slave,
             stdout=self.slave,
             stderr=self.slave,

@@ -41,6 +41,8 @@ SAMPLE_RESULTS = {
     "history": lambda result: {"created", "started"} <= {event["kind"] for event in result["events"]},
     "control_app": lambda result: result["ready"] is True,
     "configure_app": lambda result: result["differences"][0]["to"] == "256 MiB",
+    "snapshot": lambda result: result["snapshots"] == [],
+    "clone": lambda result: result["clones"] == [],
     "inspect_app": lambda result: (result["app"], result["state"]) == ("web", "running"),
     "read_logs": lambda result: (result["logs"], result["lines"]) == ("", 0),
     "read_file": lambda result: result["content"] == "text",

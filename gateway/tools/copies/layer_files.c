@@ -1,4 +1,4 @@
-#include "gateway/tools/configure/layer_files.h"
+#include "gateway/tools/copies/layer_files.h"
 
 #include "base/path.h"
 #include "base/units.h"
@@ -54,6 +54,26 @@ static void add_names(struct fetch *fetch, const char *folder, const struct buf 
     tar_reader_free(&reader);
 }
 
+json_object *layer_files_pack(const char *folder, const struct buf *tar) {
+    auto_buf archive = { 0 };
+    buf_add(&archive, folder, strlen(folder) + 1);
+    buf_add(&archive, tar->data, tar->length);
+    return must(json_object_new_string_len(archive.data, (int)archive.length));
+}
+
+char *layer_files_path(json_object *archive) {
+    enum { LONGEST_HEADER = 128 << 10 };
+    const char *folder = json_object_get_string(archive);
+    size_t start = strlen(folder) + 1;
+    struct tar_reader reader = { 0 };
+    auto_buf input = { 0 };
+    buf_add(&input, folder + start,
+            MIN((size_t)json_object_get_string_len(archive) - start, LONGEST_HEADER));
+    char *path = path_clean(folder, tar_next(&reader, &input) > 0 ? reader.entry.name : ".");
+    tar_reader_free(&reader);
+    return path;
+}
+
 static void fetch_next(struct call *call);
 
 // A running app may have removed the file meanwhile.
@@ -65,12 +85,8 @@ static void on_archive(void *owner, const struct buf *tar, const struct error *e
         return;
     }
     auto_free char *folder = path_clean(current_path(fetch), "..");
-    auto_buf archive = { 0 };
     if (!err && tar) {
-        buf_add(&archive, folder, strlen(folder) + 1);
-        buf_add(&archive, tar->data, tar->length);
-        json_push(fetch->archives,
-                  must(json_object_new_string_len(archive.data, (int)archive.length)));
+        json_push(fetch->archives, layer_files_pack(folder, tar));
         add_names(fetch, folder, tar);
         fetch->room -= tar->length;
     }

@@ -14,3 +14,6 @@ typedef void layer_files_done(struct call *call, json_object *archives, json_obj
 void layer_files_fetch(struct call *call, json_object *member, enum layer_part part,
                        layer_files_done *done);
 void layer_files_put(struct call *call, const char *container, json_object *archive, op_done *done);
+
+char *layer_files_path(json_object *archive); // of what it holds; the caller frees it
+json_object *layer_files_pack(const char *folder, const struct buf *tar); // gives an archive
