@@ -83,9 +83,10 @@ static const struct command *find_command(char *const **arguments, struct error 
     }
     const char *near = text_nearest(typed, (const char *const *)names.items);
     auto_free char *singular = xstrndup(at[0], strlen(at[0]) - text_ends(at[0], "s")),
-                   *meant = commands_list_verbs(singular, ", ");
+                   *separator = xformat(", or %s ", singular),
+                   *meant = commands_list_verbs(singular, separator);
     if (meant)
-        error_format(err, ERR_INVALID, "write %s and then one of: %s", singular, meant);
+        error_format(err, ERR_INVALID, "write %s %s", singular, meant);
     else if (near)
         error_format(err, ERR_INVALID, "there is no command '%s'; did you mean %s?", typed, near);
     else

@@ -1,7 +1,7 @@
 # The site listens on the wrong address, and its API has stopped. `make demo` fixes both.
 services:
   web:
-    image: ${BUSYBOX:-busybox}
+    image: busybox
     command:
       - sh
       - -c
@@ -20,7 +20,7 @@ services:
       - site:/srv
 
   api:
-    image: ${BUSYBOX:-busybox}
+    image: busybox
     command:
       - sh
       - -c

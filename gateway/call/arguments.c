@@ -10,14 +10,13 @@
 const char *const encoding_names[] = { "utf-8", "base64", NULL };
 const char *const from_names[] = { "app", "sandbox", NULL };
 
-const struct argument argument_app = { "app", ARGUMENT_TEXT,
-                                       .help = "Name, ID or service; optional with one app." };
+const struct argument argument_app = { "app", ARGUMENT_TEXT, .help = "Name, ID or service." };
 const struct argument argument_apps = { "apps", ARGUMENT_LIST, .help = "Several, as one change.",
                                         .audited = AUDITED_AS_SUBJECT };
 const struct argument argument_project = {
     "project",
     ARGUMENT_TEXT,
-    .help = "Instead of app: a compose project or Swarm stack.",
+    .help = "A compose project or stack.",
     .audited = AUDITED_AS_NAME,
 };
 const struct argument argument_in = {
@@ -43,7 +42,7 @@ const struct argument argument_approval_wait = {
 const struct argument argument_rescue = {
     "rescue",
     ARGUMENT_SWITCH,
-    .help = "If the app is down, use only its volumes.",
+    .help = "For an app that is down.",
     .audited = AUDITED_AS_NAME,
 };
 

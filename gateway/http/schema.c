@@ -29,8 +29,9 @@ json_object *schema_of_arguments(const struct argument *const *arguments, const 
         if (argument->type == ARGUMENT_LIST)
             json_set_text(json_set_object(property, "items"), "type", "string");
         // Bounds that no model would cross only take up room in its context.
+        enum { USEFUL_BOUND = 86400 };
         if ((argument->type == ARGUMENT_INTEGER || argument->type == ARGUMENT_NUMBER) &&
-            argument->most < ARGUMENT_LARGEST)
+            argument->most < USEFUL_BOUND)
             json_set_number(property, "maximum", argument->most);
         if (argument->required)
             json_push_text(required, argument->name);
@@ -52,7 +53,8 @@ json_object *schema_mcp_tools(const struct key *key) {
         json_object *hints = json_set_object(item, "annotations");
         json_set_bool(hints, "readOnlyHint", tool->scope == SCOPE_READ);
         json_set_bool(hints, "destructiveHint", tool->scope != SCOPE_READ);
-        json_set_bool(hints, "idempotentHint", tool->scope == SCOPE_READ || tool->is_idempotent);
+        if (tool->scope == SCOPE_READ || tool->is_idempotent)
+            json_set_bool(hints, "idempotentHint", true);
         json_set_bool(hints, "openWorldHint", tool->is_open_world);
     }
     return list;

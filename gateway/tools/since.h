@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 
-#define SINCE_FORMS "a duration such as 10m, or a time such as 2026-01-31T12:00:00Z."
+#define SINCE_FORMS "10m, or 2026-01-31T12:00:00Z."
 
 // A tool's `check`.
 int since_check(json_object *arguments, struct error *err);

@@ -8,6 +8,7 @@ import console
 import files
 import history
 import inside
+import lasting
 import lifecycle
 import nodes
 import recording
@@ -24,6 +25,8 @@ PARTS = {
     "streaming": commands.streaming,
     "copying": files.copying,
     "recording": recording.recording,
+    "downtime": lasting.downtime,
+    "snapshots": lasting.snapshots,
     "console": console.console,
     "tiers": tiers.tiers,
     "reaction": lifecycle.reaction,

@@ -45,7 +45,7 @@ def test_completion():
             *words,
         ).stdout.split()
 
-    assert offered("sidebox co") == ["controller"] and offered("sidebox key r") == ["revoke"]
+    assert offered("sidebox co") == ["controller", "configure"] and offered("sidebox key r") == ["revoke"]
     assert offered("sidebox key create x --sc") == ["--scope"]
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from harness import make_certificate, sidebox, until
 from harness.approvals import hold
-from harness.daemons import ADMIN_KEY, OPERATE_KEY, READ_KEY, Daemons, Refused
+from harness.daemons import ADMIN_KEY, DEPLOY_KEY, READ_KEY, Daemons, Refused
 from harness.engine import FETCH, SERVER, within_network_of
 from harness.feed import Feed
 from harness.forward import Forward, fetch
@@ -63,7 +63,7 @@ def pair(engine, engines, keys, tmp_path):
 def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     near, far = pair
     near.output("printf text >/data/file")
-    operator = near.using(OPERATE_KEY)
+    operator = near.using(DEPLOY_KEY)
     for tool, schema in schemas(operator).items():
         check_sample_call(operator, tool, schema, app="web")
     assert operator.cli("exec", "--in=app", "web", "cat", "/proc/1/comm").stdout == "httpd\n"

@@ -61,7 +61,8 @@ def test_every_tool_against_every_key(daemons, app, keys):
         "read": keys.create("reader", "read"),
         "write": keys.create("writer", "write", "--apps=w?b,x"),
         "operate": keys.create("operator", "operate", "--apps=web"),
-        "other": keys.create("other", "operate", "--apps=x*"),
+        "deploy": keys.create("deployer", "deploy", "--apps=web"),
+        "other": keys.create("other", "deploy", "--apps=x*"),
     }
     gateway = daemons.gateway("--keys-file", keys.path)
     keys.run("revoke", "gone")
@@ -83,9 +84,13 @@ def test_every_tool_against_every_key(daemons, app, keys):
         operator.call("write_file", path="/data/file", content="text", **{"in": place})
     for tool, schema in schemas(operator).items():
         for place in [None, *schema["properties"].get("in", {}).get("enum", [])]:
-            needs_operate = tool == "control_app" or place in ("app", "debugger")
+            needs_operate = tool in ("control_app", "configure_app", "snapshot", "clone") or place in (
+                "app",
+                "debugger",
+            )
             expected = {
-                "operate": "invalid_argument" if (tool, place) == ("reset", "app") else "ok",
+                "deploy": (allowed := "invalid_argument" if (tool, place) == ("reset", "app") else "ok"),
+                "operate": "forbidden" if tool == "configure_app" else allowed,
                 "write": "forbidden" if needs_operate else "ok",
                 "read": "ok" if tool in readable and not needs_operate else "forbidden",
                 "other": "app_not_found",
@@ -101,9 +106,9 @@ def test_every_tool_against_every_key(daemons, app, keys):
     assert not any("in" in schema["properties"] for schema in schemas(gateway).values())
     for holder, key in holders.items():
         for place, allowed in (
-            ("sandbox", ("write", "operate")),
-            ("app", ["operate"]),
-            ("debugger", ["operate"]),
+            ("sandbox", ("write", "operate", "deploy")),
+            ("app", ["operate", "deploy"]),
+            ("debugger", ["operate", "deploy"]),
         ):
             copies = [
                 ("cp", keys.path, "web:/tmp/copy"),
@@ -284,7 +289,7 @@ def test_damaged_file_keeps_the_last_good_keys(daemons, keys):
 
 def test_keys_from_the_environment(daemons, tmp_path):
     keyless = daemons.gateway(
-        env={f"SIDEBOX_{scope}_KEY": None for scope in ("READ", "WRITE", "OPERATE", "ADMIN")}
+        env={f"SIDEBOX_{scope}_KEY": None for scope in ("READ", "WRITE", "OPERATE", "DEPLOY", "ADMIN")}
     )
     assert (
         "sidebox key create" in keyless.awaits(level="warn")["msg"]

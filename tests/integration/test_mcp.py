@@ -106,11 +106,11 @@ def test_conformance(gateway, app, tmp_path, version):
             assert "SUCCESS" in done.stdout
 
 
-def test_the_longest_list_of_tools_is_small(operator):
-    listing = operator.request("POST", "/mcp", rpc("tools/list")).text
+def test_the_longest_list_of_tools_is_small(admin):
+    listing = admin.request("POST", "/mcp", rpc("tools/list")).text
     tools = json.loads(listing)["result"]["tools"]
     assert (
-        len(tools) == 16 and len(listing) < 24000 and max(len(tool["description"]) for tool in tools) <= 1000
+        len(tools) == 19 and len(listing) < 24000 and max(len(tool["description"]) for tool in tools) <= 1000
     )
 
 

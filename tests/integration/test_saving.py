@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from harness.daemons import DEPLOY_KEY
-from harness.images import assemble_sidebox
-from harness.site import AT_ONCE, variables
+from harness import images, script
+from harness.daemons import DEPLOY_KEY, Daemons
+from harness.site import AT_ONCE, Site, variables
 
 LAYOUTS = """\ufeff# The shop. Ünïcödé before any mark.
 x-common: &common
@@ -50,7 +50,7 @@ def layouts(site):
 def test_only_the_asked_bytes_change(engine, deployer, layouts):
     arguments = {"image": "shop:2", "memory": "1G", "env": ["WORKERS=4", "SHARED=two"]}
     result = deployer.call("configure_app", app="web", **arguments, **AT_ONCE)
-    assert result["saved"] and result["change"]["files"] == 3, result
+    assert result["saved"] and result["change"]["files"] == 3, result.get("reason")
     assert layouts.read(".env") == "# versions\r\nTAG=2\r\nPASSWORD=first-Secret9 # shared\r\n"
     assert layouts.read("web.env") == "export WORKERS='4'\n"
     added = 'web.env\r\n    environment:\r\n      <<: *inherited-1\r\n      SHARED: "two"\r\n'
@@ -182,7 +182,7 @@ def test_approver_sees_the_plan_and_gets_only_that(engine, daemons, keys, site):
 
 
 def test_gateway_in_a_container_saves_on_the_host(engine, site):
-    assemble_sidebox(engine)
+    images.assemble_sidebox(engine)
     site.web()
     settings = {
         "DEPLOY_KEY": DEPLOY_KEY,
@@ -215,3 +215,14 @@ def test_patch_masks_a_secret_however_it_is_written(deployer, site):
     names = ("DB_PASSWORD", "API_TOKEN", "ADMIN_PASSWORD")
     result = deployer.call("configure_app", app="web", env={name: "1" for name in names}, dry_run=True)
     assert "API_TOKEN" in result["patch"] and not re.search("Zq27|horsestaple", str(result))
+
+
+@pytest.mark.soak
+def test_image_that_holds_compose_is_built_on_first_use(tmp_path):
+    with images.builder() as engine, Daemons(tmp_path, engine.host) as daemons:
+        engine.docker("import", script("debian-rootfs", "trixie"), images.TOOLBOX_BASE)
+        site = Site(engine, tmp_path / "shop")
+        site.web("network_mode: none")
+        gateway = daemons.gateway("--build-network=host", env={"SIDEBOX_COMPOSE_IMAGE": ""})
+        gateway.using(DEPLOY_KEY).cli("configure", "web", "--memory=64m", timeout=600)
+        assert "64m" in site.read() and any(name.startswith("sidebox-compose") for name in engine.images())

@@ -69,6 +69,13 @@ def test_demo(engine, app, whose):
         "Undid",
         "and ready",
         "hello from web",
+        "web-1: exited",
+        r"image: demo-\d+:1 -> demo-\d+:2",
+        r"\+    image: demo-\d+:1\n",
+        "and ready",
+        "Saved",
+        "compose down",
+        "hello from web",
     )
     assert re.search(".*".join(story), shown, re.S), shown
 

@@ -171,7 +171,7 @@ def test_command_line(engine, operator, app):
     listed = json.loads(operator.cli("snapshot", "list", "--json").stdout)["snapshots"]
     operator.cli("snapshot", "rm", *(item["snapshot_id"] for item in listed))
     assert len(listed) == 2 and snapshots(operator) == []
-    assert "create, list, restore, remove" in operator.cli("snapshots", check=False).stderr
+    assert "snapshot create, or snapshot list" in operator.cli("snapshots", check=False).stderr
 
 
 def test_terminal_gets_a_progress_bar(engine, proxy, daemons, app):

@@ -38,6 +38,9 @@ function wish({ tool, arguments: given = {} }: Approval): string {
     sandbox_undo: "undo a change",
     sandbox_reset: "replace the sandbox, and kill its jobs",
     sandbox_control_app: `${String(given.action)} the app`,
+    sandbox_configure_app: "change how the app is set up",
+    sandbox_snapshot: `${String(given.action)} a snapshot`,
+    sandbox_clone: `${String(given.action)} a clone`,
   };
   return wishes[tool] ?? `use ${tool}`;
 }
@@ -80,7 +83,8 @@ function Whole({ approval }: { approval: Approval }): JSX.Element {
       !LEFT_OUT.includes(name),
   );
   const long = names.filter((name) => BLOCKS[name] && given[name] !== true);
-  const isInDiff = (name: string): boolean => Boolean(approval.diff?.includes("\n@@ ")) && name !== "command";
+  const isInDiff = (name: string): boolean => 
+    Boolean(approval.diff?.includes("\n@@ ")) && !["command", "env"].includes(name);
   return (
     <>
       {long.map((name) => (

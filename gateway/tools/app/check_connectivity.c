@@ -183,11 +183,10 @@ const struct tool tool_check_connectivity = {
     .title = "Check a connection from the app",
     .description =
         "Tests, from inside the app's network, whether a host and port can be reached, and says "
-        "which stage fails (dns, tcp, tls or http) and the likely cause. localhost is the app "
+        "which stage fails (dns, tcp, tls or http) and why. localhost is the app "
         "itself. For an http or https URL it sends one GET, follows no redirect and returns "
-        "the status, and to a write key the start of the body; any status counts as reachable. For "
-        "https it also shows the certificate. "
-        "Link-local addresses are refused.",
+        "the status, and to a write key the start of the body; any status counts as reachable. It "
+        "shows a certificate too.",
     .result = "`reachable`, `failed_stage` (null if none), `error`, `host`, `port`, `addresses`, "
               "`connected_to`, `timings_ms` by stage, `http_status`, `redirects_to_itself`, for a "
               "write key the first "

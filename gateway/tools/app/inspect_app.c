@@ -136,13 +136,12 @@ static void inspect_run(struct call *call) {
 const struct tool tool_inspect_app = {
     .name = "sandbox_inspect_app",
     .title = "Inspect the app",
-    .description = "Shows how the app's container is set up and how it is doing: state, exit code, "
-                   "whether it ran out of memory, restarts, health check output, command, "
-                   "variables (secrets appear as ****, or with a tag such as ****{3fa9c1} that is "
-                   "equal for equal secrets), published ports, what is really listening, "
-                   "networks, mounts, its compose file, use against each limit, and the files that "
-                   "differ from its image. It works when the app is down. With `project` it lists "
-                   "the apps, volumes (also unused ones), networks and earlier images.",
+    .description =
+        "Shows how the app's container is set up and how it is doing: state, exit, health, "
+        "command, variables (equal secrets have equal tags, such as ****{3fa9c1}), ports, what "
+        "really listens, networks, mounts, compose file, use of each limit, and files that differ "
+        "from its image. It works when the app is down. With `project` it lists "
+        "the apps, volumes (also unused ones), networks and earlier images.",
     .result = "`app`, `state`, `exit_code`, `oom_killed`, `error`, `restarts`, `restart_policy`, "
               "`started_at`, `finished_at`, `memory_limit_bytes`, `health` (`status`, "
               "`failing_streak`, `command`, the last `checks`), `image`, `command`, `user`, "

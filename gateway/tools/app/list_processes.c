@@ -198,8 +198,8 @@ static void processes_run(struct call *call) {
 const struct tool tool_list_processes = {
     .name = "sandbox_list_processes",
     .title = "List processes",
-    .description = "Lists the app's processes, even if its image has no ps or shell; `ps` in the "
-                   "sandbox cannot see them. `pid` is the host's; commands in the app or its "
+    .description = "Lists the app's processes, which `ps` in the sandbox cannot see. `pid` is the "
+                   "host's; commands in the app or its "
                    "debugger take `app_pid`. Secrets in arguments appear as ****.",
     .result =
         "`from`, `truncated` (past 500), and `processes`, each with `pid`, `ppid`, `uid`, `state`, "

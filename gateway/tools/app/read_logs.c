@@ -225,11 +225,9 @@ static void logs_run(struct call *call) {
 const struct tool tool_read_logs = {
     .name = "sandbox_read_logs",
     .title = "Read the app's logs",
-    .description =
-        "Returns the newest lines that the app wrote to stdout and stderr, oldest first, as "
-        "`docker logs` does. It works when the app is down, and covers earlier runs of the same "
-        "container. With `project` it merges the last 1000 lines of each app, and groups repeats. "
-        "Secrets appear as ****.",
+    .description = "Returns the app's newest log lines, as `docker logs` does, also when it is "
+                   "down. With `project` it merges the last 1000 lines of each app, and groups "
+                   "repeats. Secrets appear as ****.",
     .result = "`logs`, `lines`, `truncated`. With `project`, a line reads `APP | TEXT [N times]`. "
               "With `previous`, `container` is the start of that one's ID.",
     .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean project container",
@@ -238,7 +236,7 @@ const struct tool tool_read_logs = {
         &argument_app, &argument_project,
         ARGUMENT("tail", ARGUMENT_INTEGER,
                  "How many lines, from the end. Default 100, at most 100000.", 1, SEARCHED_LINES),
-        ARGUMENT("since", ARGUMENT_TEXT, .help = "Only lines newer than this: " SINCE_FORMS),
+        ARGUMENT("since", ARGUMENT_TEXT, .help = "Such as " SINCE_FORMS),
         ARGUMENT("contains", ARGUMENT_TEXT,
                  .help =
                      "Only lines with this text, in any case. The last 100000 lines are searched."),
@@ -247,8 +245,7 @@ const struct tool tool_read_logs = {
                  .help = "The last lines of the container that this one replaced."),
         &argument_raw,
         ARGUMENT("max_bytes", ARGUMENT_INTEGER,
-                 "Most to return; long lines are shortened, then the oldest dropped. Default "
-                 "10240, at most 1048576.",
+                 "Long lines are shortened, then the oldest dropped. Default 10240, at most 1 MiB.",
                  1, WIRE_MAX_READ)),
     .masks = true,
     .uses = USES_ENGINE | USES_APPS | USES_HISTORY,

@@ -86,11 +86,9 @@ static void reset_run(struct call *call) {
 const struct tool tool_reset = {
     .name = "sandbox_reset",
     .title = "Replace the sandbox",
-    .description =
-        "Replaces the app's sandbox with a fresh one, made with the current settings. Every job in "
-        "it is killed, and its files and installed packages are lost, other people's too. The app "
-        "and its volumes are not touched. Use it when the sandbox is broken, full or outdated. It "
-        "also frees a stopped app's.",
+    .description = "Replaces the app's sandbox with a fresh one, made with the current settings. "
+                   "Its jobs and files are lost, other people's too. The app and its volumes are "
+                   "not touched. Use it when the sandbox is broken, full or outdated.",
     .result = "`app`, `sandbox`, `state` (`running`, or `stopped` while the app is down).",
     .shape = "app sandbox state",
     .scope = SCOPE_WRITE,

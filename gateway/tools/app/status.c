@@ -108,11 +108,8 @@ static json_object *status_abridge(json_object *result) {
 const struct tool tool_status = {
     .name = "sandbox_status",
     .title = "List apps and their sandboxes",
-    .description = "Lists the apps (Docker containers) that this key can reach. For each: whether "
-                   "its sandbox is running or why "
-                   "not, the sandbox's limits (not the app's), which mounts it shares, and whether "
-                   "it can have a debugger. "
-                   "It creates no container.",
+    .description = "Lists the apps (Docker containers) that this key reaches, each with its "
+                   "sandbox's state, limits (not the app's) and mounts. It creates no container.",
     .result =
         "`apps`, each with `app`, `id`, `node`, `project`, `service`, `slot`, `app_state`, "
         "`state` (`running`, `booting`, `stopped`, `pending` or `error`), `reason`, `progress` (of "

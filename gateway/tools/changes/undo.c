@@ -190,11 +190,9 @@ static void undo_run(struct call *call) {
 const struct tool tool_undo = {
     .name = "sandbox_undo",
     .title = "Undo a change",
-    .description =
-        "Puts the files of a change back as they were: content, owner, mode, links and names. It "
-        "works when the app is down too. If one has been written since, it refuses and touches "
-        "nothing, so undo later changes first. An undo is itself a change. It does not reach what "
-        "went over the network, such as SQL, and does not reload the app.",
+    .description = "Puts back the files or the setup that a change touched, also when the app is "
+                   "down. If one has changed since, it refuses, so undo later changes first. An "
+                   "undo is itself a change. It does not reach SQL, or reload the app.",
     .result = "`app`, `undone` (the ID), and the undo's own `change`. For a change of the app's "
               "setup, also as for `sandbox_configure_app`.",
     .shape = CONFIGURE_SHAPE " undone",
@@ -208,9 +206,9 @@ const struct tool tool_undo = {
                   ARGUMENT("paths", ARGUMENT_LIST, .help = "Put back only these files or folders.",
                            .audited = AUDITED_AS_SUBJECT),
                   &argument_rescue,
-                  ARGUMENT("irreversible", ARGUMENT_SWITCH, "As for sandbox_configure_app.",
+                  ARGUMENT("irreversible", ARGUMENT_SWITCH, "As for a configure.",
                            .scope = SCOPE_DEPLOY, .audited = AUDITED_AS_NAME),
-                  ARGUMENT("skip", ARGUMENT_LIST, .help = "As for sandbox_configure_app.",
+                  ARGUMENT("skip", ARGUMENT_LIST, .help = "As for a configure.",
                            .scope = SCOPE_DEPLOY, .audited = AUDITED_AS_SUBJECT),
                   &argument_reason, &argument_approval_wait),
     .points_to = load_points_to,

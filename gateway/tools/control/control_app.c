@@ -30,14 +30,14 @@ static void control_run(struct call *call) {
 const struct tool tool_control_app = {
     .name = "sandbox_control_app",
     .title = "Control the app",
-    .description = "Applies a fix: starts, stops or restarts the app, sends its first process a "
-                   "signal (HUP reloads many "
-                   "servers with no downtime), or connects it to a network that another of this "
-                   "key's apps is on. It then waits "
-                   "until the app is ready: `check` passes, else its health check does, else it "
-                   "has stayed up for 10 s. `ready` is null if that cannot be told. It "
-                   "returns the logs written since. A restart ends the app's jobs and empties its "
-                   "tmpfs. Variables and limits stay as they are.",
+    .description =
+        "Applies a fix: starts, stops or restarts the app, sends its first process a "
+        "signal (HUP reloads many "
+        "servers with no downtime), or connects it to a network that another of this "
+        "key's apps is on. It then waits "
+        "until the app is ready: `check` passes, else its health check does, else it "
+        "has stayed up for 10 s. `ready` is null if that cannot be told. It "
+        "returns the logs written since. A restart ends the app's jobs and empties its tmpfs.",
     .result = "`app`, `state`, [`ready` and `ready_by`](inside.md#when-an-app-is-ready), "
               "`exit_code` (null while it runs), `health`, `logs`, "
               "`compose`, and how the "

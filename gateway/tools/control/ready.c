@@ -11,8 +11,7 @@
 static const double PAUSE = 0.1, LONGEST_OUTAGE = 60;
 
 const struct argument argument_check = {
-    "check", ARGUMENT_TEXT,
-    .help = "A URL that must give a status under 400, or a host:port, as seen from the app.",
+    "check", ARGUMENT_TEXT, .help = "A URL or host:port, as the app sees it, that shows it ready.",
     .audited = AUDITED_AS_NAME, .redact = mask_text
 };
 const struct argument argument_ready_wait = {

@@ -225,12 +225,9 @@ const struct tool tool_read_file = {
     .title = "Read a file or list a folder",
     .description =
         "Reads a file, or lists a folder, as the app sees it: its volumes and also its image's own "
-        "files, even when it is down or has no shell. A path that the app does not have is tried "
-        "in the sandbox, and so is a relative one, from /sandbox. For the end of a log of any "
-        "size, use a "
-        "negative offset; to search it, contains. /proc, /sys and /dev cannot be read. Secrets, "
-        "other withheld mounts "
-        "and the content of a tmpfs need an operate key. A secret in a file appears as a tag, "
+        "files, even when it is down or has no shell. A path that it lacks, or a relative one, is "
+        "tried in the sandbox. Withheld mounts and a tmpfs need an operate key. A secret in a file "
+        "appears as a tag, "
         "****{3fa9c1}, which the write tools turn back into it.",
     .result = "`from`, `path` (with links followed), `owner`, `mode`, `size`, `offset`, "
               "`next_offset` and "
@@ -242,24 +239,21 @@ const struct tool tool_read_file = {
         "from path owner mode content encoding size:integer offset:integer next_offset:integer "
         "truncated:boolean entries[]{name type size:integer owner mode}",
     .scope = SCOPE_READ,
-    .arguments =
-        ARGUMENTS(&argument_app,
-                  ARGUMENT("path", ARGUMENT_TEXT, "The file or folder.", .required = true,
-                           .audited = AUDITED_AS_SUBJECT),
-                  ARGUMENT("from", ARGUMENT_TEXT, "Look only in the app, or only in the sandbox.",
-                           .choices = from_names),
-                  ARGUMENT("offset", ARGUMENT_INTEGER,
-                           "Byte, or entry of a folder, to start at; a negative one counts from "
-                           "the end. Default 0.",
-                           -ARGUMENT_LARGEST, ARGUMENT_LARGEST),
-                  ARGUMENT("contains", ARGUMENT_TEXT,
-                           .help = "Only the lines, or names, that have this text, in any case."),
-                  &argument_in,
-                  ARGUMENT("max_bytes", ARGUMENT_INTEGER,
-                           "Most to return. Default 10240, at most 1048576.", 1, WIRE_MAX_READ),
-                  ARGUMENT("encoding", ARGUMENT_TEXT,
-                           "Of the content. Default: utf-8, or base64 for binary data.",
-                           .choices = encoding_names)),
+    .arguments = ARGUMENTS(
+        &argument_app,
+        ARGUMENT("path", ARGUMENT_TEXT, "The file or folder.", .required = true,
+                 .audited = AUDITED_AS_SUBJECT),
+        ARGUMENT("from", ARGUMENT_TEXT, "Look only in the app, or only in the sandbox.",
+                 .choices = from_names),
+        ARGUMENT("offset", ARGUMENT_INTEGER,
+                 "Byte, or entry of a folder, to start at; a negative one counts from the end.",
+                 -ARGUMENT_LARGEST, ARGUMENT_LARGEST),
+        ARGUMENT("contains", ARGUMENT_TEXT,
+                 .help = "Only the lines, or names, that have this text, in any case."),
+        &argument_in, ARGUMENT("max_bytes", ARGUMENT_INTEGER, "Default 10240.", 1, WIRE_MAX_READ),
+        ARGUMENT("encoding", ARGUMENT_TEXT,
+                 "Of the content. Default: utf-8, or base64 for binary data.",
+                 .choices = encoding_names)),
     .masks = true,
     .uses = USES_ENGINE | USES_SANDBOX,
     .run = read_run,

@@ -68,11 +68,9 @@ static const struct argument argument_written_path = {
     "path", ARGUMENT_TEXT, .help = "As the app names it. A relative one is from /sandbox.",
     .required = true, .audited = AUDITED_AS_SUBJECT
 };
-static const struct argument argument_written_from = {
-    "from", ARGUMENT_TEXT,
-    .help = "sandbox: the sandbox's own path. app: refuse unless the app will see it.",
-    .choices = from_names
-};
+static const struct argument argument_written_from = { "from", ARGUMENT_TEXT,
+                                                       .help = "Whose path it must be.",
+                                                       .choices = from_names };
 
 enum { WRITE_SECONDS = 30 };
 
@@ -235,7 +233,7 @@ const struct tool tool_write_file = {
         "Creates or replaces a file on one of the app's mounts, or in the sandbox, "
         "making folders as needed. An existing file keeps its owner and mode, and a new "
         "one takes its folder's owner, so a non-root app can still use it: prefer this "
-        "to writing from a shell. A failed write leaves the old content. Files of the "
+        "to writing from a shell. Files of the "
         "app's image or tmpfs need in: \"app\" and an operate key. The app is not reloaded.",
     .result = WRITE_RESULT,
     .shape = WRITE_SHAPE,
@@ -244,8 +242,7 @@ const struct tool tool_write_file = {
         &argument_app, &argument_written_path,
         ARGUMENT("content", ARGUMENT_BYTES, "The whole new content.", .most = API_MAX_BODY,
                  .required = true),
-        ARGUMENT("encoding", ARGUMENT_TEXT, "Of the content. Default: utf-8.",
-                 .choices = encoding_names),
+        ARGUMENT("encoding", ARGUMENT_TEXT, "Default: utf-8.", .choices = encoding_names),
         ARGUMENT("mode", ARGUMENT_TEXT,
                  .help =
                      "Octal permissions as a string, such as \"755\". Default: unchanged, or 644.",

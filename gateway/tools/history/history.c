@@ -146,11 +146,9 @@ const struct tool tool_history = {
     "ran_seconds:number health signal change_id key reason paths[] undoes undone:boolean "
     "undoable:boolean of_setup:boolean}",
     .scope = SCOPE_READ,
-    .arguments = ARGUMENTS(
-        &argument_app, &argument_project,
-        ARGUMENT("since", ARGUMENT_TEXT, .help = "Only events newer than this: " SINCE_FORMS),
-        ARGUMENT("limit", ARGUMENT_INTEGER, "Most events. Default 30, at most 500.", 1,
-                 LARGEST_LIMIT)),
+    .arguments = ARGUMENTS(&argument_app, &argument_project,
+                           ARGUMENT("since", ARGUMENT_TEXT, .help = "Such as " SINCE_FORMS),
+                           ARGUMENT("limit", ARGUMENT_INTEGER, "Default 30.", 1, LARGEST_LIMIT)),
     .covers_all_apps = true,
     .knows_removed_apps = true,
     .masks = true,

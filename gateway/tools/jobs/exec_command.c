@@ -31,18 +31,13 @@ const struct tool tool_exec_command = {
     .description =
         "Runs a shell command in the app's sandbox: a toolbox container with the app's "
         "localhost, DNS names and volumes, but not its image files, processes or variables. It has "
-        "bash, curl, dig, "
-        "nc, ss, jq, git, rg, sqlite3, openssl, node and python3, and you may install more. Ports "
-        "are shared "
-        "with the app. "
-        "An operate key has two more places. in: \"app\" is as docker exec, with the app's own "
+        "bash, curl, dig, jq, git, sqlite3, node, python3 and more. With an operate key, in: "
+        "\"app\" is as docker exec, with the app's own "
         "programs, user and "
         "variables: for psql, or nginx -t. in: \"debugger\" has the toolbox among the app's "
         "processes, for "
-        "strace or lsof -p $APP_PID; the app's files are under $APP_ROOT. A tracer slows or "
-        "freezes the app, so "
-        "a time limit always applies there. Each call is a new shell. A non-zero exit "
-        "code is a normal result. If the result says running: true, continue with sandbox_job.",
+        "strace or lsof -p $APP_PID; the app's files are under $APP_ROOT. A tracer slows the app. "
+        "Each call is a new shell. If the result says running: true, continue with sandbox_job.",
     .result = "`job_id`, `running`, `exit_code` (128 + the signal's number if one killed it; null "
               "while it runs), `signal`, `timed_out`, `oom_killed`, `duration_ms`, `stdout`, "
               "`stderr`, `truncated`, `stdout_offset` and `stderr_offset` (where new output will "
@@ -54,19 +49,15 @@ const struct tool tool_exec_command = {
     .arguments = ARGUMENTS(
         &argument_app, &argument_command, &argument_in, &argument_reason, &argument_cwd,
         &argument_env, &argument_user,
-        ARGUMENT(
-            "stdin", ARGUMENT_BYTES,
-            "Input for the command. Stdin is then closed, unless the job is in the background.",
-            .most = API_MAX_BODY),
+        ARGUMENT("stdin", ARGUMENT_BYTES, "Stdin is then closed, unless in the background.",
+                 .most = API_MAX_BODY),
         &argument_stdin_encoding,
         ARGUMENT("timeout_seconds", ARGUMENT_NUMBER,
-                 "Time limit: then TERM, and KILL 2 s later. Default: the app's sandbox.timeout "
-                 "label, usually 300; none in the background.",
+                 "Then it is killed. Default: the app's, usually 300; none in the background.",
                  0.001, 2592000),
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
-                 "How long this call waits before it returns running: true, leaving the job to go "
-                 "on. Default: 50 over MCP, until the end over REST.",
-                 0, 86400, .takes_default_wait = true, .least_once_approved = 20),
+                 "Then it returns running: true. Default: 50 over MCP, else no limit.", 0, 86400,
+                 .takes_default_wait = true, .least_once_approved = 20),
         ARGUMENT("background", ARGUMENT_SWITCH,
                  .help = "Return at once, with stdin open and no default time limit. For servers."),
         &argument_max_output, &argument_output_encoding, &argument_raw, &argument_max_memory,

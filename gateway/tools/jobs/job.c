@@ -117,7 +117,7 @@ const struct tool tool_job = {
     .name = "sandbox_job",
     .title = "Follow or kill a command",
     .description =
-        "Works with the jobs that sandbox_exec_command or sandbox_control_app started. \"list\" "
+        "Works with the jobs that other tools started. \"list\" "
         "shows them, newest first. "
         "\"output\" reads a job's output, and with wait_seconds waits for its end first. \"input\" "
         "writes to a background job's stdin. \"kill\" ends a job and every process that it "
@@ -140,8 +140,7 @@ const struct tool tool_job = {
         ARGUMENT("stderr_offset", ARGUMENT_INTEGER, "Byte to read stderr from.", 0,
                  ARGUMENT_LARGEST),
         ARGUMENT("wait_seconds", ARGUMENT_NUMBER,
-                 "How long to wait for the job to end. Default 0; keep it under 60 over MCP.", 0,
-                 86400),
+                 "For the job's end. Default 0; under 60 over MCP.", 0, 86400),
         ARGUMENT("stdin", ARGUMENT_BYTES, "For input: what to write.", .most = API_MAX_BODY),
         &argument_stdin_encoding,
         ARGUMENT("close_stdin", ARGUMENT_SWITCH, .help = "For input: close stdin afterwards."),

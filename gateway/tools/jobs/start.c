@@ -53,35 +53,28 @@ static void in_app_write(json_object *app, const char *user, const char *cwd,
 
 enum { LONGEST_DEBUGGER_SHELL = 3600, LONGEST_LISTED = 1000 };
 
-const struct argument argument_command = {
-    "command",
-    ARGUMENT_TEXT,
-    .help = "For bash -c, or sh -c if there is no bash. Up to 1 MiB.",
-    .most = WIRE_MAX_COMMAND,
-    .required = true,
-    .audited = AUDITED_AS_SUBJECT,
-    .redact = mask_shell
-};
-const struct argument argument_cwd = {
-    "cwd", ARGUMENT_TEXT, .help = "Working directory. Default: /sandbox, or in the app its own."
-};
+const struct argument argument_command = { "command",
+                                           ARGUMENT_TEXT,
+                                           .help = "For bash -c, or else sh -c.",
+                                           .most = WIRE_MAX_COMMAND,
+                                           .required = true,
+                                           .audited = AUDITED_AS_SUBJECT,
+                                           .redact = mask_shell };
+const struct argument argument_cwd = { "cwd", ARGUMENT_TEXT,
+                                       .help = "Default: /sandbox, or in the app its own." };
 const struct argument argument_env = { "env", ARGUMENT_LIST,
                                        .help = "Extra variables, each as NAME=value.",
                                        .most = 128000 };
-const struct argument argument_user = {
-    "user", ARGUMENT_TEXT,
-    .help =
-        "root, app (whom its server runs as), or uid[:gid]; in the app also a name. Default: root, "
-        "or in the app its user."
-};
-const struct argument argument_max_memory = {
-    "max_memory_mb", ARGUMENT_INTEGER,
-    .help = "Limit on each process's data memory, in MiB; past it, allocations fail.", 1, 1 << 20
-};
-const struct argument argument_max_cpu = {
-    "max_cpu_seconds", ARGUMENT_INTEGER,
-    .help = "Limit on each process's CPU time; past it, the process is killed.", 1, 1 << 24
-};
+const struct argument argument_user = { "user", ARGUMENT_TEXT,
+                                        .help =
+                                            "root, app (its server's user), uid[:gid], or in the "
+                                            "app a name. Default: root, or in the app its own." };
+const struct argument argument_max_memory = { "max_memory_mb", ARGUMENT_INTEGER,
+                                              .help = "Limit on each process's data memory.", 1,
+                                              1 << 20 };
+const struct argument argument_max_cpu = { "max_cpu_seconds", ARGUMENT_INTEGER,
+                                           .help = "Limit on each process's CPU time.", 1,
+                                           1 << 24 };
 
 static bool asks_for_app_user(json_object *arguments) {
     return text_is_any_case(json_get_text(arguments, "user"), "app");

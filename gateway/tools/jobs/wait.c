@@ -17,19 +17,16 @@ static const double GRACE = 5;
 // What is left for a job when its sandbox has taken up the whole wait.
 static const double SHORTEST_WAIT = 1;
 
-const struct argument argument_max_output = {
-    "max_output_bytes", ARGUMENT_INTEGER,
-    .help = "Most output to return, stdout and stderr together. Default 10240, at most 1048576.", 0,
-    WIRE_MAX_READ
-};
+const struct argument argument_max_output = { "max_output_bytes", ARGUMENT_INTEGER,
+                                              .help =
+                                                  "Of both streams. Default 10240, at most 1 MiB.",
+                                              0, WIRE_MAX_READ };
 const struct argument argument_output_encoding = {
-    "encoding", ARGUMENT_TEXT,
-    .help = "Of the output. utf-8 (default) replaces invalid bytes; base64 is exact, and gives no "
-            "tail.",
+    "encoding", ARGUMENT_TEXT, .help = "Of the output. base64 is exact, and gives no tail.",
     .choices = encoding_names
 };
 const struct argument argument_stdin_encoding = { "stdin_encoding", ARGUMENT_TEXT,
-                                                  .help = "Of stdin. Default: utf-8.",
+                                                  .help = "Default: utf-8.",
                                                   .choices = encoding_names };
 
 struct waiting {

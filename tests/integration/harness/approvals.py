@@ -15,7 +15,7 @@ class Desk:
             self.audit,
             *flags,
         )
-        self.secret = keys.create("agent", "operate", "--approval")
+        self.secret = keys.create("agent", "deploy", "--approval", "--apps=*")
         self.start()
 
     def start(self, *flags, **options):

@@ -104,13 +104,7 @@ def assemble_sidebox(engine):
 
 @functools.cache
 def compose_rootfs():
-    program = f"{script('unpack', 'tools')}/docker-compose"
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w", dereference=True) as tar:
-        tar.add(program, "usr/libexec/docker/cli-plugins/docker-compose")
-        for library in re.findall(r"/\S+", run("ldd", program).stdout):
-            tar.add(library)
-    return archive.getvalue()
+    return run(ROOT / "scripts/compose-rootfs", text=False).stdout
 
 
 def import_compose(engine):
