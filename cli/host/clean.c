@@ -22,39 +22,39 @@ static int remove_sandbox(const struct site *site, const char *id, struct error 
 
 struct sweeping {
     struct outcome outcome; // first, since it is the owner too
-    size_t *count;
+    bool is_silent;
+    int count;
 };
 
 static void on_swept(void *owner, const char *name) {
     struct sweeping *sweeping = owner;
-    if (sweeping->count)
-        ++*sweeping->count;
-    else
+    sweeping->count++;
+    if (!sweeping->is_silent)
         puts(name);
 }
 
-// It prints their names, or with `count` counts them.
-static int sweep(const struct site *site, const char *label, bool dry_run, size_t *count,
+// Returns how many there were, or -1.
+static int sweep(const struct site *site, const char *label, bool dry_run, bool is_silent,
                  struct error *err) {
-    struct sweeping sweeping = { .count = count };
+    struct sweeping sweeping = { .is_silent = is_silent };
     sweep_start(
         site, &sweeping.outcome.op,
         &(struct sweep_request){ label, NULL, dry_run, on_swept, engine_note_outcome, &sweeping });
-    return engine_await(&sweeping.outcome, err);
+    return engine_await(&sweeping.outcome, err) < 0 ? -1 : sweeping.count;
 }
 
 // A snapshot may be the only copy of its data.
 static int clean_snapshots(const struct site *site, const struct config *config,
                            struct error *err) {
-    size_t count = 0;
-    if (sweep(site, LABEL_SNAPSHOT, true, &count, err) < 0)
+    int count = sweep(site, LABEL_SNAPSHOT, true, true, err);
+    if (count < 0)
         return -1;
-    auto_free char *question = xformat("Remove %zu snapshot%s too? Their data cannot be got back.",
+    auto_free char *question = xformat("Remove %d snapshot%s too? Their data cannot be got back.",
                                        count, count == 1 ? "" : "s");
     if (config->snapshots || (count && !config->controller.dry_run && ask_person(question)))
-        return sweep(site, LABEL_SNAPSHOT, config->controller.dry_run, NULL, err);
+        return sweep(site, LABEL_SNAPSHOT, config->controller.dry_run, false, err);
     if (count)
-        fprintf(stderr, "sidebox: snapshots kept: %zu; --snapshots removes them too\n", count);
+        fprintf(stderr, "sidebox: snapshots kept: %d; --snapshots removes them too\n", count);
     return 0;
 }
 
@@ -77,7 +77,7 @@ int run_clean(const struct config *config, char *const *words, struct error *err
             code = EXIT_FAILURE;
         }
     }
-    return !containers || sweep(&site, LABEL_CLONE, config->controller.dry_run, NULL, err) < 0 ||
+    return !containers || sweep(&site, LABEL_CLONE, config->controller.dry_run, false, err) < 0 ||
                    clean_snapshots(&site, config, err) < 0
                ? EXIT_FAILURE
                : code;

@@ -14,6 +14,7 @@ static struct rig {
 
     struct buf outcomes;
     struct services seen;
+    json_object *app;
     int runs;
     bool audit_fails;
     enum error_kind answer;
@@ -25,11 +26,15 @@ static void count_run(struct call *call) {
     call_succeed(call);
 }
 
+static json_object *recall_app(const struct call *call) {
+    return rig.app;
+}
+
 static const struct tool tool = {
     .name = "count",
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(ARGUMENT("dry_run", ARGUMENT_SWITCH)),
-    .covers_all_apps = true,
+    .recall_app = recall_app,
     .uses = USES_ENGINE,
     .run = count_run,
 };
@@ -52,6 +57,7 @@ static void start(const char *arguments) {
         .keyring.path = "/nonexistent",
         .audit = { &rig.keyring.secrets, 1 << 20 },
         .subscriber.take = take_line,
+        .app = unit_json("{'app':'web','id':'1'}"),
         .dispatcher = { { &site, &sessions, NULL, &peers, .audit = &rig.audit }, &rig.keyring },
     };
     rig.caller.key = keys_add(&rig.keyring.fixed, "agent");
@@ -72,6 +78,7 @@ static void expect(int runs, enum error_kind answer, const char *outcomes) {
     audit_close(&rig.audit);
     keyring_close(&rig.keyring);
     buf_free(&rig.outcomes);
+    json_object_put(rig.app);
 }
 
 TEST(call_runs_with_only_its_own_services) {

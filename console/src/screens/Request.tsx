@@ -83,7 +83,7 @@ function Whole({ approval }: { approval: Approval }): JSX.Element {
       !LEFT_OUT.includes(name),
   );
   const long = names.filter((name) => BLOCKS[name] && given[name] !== true);
-  const isInDiff = (name: string): boolean => 
+  const isInDiff = (name: string): boolean =>
     Boolean(approval.diff?.includes("\n@@ ")) && !["command", "env"].includes(name);
   return (
     <>
