@@ -1,6 +1,7 @@
 """A configure beside `docker compose up -d`, and a snapshot beside `cp -a`."""
 import os
 import pathlib
+import re
 import shutil
 import socket
 import threading
@@ -27,11 +28,17 @@ def is_up(port: int) -> bool:
 
 def longest_gap(engine: Any, action: Callable[[], object]) -> float:
     """The most milliseconds between two answers of the app, as a visitor sees them."""
-    answers, ended = [], threading.Event()
+    answers: list[float] = []
+    ended = threading.Event()
 
     def visit() -> None:
         with engine.in_network():
-            while not (is_up(18080) and answers.append(time.perf_counter()) is None and ended.is_set()):
+            while True:
+                is_last = ended.is_set()
+                if is_up(18080):
+                    answers.append(time.perf_counter())
+                    if is_last:
+                        return
                 time.sleep(0.005)
 
     visitor = threading.Thread(target=visit)
@@ -56,13 +63,13 @@ def downtime(folder: pathlib.Path) -> None:
                 return longest_gap(engine, lambda: deployer.call("configure_app", **arguments, **AT_ONCE))
 
             def theirs() -> float:
-                site.write(site.read().replace(second, first))
+                site.write(re.sub(second, first, site.read()))
                 return longest_gap(engine, site.up)
 
             times = in_turn(9, ours, theirs)
             row(f"The app is down for {what}", times[0], "ms", "`docker compose up -d`", times[1])
 
-        compare("a new variable", "MODE: a", "MODE: b", {"env": {"MODE": "b"}})
+        compare("a new variable", "MODE: a", 'MODE: "?b"?', {"env": {"MODE": "b"}})
         compare("a new image, with a snapshot of 10 MB", "shop:1", "shop:2", {"image": "shop:2"})
 
 

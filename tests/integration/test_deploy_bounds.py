@@ -84,7 +84,8 @@ def test_volumes_of_others(engine, agent, site):
 def test_nothing_that_a_file_says_is_applied(engine, agent, site):
     site.web("volumes: ['.:/project']")
     text = site.read() + (
-        "    privileged: true\n    environment: {STOLEN: '${SECRET}'}\n    post_start: [{command: touch /project/ran}]\n"
+        "    privileged: true\n    environment: {STOLEN: '${SECRET}'}\n"
+        "    post_start: [{command: touch /project/ran}]\n"
         "volumes:\n  evil: {driver_opts: {type: none, o: bind, device: /}}\n"
     )
     agent.call("write_file", app="web", path="/project/compose.yaml", content=text)

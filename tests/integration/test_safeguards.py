@@ -9,7 +9,8 @@ from harness.daemons import DEPLOY_KEY
 from harness.site import AT_ONCE, CHECK, await_step, stored_step, variables
 
 # A version takes the data to its own schema, and refuses any other that is not older.
-MIGRATES = """command: ["sh", "-c", "[ $$(cat /data/schema) = bad -a $$VERSION != bad ] && echo unknown schema && exit 4;
+MIGRATES = """command: ["sh", "-c",
+  "[ $$(cat /data/schema) = bad -a $$VERSION != bad ] && echo unknown schema && exit 4;
   echo $$VERSION >/data/schema; [ -z $$BREAK ] || exit 3; exec httpd -f -p 8080 -h /etc"]"""
 HEALTH = "healthcheck: {test: 'wget -qO- localhost:8080/passwd', interval: 200ms}"
 

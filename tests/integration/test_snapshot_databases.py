@@ -21,7 +21,8 @@ def connect():
         return server
     if kind == "sqlite":
         database = sqlite3.connect("/data/shop.db", isolation_level=None)
-        database.executescript("PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint=20; PRAGMA mmap_size=1000000000")
+        for setting in "journal_mode=WAL", "wal_autocheckpoint=20", "mmap_size=1000000000":
+            database.execute(f"PRAGMA {setting}")
     else:
         import psycopg2
         database = psycopg2.connect(host="/tmp")
@@ -33,7 +34,7 @@ def connect():
 def commit(n):
     if kind == "redis":
         database.set(n, padding)
-        if n % 500 == 499 and not any(database.info()[f"aof_rewrite_{s}"] for s in ("in_progress", "scheduled")):
+        if n % 500 == 499 and not database.info()["aof_rewrite_in_progress"]:
             database.bgrewriteaof()
         return
     database.execute(f"INSERT INTO rows VALUES ({n}, '{padding}')")

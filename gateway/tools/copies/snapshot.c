@@ -64,7 +64,6 @@ static const struct sequence creating = {
         { copier_unpause, "writers", copier_may_have_paused, "copy", "copying" },
         { .part = &taking_starting, .applies = taking_is_unfinished },
         { .part = &taking_finishing, .applies = taking_is_unfinished },
-        { copier_close },
         { end_create },
         { 0 },
     },
