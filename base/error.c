@@ -2,16 +2,20 @@
 
 #include <stdio.h>
 
-void error_format(struct error *err, enum error_kind kind, const char *format, ...) {
-    va_list values;
-    va_start(values, format);
+void error_vformat(struct error *err, enum error_kind kind, const char *format, va_list values) {
     // Formatted apart from err->text, which may be one of the values.
     auto_free char *text = xvformat(format, values);
-    va_end(values);
     err->kind = kind;
     err->advice = ADVICE_NONE;
     err->conflicts = NULL;
     snprintf(err->text, sizeof err->text, "%s", text);
+}
+
+void error_format(struct error *err, enum error_kind kind, const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    error_vformat(err, kind, format, values);
+    va_end(values);
 }
 
 void error_prefix(struct error *err, const char *format, ...) {

@@ -50,6 +50,8 @@ struct error {
 
 // error_format clears all but the kind and the text, and error_prefix keeps the advice.
 void error_format(struct error *err, enum error_kind kind, const char *format, ...) PRINTF(3, 4);
+void error_vformat(struct error *err, enum error_kind kind, const char *format, va_list values)
+    PRINTF(3, 0);
 void error_prefix(struct error *err, const char *format, ...) PRINTF(2, 3);
 
 // Both evaluate to -1, for `return error_set(...)`. error_wrap puts "what was being done: " first.

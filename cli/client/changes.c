@@ -102,10 +102,8 @@ static void print_undone(json_object *result) {
 int run_undo(const struct config *config, char *const *words, struct error *err) {
     json_object *arguments = name_change(words);
     json_set_bool(arguments, "force", config->force);
-    if (config->skip.count)
-        json_set_words(arguments, "skip", (const char *const *)config->skip.items);
-    if (config->paths.count)
-        json_set_words(arguments, "paths", (const char *const *)config->paths.items);
+    client_set_list(arguments, "skip", &config->skip);
+    client_set_list(arguments, "paths", &config->paths);
     json_set_bool(arguments, "rescue", config->rescue);
     json_set_text(arguments, "reason", config->reason);
     json_set_bool(arguments, "irreversible", config->irreversible);

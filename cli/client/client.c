@@ -164,6 +164,11 @@ json_object *client_name_apps(const struct config *config, const char *app) {
     return arguments;
 }
 
+void client_set_list(json_object *arguments, const char *name, const struct strings *list) {
+    if (list->count)
+        json_set_words(arguments, name, (const char *const *)list->items);
+}
+
 json_object *client_fetch_result(const struct config *config, const char *tool,
                                  json_object *arguments, struct error *err) {
     auto_json *owned = arguments;

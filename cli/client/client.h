@@ -32,6 +32,9 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
 
 // Gives the arguments `app`, which may be NULL, and `project`.
 json_object *client_name_apps(const struct config *config, const char *app);
+void client_set_list(json_object *arguments, const char *name,
+                     const struct strings *list); // if it has items
+
 // The first opens a client for one call, and takes the arguments. The second prints a result,
 // unless that is NULL, as JSON or with `print`. The third does both, and returns the exit code.
 json_object *client_fetch_result(const struct config *config, const char *tool,

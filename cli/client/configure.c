@@ -50,11 +50,6 @@ bool configure_has_worked(json_object *result) {
     return result && (!json_get(result, "ready") || json_get_bool(result, "ready"));
 }
 
-static void set_list(json_object *arguments, const char *name, const struct strings *list) {
-    if (list->count)
-        json_set_words(arguments, name, (const char *const *)list->items);
-}
-
 static int call_tool(const struct config *config, json_object *arguments, struct error *err) {
     json_set_text(arguments, "check", config->check);
     if (config->wait > 0)
@@ -62,7 +57,7 @@ static int call_tool(const struct config *config, json_object *arguments, struct
     json_set_bool(arguments, "dry_run", config->controller.dry_run);
     json_set_text(arguments, "snapshot", config->setup.snapshot);
     json_set_bool(arguments, "rehearse", config->setup.rehearse);
-    set_list(arguments, "skip", &config->skip);
+    client_set_list(arguments, "skip", &config->skip);
     json_set_bool(arguments, "save", !config->setup.no_save);
     json_set_bool(arguments, "irreversible", config->irreversible);
     json_set_text(arguments, "reason", config->reason);
@@ -113,9 +108,9 @@ int run_configure(const struct config *config, char *const *words, struct error 
     json_set_text(arguments, "command", setup->command);
     json_set_text(arguments, "revision", setup->revision);
     set_health_check(arguments, setup);
-    set_list(arguments, "unset_env", &setup->unset_env);
-    set_list(arguments, "volumes", &setup->volumes);
-    set_list(arguments, "networks", &setup->networks);
+    client_set_list(arguments, "unset_env", &setup->unset_env);
+    client_set_list(arguments, "volumes", &setup->volumes);
+    client_set_list(arguments, "networks", &setup->networks);
     return call_tool(config, TAKE(arguments), err);
 }
 

@@ -30,9 +30,7 @@ static int control(const struct config *config, const char *action, char *const 
     if (config->wait > 0)
         json_set_number(arguments, "wait_seconds", config->wait);
     json_set_text(arguments, "reason", config->reason);
-    if (config->undo_on_failure.count)
-        json_set_words(arguments, "undo_on_failure",
-                       (const char *const *)config->undo_on_failure.items);
+    client_set_list(arguments, "undo_on_failure", &config->undo_on_failure);
     auto_json *result = procedure_fetch_result(config, "sandbox_control_app", TAKE(arguments), err);
     if (!result)
         return EXIT_FAILURE;

@@ -74,8 +74,7 @@ static int act(const struct config *config, const char *kind, const char *action
     json_set_text(arguments, "action", action);
     json_set_text(arguments, id, takes_id ? word : NULL);
     json_set_text(arguments, "reason", config->reason);
-    if (config->skip.count)
-        json_set_words(arguments, "skip", (const char *const *)config->skip.items);
+    client_set_list(arguments, "skip", &config->skip);
     if (config->max_pause > 0)
         json_set_number(arguments, "max_pause_seconds", config->max_pause);
     if (config->lifetime > 0)

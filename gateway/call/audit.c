@@ -4,27 +4,32 @@
 #include "gateway/api/errors.h"
 #include "gateway/filter/mask.h"
 
+static char *redact(const struct argument *argument, const char *text) {
+    return text && argument->redact ? argument->redact(text) : xstrdup(text);
+}
+
+// A list's items are masked one by one, but the words of a command only make sense together.
+static char *write_argument(const struct argument *argument, json_object *given) {
+    bool is_structured = argument->may_be_structured;
+    auto_buf items = { 0 };
+    json_each (item, given) {
+        const char *text = json_as_text(item) ? json_as_text(item) : "";
+        auto_free char *shown = is_structured ? xstrdup(text) : redact(argument, text);
+        buf_join(&items, is_structured ? " " : ",", shown);
+    }
+    if (items.length)
+        return is_structured ? redact(argument, items.data) : buf_take(&items);
+    return redact(argument,
+                  is_structured && json_is_object(given) ? json_line(given) : json_as_text(given));
+}
+
 static void add_argument(const struct audit *audit, json_object *details,
                          const struct argument *argument, json_object *arguments) {
-    auto_buf items = { 0 };
-    json_object *given = json_get(arguments, argument->name);
-    json_each (item, given) {
-        const char *plain = json_as_text(item) ? json_as_text(item) : "";
-        auto_free char *masked =
-            argument->redact && !argument->may_be_structured ? argument->redact(plain) : NULL;
-        buf_join(&items, argument->may_be_structured ? " " : ",", masked ? masked : plain);
-    }
-    const char *text = items.length                                           ? items.data
-                       : json_is_object(given) && argument->may_be_structured ? json_line(given)
-                                                                              : json_as_text(given);
-    auto_free char *redacted =
-        text && argument->redact && (!items.length || argument->may_be_structured)
-            ? argument->redact(text)
-            : NULL;
+    auto_free char *text = write_argument(argument, json_get(arguments, argument->name));
     if (argument->type == ARGUMENT_SWITCH && json_get_bool(arguments, argument->name))
         json_set_bool(details, argument->name, true);
     else if (argument->type != ARGUMENT_SWITCH)
-        audit_set_typed(audit, details, argument->name, redacted ? redacted : text,
+        audit_set_typed(audit, details, argument->name, text,
                         argument->audited == AUDITED_AS_SUBJECT ? AUDIT_SUBJECT : AUDIT_NAME);
 }
 

@@ -13,12 +13,11 @@ void call_fail(struct call *call, const struct error *err) {
 }
 
 void call_refuse(struct call *call, enum error_kind kind, const char *format, ...) {
+    struct error err;
     va_list values;
     va_start(values, format);
-    auto_free char *text = xvformat(format, values);
+    error_vformat(&err, kind, format, values);
     va_end(values);
-    struct error err;
-    error_format(&err, kind, "%s", text);
     call_fail(call, &err);
 }
 

@@ -12,6 +12,7 @@
 #include "docker/inspect.h"
 #include "gateway/api/errors.h"
 #include "reconcile/payload.h"
+#include "reconcile/plan/blueprint.h"
 #include "reconcile/plan/identity.h"
 #include "reconcile/plan/platform.h"
 
@@ -245,11 +246,7 @@ static void begin(void *owner) {
 
 json_object *chore_add_mount(json_object *mounts, const char *type, const char *source,
                              const char *target, bool read_only) {
-    json_object *mount = json_push_object(mounts);
-    json_set_text(mount, "Type", type);
-    json_set_text(mount, "Source", source);
-    json_set_text(mount, "Target", target);
-    json_set_bool(mount, "ReadOnly", read_only);
+    json_object *mount = blueprint_add_mount(mounts, type, source, target, read_only);
     if (text_is(type, "volume"))
         json_set_bool(json_set_object(mount, "VolumeOptions"), "NoCopy", true);
     return mount;

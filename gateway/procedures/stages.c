@@ -116,12 +116,11 @@ void stages_fail(struct call *call, const struct error *err) {
 }
 
 void stages_refuse(struct call *call, enum error_kind kind, const char *format, ...) {
+    struct error err;
     va_list values;
     va_start(values, format);
-    auto_free char *text = xvformat(format, values);
+    error_vformat(&err, kind, format, values);
     va_end(values);
-    struct error err;
-    error_format(&err, kind, "%s", text);
     stages_fail(call, &err);
 }
 
@@ -129,6 +128,16 @@ bool stages_failed(struct call *call, const struct error *err) {
     if (err)
         stages_fail(call, err);
     return err != NULL;
+}
+
+void stages_abandon(struct call *call, const struct error *err, const struct sequence *undoing) {
+    if (!json_get(call->memory, "step")) {
+        call_fail(call, err);
+        return;
+    }
+    json_set_text(call->memory, "failure", err->text);
+    json_set_int(call->memory, "failure_kind", err->kind);
+    stages_start(call, undoing);
 }
 
 void stages_carry_on(struct call *call, const struct error *err) {

@@ -41,6 +41,10 @@ bool stages_failed(struct call *call, const struct error *err);
 bool stages_repeat(struct call *call, int most);
 void stages_repeat_part(struct call *call); // the innermost, from its start and after a moment
 
+// For a sequence's `fail`. Before any step is stored it fails the call. After that, the memory gets
+// the error as `failure` and `failure_kind`, and `undoing` starts.
+void stages_abandon(struct call *call, const struct error *err, const struct sequence *undoing);
+
 // For a sequence's `fail`, where there is no way back: tries again a few times, notes it, and goes
 // on.
 void stages_carry_on(struct call *call, const struct error *err);

@@ -19,8 +19,8 @@ static const struct {
                       { "/etc/resolv.conf", "ResolvConfPath" },
                       { "/etc/hostname", "HostnamePath" } };
 
-static json_object *add_mount(json_object *list, const char *type, const char *source,
-                              const char *target, bool read_only) {
+json_object *blueprint_add_mount(json_object *list, const char *type, const char *source,
+                                 const char *target, bool read_only) {
     json_object *mount = json_push_object(list);
     json_set_text(mount, "Type", type);
     json_set_text(mount, "Source", source);
@@ -42,15 +42,15 @@ static void add_network_files(json_object *list, const struct blueprint *bluepri
                                  ? stand_in
                                  : json_get_text_or(app, network_files[i].field, "");
         if (*source && !(is_replaced && text_is(own->target, own->path)))
-            add_mount(list, "bind", source, network_files[i].path, true);
+            blueprint_add_mount(list, "bind", source, network_files[i].path, true);
     }
 }
 
 static void add_cover(json_object *list, const struct mounts *mounts, const struct mount *mount) {
     auto_free char *path = mounts_cover(mounts, mount);
     if (path)
-        add_mount(list, mount->is_file ? "bind" : "tmpfs", mount->is_file ? "/dev/null" : NULL,
-                  path, true);
+        blueprint_add_mount(list, mount->is_file ? "bind" : "tmpfs",
+                            mount->is_file ? "/dev/null" : NULL, path, true);
 }
 
 static void add_mounts(json_object *list, const struct mounts *mounts) {
@@ -60,11 +60,11 @@ static void add_mounts(json_object *list, const struct mounts *mounts) {
             add_cover(list, mounts, mount);
         } else if (!mount->volume) {
             json_object *added =
-                add_mount(list, "bind", mount->source, mount->target, mount->read_only);
+                blueprint_add_mount(list, "bind", mount->source, mount->target, mount->read_only);
             json_set_bool(json_set_object(added, "BindOptions"), "NonRecursive", mount->is_flat);
         } else {
             json_object *added =
-                add_mount(list, "volume", mount->volume, mount->target, mount->read_only);
+                blueprint_add_mount(list, "volume", mount->volume, mount->target, mount->read_only);
             json_object *options = json_set_object(added, "VolumeOptions");
             json_set_bool(options, "NoCopy", true);
             json_set_text(options, "Subpath", mount->subpath);
@@ -130,7 +130,8 @@ static void set_host_config(json_object *host, const struct blueprint *blueprint
     add_mounts(mounts, planned);
     if (!roles[blueprint->role].joins_app && !blueprint->lacks_data_root &&
         *json_get_text_or(app, "HostnamePath", ""))
-        add_mount(mounts, "bind", json_get_text(app, "HostnamePath"), PATH_APP_MARK, true);
+        blueprint_add_mount(mounts, "bind", json_get_text(app, "HostnamePath"), PATH_APP_MARK,
+                            true);
     if (spec->no_network) {
         json_set_text(host, "NetworkMode", "none");
     } else {

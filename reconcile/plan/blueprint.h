@@ -58,3 +58,7 @@ bool blueprint_drop_missing(struct blueprint *blueprint, json_object *app, const
 bool blueprint_drop_holder(struct blueprint *blueprint, const char *file);
 // Whether an inspected sandbox can write to the app's hosts, resolv.conf and hostname.
 bool blueprint_exposes_network_files(json_object *sandbox, json_object *app);
+
+// Adds an item to a HostConfig's Mounts, and lends it.
+json_object *blueprint_add_mount(json_object *list, const char *type, const char *source,
+                                 const char *target, bool read_only);

@@ -11,6 +11,11 @@
 
 static const struct sequence applying, saving;
 
+// A rehearsal has put its clone's sources in the place of the plan's.
+static bool must_choose_again(struct call *call) {
+    return json_get(call->result, "rehearsal") && safeguards_want_snapshot(call);
+}
+
 static void begin_waves(struct call *call) {
     json_set_int(call->memory, "wave", 0);
     stages_next(call);
@@ -39,7 +44,7 @@ static void commit(struct call *call) {
 static const struct sequence applying = {
     (const struct stage[]){
         { verdict_note_old, "members", member_is_replaced },
-        { .part = &safeguards_choosing_sources, .applies = safeguards_want_snapshot },
+        { .part = &safeguards_choosing_sources, .applies = must_choose_again },
         { safeguards_begin_snapshot, .applies = safeguards_have_sources },
         { replace_pin_image, "members", replace_has_pin, "create", "creating the new container" },
         { replace_create_volume, "new_volumes" },

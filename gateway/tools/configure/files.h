@@ -1,6 +1,5 @@
-// The stages that read a compose project's files, work out how they must change, and have compose
-// prove that. They change no file. A chore (gateway/chores/chore.h) does the reading, in the call's
-// `companion`.
+// The stages that read a compose project's files, and note what proving.h has made of them. They
+// change no file. A chore (gateway/chores/chore.h) does the reading, in the call's `companion`.
 //
 // Whatever stands in the way becomes the memory's `reason`, and the container is changed all the
 // same. Only a file that does not parse, and an undo's conflict, fail the call.
@@ -14,11 +13,16 @@ bool files_have_config(struct call *call);
 
 void files_locate(struct call *call);
 void files_open(struct call *call);
-void files_read(struct call *call); // for each of the scratch's `unread`
-void files_ask_compose(struct call *call);
-void files_restore(struct call *call); // for an undo: begins from the files as they were before
-void files_rewrite(struct call *call);
+void files_read(struct call *call);  // for each of the scratch's `unread`
 void files_close(struct call *call); // sets the memory's `files`
+
+// These lend the project (gateway/compose/project.h), its folder, and the name of a member's
+// service; or NULL.
+json_object *files_project(const struct call *call);
+const char *files_folder(const struct call *call);
+const char *files_service_name(const struct call *call, json_object *member);
+char *files_root(const struct call *call,
+                 const char *path); // what is mounted for it; the caller frees it
 
 // Lends a member's service as compose has it now, or NULL.
 json_object *files_service(const struct call *call, json_object *member);
@@ -27,5 +31,7 @@ json_object *files_list_wishes(const struct call *call);
 
 // Sets the memory's `reason`, unless it has one.
 void files_give_up(struct call *call, const char *format, ...) PRINTF(2, 3);
+// Ends the stage. It fails the call if that is to save, and otherwise only stops the reading.
+void files_refuse_unparsed(struct call *call, const char *path, const char *why);
 // Writes the PATH and ROOT by which a chore knows a file.
 void files_name(struct wire_out *fields, const char *path, const char *root);

@@ -69,3 +69,10 @@ bool plan_replaces_any(const struct call *call) {
             return true;
     return false;
 }
+
+void plan_move_to_outcome(struct call *call, json_object *outcome) {
+    for (const char *const *name = WORDS("check", "logs"); *name; name++) {
+        json_set_shared(outcome, *name, json_get(call->result, *name));
+        json_object_object_del(call->result, *name);
+    }
+}

@@ -47,3 +47,5 @@ json_object *plan_find_joined(const struct call *call, json_object *host, const 
 // Lends the field of this name, which is an outcome, of the member that did worst.
 json_object *plan_find_worst(const struct call *call, const char *name);
 void plan_note_failure(struct call *call, const struct error *err); // masked, in the memory
+// Waiting for an app and reading its logs leave their fields in the call's result.
+void plan_move_to_outcome(struct call *call, json_object *outcome);

@@ -84,10 +84,7 @@ static bool is_to_judge(struct call *call) {
 }
 
 static void on_logs(struct call *call, bool has_error) {
-    for (const char *const *name = WORDS("check", "logs"); *name; name++) {
-        json_set_shared(json_get(call->result, "rehearsal"), *name, json_get(call->result, *name));
-        json_object_object_del(call->result, *name);
-    }
+    plan_move_to_outcome(call, json_get(call->result, "rehearsal"));
     stages_next(call);
 }
 

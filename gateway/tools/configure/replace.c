@@ -201,19 +201,8 @@ void replace_hold_old(struct call *call) {
     stages_look(call, docker_inspect, member_text(call, "id"), hold);
 }
 
-static void act_on(struct call *call, const char *entry, const char *action, act_done *done) {
-    auto_json *order = json_new_object();
-    json_set_text(order, "action", action);
-    call_turn_to(call, json_get(stages_item(call), entry));
-    act_start(call, order, done);
-}
-
-static void on_acted(struct call *call, const struct error *err) {
-    stages_on_done(call, err);
-}
-
 void replace_stop_old(struct call *call) {
-    act_on(call, "entry", "stop", on_acted);
+    act_start_on(call, json_get(stages_item(call), "entry"), "stop", act_end_stage);
 }
 
 static void give_name(struct call *call, json_object *container, const char *name) {
@@ -253,7 +242,7 @@ static void start_if_fresh(struct call *call, json_object *new) {
     if (container_time(new, "StartedAt") || !json_get_bool(stages_item(call), "is_to_run"))
         stages_next(call);
     else
-        act_on(call, "new_entry", "start", on_new_started);
+        act_start_on(call, json_get(stages_item(call), "new_entry"), "start", on_new_started);
 }
 
 void replace_start_new(struct call *call) {
@@ -304,7 +293,7 @@ static void remove_new(struct call *call, json_object *old) {
         docker_remove(docker_of(call), &call->step,
                       parked_name("new", member_text(call, "id")).text, true, on_removed, call);
     else if (old)
-        act_on(call, "new_entry", "stop", on_new_stopped);
+        act_start_on(call, json_get(stages_item(call), "new_entry"), "stop", on_new_stopped);
     else
         stages_look(call, docker_inspect, member_text(call, "new_id"), keep_if_alone);
 }
@@ -345,7 +334,7 @@ static void start_if_it_ran(struct call *call, json_object *old) {
         !json_get_bool(member, "was_running") || json_get_bool(call->memory, "keeps_stopped"))
         stages_next(call);
     else
-        act_on(call, "entry", "start", on_acted);
+        act_start_on(call, json_get(stages_item(call), "entry"), "start", act_end_stage);
 }
 
 void replace_start_old(struct call *call) {

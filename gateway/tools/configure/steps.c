@@ -11,6 +11,7 @@
 #include "gateway/tools/configure/members.h"
 #include "gateway/tools/configure/places.h"
 #include "gateway/tools/configure/plan.h"
+#include "gateway/tools/configure/proving.h"
 #include "gateway/tools/configure/record.h"
 #include "gateway/tools/configure/rehearsal.h"
 #include "gateway/tools/configure/safeguards.h"
@@ -115,10 +116,10 @@ static const struct sequence planning = {
         { files_locate },
         { files_open, .applies = files_are_open },
         { files_read, "unread", files_are_open },
-        { files_ask_compose },
-        { files_restore, .applies = plan_is_undo },
+        { proving_ask_compose },
+        { proving_restore, .applies = plan_is_undo },
         { places_vet_in_files, "claims", files_have_config },
-        { files_rewrite, .applies = files_are_open },
+        { proving_rewrite, .applies = files_are_open },
         { files_close },
         { foresight_write_request, "members" },
         { foresight_try_limits, "members", foresight_needs_trial },

@@ -89,14 +89,6 @@ void verdict_begin(struct call *call) {
     stages_next(call);
 }
 
-// Waiting and reading logs leave their fields in the call's result.
-static void move_to_outcome(struct call *call, json_object *outcome) {
-    for (const char *const *name = WORDS("check", "logs"); *name; name++) {
-        json_set_shared(outcome, *name, json_get(call->result, *name));
-        json_object_object_del(call->result, *name);
-    }
-}
-
 static enum condition condition_of_new(const struct call *call, json_object *member) {
     json_object *new = json_get(call->scratch, "in_hand");
     if (json_get(member, "start_error"))
@@ -111,7 +103,7 @@ static void weigh(struct call *call, bool has_error) {
     json_object *member = stages_item(call), *outcome = json_get(member, "outcome");
     const char *name = json_get_text(member, "name"),
                *doubt = json_get_text(call->scratch, "doubt");
-    move_to_outcome(call, outcome);
+    plan_move_to_outcome(call, outcome);
     if (procedure_is_asked_to_stop(call)) {
         stages_refuse(call, ERR_DENIED, "the call was stopped");
     } else if (doubt && (container_state(json_get(call->scratch, "in_hand")) != STATE_RUNNING)) {
@@ -204,7 +196,7 @@ static void on_old_judged(struct call *call, json_object *old, struct judgement 
     ready_describe(restored, json_get_text(stages_item(call), "name"), old, judgement);
     json_set_shared(restored, "image", json_get(json_get(old, "Config"), "Image"));
     json_set_shared(restored, "image_id", json_get(old, "Image"));
-    move_to_outcome(call, restored);
+    plan_move_to_outcome(call, restored);
     stages_next(call);
 }
 

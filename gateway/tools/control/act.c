@@ -3,6 +3,7 @@
 #include "docker/containers.h"
 #include "gateway/filter/mask.h"
 #include "gateway/ledger/wind_up.h"
+#include "gateway/procedures/stages.h"
 #include "gateway/sandbox/swaps.h"
 #include "gateway/tools/control/rules.h"
 #include "reconcile/gather.h"
@@ -173,6 +174,17 @@ void act_start(struct call *call, json_object *order, act_done *done) {
     *(struct act *)call_new_state(call, sizeof(struct act), act_clear) =
         (struct act){ json_object_get(order), .done = done };
     docker_inspect(call->services.site->docker, &call->step, call->app_id, on_inspected, call);
+}
+
+void act_start_on(struct call *call, json_object *entry, const char *action, act_done *done) {
+    auto_json *order = json_new_object();
+    json_set_text(order, "action", action);
+    call_turn_to(call, entry);
+    act_start(call, order, done);
+}
+
+void act_end_stage(struct call *call, const struct error *err) {
+    stages_on_done(call, err);
 }
 
 static void end_inner_call(struct call *call, const struct error *err) {

@@ -49,13 +49,7 @@ static const struct sequence abandoning = {
 };
 
 static void abandon(struct call *call, const struct error *err) {
-    if (!json_get(call->memory, "step")) {
-        call_fail(call, err);
-        return;
-    }
-    json_set_text(call->memory, "failure", err->text);
-    json_set_int(call->memory, "failure_kind", err->kind);
-    stages_start(call, &abandoning);
+    stages_abandon(call, err, &abandoning);
 }
 
 static const struct sequence creating = {

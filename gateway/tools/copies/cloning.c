@@ -310,7 +310,8 @@ static void put_dependencies_first(struct call *call) {
 static void on_created(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct call *call = owner;
     json_set_shared(json_get(stages_item(call), "clone_entry"), "id", json_get(reply->json, "Id"));
-    json_object_object_del(stages_item(call), err ? "" : "clone_request");
+    if (!err)
+        json_object_object_del(stages_item(call), "clone_request");
     stages_on_done(call, err);
 }
 

@@ -126,7 +126,6 @@ void copies_remove_named(struct call *call) {
         call_refuse(call, ERR_TOO_MANY, "a call is at work with it; try again when that has ended");
     } else {
         json_set_text(call->result, "removed", id);
-        call->follows_procedure = true; // so the call outlasts a clone's apps
         copies_remove(call->services.copies, &call->step, id, on_removed, call);
     }
 }

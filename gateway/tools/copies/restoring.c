@@ -111,20 +111,9 @@ static void release(struct call *call) {
                               json_get(stages_item(call), "policy"), stages_on_updated, call);
 }
 
-static void on_acted(struct call *call, const struct error *err) {
-    stages_on_done(call, err);
-}
-
-static void act(struct call *call, const char *action) {
-    auto_json *order = json_new_object();
-    json_set_text(order, "action", action);
-    call_turn_to(call, json_get(stages_item(call), "entry"));
-    act_start(call, order, on_acted);
-}
-
 static void stop_if_up(struct call *call, json_object *app) {
     if (state_is_up(container_state(app)) || container_state(app) == STATE_RESTARTING)
-        act(call, "stop");
+        act_start_on(call, json_get(stages_item(call), "entry"), "stop", act_end_stage);
     else
         stages_next(call);
 }
@@ -138,7 +127,7 @@ static bool was_running(struct call *call) {
 }
 
 static void start(struct call *call) {
-    act(call, "start");
+    act_start_on(call, json_get(stages_item(call), "entry"), "start", act_end_stage);
 }
 
 static void stage_source(struct call *call) {

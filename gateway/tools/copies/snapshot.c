@@ -8,17 +8,6 @@
 
 static const struct sequence abandoning, giving_up;
 
-static void remember_failure(struct call *call, const struct error *err,
-                             const struct sequence *then) {
-    if (!json_get(call->memory, "step")) {
-        call_fail(call, err);
-        return;
-    }
-    json_set_text(call->memory, "failure", err->text);
-    json_set_int(call->memory, "failure_kind", err->kind);
-    stages_start(call, then);
-}
-
 static void end_with_failure(struct call *call) {
     const char *note = json_get_text(call->result, "note");
     call_refuse(call, (enum error_kind)json_get_int(call->memory, "failure_kind"), "%s. %s%s%s",
@@ -51,7 +40,7 @@ static void end_create(struct call *call) {
 }
 
 static void abandon(struct call *call, const struct error *err) {
-    remember_failure(call, err, &abandoning);
+    stages_abandon(call, err, &abandoning);
 }
 
 static const struct sequence creating = {
@@ -93,7 +82,7 @@ static void end_restore(struct call *call) {
 }
 
 static void give_up(struct call *call, const struct error *err) {
-    remember_failure(call, err, &giving_up);
+    stages_abandon(call, err, &giving_up);
 }
 
 static const struct sequence restoring = {

@@ -68,9 +68,9 @@ static const struct argument argument_written_path = {
     "path", ARGUMENT_TEXT, .help = "As the app names it. A relative one is from /sandbox.",
     .required = true, .audited = AUDITED_AS_SUBJECT
 };
-static const struct argument argument_written_from = { "from", ARGUMENT_TEXT,
-                                                       .help = "Whose path it must be.",
-                                                       .choices = from_names };
+static const struct argument argument_written_from = {
+    "from", ARGUMENT_TEXT, .help = "app: refuse unless the app will see it.", .choices = from_names
+};
 
 enum { WRITE_SECONDS = 30 };
 
