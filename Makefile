@@ -11,7 +11,7 @@ VERSION := $(shell sed -n 's/.*SIDEBOX_VERSION "\(.*\)"/\1/p' base/version.h)
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -I. -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla -Wundef -Wno-unused-parameter \
 	-Wno-missing-field-initializers $(WERROR)
-LDLIBS = -lev -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -lyaml -pthread
+LDLIBS = -lev -lcurl -ljson-c -lmicrohttpd -lgnutls -lunistring -lsqlite3 -lgit2 -lyaml -lpcre2-8 -pthread
 
 FOLDERS = common base net docker reconcile controller gateway cli
 RUNNER_FOLDERS = common runner

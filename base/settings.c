@@ -79,11 +79,12 @@ static const struct setting *find_flag(const struct settings_input *input, const
 static int read_flag(const struct settings_input *input, char *const *at, struct strings *given,
                      void *config, struct error *err) {
     const char *equals = strchr(*at, '=');
-    auto_free char *typed = xstrndup(*at, strcspn(*at, "="));
+    bool has_count = (*at)[1] != '-' && text_is_made_of(*at + 2, TEXT_DIGITS); // as in -n20
+    auto_free char *typed = xstrndup(*at, has_count ? 2 : strcspn(*at, "="));
     const struct setting *setting = find_flag(input, typed, err);
     if (!setting)
         return -1;
-    const char *text = equals ? equals + 1 : setting->value ? at[1] : "true";
+    const char *text = has_count ? *at + 2 : equals ? equals + 1 : setting->value ? at[1] : "true";
     if (!text)
         return error_set(err, ERR_INVALID, "%s needs a value: %s %s", typed, typed, setting->value);
     if (setting->parse == settings_list && strings_have(given, setting->flag))
@@ -91,7 +92,7 @@ static int read_flag(const struct settings_input *input, char *const *at, struct
     else if (apply(setting, text, config, err) < 0)
         return error_wrap(err, "--%s", setting->flag);
     strings_add(given, setting->flag);
-    return !equals && setting->value ? 2 : 1;
+    return !has_count && !equals && setting->value ? 2 : 1;
 }
 
 // Such as -it. Returns false, and sets none, unless every letter is a switch.

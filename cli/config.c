@@ -1,8 +1,10 @@
 #include "cli/config.h"
 
 #include <string.h>
+#include <time.h>
 
 #include "base/alloc.h"
+#include "base/timestamp.h"
 #include "base/units.h"
 
 static int parse_log_level(const char *text, void *field, struct error *err) {
@@ -27,8 +29,32 @@ static int parse_limit(const char *text, void *field, struct error *err) {
 }
 
 static int parse_tail(const char *text, void *field, struct error *err) {
-    return units_parse_count(text_is_any_case(text, "all") ? "100000" : text, 1, 100000, field,
+    return units_parse_count(text_is_any_case(text, "all") ? "100000" : text, 0, 100000, field,
                              err);
+}
+
+static int parse_many(const char *text, void *field, struct error *err) {
+    return units_parse_count(text, 1, 1000000, field, err);
+}
+
+static int parse_context(const char *text, void *field, struct error *err) {
+    return units_parse_count(text, 0, 100, field, err);
+}
+
+// As the docker CLI does, it takes a time with no zone for a local one. The gateway reads the rest.
+static int parse_time(const char *text, void *field, struct error *err) {
+    for (const char *const *form = WORDS("%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M",
+                                         "%Y-%m-%d %H:%M", "%H:%M:%S", "%H:%M");
+         *form; form++) {
+        struct tm local;
+        localtime_r(&(time_t){ time(NULL) }, &local);
+        local.tm_sec = 0;
+        local.tm_isdst = -1;
+        if (text_is(strptime(text, *form, &local), ""))
+            return settings_text(timestamp_format(mktime(&local) * NANOSECONDS, false).text, field,
+                                 err);
+    }
+    return settings_text(text, field, err);
 }
 
 static int parse_group(const char *text, void *field, struct error *err) {
@@ -139,13 +165,13 @@ const struct setting config_table[] = {
     { "once", NULL, NULL, "Converge, then exit 0, or 1 if an app failed", settings_switch,
       AT(controller.once), FOR_CONTROLLER },
     { "dry-run", NULL, NULL, "Say what would be done, and change nothing", settings_switch,
-      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN | FOR_DOCTOR | SETUPS },
+      AT(controller.dry_run), FOR_CONTROLLER | FOR_CLEAN | FOR_DOCTOR | SETUPS | FOR_UNDO },
 
     { "listen", "ADDRESS", "127.0.0.1:7420", "Where to serve; port 0 picks a free one",
       settings_text, AT(gateway.listen), FOR_GATEWAY },
     { "keys-file", "FILE", NULL,
       "File of hashed keys, as sidebox key writes it, instead of keys.json in the state folder",
-      settings_text, AT(gateway.keys_file), FOR_GATEWAY | FOR_KEYS },
+      settings_text, AT(gateway.keys_file), FOR_GATEWAY | FOR_KEYS | FOR_BACKUP },
     { "audit-log", "FILE", NULL,
       "File for JSON lines about every call, instead of audit.log in the state folder",
       settings_text, AT(gateway.audit_log), FOR_GATEWAY },
@@ -156,8 +182,8 @@ const struct setting config_table[] = {
     { "state-dir", "FOLDER", NULL,
       "Where keys, changes, activity and approvals are kept, instead of /var/lib/sidebox for root "
       "and $XDG_STATE_HOME/sidebox for others",
-      settings_text, AT(gateway.state_dir), FOR_GATEWAY | FOR_KEYS },
-    { "keep", "DURATION", "7d", "How long history, changes, snapshots and activity are kept",
+      settings_text, AT(gateway.state_dir), FOR_GATEWAY | FOR_KEYS | FOR_BACKUP },
+    { "keep", "DURATION", "7d", "How long history, changes, snapshots, jobs and activity are kept",
       settings_duration, AT(gateway.keep), FOR_GATEWAY },
     { "keep-size", "SIZE", "1g", "How much is kept of changes, in all", parse_size,
       AT(gateway.keep_size), FOR_GATEWAY },
@@ -206,34 +232,65 @@ const struct setting config_table[] = {
       FOR_KEY_REVOKE },
 
     { "url", "URL", "http://127.0.0.1:7420", "Where the gateway is", settings_text, AT(url),
-      FOR_CLIENTS | FOR_KEY_CREATE },
+      FOR_CLIENTS | FOR_KEYS },
     { "url", "URL", NULL,
       "The daemon to ask, instead of --metrics-listen or else the gateway's usual address",
       settings_text, AT(url), FOR_HEALTH },
     { "tls-ca", "FILE", NULL,
       "PEM certificates by which to trust a gateway, instead of the system's", settings_text,
-      AT(gateway.tls_ca), FOR_CLIENTS | FOR_GATEWAY | FOR_HEALTH },
+      AT(gateway.tls_ca), FOR_CLIENTS | FOR_KEYS | FOR_GATEWAY | FOR_HEALTH },
     { "json", NULL, NULL, "Print JSON", settings_switch, AT(json),
       FOR_STATUS | FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_TOP | FOR_PROBE |
           FOR_LS | CONTROLS | SETUPS | CHANGES | APPROVALS | FOR_KEY_LIST | COPIERS |
-          FOR_LIST_COPIES | FOR_REMOVE_COPY },
+          FOR_LIST_COPIES | FOR_REMOVE_COPY | FOR_JOBS | FOR_RESET },
+    { "json", NULL, NULL, "Print a line of JSON for each call, with its input and output",
+      settings_switch, AT(json), FOR_ACTIVITY },
+    { "no-trunc", NULL, NULL, "Do not shorten commands", settings_switch, AT(no_trunc),
+      FOR_JOBS | FOR_ACTIVITY },
     { "project", "NAME", NULL, "A compose project or Swarm stack, instead of one app",
       settings_text, AT(project),
       FOR_DIAGNOSE | FOR_HISTORY | FOR_LOGS | FOR_INSPECT | FOR_SNAPSHOT | FOR_CLONE |
           FOR_LIST_COPIES,
       'p' },
-    { "since", "TIME", NULL, "Only what is newer: a duration such as 10m, or a time with its zone",
-      settings_text, AT(since), FOR_HISTORY | FOR_LOGS },
+    { "since", "TIME", NULL,
+      "Only what is newer: a duration such as 10m, or a time such as 14:30 or 2026-01-31T14:30:00Z",
+      parse_time, AT(since), FOR_HISTORY | FOR_LOGS | FOR_ACTIVITY | FOR_CHANGES | FOR_UNDO },
+    { "until", "TIME", NULL, "Only what is older, likewise", parse_time, AT(until),
+      FOR_LOGS | FOR_ACTIVITY | FOR_CHANGES | FOR_UNDO, .is_flag_only = true },
+    { "key", "NAME", NULL, "Only what this key did", settings_text, AT(key),
+      FOR_ACTIVITY | FOR_CHANGES, .is_flag_only = true },
+    { "key", "NAME", NULL, "With --since, undo all that this key changed, instead of one change",
+      settings_text, AT(key), FOR_UNDO, .is_flag_only = true },
+    { "yes", NULL, NULL, "With --key, do not ask", settings_switch, AT(yes), FOR_UNDO, 'y',
+      .is_flag_only = true },
+    { "app", "APP", NULL, "Only on this app", settings_text, AT(app), FOR_ACTIVITY | FOR_UNDO,
+      .is_flag_only = true },
+    { "outcome", "OUTCOME", NULL,
+      "Only calls that are failed, running or changed; or that ended so, such as denied",
+      settings_text, AT(outcome), FOR_ACTIVITY, .is_flag_only = true },
+    { "limit", "COUNT", NULL, "The most calls to list, instead of 100, or all with --since",
+      parse_many, AT(limit), FOR_ACTIVITY, 'n' },
+    { "limit", "COUNT", "20", "The most finished jobs to list", parse_limit, AT(limit), FOR_JOBS,
+      'n' },
+    { "exit-code", NULL, NULL,
+      "Exit with 1 if something is broken, and with 3 if that cannot be told", settings_switch,
+      AT(exit_code), FOR_DIAGNOSE },
     { "since", "TIME", NULL, "Also show trouble that has ended, since a duration or a time",
-      settings_text, AT(since), FOR_DIAGNOSE },
+      parse_time, AT(since), FOR_DIAGNOSE },
     { "passive", NULL, NULL, "Send an app no request but its sandbox.check", settings_switch,
       AT(passive), FOR_DIAGNOSE },
     { "limit", "COUNT", "100", "The most events to list, up to 500", parse_limit, AT(limit),
       FOR_HISTORY, 'n' },
     { "tail", "COUNT", "all", "How many lines, from the end; all is 100000", parse_tail, AT(tail),
       FOR_LOGS, 'n' },
-    { "contains", "TEXT", NULL, "Only lines with this text, in any case", settings_text,
-      AT(contains), FOR_LOGS, 0, true },
+    { "contains", "TEXT", NULL, "Only lines, or whole stack traces, with this text, in any case",
+      settings_text, AT(contains), FOR_LOGS, 0, true },
+    { "grep", "PATTERN", NULL, "The same for a regular expression", settings_text, AT(grep),
+      FOR_LOGS, 'g', true, true },
+    { "context", "COUNT", NULL, "Also this many lines before and after each match", parse_context,
+      AT(context), FOR_LOGS, 'C', .is_flag_only = true },
+    { "follow", NULL, NULL, "Go on printing new lines", settings_switch, AT(follow), FOR_LOGS, 'f',
+      .is_flag_only = true },
     { "timestamps", NULL, NULL, "Begin each line with its time", settings_switch, AT(timestamps),
       FOR_LOGS, 't' },
     { "previous", NULL, NULL, "The last lines of the container that this one replaced",
@@ -320,17 +377,22 @@ const struct setting config_table[] = {
     { "env", "NAME=VALUE", NULL, "Set a variable; NAME alone passes yours on. May be repeated",
       settings_repeated, AT(env), RUNNERS, 'e', true },
     { "timeout", "DURATION", NULL,
-      "Time limit, or none. Without it: sandbox.timeout, or none for a shell or a terminal",
+      "Time limit, or none. Without it: sandbox.timeout, or none for a shell, a terminal or "
+      "--detach",
       parse_timeout, AT(timeout), RUNNERS },
     { "interactive", NULL, NULL, "Pass stdin on even if it is a terminal", settings_switch,
       AT(interactive), FOR_EXEC, 'i' },
+    { "detach", NULL, NULL, "Leave the command running, and print its job's ID", settings_switch,
+      AT(detach), FOR_EXEC, 'd', .is_flag_only = true },
     { "tty", NULL, NULL, "Run the command on a terminal", settings_switch, AT(tty), FOR_EXEC, 't' },
     { "rescue", NULL, NULL, "Use the rescue container, for an app that is down", settings_switch,
-      AT(rescue), RUNNERS | FOR_CP | FOR_UNDO },
+      AT(rescue), RUNNERS | FOR_CP | FOR_UNDO | FOR_RESET },
     { "in", "PLACE", NULL, "sandbox, or with an operate key app or debugger", settings_text, AT(in),
-      RUNNERS | FOR_CP | FOR_LS | FOR_CAT },
+      RUNNERS | FOR_CP | FOR_LS | FOR_CAT | FOR_RESET },
     { "reason", "TEXT", NULL, "Why, for the audit log", settings_text, AT(reason),
-      RUNNERS | CONTROLS | SETUPS | FOR_CP | FOR_UNDO | FOR_FORWARD | COPIERS | FOR_REMOVE_COPY },
+      RUNNERS | CONTROLS | SETUPS | FOR_CP | FOR_UNDO | FOR_FORWARD | COPIERS | FOR_REMOVE_COPY |
+          FOR_KILL | FOR_RESET },
+
     { "quiet", NULL, NULL, "Show no progress bar", settings_switch, AT(quiet),
       FOR_CP | COPIERS | SETUPS, 'q' },
     { "vm", NULL, NULL,
@@ -350,4 +412,6 @@ void config_free(struct config *config) {
     free(config->policy.compose_base);
     strings_free(&config->policy.include);
     strings_free(&config->apps);
+    free(config->since);
+    free(config->until);
 }

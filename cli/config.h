@@ -46,11 +46,17 @@
 #define FOR_CLONE (UINT64_C(1) << 36) // its create
 #define FOR_LIST_COPIES (UINT64_C(1) << 37)
 #define FOR_REMOVE_COPY (UINT64_C(1) << 38)
+#define FOR_JOBS (UINT64_C(1) << 39)
+#define FOR_ATTACH (UINT64_C(1) << 40)
+#define FOR_KILL (UINT64_C(1) << 41)
+#define FOR_RESET (UINT64_C(1) << 42)
+#define FOR_ACTIVITY (UINT64_C(1) << 43)
+#define FOR_BACKUP (UINT64_C(1) << 44)
 #define FOR_KEYS (FOR_KEY_CREATE | FOR_KEY_LIST | FOR_KEY_REVOKE)
 // Those that talk to a gateway with a key.
 #define FOR_CLIENTS                                                                     \
     (~(FOR_CONTROLLER | FOR_GATEWAY | FOR_KEYS | FOR_DOCTOR | FOR_CLEAN | FOR_TOOLBOX | \
-       FOR_HEALTH | FOR_REFERENCE))
+       FOR_HEALTH | FOR_REFERENCE | FOR_BACKUP))
 
 // The fields of `sidebox configure`, as they were typed.
 struct setup_options {
@@ -74,13 +80,15 @@ struct config {
     double expires;
 
     char *url, *user, *workdir, *in, *reason, *project, *check, *message, *since, *contains,
-        *ca_file;
-    int64_t tail, limit;
+        *ca_file, *until, *grep, *key, *app, *outcome;
+    int64_t tail, limit, context;
     double wait, grant, max_pause, lifetime;
     struct strings env, undo_on_failure, paths, skip;
     double timeout; // 0 if it was not given, and negative for none
     bool interactive, tty, rescue, json, quiet, rebuild, vm, force, approval, keep_jobs,
-        irreversible, passive, previous, timestamps, snapshots;
+        irreversible, passive, previous, timestamps, snapshots, detach, follow, exit_code, yes,
+        no_trunc;
+    bool has_url_flag; // as against the variable
 };
 
 extern const struct setting config_table[];

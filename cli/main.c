@@ -13,46 +13,11 @@
 #include "cli/commands.h"
 #include "cli/config.h"
 #include "cli/help.h"
+#include "cli/state.h"
+#include "cli/wording.h"
 #include "gateway/api/advice.h"
 #include "gateway/copies/guard.h"
 #include "net/transfer.h"
-
-// Where a gateway and `sidebox key` keep their files when no setting says.
-
-static char *usual_folder(void) {
-    const char *state = getenv("XDG_STATE_HOME"), *home = getenv("HOME");
-    return geteuid() == 0            ? xstrdup("/var/lib/sidebox")
-           : text_starts(state, "/") ? xformat("%s/sidebox", state)
-           : text_starts(home, "/")  ? xformat("%s/.local/state/sidebox", home)
-                                     : NULL;
-}
-
-static int make_folders(const char *path, struct error *err) {
-    for (size_t end = 1; end <= strlen(path); end++) {
-        auto_free char *folder = xstrndup(path, end);
-        if ((path[end] == '/' || !path[end]) && mkdir(folder, 0700) < 0 && errno != EEXIST)
-            return error_set(
-                err, ERR_INVALID,
-                "cannot make the state folder %s: %s; name one that this user can write "
-                "with --state-dir",
-                path, strerror(errno));
-    }
-    return 0;
-}
-
-// Fills in the state folder, and the keys file and the audit log in it. The folder is made if it is
-// missing, for its owner alone.
-static int state_settle(struct gateway_options *options, struct error *err) {
-    if (!options->state_dir && !(options->state_dir = usual_folder()))
-        return error_set(
-            err, ERR_INVALID,
-            "this user has no HOME to keep the state in; name a folder with --state-dir");
-    if (!options->keys_file)
-        options->keys_file = xformat("%s/keys.json", options->state_dir);
-    if (!options->audit_log)
-        options->audit_log = xformat("%s/audit.log", options->state_dir);
-    return make_folders(options->state_dir, err);
-}
 
 static bool is_help(const char *argument) {
     return text_is_one_of(argument, WORDS("--help", "-h"));
@@ -102,6 +67,12 @@ static bool asks_for_help(const struct command *command, char *const *arguments)
     return false;
 }
 
+static bool names_url(char *const *arguments) {
+    while (*arguments && !text_is(*arguments, "--url") && !text_starts(*arguments, "--url="))
+        arguments++;
+    return *arguments;
+}
+
 static int read_settings(const struct command *command, char *const *arguments,
                          struct config *config, struct strings *words, struct error *err) {
     struct settings_input input = { config_table, command->bit, arguments,
@@ -119,11 +90,10 @@ static int run_command(const struct command *command, char *const *arguments, st
     __attribute__((cleanup(config_free))) struct config config = { .log_level = LOG_WARN };
     auto_strings words = { 0 };
     if (read_settings(command, arguments, &config, &words, err) < 0)
-        return command->bit & (FOR_EXEC | FOR_SHELL) ? EXIT_OURS : EXIT_USAGE;
+        return command->bit & (FOR_EXEC | FOR_SHELL | FOR_ATTACH) ? EXIT_OURS : EXIT_USAGE;
     log_configure((enum log_level)config.log_level, (enum log_format)config.log_format);
-    bool needs_state =
-        command->bit & FOR_GATEWAY || (command->bit & FOR_KEYS && !config.gateway.keys_file);
-    int code = needs_state && state_settle(&config.gateway, err) < 0
+    config.has_url_flag = names_url(arguments);
+    int code = command->bit & FOR_GATEWAY && state_settle(&config.gateway, err) < 0
                    ? EXIT_FAILURE
                    : command->run(&config, words.items ? words.items : (char *[]){ NULL }, err);
     transfer_shutdown();
@@ -171,6 +141,7 @@ int main(int argc, char **argv) {
     log_close();
     if (code && err.kind) {
         auto_free char *message = advice_message(&err, AUDIENCE_PERSON);
+        xreplace(&message, wording_for_person(message));
         fprintf(stderr, "sidebox: %s\n", text_make_printable(message));
         json_each (conflict, err.conflicts) {
             xreplace(&message, xformat("%s %s", json_get_text_or(conflict, "path", ""),

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/alloc.h"
+#include "base/utf8.h"
 
 enum { GAP = 3 };
 
@@ -12,6 +13,12 @@ void table_add_row(struct table *table, const char *const *cells) {
         strings_add(&table->cells, cells[table->columns]);
         text_make_printable(table->cells.items[table->cells.count - 1]);
     }
+}
+
+char *table_shorten(const char *text, size_t most) {
+    return strlen(text) <= most
+               ? xstrdup(text)
+               : xformat("%.*s...", (int)(most - utf8_unfinished_end(text, most)), text);
 }
 
 void table_print(struct table *table) {

@@ -123,11 +123,17 @@ void docker_changes(struct docker *docker, struct op **slot, const char *contain
 
 void docker_logs(struct docker *docker, struct op **slot,
                  const struct docker_logs_request *request) {
-    auto_free char *action = xformat("/logs?stdout=1&stderr=1&follow=%d&timestamps=%d&tail=%" PRId64
-                                     "&since=%" PRId64 ".%09" PRId64,
-                                     request->follows, request->timestamps, request->tail,
-                                     request->since / NANOSECONDS, request->since % NANOSECONDS);
-    call_container(docker, slot, request->container, action,
+    auto_buf action = { 0 };
+    buf_format(&action,
+               "/logs?stdout=1&stderr=1&follow=%d&timestamps=%d&since=%" PRId64 ".%09" PRId64,
+               request->follows, request->timestamps, request->since / NANOSECONDS,
+               request->since % NANOSECONDS);
+    if (request->until)
+        buf_format(&action, "&until=%" PRId64 ".%09" PRId64, request->until / NANOSECONDS,
+                   request->until % NANOSECONDS);
+    else
+        buf_format(&action, "&tail=%" PRId64, request->tail);
+    call_container(docker, slot, request->container, action.data,
                    (struct docker_request){ .timeout = request->follows ? -1 : 0,
                                             .received = request->received,
                                             .done = request->done,

@@ -48,7 +48,8 @@ struct docker_logs_request {
     void (*received)(void *owner, struct buf *body);
     docker_done *done;
     void *owner;
-    bool follows; // until the container ends
+    bool follows;  // until the container ends
+    int64_t until; // or 0. The Engine takes the tail first, so with this it is not asked for one
 };
 void docker_logs(struct docker *docker, struct op **slot,
                  const struct docker_logs_request *request);

@@ -40,7 +40,7 @@ static uint64_t read_number(const char *field, size_t width) {
     return number;
 }
 
-void tar_add(struct buf *tar, const struct tar_entry *entry, const void *content) {
+void tar_add_header(struct buf *tar, const struct tar_entry *entry) {
     struct header header = { .type = entry->type == TAR_DIRECTORY ? '5' : '0' };
     snprintf(header.name, sizeof header.name, "%s", entry->name);
     memcpy(header.magic, "ustar\00000", sizeof header.magic);
@@ -56,8 +56,16 @@ void tar_add(struct buf *tar, const struct tar_entry *entry, const void *content
     write_number(header.checksum, sizeof header.checksum, sum);
     header.checksum[sizeof header.checksum - 1] = '\0';
     buf_add(tar, &header, BLOCK);
-    buf_add(tar, content, entry->size);
+}
+
+void tar_add_padding(struct buf *tar, const struct tar_entry *entry) {
     buf_add(tar, zeroes, padding_of(entry->size));
+}
+
+void tar_add(struct buf *tar, const struct tar_entry *entry, const void *content) {
+    tar_add_header(tar, entry);
+    buf_add(tar, content, entry->size);
+    tar_add_padding(tar, entry);
 }
 
 void tar_finish(struct buf *tar) {

@@ -16,6 +16,9 @@ struct tar_entry {
 
 // `content` is entry->size bytes. Only files and directories can be written.
 void tar_add(struct buf *tar, const struct tar_entry *entry, const void *content);
+// What goes before and after content that is too large to hold.
+void tar_add_header(struct buf *tar, const struct tar_entry *entry);
+void tar_add_padding(struct buf *tar, const struct tar_entry *entry);
 void tar_finish(struct buf *tar);
 
 // Reads an archive that arrives in pieces. All zeroes is a fresh reader.

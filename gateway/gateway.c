@@ -29,6 +29,7 @@ struct gateway {
     struct notifier notifier;
     struct approvals approvals;
     struct roster roster;
+    struct jobs jobs;
     struct chores chores;
     struct copies copies;
     struct procedures procedures;
@@ -90,7 +91,11 @@ static int load_state(struct gateway *gateway, const struct site *site,
     gateway->history = (struct history){ gateway->store, site->docker, options->keep };
     gateway->copies = (struct copies){ gateway->store, site, options->keep, options->snapshot_size,
                                        is_copy_in_use };
-    return copies_open(&gateway->copies, err) < 0 ? -1 : history_open(&gateway->history, err);
+    gateway->jobs = (struct jobs){ gateway->store, &gateway->sessions, &gateway->audit,
+                                   &gateway->activity, options->keep };
+    return copies_open(&gateway->copies, err) < 0 || jobs_load(&gateway->jobs, err) < 0
+               ? -1
+               : history_open(&gateway->history, err);
 }
 
 static void open_records(struct gateway *gateway, const struct site *site,
@@ -112,6 +117,7 @@ static void open_records(struct gateway *gateway, const struct site *site,
     activity_open(&gateway->activity, &gateway->audit);
     approvals_open(&gateway->approvals);
     roster_open(&gateway->roster);
+    jobs_open(&gateway->jobs);
     procedures_open(&gateway->procedures);
 }
 
@@ -138,9 +144,9 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
         .dispatcher = { { site, &gateway->sessions, &gateway->local_apps, &gateway->peers,
                           .ledger = &gateway->ledger, .activity = &gateway->activity,
                           .approvals = &gateway->approvals, .procedures = &gateway->procedures,
-                          .roster = &gateway->roster, .history = &gateway->history,
-                          .chores = &gateway->chores, .copies = &gateway->copies,
-                          .audit = &gateway->audit },
+                          .roster = &gateway->roster, .jobs = &gateway->jobs,
+                          .history = &gateway->history, .chores = &gateway->chores,
+                          .copies = &gateway->copies, .audit = &gateway->audit },
                         &gateway->keyring },
         .server = { options, NULL, &gateway->dispatcher, &gateway->audit_file },
     };
@@ -176,6 +182,7 @@ void gateway_free(struct gateway *gateway) {
     copies_close(&gateway->copies);
     chores_close(&gateway->chores);
     roster_close(&gateway->roster);
+    jobs_close(&gateway->jobs);
     sessions_close(&gateway->sessions);
     local_apps_close(&gateway->local_apps);
     history_close(&gateway->history);

@@ -199,11 +199,8 @@ static void note_start(struct attached *attached, json_object *message) {
     op_cancel(&attached->patience);
     if (attached->attachment->started)
         attached->attachment->started(attached->attachment->owner);
-    json_each (warning, json_get(message, "warnings")) {
-        auto_free char *plain =
-            text_make_printable(xstrdup(json_as_text(warning) ? json_as_text(warning) : ""));
-        fprintf(stderr, "sidebox: %s\n", plain);
-    }
+    json_each (warning, json_get(message, "warnings"))
+        client_tell("%s", json_object_get_string(warning));
     if (json_get_bool(attached->attachment->arguments, "tty")) {
         terminal_make_raw();
         ev_signal_start(EV_DEFAULT, &attached->resized);
@@ -218,30 +215,33 @@ static void mention_change(json_object *result, bool is_copy) {
     if (!change || !(isatty(STDERR_FILENO) || (is_copy && json_get(change, "unwritable"))))
         return;
     const char *reason = json_get_text(change, "reason");
-    auto_free char *line =
-        xformat("change %s, of %d paths%s%s. %s", json_get_text_or(change, "id", ""),
-                (int)json_get_int(change, "files"), reason ? ", cannot be undone: " : "",
-                reason ? reason : "", json_get_text_or(result, "note", ""));
     terminal_restore();
-    fprintf(stderr, "sidebox: %s\n", text_make_printable(line));
+    client_tell("change %s, of %d paths%s%s. %s", field(change, "id"),
+                (int)json_get_int(change, "files"), reason ? ", cannot be undone: " : "",
+                reason ? reason : "", field(result, "note"));
+}
+
+int attach_exit_code(json_object *result, struct error *err) {
+    bool timed_out = json_get_bool(result, "timed_out");
+    if (timed_out)
+        error_format(err, ERR_UNAVAILABLE,
+                     "the command reached its time limit and was killed; raise it with --timeout. "
+                     "A server may still finish what it was asked, so check before you repeat it");
+    else if (json_get_bool(result, "disk_full"))
+        error_format(err, ERR_UNAVAILABLE,
+                     "the command was killed before it filled the disk; remove what it wrote");
+    else if (json_get_bool(result, "oom_killed"))
+        error_format(err, ERR_UNAVAILABLE,
+                     "a process was killed because the sandbox ran out of memory; see the label "
+                     "sandbox.memory");
+    return timed_out                       ? EXIT_TIMED_OUT
+           : json_get(result, "exit_code") ? (int)json_get_int(result, "exit_code")
+                                           : EXIT_OURS;
 }
 
 static void note_exit(struct attached *attached, json_object *result) {
-    bool timed_out = json_get_bool(result, "timed_out");
     mention_change(result, json_get(attached->attachment->arguments, "path"));
-    if (timed_out)
-        error_format(attached->err, ERR_UNAVAILABLE,
-                     "the command reached its time limit and was killed; raise it with --timeout");
-    else if (json_get_bool(result, "disk_full"))
-        error_format(attached->err, ERR_UNAVAILABLE,
-                     "the command was killed before it filled the disk; remove what it wrote");
-    else if (json_get_bool(result, "oom_killed"))
-        error_format(attached->err, ERR_UNAVAILABLE,
-                     "a process was killed because the sandbox ran out of memory; see the label "
-                     "sandbox.memory");
-    attach_end(attached, timed_out                       ? EXIT_TIMED_OUT
-                         : json_get(result, "exit_code") ? (int)json_get_int(result, "exit_code")
-                                                         : EXIT_OURS);
+    attach_end(attached, attach_exit_code(result, attached->err));
 }
 
 static void take_control(struct attached *attached, const char *data, size_t length) {
@@ -301,7 +301,7 @@ static void on_closed(void *owner, int status, const struct buf *body, const str
     if (attached->is_open)
         error_format(attached->err, ERR_UNAVAILABLE, "the connection to the gateway was lost%s",
                      json_get(attached->attachment->arguments, "command")
-                         ? " before the command ended"
+                         ? " before the command ended. `sidebox jobs` shows whether it goes on"
                          : "");
     else
         client_explain(attached->client, status, body, cause, attached->err);

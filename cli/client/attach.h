@@ -24,3 +24,5 @@ void attach_ask_for_terminal(json_object *arguments);
 
 // Returns the command's exit code, or one of ours (run.h). Ctrl-C kills the command.
 int attach_run(const struct client *client, const struct attachment *attachment, struct error *err);
+// The same for the result of a job that has ended. It sets the error if sidebox killed that.
+int attach_exit_code(json_object *result, struct error *err);

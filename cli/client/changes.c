@@ -1,4 +1,4 @@
-// `sidebox changes`, `diff` and `undo`.
+// `sidebox changes` and `diff`.
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,14 +7,15 @@
 #include "base/alloc.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "cli/client/configure.h"
+
+#include "base/timestamp.h"
+#include "cli/client/changes.h"
 #include "cli/client/diff.h"
-#include "cli/client/procedure.h"
 #include "cli/run.h"
 #include "cli/table.h"
 #include "common/wire/protocol.h"
 
-enum { MOST_LISTED = 200, LONGEST_SUBJECT = 60 };
+enum { PAGE = 200, MOST_LISTED = 10000, LONGEST_SUBJECT = 60 };
 
 static char *describe_setup(json_object *differences) {
     auto_buf fields = { 0 };
@@ -30,12 +31,11 @@ static char *subject_of(json_object *change) {
         return xformat("undo %s", field(change, "undoes"));
     if (json_get(change, "differences"))
         return describe_setup(json_get(change, "differences"));
-    auto_json *start = json_new_bytes(subject, strnlen(subject, LONGEST_SUBJECT));
-    return xformat("%s%s%s", json_get(change, "command") ? "" : "write ", json_as_text(start),
-                   strlen(subject) > LONGEST_SUBJECT ? "..." : "");
+    auto_free char *start = table_shorten(subject, LONGEST_SUBJECT);
+    return xformat("%s%s", json_get(change, "command") ? "" : "write ", start);
 }
 
-static void print_list(json_object *result) {
+void changes_print(json_object *result) {
     struct table table = { 0 };
     table_add_row(&table, WORDS("ID", "TIME", "APP", "KEY", "FILES", "UNDO", "CALL"));
     json_each (change, json_get(result, "changes")) {
@@ -52,11 +52,46 @@ static void print_list(json_object *result) {
     client_print_unreachable(result);
 }
 
+// Returns how many were new. Pages overlap, since times are listed only to the millisecond.
+static size_t add_page(json_object *all, json_object *seen, json_object *page) {
+    size_t before = json_length(json_get(all, "changes"));
+    json_each (change, json_get(page, "changes")) {
+        if (!json_get(seen, field(change, "id")))
+            json_push(json_get(all, "changes"), json_object_get(change));
+        json_set_bool(seen, field(change, "id"), true);
+    }
+    json_set_shared(all, "unreachable", json_get(page, "unreachable"));
+    return json_length(json_get(all, "changes")) - before;
+}
+
+json_object *changes_fetch(const struct config *config, const char *app, struct error *err) {
+    auto_json *all = json_new_object(), *seen = json_new_object(), *request = json_new_object();
+    json_object *changes = json_set_array(all, "changes");
+    json_set_text(request, "app", app);
+    json_set_text(request, "key", config->key);
+    json_set_text(request, "since", config->since);
+    json_set_text(request, "until", config->until);
+    json_set_int(request, "limit", PAGE);
+    for (int64_t oldest;;) {
+        auto_json *page =
+            client_fetch_result(config, "sandbox_changes", json_object_get(request), err);
+        if (!page)
+            return NULL;
+        if (!add_page(all, seen, page) || json_length(json_get(page, "changes")) < PAGE)
+            return TAKE(all);
+        if (!config->since || json_length(changes) >= MOST_LISTED ||
+            !timestamp_parse(field(json_at(changes, json_length(changes) - 1), "time"), &oldest)) {
+            client_tell("there are older changes, which --since and --until list");
+            return TAKE(all);
+        }
+        json_set_text(request, "until", timestamp_format(oldest + NANOSECONDS / 1000, true).text);
+    }
+}
+
 int run_changes(const struct config *config, char *const *words, struct error *err) {
-    json_object *arguments = json_new_object();
-    json_set_text(arguments, "app", words[0]);
-    json_set_int(arguments, "limit", MOST_LISTED);
-    return client_show(config, "sandbox_changes", arguments, print_list, err);
+    auto_json *result = changes_fetch(config, words[0], err);
+    client_print_result(config, result, changes_print);
+    return result ? 0 : EXIT_FAILURE;
 }
 
 static void print_diff(json_object *result) {
@@ -73,41 +108,10 @@ static void print_diff(json_object *result) {
         puts("# The rest is too long to show.");
 }
 
-static json_object *name_change(char *const *words) {
+int run_diff(const struct config *config, char *const *words, struct error *err) {
     json_object *arguments = json_new_object();
     json_set_text(arguments, "change_id", words[0]);
     json_set_text(arguments, "app", words[1]);
-    return arguments;
-}
-
-int run_diff(const struct config *config, char *const *words, struct error *err) {
-    json_object *arguments = name_change(words);
     json_set_int(arguments, "max_bytes", WIRE_MAX_READ);
     return client_show(config, "sandbox_changes", arguments, print_diff, err);
-}
-
-static void print_undone(json_object *result) {
-    if (json_get(result, "differences")) {
-        configure_print(result);
-        return;
-    }
-    const char *own_id = json_get_text(json_get(result, "change"), "id");
-    auto_free char *line =
-        xformat("Undid %s in %s%s%s", field(result, "undone"), field(result, "app"),
-                own_id ? "; that is change " : "", own_id ? own_id : "");
-    client_print_lines("", line);
-    client_print_lines("", json_get_text(result, "note"));
-}
-
-int run_undo(const struct config *config, char *const *words, struct error *err) {
-    json_object *arguments = name_change(words);
-    json_set_bool(arguments, "force", config->force);
-    client_set_list(arguments, "skip", &config->skip);
-    client_set_list(arguments, "paths", &config->paths);
-    json_set_bool(arguments, "rescue", config->rescue);
-    json_set_text(arguments, "reason", config->reason);
-    json_set_bool(arguments, "irreversible", config->irreversible);
-    auto_json *result = procedure_fetch_result(config, "sandbox_undo", arguments, err);
-    client_print_result(config, result, print_undone);
-    return json_get(result, "undone") ? 0 : EXIT_FAILURE;
 }

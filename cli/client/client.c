@@ -6,14 +6,16 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/timer.h"
 #include "cli/interrupt.h"
+#include "cli/wording.h"
 #include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
 #include "net/url.h"
 
 enum { LONGEST_CALL = 600 }; // an undo can take that many seconds
 
-enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120 };
+enum { MAX_ANSWER = 64 << 20, LONGEST_WAIT = 120, POLLS_IN_VAIN = 60 };
 
 int client_locate(struct client *client, const char *url, const struct config *config,
                   struct error *err) {
@@ -93,7 +95,9 @@ int client_fetch(const struct client *client, const char *path, const char *body
         &transfer,
         &(struct transfer_request){
             .endpoint = &client->endpoint,
-            .method = body ? "POST" : "GET",
+            .method = client->method ? client->method
+                      : body         ? "POST"
+                                     : "GET",
             .path = path,
             .headers = WORDS("Content-Type: application/json", preference, client->authorization,
                              client->is_polling ? HEADER_POLLING ": 1" : NULL),
@@ -124,11 +128,9 @@ json_object *client_ask(const struct client *client, const char *path, json_obje
 }
 
 void client_mention_approval(json_object *approval) {
-    auto_free char *id = text_make_printable(xstrdup(json_get_text_or(approval, "id", "")));
-    fprintf(stderr,
-            "sidebox: this key needs approval, so the call waits. An admin can give that in the "
-            "console, or with `sidebox approve %s`\n",
-            id);
+    client_tell("this key needs approval, so the call waits. An admin can give that in the "
+                "console, or with `sidebox approve %s`",
+                field(approval, "id"));
 }
 
 // Takes the result that names it.
@@ -155,6 +157,35 @@ json_object *client_call(const struct client *client, const char *tool, json_obj
     auto_free char *path = xformat(ROUTE_TOOLS "%s", tool);
     json_object *result = client_ask(client, path, arguments, err);
     return approval_is_to_come(result) ? await_approval(client, result, err) : result;
+}
+
+static void on_paused(void *owner) {
+}
+
+void client_pause(double seconds) {
+    struct op *timer = NULL;
+    fflush(stdout);
+    ev_now_update(EV_DEFAULT);
+    timer_start(&timer, seconds, on_paused, NULL);
+    while (timer)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+}
+
+json_object *client_poll(struct client *client, const char *tool, json_object *arguments,
+                         struct error *err) {
+    client->is_polling = true;
+    for (int tries = 0;; tries++) {
+        json_object *result = client_call(client, tool, arguments, err);
+        if (result)
+            err->kind = ERR_NONE;
+        if (result || tries == POLLS_IN_VAIN ||
+            (err->kind != ERR_UNAVAILABLE && err->kind != ERR_APP_NOT_FOUND &&
+             err->kind != ERR_AMBIGUOUS_APP))
+            return result;
+        if (tries == 2)
+            client_tell("%s. Trying on for a minute", err->text);
+        client_pause(1);
+    }
 }
 
 json_object *client_name_apps(const struct config *config, const char *app) {
@@ -194,24 +225,40 @@ int client_show(const struct config *config, const char *tool, json_object *argu
     return result ? 0 : EXIT_FAILURE;
 }
 
-void client_print_content(const char *data, size_t length) {
-    if (!isatty(STDOUT_FILENO)) {
-        fwrite(data, 1, length, stdout);
+void client_write_content(FILE *file, const char *data, size_t length) {
+    if (!isatty(fileno(file))) {
+        fwrite(data, 1, length, file);
         return;
     }
     for (const char *end = data + length, *stop; data < end; data = stop + 1) {
         for (stop = data; stop < end && *stop && *stop != '\n' && *stop != '\t';)
             stop++;
         auto_free char *piece = xstrndup(data, (size_t)(stop - data));
-        printf("%s%.*s", text_make_printable(piece), stop < end, stop);
+        fprintf(file, "%s%.*s", text_make_printable(piece), stop < end, stop);
     }
 }
 
-void client_print_note(json_object *result) {
-    auto_free char *note = xstrdup(json_get_text(result, "note"));
+void client_print_content(const char *data, size_t length) {
+    client_write_content(stdout, data, length);
+}
+
+void client_tell(const char *format, ...) {
+    va_list values;
+    va_start(values, format);
+    auto_free char *text = xvformat(format, values), *worded = wording_for_person(text);
+    va_end(values);
     fflush(stdout);
-    if (note)
-        fprintf(stderr, "sidebox: %s\n", text_make_printable(note));
+    fprintf(stderr, "sidebox: %s\n", text_make_printable(worded));
+}
+
+void client_print_note(json_object *result) {
+    if (json_get_text(result, "note"))
+        client_tell("%s", json_get_text(result, "note"));
+}
+
+void client_print_advice(const char *indent, const char *text) {
+    auto_free char *worded = text ? wording_for_person(text) : NULL;
+    client_print_lines(indent, worded);
 }
 
 void client_print_lines(const char *indent, const char *text) {

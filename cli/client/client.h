@@ -4,13 +4,16 @@
 #include "cli/config.h"
 #include "net/transfer.h"
 
+#include <stdio.h>
+
 struct client {
     struct endpoint endpoint;
     char *url;
     char *authorization;  // the whole header
     double answer_within; // if not 0, a procedure gives its steps after this many seconds
     bool is_polling;
-    double extra_wait; // for a call that is meant to take long
+    const char *method; // instead of GET, or POST for a body
+    double extra_wait;  // for a call that is meant to take long
 };
 
 // Neither makes a request. Close it either way. client_locate leaves the key out.
@@ -29,6 +32,12 @@ json_object *client_ask(const struct client *client, const char *path, json_obje
                         struct error *err);
 json_object *client_call(const struct client *client, const char *tool, json_object *arguments,
                          struct error *err);
+
+// As client_call, for a call that is repeated. It rides out a minute in which the gateway or the
+// app cannot be reached.
+json_object *client_poll(struct client *client, const char *tool, json_object *arguments,
+                         struct error *err);
+void client_pause(double seconds);
 
 // Gives the arguments `app`, which may be NULL, and `project`.
 json_object *client_name_apps(const struct config *config, const char *app);
@@ -58,8 +67,13 @@ static inline const char *field(json_object *object, const char *key) {
 
 // Prints text that came from an app, each line after `indent`, with nothing that drives a terminal.
 void client_print_lines(const char *indent, const char *text);
+// The same for a gateway's note or advice, which is put in a person's words.
+void client_print_advice(const char *indent, const char *text);
+// Says a line on stderr, likewise.
+void client_tell(const char *format, ...) PRINTF(1, 2);
 // Prints a file or a log as it is; but to a terminal, with nothing that drives one.
 void client_print_content(const char *data, size_t length);
+void client_write_content(FILE *file, const char *data, size_t length); // likewise
 // Prints a result's note to stderr.
 void client_print_note(json_object *result);
 // Prints a line for each node that a result lacks.

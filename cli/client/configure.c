@@ -42,7 +42,7 @@ void configure_print(json_object *result) {
                                ? xformat("%s. `sidebox undo %s` takes it back.",
                                          json_get_bool(result, "saved") ? "Saved" : "Not saved", id)
                                : NULL;
-    client_print_lines("", json_get_text(result, "note"));
+    client_print_advice("", json_get_text(result, "note"));
     client_print_lines("", line);
 }
 

@@ -8,7 +8,7 @@
 static void print_outcome(json_object *result, bool is_stop) {
     procedure_print_outcome(result, is_stop);
     if (!json_get(result, "ready") || json_get_bool(result, "ready"))
-        client_print_lines("", json_get_text(result, "note"));
+        client_print_advice("", json_get_text(result, "note"));
 }
 
 static void print_outcomes(json_object *result, bool is_stop) {

@@ -57,7 +57,7 @@ static void print_restored(json_object *result) {
                 field(result, "restored"), field(result, "replaced_snapshot_id"));
     json_each (name, json_get(result, "restarted"))
         client_print_lines("Restarted ", json_as_text(name));
-    client_print_lines("", json_get_text(result, "note"));
+    client_print_advice("", json_get_text(result, "note"));
     client_print_lines("", line);
 }
 

@@ -1,18 +1,65 @@
 // `sidebox exec` and `sidebox shell`.
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/crypto.h"
 #include "base/utf8.h"
 #include "cli/client/attach.h"
 #include "cli/run.h"
 #include "gateway/api/routes.h"
+#include "gateway/api/stream.h"
+
+enum { MOST_DETACHED_INPUT = 5 << 20, LONGEST_DETACHED = 30 * 24 * 3600 };
 
 // An approver is warned of a command that has input, so none is claimed where there is none.
 static bool input_is_null(void) {
     struct stat input, null;
     return fstat(STDIN_FILENO, &input) == 0 && stat("/dev/null", &null) == 0 &&
            S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
+}
+
+// A pipe that cron or ssh has left open would never end, so one is read only with -i.
+static int add_input(const struct config *config, json_object *arguments, struct error *err) {
+    struct stat status;
+    auto_buf input = { 0 };
+    auto_buf encoded = { 0 };
+    bool is_known = fstat(STDIN_FILENO, &status) == 0;
+    if (!config->interactive && !(is_known && S_ISREG(status.st_mode))) {
+        if (is_known && S_ISFIFO(status.st_mode) && isatty(STDERR_FILENO))
+            client_tell("with --detach, a pipe is passed on only with -i");
+        return 0;
+    }
+    char piece[BUFSIZ];
+    for (size_t got;
+         input.length <= MOST_DETACHED_INPUT && (got = fread(piece, 1, sizeof piece, stdin));)
+        buf_add(&input, piece, got);
+    if (input.length > MOST_DETACHED_INPUT || ferror(stdin))
+        return error_set(err, ERR_TOO_LARGE,
+                         "with --detach, stdin must be readable and at most 5 MiB; put it in the "
+                         "sandbox with `sidebox cp`, and have the command read that");
+    crypto_add_base64(&encoded, input.data, input.length);
+    json_set_text(arguments, "stdin", encoded.data);
+    json_set_text(arguments, "stdin_encoding", "base64");
+    return 0;
+}
+
+// Unlike a job in the background, one that is not waited for has its stdin closed.
+static int start_detached(const struct config *config, const struct client *client,
+                          json_object *arguments, struct error *err) {
+    if (config->tty)
+        return error_set(err, ERR_INVALID,
+                         "a detached command has no terminal; leave out -t or -d");
+    if (add_input(config, arguments, err) < 0)
+        return -1;
+    // A tracer must not outlast the debugger's usual limit by default.
+    if (config->timeout < 0 || (config->timeout == 0 && !text_is_any_case(config->in, "debugger")))
+        json_set_int(arguments, "timeout_seconds", LONGEST_DETACHED);
+    json_set_int(arguments, "wait_seconds", 0);
+    auto_json *result = client_call(client, "sandbox_exec_command", arguments, err);
+    client_print_lines("", field(result, "job_id"));
+    return result ? 0 : -1;
 }
 
 int run_exec(const struct config *config, char *const *words, struct error *err) {
@@ -32,6 +79,8 @@ int run_exec(const struct config *config, char *const *words, struct error *err)
     if (client_open(&client, config, err) < 0)
         return EXIT_OURS;
     auto_json *arguments = attach_arguments(config, words[0], command.data);
+    if (config->detach)
+        return start_detached(config, &client, arguments, err) < 0 ? EXIT_OURS : 0;
     if (config->tty)
         attach_ask_for_terminal(arguments);
     bool passes_input =
@@ -48,8 +97,7 @@ int run_shell(const struct config *config, char *const *words, struct error *err
     auto_client client = { 0 };
     if (client_open(&client, config, err) < 0)
         return EXIT_OURS;
-    auto_json *arguments =
-        attach_arguments(config, words[0], "exec \"$(command -v bash || echo sh)\"");
+    auto_json *arguments = attach_arguments(config, words[0], STREAM_SHELL);
     if (config->timeout == 0)
         json_set_int(arguments, "timeout_seconds", 0);
     if (isatty(STDIN_FILENO))

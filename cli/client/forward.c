@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/timer.h"
 #include "cli/client/attach.h"
 #include "cli/interrupt.h"
 #include "cli/run.h"
@@ -179,13 +180,15 @@ static void near_end_stop(struct near_end *end) {
     descriptor_close(&end->stream);
 }
 
+enum { GATEWAY_PATIENCE = 20, MOST_FAILURES = 5 };
+
 struct forward {
     struct client client;
     struct ports ports;
     json_object *arguments;
     struct near_end near_end;
-    size_t attempts;
-    bool has_started; // this attempt
+    size_t attempts, failures; // of the last, in a row, that were not the app's
+    bool has_started;          // this attempt
 };
 
 static void forward_free(struct forward *forward) {
@@ -240,6 +243,16 @@ static void turn_away_waiting(const struct ports *ports) {
             tunnel_reset(fd);
 }
 
+// Connections wait in their listener's queue meanwhile.
+static bool gateway_comes_back(const struct forward *forward) {
+    for (double end = timer_now() + GATEWAY_PATIENCE; timer_now() < end; client_pause(0.2)) {
+        auto_buf answer = { 0 };
+        if (client_fetch(&forward->client, "/readyz", NULL, &answer, &(struct error){ 0 }) == 200)
+            return true;
+    }
+    return false;
+}
+
 // A tunnel is made again only for a connection, so an idle forward asks nobody for approval.
 static int keep_forwarding(struct forward *forward, struct error *err) {
     for (;;) {
@@ -250,19 +263,26 @@ static int keep_forwarding(struct forward *forward, struct error *err) {
             error_format(err, ERR_DENIED, "%s",
                          code ? "the forward was killed in the sandbox"
                               : "the process that accepts connections has ended");
-        if (!may_pass(forward, err))
+        bool is_apps_fault = err->kind == ERR_APP_NOT_RUNNING || err->kind == ERR_APP_NOT_FOUND;
+        forward->failures = forward->has_started || is_apps_fault ? 0 : forward->failures + 1;
+        if (!may_pass(forward, err) || forward->failures == MOST_FAILURES)
             return EXIT_FAILURE;
         if (err->kind == ERR_SANDBOX_RESTARTED)
             error_format(err, err->kind,
                          "the app has stopped, or the link to its sandbox was lost");
         auto_free char *why = advice_message(err, AUDIENCE_PERSON);
-        fprintf(stderr, "sidebox: %s\nsidebox: the next connection will try again\n",
-                text_make_printable(why));
+        client_tell("%s", why);
+        client_tell("the next connection will try again");
         if (!forward->has_started)
             turn_away_waiting(&forward->ports);
         while (poll(forward->ports.listeners, forward->ports.listener_count, -1) < 0 &&
                errno == EINTR)
             continue;
+        if (!gateway_comes_back(forward)) {
+            error_format(err, ERR_UNAVAILABLE, "the gateway at %s has not been ready for %d s",
+                         forward->client.url, GATEWAY_PATIENCE);
+            return EXIT_FAILURE;
+        }
     }
 }
 

@@ -22,7 +22,7 @@ static void print_probe(json_object *result) {
                    field(certificate, "issuer"), field(certificate, "not_after"),
                    field(certificate, "problem"));
     client_print_lines("", lines.data);
-    client_print_lines("", json_get_text(result, "hint"));
+    client_print_advice("", json_get_text(result, "hint"));
     client_print_lines("  | ", json_get_text(result, "body"));
 }
 

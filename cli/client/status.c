@@ -5,12 +5,14 @@
 #include "cli/client/client.h"
 #include "cli/run.h"
 #include "cli/table.h"
+#include "cli/wording.h"
 
 static char *remarks_on(json_object *app) {
     struct buf remarks = { 0 };
-    buf_add_text(&remarks, field(app, "reason"));
+    auto_free char *reason = wording_for_person(field(app, "reason"));
+    buf_add_text(&remarks, reason);
     if (json_get_bool(app, "outdated"))
-        buf_join(&remarks, "; ", "outdated: sandbox_reset applies the current settings");
+        buf_join(&remarks, "; ", "outdated: `sidebox reset` applies the current settings");
     if (text_is(field(json_get(app, "debugger"), "state"), "running"))
         buf_join(&remarks, "; ", "its debugger is running");
     if (*field(json_get(app, "limits"), "not_enforced")) {
@@ -44,7 +46,7 @@ static void print_table(json_object *result) {
         table_add_row(
             &table, WORDS(field(node, "node"), "?", "?", "?", "unreachable", field(node, "error")));
     table_print(&table);
-    client_print_lines("", json_get_text(result, "note"));
+    client_print_advice("", json_get_text(result, "note"));
 }
 
 int run_status(const struct config *config, char *const *words, struct error *err) {

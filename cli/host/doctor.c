@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "cli/host/engine.h"
 #include "cli/run.h"
+#include "cli/wording.h"
 #include "docker/containers.h"
 #include "docker/host.h"
 #include "gateway/sandbox/prepare.h"
@@ -146,6 +147,7 @@ PRINTF(3, 4) static void say(struct doctor *doctor, enum grade grade, const char
     va_start(values, format);
     auto_free char *line = xvformat(format, values);
     va_end(values);
+    xreplace(&line, wording_for_person(line));
     printf("%-4s  %s\n", marks[grade], text_make_printable(line));
     doctor->worst = MAX(doctor->worst, grade);
 }
@@ -217,7 +219,8 @@ static void check_app(struct doctor *doctor, const char *id, const char *name) {
         "%s: sandbox %s%s%s", name, state, *reason ? ": " : "", reason);
     if (json_get_bool(status, "outdated"))
         say(doctor, NOTE,
-            "%s: its sandbox was made with other settings; sandbox_reset applies the current ones",
+            "%s: its sandbox was made with other settings; `sidebox reset` applies the current "
+            "ones",
             name);
     const char *why_no_debugger = json_get_text(json_get(status, "debugger"), "reason");
     if (why_no_debugger)

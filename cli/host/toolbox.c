@@ -40,7 +40,7 @@ int run_toolbox(const struct config *config, char *const *words, struct error *e
             return EXIT_FAILURE;
     }
     if (config->rebuild)
-        fputs("Sandboxes that exist keep the old image until sandbox_reset or `sidebox clean`.\n",
+        fputs("Sandboxes that exist keep the old image until `sidebox reset` or `sidebox clean`.\n",
               stderr);
     puts(name);
     return 0;

@@ -8,7 +8,7 @@
 #pragma once
 
 enum {
-    WIRE_VERSION = 3,
+    WIRE_VERSION = 4,
     WIRE_HEADER = 9,
     WIRE_MAX_REQUEST = 9 << 20,
     WIRE_MAX_REPLY = 3 << 20,
@@ -227,6 +227,7 @@ enum wire_tag {
     TAG_OPEN_FILE = 145,  // a log, or one that is deleted and so REPLACED: PATH, PID, SIZE
     TAG_TRUSTS_ANY = 146, // a probe goes on whatever the certificate
     TAG_LOCATION = 147,   // where the answer to a probe redirects to
+    TAG_AGE_MS = 148,     // of a job in a list: the time since its start
 };
 
 enum wire_until {
@@ -236,6 +237,7 @@ enum wire_until {
     UNTIL_OUTPUT = 1,
     UNTIL_ALL_GONE = 2,
     UNTIL_STDIN_TAKEN = 3,
+    UNTIL_NEWS = 4, // all is gone, or there is output past the offsets
 };
 
 enum wire_problem {

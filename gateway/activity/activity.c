@@ -16,9 +16,10 @@ static const char write_item[] =
     "INSERT INTO activity VALUES ("
     "  max(?1, (SELECT ifnull(max(number), 0) + 1 FROM activity)),"
     "  max(?1, (SELECT ifnull(max(revision), 0) + 1 FROM activity)),"
-    "  ?2, ?3, ?4, ?5, ?6, ?7, length(?8) + ?9, ?8, " STORE_LINEAGE_OF(
+    "  ?2, ?3, ?4, ?5, ifnull(?6, 'ok'), ?7, length(?8) + ?9, ?8, " STORE_LINEAGE_OF(
         "?5") ")"
-              " ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, outcome = ?6,"
+              " ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, outcome = ifnull(?6, "
+              "outcome),"
               "  size = size - length(item) + length(json_patch(item, ?8)), item = "
               "json_patch(item, ?8)"
               " WHERE NOT is_poll";
@@ -117,6 +118,11 @@ static void merge(struct activity *activity, const char *id, const char *key_dig
     json_copy_members(json_get(entry, "item"), fields);
 }
 
+void activity_amend(struct activity *activity, const char *call, const char *key_digest,
+                    json_object *fields) {
+    merge(activity, call, key_digest, false, fields);
+}
+
 bool activity_add_cast(struct activity *activity, const struct key *key, const char *call,
                        const char *lines) {
     // With half a share, a flood on a terminal leaves room for the key's calls.
@@ -168,6 +174,9 @@ static int take_line(struct audit_subscriber *subscriber, const struct audit_rec
     json_copy_members(item, record->content);
     json_object_object_del(item, "time");
     json_object_object_del(item, "call");
+    // The outcome stays the call's own.
+    if (text_is(record->outcome, AUDIT_JOB_ENDED))
+        json_object_object_del(item, "outcome");
     mask_subjects(item, record->masker ? record->masker : &(struct masker){ 0 });
     merge(activity, choose_id(record, key_digest).hex, key_digest, record->is_poll, item);
     return 0;

@@ -27,6 +27,10 @@ void activity_close(struct activity *activity); // writes what is left
 // Sends the batch to the store now, so that a later query sees it.
 void activity_flush(struct activity *activity);
 
+// Sets fields of a call, with no line in the audit.
+void activity_amend(struct activity *activity, const char *call, const char *key_digest,
+                    json_object *fields);
+
 // Adds lines to the recording of a call's terminal. Returns false if the key has no room just now.
 bool activity_add_cast(struct activity *activity, const struct key *key, const char *call,
                        const char *lines);

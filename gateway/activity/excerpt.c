@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "base/text.h"
 #include "base/utf8.h"
 
 // More is kept than is shown, so that a secret at the cut is still seen whole.
@@ -41,6 +42,33 @@ char *excerpt_text(const struct excerpt *excerpt, const struct masker *masker) {
                                                 : join_ends(&head, &head, excerpt->total);
     mask_lines(&tail, masker);
     return join_ends(&head, &tail, excerpt->total);
+}
+
+// Nothing marks a password that is piped in by itself, or one of several in answer to prompts.
+static bool may_be_secret(const char *text, const char *command) {
+    return !strpbrk(text, " \t;(") ||
+           text_holds_one_of(command,
+                             WORDS("passwd", "password-stdin", "passphrase", "sudo -s", "secret"));
+}
+
+char *excerpt_input(const struct excerpt *excerpt, const char *command,
+                    const struct masker *masker) {
+    const struct buf *head = &excerpt->head;
+    size_t length = head->length - utf8_unfinished_end(head->data, head->length);
+    if (memchr(head->data, '\0', length) || !utf8_is_valid(head->data, length))
+        return xformat("[%zu bytes that are not text]", excerpt->total);
+    if (may_be_secret(head->data, command))
+        return xstrdup(MASK);
+    auto_buf text = { 0 };
+    bool is_whole = excerpt->total == head->length;
+    buf_add(&text, head->data, length);
+    mask_lines(&text, masker);
+    if (is_whole)
+        return buf_take(&text);
+    length = text.length - MIN(text.length, MARGIN);
+    return xformat("%.*s\n[cut: %zu bytes in all]",
+                   (int)(length - utf8_unfinished_end(text.data, length)), text.data,
+                   excerpt->total);
 }
 
 void excerpt_free(struct excerpt *excerpt) {

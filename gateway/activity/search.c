@@ -1,6 +1,7 @@
 #include "gateway/activity/search.h"
 
 #include "base/timestamp.h"
+#include <sys/param.h>
 
 #define VISIBLE                                                                               \
     "(key_digest = ?1 OR ?2) AND (?3 OR (app IS NULL AND key_digest = ?1) OR " STORE_REACHES( \
@@ -9,33 +10,56 @@
     value_text((key)->digest.hex), value_number((key)->scope >= SCOPE_ADMIN), \
         value_number(key_reaches_all(key)), value_text(json_line(patterns))
 
-// A key is not shown its own polls.
-#define FILTERED                                                                     \
-    "SELECT number, revision, id, item FROM activity WHERE " VISIBLE                 \
-    " AND NOT (is_poll AND key_digest = ?1) AND (?5 IS NULL OR key = ?5) "           \
-    " AND (?6 IS NULL OR ifnull(lineage = " STORE_LINEAGE_OF(                        \
-        "?6") ", app = ?6))"                                                         \
-              " AND (?7 IS NULL OR outcome = ?7 OR (?7 = 'failed' AND"               \
-              " (outcome NOT IN ('ok', 'started', 'pending') OR json_extract(item, " \
-              "'$.exit_code'))))"
+// clang-format off
+#define FIELD(name) "json_extract(item, '$." name "')"
+#define IS_RUNNING "(outcome = 'started' OR " FIELD("left_running") ")"
+// To look at a job that has failed is no failure, and nor is to leave a shell.
+#define HAS_FAILED                                                                                \
+    "(NOT (" FIELD("terminal") " IS 1 AND outcome IN ('ok', 'cancelled')) AND"                    \
+    " (outcome NOT IN ('ok', 'started', 'pending') OR " FIELD("tool") " <> 'sandbox_job' AND"     \
+    " (" FIELD("exit_code") " OR " FIELD("lost") " OR " FIELD("rolled_back") " OR NOT "           \
+    FIELD("ready") " OR NOT " FIELD("reachable") ")))"
+// The last digit of its ID is 1 for what a job's leftover processes have changed.
+#define OF_CHANGE(column, digit) \
+    "(SELECT " column " FROM changes WHERE lineage = activity.lineage AND id = change || " digit ")"
+#define HAS_CHANGED                                                                  \
+    "(change NOT NULL AND ifnull(" OF_CHANGE("1", "0") ", " OF_CHANGE("1", "1") ") OR " \
+    FIELD("unrecorded") " NOT NULL)"
+#define IS_ON_APP(name)                                                                         \
+    "(ifnull(lineage = " STORE_LINEAGE_OF(name) ", matches(" name ", app)) OR lineage IN"       \
+    " (SELECT lineage FROM apps WHERE " name " IN (json_extract(apps.app, '$.traits.service')," \
+    " json_extract(apps.app, '$.traits.project') || '/' || json_extract(apps.app, '$.traits.service'))))"
+
+// A key is not shown its own polls. With `+number`, the range of times does not choose the index.
+#define FILTERED(number)                                                                            \
+    "SELECT number, revision, id, outcome, item, " HAS_FAILED " AS has_failed, "                    \
+    OF_CHANGE("id", "0") " AS first_change, " OF_CHANGE("is_undone", "0") " AS is_undone, "         \
+    OF_CHANGE("id", "1") " AS later_change FROM activity WHERE " VISIBLE                            \
+    " AND NOT (is_poll AND key_digest = ?1) AND (?5 IS NULL OR key = ?5)"                           \
+    " AND (?6 IS NULL OR " IS_ON_APP("?6") ") AND " number " BETWEEN ?10 AND ?11"                       \
+    " AND CASE ?7 WHEN 'failed' THEN " HAS_FAILED " WHEN 'running' THEN " IS_RUNNING                \
+    " WHEN 'changed' THEN " HAS_CHANGED " ELSE ?7 IS NULL OR outcome = ?7 END"
+// clang-format on
 
 void activity_search(struct activity *activity, struct op **slot,
                      const struct activity_search *search, store_done *done, void *owner) {
     auto_json *patterns = key_patterns(search->viewer);
-    const char *sql = FILTERED " AND number < ?8 ORDER BY number DESC LIMIT ?9";
-    struct value from = value_number(search->before ? search->before : INT64_MAX);
+    const char *sql = FILTERED("number") " ORDER BY number DESC LIMIT ?9";
+    struct value from = value_number(search->after);
+    int64_t last = MIN(search->until ? search->until / 1000 : INT64_MAX,
+                       search->before ? search->before - 1 : INT64_MAX);
     if (search->id) {
-        sql = FILTERED " AND id = ?8 LIMIT ?9";
+        sql = FILTERED("+number") " AND id = ?8 LIMIT ?9";
         from = value_text(search->id);
     } else if (search->after) {
-        sql = FILTERED " AND revision > ?8 ORDER BY revision LIMIT ?9";
-        from = value_number(search->after);
+        sql = FILTERED("+number") " AND revision > ?8 ORDER BY revision LIMIT ?9";
     }
     struct transaction *transaction = NULL;
     transaction_add(&transaction, sql,
                     VALUES(VIEWER(search->viewer, patterns), value_text(search->key),
                            value_text(search->app), value_text(search->outcome), from,
-                           value_number(search->limit)));
+                           value_number(search->limit), value_number(search->since / 1000),
+                           value_number(last)));
     if (search->after)
         transaction_add(
             &transaction,
@@ -52,6 +76,13 @@ static json_object *describe(json_object *row, const char *node) {
     json_set_text(item, "time", timestamp_format(json_get_int(row, "number") * 1000, true).text);
     json_set_text(item, "node", node);
     json_copy_members(item, json_get(row, "item"));
+    json_object_object_del(item, "recorded_as");
+    json_set_shared(item, "outcome", json_get(row, "outcome"));
+    json_set_bool(item, "failed", json_get_int(row, "has_failed"));
+    json_set_shared(item, "change", json_get(row, "first_change"));
+    json_set_shared(item, "later_change", json_get(row, "later_change"));
+    if (json_get_int(row, "is_undone"))
+        json_set_bool(item, "undone", true);
     json_set_shared(item, "position", json_get(row, "number"));
     json_set_shared(item, "revision", json_get(row, "revision"));
     return item;

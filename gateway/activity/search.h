@@ -9,15 +9,19 @@ struct activity_search {
     const struct key *viewer;
     int64_t limit;
     const char *id, *key, *app;
-    const char *outcome; // or "failed", for every refusal, error and exit code but 0
-    int64_t before;      // only calls that were first stored before this position
-    int64_t after;       // only calls with a later revision. They then come in that order
+    const char *outcome;  // or "failed", "running" or "changed"
+    int64_t before;       // only calls that were first stored before this position
+    int64_t after;        // only calls with a later revision. They then come in that order
+    int64_t since, until; // nanoseconds since 1970
 };
 
-#define ACTIVITY_SHAPE                                                                         \
-    "id time node key peer via app tool outcome exit_code:integer duration_ms:number command " \
-    "path target reason in job_id output error change approval decided_by terminal:boolean "   \
-    "left_running:boolean position:integer revision:integer ..."
+#define ACTIVITY_SHAPE                                                                            \
+    "id time node key peer via app tool outcome failed:boolean exit_code:integer "                \
+    "duration_ms:number "                                                                         \
+    "command path target reason in job_id input output error change later_change undone:boolean " \
+    "unrecorded ready:boolean rolled_back:boolean reachable:boolean lost:boolean approval "       \
+    "decided_by "                                                                                 \
+    "terminal:boolean left_running:boolean position:integer revision:integer ..."
 
 // Gives rows for activity_page.
 void activity_search(struct activity *activity, struct op **slot,

@@ -35,12 +35,12 @@ static const struct {
     [ADVICE_END_JOBS] = { "end_jobs",
                           {
                               "List them with sandbox_job, and kill some or wait",
-                              "Wait for some to end, or kill them with the tool sandbox_job",
+                              "`sidebox jobs` lists them; wait for some, or `sidebox kill` them",
                           } },
     [ADVICE_FREE_PROCESSES] = { "free_processes",
                                 {
                                     "Kill a job with sandbox_job, or call sandbox_reset",
-                                    "End a job, or replace the sandbox with the tool sandbox_reset",
+                                    "End a job with `sidebox kill`, or use `sidebox reset`",
                                 } },
     [ADVICE_USE_DEBUGGER] = { "use_debugger",
                               {

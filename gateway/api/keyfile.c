@@ -167,6 +167,19 @@ int keys_parse(const struct buf *text, struct keys *keys, json_object **document
     return 0;
 }
 
+json_object *key_describe(const struct key *key) {
+    json_object *described = json_new_object();
+    json_set_text(described, "name", key->name);
+    json_set_text(described, "scope", scope_names[key->scope]);
+    json_set(described, "apps", key_patterns(key));
+    json_set_bool(described, "approval", key->needs_approval);
+    json_set_text(described, "created",
+                  key->created ? timestamp_format(key->created, false).text : NULL);
+    json_set_text(described, "expires",
+                  key->expires ? timestamp_format(key->expires, false).text : NULL);
+    return described;
+}
+
 json_object *keys_new_document(void) {
     json_object *document = json_new_object();
     json_set_int(document, "version", VERSION);
@@ -174,20 +187,24 @@ json_object *keys_new_document(void) {
     return document;
 }
 
-char *keys_create(json_object *document, const struct key *like) {
+char *key_new_secret(struct key *key) {
     char random[65];
     crypto_random_hex(random, sizeof random);
     char *secret = xformat(KEY_PREFIX "%s", random);
+    key->digest = crypto_sha256(secret, strlen(secret));
+    return secret;
+}
+
+void keys_write(json_object *document, const struct key *like) {
     json_object *entry = json_push_object(json_get(document, "keys"));
     json_set_text(entry, "name", like->name);
     json_set_text(entry, "scope", scope_names[like->scope]);
     json_set(entry, "apps", key_patterns(like));
     if (like->needs_approval)
         json_set_bool(entry, "approval", true);
-    json_set_text(entry, "sha256", crypto_sha256(secret, strlen(secret)).hex);
+    json_set_text(entry, "sha256", like->digest.hex);
     json_set_text(entry, "created", timestamp_format(like->created, false).text);
     json_set(entry, "expires", NULL);
     json_set_text(entry, "expires",
                   like->expires ? timestamp_format(like->expires, true).text : NULL);
-    return secret;
 }

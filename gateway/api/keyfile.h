@@ -45,6 +45,7 @@ bool key_reaches(const struct key *key, const char *container_name);
 bool key_reaches_all(const struct key *key);
 // Gives its patterns as an array, in which every app is "*".
 json_object *key_patterns(const struct key *key);
+json_object *key_describe(const struct key *key); // gives a reference, with no digest
 bool key_has_expired(const struct key *key, int64_t now);
 int key_check_name(const char *name, struct error *err);
 
@@ -56,5 +57,6 @@ int keys_parse(const struct buf *text, struct keys *keys, json_object **document
 
 json_object *keys_new_document(void);
 
-// Adds a new key to the document and returns its secret, which the caller frees.
-char *keys_create(json_object *document, const struct key *like);
+void keys_write(json_object *document, const struct key *like); // adds it
+// Makes a secret, and gives the key its digest. The caller frees it.
+char *key_new_secret(struct key *key);

@@ -7,6 +7,7 @@
 #include <sys/file.h>
 
 #include "base/file.h"
+#include "base/timestamp.h"
 #include "common/files/replace.h"
 #include "gateway/api/errors.h"
 
@@ -61,22 +62,24 @@ static int save(const struct keyfile_edit *edit, struct error *err) {
     return 0;
 }
 
-static int check_room(const struct keys *keys, const char *name, struct error *err) {
-    for (size_t i = 0; i < keys->count; i++)
-        if (text_is(keys->items[i]->name, name))
-            return error_set(err, ERR_CONFLICT,
+int keyfile_edit_add(struct keyfile_edit *edit, const struct key *key, struct error *err) {
+    json_object *entries = json_get(edit->document, "keys");
+    for (size_t i = edit->keys.count; i-- > 0;) {
+        const struct key *other = edit->keys.items[i];
+        if (!text_is(other->name, key->name))
+            continue;
+        if (crypto_same_digest(&other->digest, &key->digest))
+            return 0;
+        if (!key_has_expired(other, timestamp_now()))
+            return error_set(err, ERR_INVALID,
                              "there is already a key named %s; choose another name, or revoke it",
-                             name);
-    if (keys->count >= KEYS_MAX)
+                             key->name);
+        json_object_array_del_idx(entries, i, 1);
+    }
+    if (json_length(entries) >= KEYS_MAX)
         return error_set(err, ERR_TOO_LARGE, "there are already %d keys; revoke some", KEYS_MAX);
-    return 0;
-}
-
-char *keyfile_edit_add(struct keyfile_edit *edit, const struct key *like, struct error *err) {
-    if (check_room(&edit->keys, like->name, err) < 0)
-        return NULL;
-    auto_free char *secret = keys_create(edit->document, like);
-    return save(edit, err) < 0 ? NULL : TAKE(secret);
+    keys_write(edit->document, key);
+    return save(edit, err);
 }
 
 static void keep_jobs(json_object *document, const struct key *key) {

@@ -17,7 +17,8 @@ int keyfile_edit_open(struct keyfile_edit *edit, const char *path, bool may_wait
 void keyfile_edit_close(struct keyfile_edit *edit);
 #define auto_keyfile_edit __attribute__((cleanup(keyfile_edit_close))) struct keyfile_edit
 
-// Both save the file. The first gives the new key's secret, which the caller frees, or NULL.
-char *keyfile_edit_add(struct keyfile_edit *edit, const struct key *like, struct error *err);
+// Both save the file. A key takes the place of one of its name that has expired. If the file has
+// that very key, as when gateways share it, nothing is left to do.
+int keyfile_edit_add(struct keyfile_edit *edit, const struct key *key, struct error *err);
 int keyfile_edit_revoke(struct keyfile_edit *edit, const char *name, bool keeps_jobs,
                         struct error *err);

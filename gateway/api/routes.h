@@ -9,6 +9,7 @@
 #define ROUTE_COPY_OUT "/v1/copy/out"
 #define ROUTE_FORWARD "/v1/forward"
 #define ROUTE_ACTIVITY "/v1/activity"
+#define ROUTE_KEYS "/v1/keys"
 #define ROUTE_APPROVALS "/v1/approvals"
 
 // A gateway sends this header to its peers, which then answer for their own host alone.

@@ -7,6 +7,9 @@
 // How many bytes of what a caller typed are recorded.
 enum { AUDIT_NAME = 256, AUDIT_SUBJECT = 16 * 1024 };
 
+// The outcome of the line that follows a call's own, when a job that has outlasted it ends.
+#define AUDIT_JOB_ENDED "job_ended"
+
 // All zeroes, but for the first two fields, has no subscribers.
 struct audit {
     const struct strings *secrets; // replaced wherever they appear, as generated keys are

@@ -19,3 +19,8 @@ struct caller {
 // Makes `copy` hold its own references.
 void caller_copy(struct caller *copy, const struct caller *caller);
 void caller_free(struct caller *caller);
+
+// For work that outlasts its gateway, and perhaps its key: the first sets members of `stored`, from
+// which the second makes a caller that has no secret. Its `via` is lent from them.
+void caller_store(const struct caller *caller, json_object *stored);
+struct caller caller_restore(json_object *stored);

@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "gateway/api/stream.h"
 #include "gateway/filter/mask.h"
 
 const char *const encoding_names[] = { "utf-8", "base64", NULL };
@@ -197,4 +198,8 @@ int arguments_read_bytes(json_object *arguments, const char *name, const char *e
         return error_set(err, ERR_INVALID, "%s is not base64; encode it, or leave %s out", name,
                          encoding);
     return 0;
+}
+
+char *arguments_show_command(const char *command) {
+    return text_is(command, STREAM_SHELL) ? xstrdup("(shell)") : mask_shell(command);
 }

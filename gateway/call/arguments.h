@@ -20,6 +20,7 @@ struct argument {
     double least, most;         // of a number; `most` is also the longest text, 4096 bytes if 0
     const char *const *choices; // ends with NULL
     bool required;
+    bool keeps_empty; // to leave it out would widen access, so an empty one is not taken for that
     bool may_be_structured;  // text, for which a list or an object may stand as JSON
     bool is_octal;           // text that a number cannot stand for: is 644 octal, or is 420?
     enum scope scope;        // a key with less is not shown it
@@ -43,6 +44,9 @@ struct argument {
 extern const struct argument argument_app, argument_apps, argument_project, argument_rescue,
     argument_in, argument_reason, argument_raw, argument_approval_wait, argument_irreversible;
 extern const char *const encoding_names[], *const from_names[];
+
+// Gives a command as it is recorded and listed. The caller frees it.
+char *arguments_show_command(const char *command);
 
 // Gives the declared arguments, checked, with choices in their one spelling. Others are left out,
 // since some clients add their own, and `ignored` gets a warning that names them.

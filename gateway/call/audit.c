@@ -51,6 +51,7 @@ json_object *audit_call_details(const struct call *call, const struct call_recor
 static int publish(const struct call *call, const struct call_record *record,
                    struct audit_record line, struct error *err) {
     auto_json *details = audit_call_details(call, record);
+    json_copy_members(details, line.details);
     line.caller = call->caller;
     line.call = call->id;
     line.app = call->app ? call->app->name : json_get_text(record->given, "app");
@@ -88,8 +89,56 @@ static void add_output(const struct audit *audit, struct call *call, const struc
         struct wire_view output = store_bytes(call->result, *name);
         excerpt_add(&call->output, output.data, output.length);
     }
+    // What an app has logged since a restart or a configure.
+    if (json_get(call->result, "state")) {
+        struct wire_view logs = store_bytes(call->result, "logs");
+        excerpt_add(&call->output, logs.data, logs.length);
+    }
     auto_free char *text = call->output.total ? excerpt_text(&call->output, masker) : NULL;
     audit_set_typed(audit, content, "output", text, AUDIT_SUBJECT);
+}
+
+static void add_input(const struct audit *audit, struct call *call, const struct masker *masker,
+                      json_object *content) {
+    auto_buf given = { 0 };
+    if (call->session && json_is_string(json_get(call->arguments, "stdin")))
+        arguments_read_bytes(call->arguments, "stdin", "stdin_encoding", &given,
+                             &(struct error){ 0 });
+    excerpt_add(&call->stdin_excerpt, given.data, given.length);
+    auto_free char *text =
+        call->stdin_excerpt.total
+            ? excerpt_input(&call->stdin_excerpt, json_get_text(call->arguments, "command"), masker)
+            : NULL;
+    audit_set_typed(audit, content, "input", text, AUDIT_SUBJECT);
+}
+
+// A call can end as `ok` with a result that says that it has not worked.
+static void add_verdict(const struct call *call, json_object *details) {
+    json_object *result = call->result;
+    for (const char *const *name =
+             WORDS("ready", "reachable", "http_status", "unrecorded", "snapshot_id", "clone_id");
+         *name; name++)
+        json_set_shared(details, *name, json_get(result, *name));
+    for (const char *const *name = WORDS("oom_killed", "disk_full", "has_children"); *name; name++)
+        if (json_get_bool(result, *name))
+            json_set_bool(details, *name, true);
+    if (json_get_bool(result, "rolled_back") || json_length(json_get(result, "undone")))
+        json_set_bool(details, "rolled_back", true);
+    if (text_is(json_get_text(call->arguments, "action"), "stop"))
+        json_object_object_del(details, "ready");
+    json_set_shared(details, "change", json_get(json_get(result, "change"), "id"));
+}
+
+static void add_sequel(const struct call *call, json_object *content) {
+    bool goes_on = call->job ? !call->job->is_over : json_get_bool(call->result, "running");
+    if (goes_on || call->is_procedure)
+        json_set_bool(content, "left_running", goes_on);
+    if (call->job)
+        json_set_shared(content, "recorded_as", json_get(call->job->record, "change"));
+    auto_free char *note = json_get(call->result, "state") && json_get(call->result, "note")
+                               ? mask_text(json_get_text(call->result, "note"))
+                               : NULL;
+    json_set_text(content, "note", note);
 }
 
 void audit_call_end(struct call *call, const struct call_record *record, const char *outcome,
@@ -99,18 +148,23 @@ void audit_call_end(struct call *call, const struct call_record *record, const c
     if (call->session && call->session->blueprint)
         masker_learn(&masker, call->session->blueprint->configured);
     auto_json *content = new_content(call);
+    auto_json *verdict = json_new_object();
     struct error logged_already;
     // What sandbox_approval passes on belongs to the held call, and was masked for that call's app.
     if (!call->tool->is_about_approval) {
         add_output(audit, call, &masker, content);
-        json_set_shared(content, "change", json_get(json_get(call->result, "change"), "id"));
-        if (json_get_bool(call->result, "running") || json_get_bool(call->result, "has_children"))
-            json_set_bool(content, "left_running", true);
+        add_input(audit, call, &masker, content);
+    }
+    // Likewise, what becomes of a job belongs to the call that started it.
+    if (!call->tool->is_about_approval && !json_get(call->arguments, "job_id")) {
+        add_verdict(call, verdict);
+        add_sequel(call, content);
     }
     auto_free char *why = err ? mask_text(err->text) : NULL;
     audit_set_typed(audit, content, "error", why, AUDIT_SUBJECT);
     publish(call, record,
-            (struct audit_record){ .outcome = outcome,
+            (struct audit_record){ .details = verdict,
+                                   .outcome = outcome,
                                    .seconds = timer_now() - call->began,
                                    .content = content,
                                    .masker = &masker },

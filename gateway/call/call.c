@@ -123,6 +123,7 @@ void call_clear(struct call *call) {
     if (call->owns_job)
         session_kill_job(call->session, call->job_id);
     call->owns_job = false;
+    job_release(TAKE(call->job));
     op_cancel(&call->step);
     op_cancel(&call->timer);
     op_cancel(&call->companion);

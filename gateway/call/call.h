@@ -12,6 +12,7 @@
 #include "gateway/call/tool.h"
 #include "gateway/chores/chore.h"
 #include "gateway/copies/copies.h"
+#include "gateway/jobs/jobs.h"
 #include "gateway/ledger/ledger.h"
 #include "gateway/ledger/roster.h"
 #include "gateway/sandbox/prepare.h"
@@ -73,6 +74,7 @@ struct services {
     struct chores *chores;         // USES_COPIES
     struct copies *copies;         // USES_COPIES
     struct roster *roster;         // USES_SANDBOX
+    struct jobs *jobs;             // USES_SANDBOX
     struct audit *audit;           // always
 };
 
@@ -100,12 +102,13 @@ struct call {
     double answer_by;        // when its protocol can wait no longer, or 0
     bool is_for_model;       // see dispatch_request
     char job_id[JOB_ID_LENGTH + 1];
+    struct job *job;    // if it has started a command
     bool owns_job;      // it is killed if the caller leaves
     bool has_procedure; // `job_id` is that of one which it began
     char *progress;     // what it is doing, in words for whoever waits; or NULL
 
-    char id[CALL_ID_LENGTH + 1]; // also that of its approval
-    struct excerpt output;       // a stream's, for the activity
+    char id[CALL_ID_LENGTH + 1];          // also that of its approval
+    struct excerpt stdin_excerpt, output; // a stream's, for the activity
 
     // For a tool that `has_preview`. A preview changes nothing, and gives { path, diff, proof }.
     // With that proof, the call fails unless the file is still as it was then.

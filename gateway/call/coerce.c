@@ -147,7 +147,7 @@ static void set_declared(json_object *coerced, const struct argument *argument,
                          json_object *value) {
     auto_json *converted = means_unset(argument, value) ? NULL : as_declared(argument, value);
     value = converted ? converted : value;
-    if (!means_unset(argument, value))
+    if (!means_unset(argument, value) || argument->keeps_empty)
         json_set_shared(coerced, argument->name, value);
 }
 

@@ -16,6 +16,7 @@ static void inner_free(struct op *op) {
     if (inner->record.given)
         audit_call_end(&inner->call, &inner->record, "cancelled", NULL);
     call_clear(&inner->call);
+    excerpt_free(&inner->call.output);
     json_object_put(inner->call.arguments);
     json_object_put(inner->call.result);
     entry_free(inner->call.app);

@@ -40,6 +40,7 @@ static void dispatch_free(struct dispatch *dispatch) {
     json_object_put(dispatch->record.given);
     json_object_put(dispatch->record.approval.row);
     excerpt_free(&dispatch->call.output);
+    excerpt_free(&dispatch->call.stdin_excerpt);
     json_object_put(dispatch->call.arguments);
     json_object_put(dispatch->call.result);
     entry_free(dispatch->call.app);
@@ -197,6 +198,14 @@ static void check_and_hold(struct dispatch *dispatch) {
         run_tool(dispatch);
 }
 
+// With no `app`, several may be open to the key, none of which the pointer points to.
+static bool means_removed_app(const struct call *call, const struct error *err) {
+    return call->tool->knows_removed_apps &&
+           (err->kind == ERR_APP_NOT_FOUND ||
+            (err->kind == ERR_AMBIGUOUS_APP && call->tool->pointer &&
+             !json_get(call->arguments, argument_app.name)));
+}
+
 static void on_app_found(void *owner, const struct app_entry *entry, const struct error *err) {
     struct dispatch *dispatch = owner;
     struct call *call = &dispatch->call;
@@ -208,7 +217,7 @@ static void on_app_found(void *owner, const struct app_entry *entry, const struc
     if (approved_id && !(entry && text_is(entry->id, approved_id)) &&
         (!err || err->kind == ERR_APP_NOT_FOUND))
         err = &gone;
-    if (err && err->kind == ERR_APP_NOT_FOUND && call->tool->knows_removed_apps) {
+    if (err && means_removed_app(call, err)) {
         check_and_hold(dispatch);
         return;
     }
@@ -364,6 +373,7 @@ static struct services services_for(const struct tool *tool, const struct servic
     own.site = tool->uses & USES_ENGINE ? all->site : NULL;
     own.sessions = tool->uses & USES_SANDBOX ? all->sessions : NULL;
     own.roster = tool->uses & USES_SANDBOX ? all->roster : NULL;
+    own.jobs = tool->uses & USES_SANDBOX ? all->jobs : NULL;
     own.procedures = tool->uses & USES_PROCEDURES ? all->procedures : NULL;
     own.history = tool->uses & USES_HISTORY ? all->history : NULL;
     own.chores = tool->uses & USES_COPIES ? all->chores : NULL;

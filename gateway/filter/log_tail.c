@@ -1,5 +1,6 @@
 #include "gateway/filter/log_tail.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -24,8 +25,8 @@ static void drop_oldest(struct log_tail *tail) {
 static void add_shortened(const struct log_tail *tail, struct buf *out, const char *line) {
     size_t length = strlen(line), half = (longest_share(tail) - ROOM_FOR_MARKS) / 2,
            second = length - half;
-    const char *match = tail->wanted ? strcasestr(line, tail->wanted) : NULL;
-    if (match && (size_t)(match - line) + strlen(tail->wanted) > half)
+    const char *match = tail->search.contains ? strcasestr(line, tail->search.contains) : NULL;
+    if (match && (size_t)(match - line) + strlen(tail->search.contains) > half)
         second = MIN(second, MAX((size_t)(match - line), half + half / 4) - half / 4);
     size_t first_end = half - utf8_unfinished_end(line, half), second_end = second + half;
     second_end -= utf8_unfinished_end(line + second, half);
@@ -87,19 +88,27 @@ static char *read_text(const struct log_tail *tail, const char *line, size_t len
     return buf_take(&plain);
 }
 
-// The search runs on the masked line; otherwise it could be used to guess a secret.
+static void keep_line(struct log_search *search, const char *stamp, const char *masked) {
+    struct log_tail *tail = CONTAINER_OF(search, struct log_tail, search);
+    auto_free char *whole = xformat("%s%s", tail->hides_timestamps ? "" : stamp, masked);
+    keep(tail, whole);
+}
+
 static void take_line(struct log_tail *tail, const char *line, size_t length) {
     const char *space = tail->has_timestamps ? memchr(line, ' ', length) : NULL;
-    size_t stamp = space ? (size_t)(space - line) + 1 : 0;
-    auto_free char *text = read_text(tail, line, length, stamp);
+    auto_free char *stamp = xstrndup(line, space ? (size_t)(space - line) + 1 : 0);
+    auto_free char *text = read_text(tail, line, length, strlen(stamp));
     mask_key_body(&tail->key_lines_left, text);
-    auto_free char *whole = xformat("%.*s%s", (int)stamp, line, text);
-    if (tail->wanted && !strcasestr(whole, tail->wanted))
-        return;
-    auto_free char *masked = mask_log(&tail->masker, text);
-    xreplace(&whole, xformat("%.*s%s", (int)stamp, line, masked));
-    if (!tail->wanted || strcasestr(whole, tail->wanted))
-        keep(tail, whole);
+    tail->lines_read++;
+    snprintf(tail->newest, sizeof tail->newest, "%.*s", (int)strcspn(stamp, " "), stamp);
+    if (tail->search.contains || tail->search.pattern) {
+        tail->search.masker = &tail->masker;
+        tail->search.found = keep_line;
+        log_search_take(&tail->search, stamp, text);
+    } else {
+        auto_free char *masked = mask_log(&tail->masker, text);
+        keep_line(&tail->search, stamp, masked);
+    }
 }
 
 void log_tail_take(struct log_tail *tail) {
@@ -121,6 +130,7 @@ void log_tail_finish(struct log_tail *tail) {
     struct buf *kept = &tail->kept;
     if (tail->pending.length && !tail->skips_rest_of_line)
         take_line(tail, tail->pending.data, tail->pending.length);
+    log_search_finish(&tail->search);
     // What happened to lines that were not asked for does not count.
     tail->truncated |= kept->length > tail->most_bytes ||
                        tail->kept_lines < MIN(tail->seen_lines, tail->most_lines) ||
@@ -130,6 +140,7 @@ void log_tail_finish(struct log_tail *tail) {
 }
 
 void log_tail_free(struct log_tail *tail) {
+    log_search_free(&tail->search);
     masker_free(&tail->masker);
     buf_free(&tail->pending);
     buf_free(&tail->kept);

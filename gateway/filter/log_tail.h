@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "gateway/filter/mask.h"
+#include "gateway/filter/log_search.h"
 
 // The Engine stores a long line in pieces of 16 KiB, and counts each as a line. This many more
 // than are wanted also reach back to the start of a private key.
@@ -12,8 +12,9 @@ enum { LOG_TAIL_LONGEST_LINE = 1 << 20, LOG_TAIL_SPARE_LINES = 64 };
 struct log_tail {
     // Set by the owner.
     struct masker masker;
-    const char *wanted; // lent; NULL matches every line
-    bool is_raw, has_timestamps;
+    struct log_search search; // only its first three fields; with no text or pattern, all matches
+    bool is_raw;
+    bool has_timestamps, hides_timestamps; // in what it is given, and in what it keeps
     int64_t most_lines;
     size_t most_bytes;
 
@@ -21,6 +22,8 @@ struct log_tail {
     struct buf kept;
     int64_t kept_lines;
     bool truncated;
+    int64_t lines_read;
+    char newest[40]; // the timestamp of the last of those
 
     bool skips_rest_of_line;
     int64_t long_lines;                 // of those kept

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "gateway/filter/trace.h"
 
 enum { LONGEST_SHAPE = 400 };
 
@@ -39,10 +40,6 @@ static int by_time(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-void repeats_sort(json_object *groups) {
-    json_object_array_sort(groups, by_time);
-}
-
 json_object *repeats_group(const char *logs, bool (*keeps)(const char *line)) {
     json_object *groups = json_new_array();
     auto_json *by_shape = json_new_object();
@@ -66,6 +63,52 @@ json_object *repeats_group(const char *logs, bool (*keeps)(const char *line)) {
         json_set_int(group, "count", json_get_int(group, "count") + 1);
         json_set_int(group, "time", time);
     }
-    repeats_sort(groups);
+    json_object_array_sort(groups, by_time);
+    return groups;
+}
+
+struct entry {
+    struct buf text, shape;
+    int64_t time;
+};
+
+// `by_shape` may be NULL.
+static void add_entry(json_object *groups, json_object *by_shape, struct entry *entry) {
+    json_object *group = json_get(by_shape, buf_text(&entry->shape));
+    if (!group && entry->text.length > 1) {
+        group = json_push_object(groups);
+        json_set_text(group, "text", entry->text.data);
+        json_set_int(group, "first_time", entry->time);
+        if (by_shape)
+            json_set_shared(by_shape, entry->shape.data, group);
+    }
+    if (group) {
+        json_set_int(group, "count", json_get_int(group, "count") + 1);
+        json_set_int(group, "time", entry->time);
+    }
+    buf_free(&entry->text);
+    buf_free(&entry->shape);
+}
+
+json_object *repeats_group_entries(const char *logs, bool merges) {
+    json_object *groups = json_new_array();
+    auto_json *by_shape = merges ? json_new_object() : NULL;
+    auto_free char *copy = xstrdup(logs);
+    struct entry entry = { 0 };
+    struct trace trace = { 0 };
+    const char *previous = NULL;
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        int64_t time;
+        if (!timestamp_parse(strsep(&line, " "), &time) || !line)
+            continue;
+        if (!trace_goes_on(&trace, previous, line, time)) {
+            add_entry(groups, by_shape, &entry);
+            entry.time = time;
+        }
+        auto_free char *shape = repeats_shape(previous = line);
+        buf_format(&entry.text, "%s\n", line);
+        buf_format(&entry.shape, "%s\n", shape);
+    }
+    add_entry(groups, by_shape, &entry);
     return groups;
 }

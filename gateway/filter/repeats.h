@@ -7,8 +7,9 @@
 // first_time, gap }, with each group's latest line and its time in nanoseconds, oldest first. `gap`
 // is about the longest of the last few pauses between its lines. `keeps` may be NULL.
 json_object *repeats_group(const char *logs, bool (*keeps)(const char *line));
-// Sorts such an array again.
-void repeats_sort(json_object *groups);
+// The same for whole entries (trace.h), whose `text` is that of the first of a group, and has all
+// of its lines. Without `merges`, each entry is a group. They are in the order of `first_time`.
+json_object *repeats_group_entries(const char *logs, bool merges);
 
 // What the lines of a group have in common. The caller frees it.
 char *repeats_shape(const char *line);

@@ -1,8 +1,10 @@
 // The routes under /v1/activity.
 #include "gateway/activity/search.h"
 
+#include "base/timestamp.h"
 #include "gateway/api/routes.h"
 #include "gateway/http/feed.h"
+#include "gateway/tools/since.h"
 
 #define CAST_TYPE "application/x-asciicast"
 
@@ -49,12 +51,17 @@ static void list_activity(struct exchange *exchange) {
         feed_start(exchange);
         return;
     }
+    struct error err;
+    if (exchange_failed(exchange, since_check(arguments, &err) < 0 ? &err : NULL))
+        return;
+
     activity_search(exchange->services->activity, &exchange->step,
                     &(struct activity_search){
                         exchange->caller.key, limit_of(exchange), NULL,
                         json_get_text(arguments, "key"), json_get_text(arguments, "app"),
                         json_get_text(arguments, "outcome"), json_get_int(arguments, "before"),
-                        json_get_int(arguments, "after") },
+                        json_get_int(arguments, "after"), since_read(arguments, timestamp_now()),
+                        since_read_until(arguments, timestamp_now()) },
                     on_page, exchange);
 }
 
@@ -68,10 +75,14 @@ const struct route route_activity = {
         "text/event-stream, each call as it begins and ends; Last-Event-ID resumes that",
     .arguments = ARGUMENTS(
         ARGUMENT("key", ARGUMENT_TEXT, .help = "Only this key's calls."),
-        ARGUMENT("app", ARGUMENT_TEXT, .help = "Only calls on the container of this name."),
-        ARGUMENT(
-            "outcome", ARGUMENT_TEXT,
-            .help = "Only this outcome; failed stands for every error, and every exit code but 0."),
+        ARGUMENT("app", ARGUMENT_TEXT,
+                 .help = "Only calls on this container or service; or a pattern, such as shop-*."),
+        ARGUMENT("outcome", ARGUMENT_TEXT,
+                 .help = "Only this outcome; or the calls that have failed, are running or have "
+                         "changed something: failed, running or changed."),
+        ARGUMENT("since", ARGUMENT_TEXT,
+                 .help = "Only calls that began since then, such as " SINCE_FORMS),
+        ARGUMENT("until", ARGUMENT_TEXT, .help = "And not after this."),
         ARGUMENT("limit", ARGUMENT_INTEGER, "Most calls to list. Default 50.", 1, MAX_LIMIT),
         ARGUMENT("before", ARGUMENT_INTEGER, "The `next` of the page before.", 1, ARGUMENT_LARGEST),
         ARGUMENT("after", ARGUMENT_INTEGER,

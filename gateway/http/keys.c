@@ -2,27 +2,17 @@
 #include <string.h>
 
 #include "base/timestamp.h"
+#include "base/units.h"
 #include "gateway/activity/search.h"
 #include "gateway/api/keyfile_edit.h"
+#include "gateway/api/new_key.h"
+#include "gateway/api/routes.h"
 #include "gateway/http/exchange.h"
 
 #define KEY_SHAPE "name scope apps[] approval:boolean created expires"
 
-static json_object *describe_key(const struct key *key) {
-    json_object *described = json_new_object();
-    json_set_text(described, "name", key->name);
-    json_set_text(described, "scope", scope_names[key->scope]);
-    json_set(described, "apps", key_patterns(key));
-    json_set_bool(described, "approval", key->needs_approval);
-    json_set_text(described, "created",
-                  key->created ? timestamp_format(key->created, false).text : NULL);
-    json_set_text(described, "expires",
-                  key->expires ? timestamp_format(key->expires, false).text : NULL);
-    return described;
-}
-
 static void show_own_key(struct exchange *exchange) {
-    auto_json *described = describe_key(exchange->caller.key);
+    auto_json *described = key_describe(exchange->caller.key);
     json_copy_members(exchange->result, described);
     json_set_text(exchange->result, "node", local_apps_node(exchange->services->local_apps));
     exchange_end(exchange, NULL);
@@ -72,7 +62,7 @@ static void on_last_uses(void *owner, json_object *rows, const struct error *err
 static void add_keys(struct exchange *exchange, const struct keys *keys, const char *source,
                      json_object *digests) {
     for (size_t i = 0; i < keys->count; i++) {
-        json_object *described = describe_key(keys->items[i]);
+        json_object *described = key_describe(keys->items[i]);
         json_set_text(described, "source", source);
         json_push(json_get(exchange->result, "keys"), described);
         json_set_shared(exchange->notes, keys->items[i]->digest.hex, described);
@@ -94,12 +84,130 @@ static void list_keys(struct exchange *exchange) {
 
 const struct route route_keys = {
     "GET",
-    "/v1/keys",
+    ROUTE_KEYS,
     .answer = list_keys,
     .name = "list_keys",
     .scope = SCOPE_ADMIN,
     .summary = "Every key, for an admin key that reaches all apps",
     .shape = "keys[]{" KEY_SHAPE " source last_used}" UNREACHABLE_SHAPE,
+};
+
+// What is left out is as its maker has it. Free the key's `apps` either way.
+static int read_new_key(const struct exchange *exchange, struct key *key, struct error *err) {
+    json_object *arguments = exchange->arguments;
+    const struct key *maker = exchange->caller.key;
+    const char *expires = json_get_text(arguments, "expires");
+    double seconds;
+    int scope;
+    *key = (struct key){ .name = (char *)json_get_text(arguments, "name"),
+                         .needs_approval = json_get_bool(arguments, "approval"),
+                         .created = timestamp_now(),
+                         .expires = maker->expires };
+    json_each (pattern, json_get(arguments, "apps"))
+        strings_split(&key->apps, json_as_text(pattern));
+    if (json_get(arguments, "apps") && !key->apps.count)
+        return error_set(err, ERR_INVALID,
+                         "`apps` is empty; name a pattern such as 'shop-*', or leave it out");
+    if (units_parse_choice(json_get_text(arguments, "scope"), scope_names, &scope, err) < 0)
+        return -1;
+    key->scope = (enum scope)scope;
+    if (expires && !timestamp_parse(expires, &key->expires)) {
+        if (text_is_made_of(expires, TEXT_DIGITS ".") ||
+            units_parse_duration(expires, &seconds, err) < 0)
+            return error_set(err, ERR_INVALID,
+                             "`expires` must be a duration with its unit such as 30d, or a time");
+        key->expires = key->created + (int64_t)(seconds * (double)NANOSECONDS);
+    }
+    if (expires && key->expires <= key->created)
+        return error_set(err, ERR_INVALID, "`expires` is in the past");
+    if (new_key_check(key, err) < 0)
+        return -1;
+    for (size_t i = 0; !json_get(arguments, "apps") && i < maker->apps.count; i++)
+        strings_add(&key->apps, maker->apps.items[i]);
+    key->has_no_app = !key->apps.count && maker->has_no_app;
+    return new_key_check_maker(key, maker, err);
+}
+
+// A peer is given the digest, so that the secret is in one answer alone.
+static int create_here(struct exchange *exchange, struct key *key, struct error *err) {
+    const char *digest = json_get_text(exchange->arguments, "sha256");
+    auto_free char *secret = digest ? NULL : key_new_secret(key);
+    auto_keyfile_edit edit = { .lock = -1 };
+    if (digest && !(exchange->caller.is_proxied && text_is_hex(digest, sizeof key->digest.hex - 1)))
+        return error_set(err, ERR_INVALID, "sha256 is for peers; leave it out");
+    if (digest)
+        memcpy(key->digest.hex, digest, sizeof key->digest.hex);
+    if (keyfile_edit_open(&edit, exchange->server->dispatcher->keyring->path, false, err) < 0 ||
+        keyfile_edit_add(&edit, key, err) < 0)
+        return error_wrap(err, "the key was not made");
+    auto_json *described = key_describe(key);
+    json_copy_members(exchange->result, described);
+    json_set_text(exchange->result, "key", secret);
+    return 0;
+}
+
+static void add_names(struct strings *names, json_object *apps) {
+    json_each (app, apps)
+        strings_add(names, entry_of(app).name);
+}
+
+static void on_peers_created(struct exchange *exchange, json_object *answers) {
+    auto_json *own = local_apps_entries_for(exchange->services->local_apps, exchange->caller.key);
+    auto_strings names = { 0 };
+    auto_strings patterns = { 0 };
+    add_names(&names, own);
+    if (exchange->caller.is_proxied)
+        json_set_shared(exchange->result, "seen", own);
+    json_each (answer, answers)
+        add_names(&names, json_get(answer, "seen"));
+    json_each (pattern, json_get(exchange->result, "apps"))
+        strings_add(&patterns, json_as_text(pattern));
+    json_set(exchange->result, "warnings",
+             new_key_warnings(&(struct key){ .apps = patterns }, &names));
+    exchange_end(exchange, NULL);
+}
+
+static void create_key(struct exchange *exchange) {
+    static const struct error held = {
+        ERR_FORBIDDEN, "a key that needs approval makes no other; use another admin key"
+    };
+    struct key key;
+    struct error err;
+    if (exchange_failed(exchange, exchange->caller.key->needs_approval ? &held : NULL))
+        return;
+    bool has_failed =
+        read_new_key(exchange, &key, &err) < 0 || create_here(exchange, &key, &err) < 0;
+    strings_free(&key.apps);
+    if (exchange_failed(exchange, has_failed ? &err : NULL))
+        return;
+    json_set_text(exchange->notes, "target", key.name);
+    for (const char *const *name = WORDS("scope", "apps", "expires"); *name; name++)
+        json_set_shared(exchange->notes, *name, json_get(exchange->result, *name));
+    exchange_audit(exchange, exchange->route->name, NULL, exchange->notes);
+    json_set_text(exchange->arguments, "sha256", key.digest.hex);
+    exchange_gather(exchange, on_peers_created);
+}
+
+const struct route route_create_key = {
+    "POST",
+    ROUTE_KEYS,
+    .answer = create_key,
+    .name = "create_key",
+    .scope = SCOPE_ADMIN,
+    .summary = "Makes a key that is no wider than the caller's, here and at each peer that is not "
+               "listed as unreachable. Its secret, `key`, is shown only this once",
+    .arguments = ARGUMENTS(
+        ARGUMENT("name", ARGUMENT_TEXT, "For the audit log.", .required = true),
+        ARGUMENT("scope", ARGUMENT_TEXT, "What it may do.", .choices = scope_names,
+                 .required = true),
+        ARGUMENT("apps", ARGUMENT_LIST,
+                 .help = "Patterns of container names. Default: the caller's.",
+                 .keeps_empty = true),
+        ARGUMENT("approval", ARGUMENT_SWITCH, .help = "Its changing calls wait for an admin."),
+        ARGUMENT("expires", ARGUMENT_TEXT,
+                 .help = "A duration such as 30d, or a time. Default: when the caller's key does."),
+        ARGUMENT("sha256", ARGUMENT_TEXT, .help = "For peers.")),
+    .shape = KEY_SHAPE " key warnings[]" UNREACHABLE_SHAPE " ...",
 };
 
 static int revoke_here(const struct exchange *exchange, const char *name, struct error *err) {
@@ -153,7 +261,7 @@ static void revoke_key(struct exchange *exchange) {
 
 const struct route route_revoke = {
     "DELETE",
-    "/v1/keys/{id}",
+    ROUTE_KEYS "/{id}",
     .answer = revoke_key,
     .name = "revoke_key",
     .scope = SCOPE_ADMIN,

@@ -33,8 +33,8 @@ static void serve_openapi(const struct incoming *incoming) {
 }
 
 extern const struct route route_activity, route_call, route_cast, route_stop, route_approvals,
-    route_approval, route_decide, route_end_grant, route_own_key, route_keys, route_revoke,
-    route_overview, route_usage;
+    route_approval, route_decide, route_end_grant, route_own_key, route_keys, route_create_key,
+    route_revoke, route_overview, route_usage;
 
 static const struct route *const routes[] = {
     ROUTE("POST", ROUTE_MCP, "mcp", mcp_serve),
@@ -58,6 +58,7 @@ static const struct route *const routes[] = {
     &route_end_grant,
     &route_own_key,
     &route_keys,
+    &route_create_key,
     &route_revoke,
     &route_tickets,
     NULL,

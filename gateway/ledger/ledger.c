@@ -144,15 +144,20 @@ void ledger_read_archive(const struct ledger *ledger, struct op **slot,
 }
 
 void ledger_list(const struct ledger *ledger, struct op **slot, const char *lineage,
-                 json_object *ids, int64_t limit, store_done *done, void *owner) {
-    const char *all = "SELECT " COLUMNS
-                      " FROM changes WHERE lineage = ?1 ORDER BY time DESC, number DESC LIMIT ?2";
+                 const struct change_search *search, store_done *done, void *owner) {
+    const char *all =
+        "SELECT " COLUMNS
+        " FROM changes WHERE lineage = ?1 AND time BETWEEN ?5 AND ?6 AND (?4 IS NULL OR "
+        "json_extract(label, '$.key') = ?4) ORDER BY time DESC, number DESC LIMIT ?2";
     const char *some =
         "SELECT " COLUMNS " FROM changes WHERE lineage = ?1 AND id IN (SELECT value FROM "
         "json_each(?3)) ORDER BY time DESC, number DESC LIMIT ?2";
-    store_ask(ledger->store, slot, ids ? some : all,
-              VALUES(value_text(lineage), value_number(limit), value_text(json_line(ids))), done,
-              owner);
+    store_ask(ledger->store, slot, search->ids ? some : all,
+              VALUES(value_text(lineage), value_number(search->limit),
+                     value_text(json_line(search->ids)), value_text(search->key),
+                     value_number(search->since),
+                     value_number(search->until ? search->until : INT64_MAX)),
+              done, owner);
 }
 
 void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,

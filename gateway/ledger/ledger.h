@@ -70,9 +70,17 @@ struct change {
 };
 struct change change_of(json_object *row);
 
-// These give rows for that, newest first. With `ids`, an array, only those; `limit` is the most.
+// All but `limit` are optional.
+struct change_search {
+    int64_t limit;
+    json_object *ids; // an array
+    const char *key;
+    int64_t since, until;
+};
+
+// These give rows for change_of, newest first.
 void ledger_list(const struct ledger *ledger, struct op **slot, const char *lineage,
-                 json_object *ids, int64_t limit, store_done *done, void *owner);
+                 const struct change_search *search, store_done *done, void *owner);
 void ledger_load(const struct ledger *ledger, struct op **slot, const struct change_key *key,
                  store_done *done, void *owner); // also with its `manifest`
 

@@ -104,14 +104,22 @@ void procedure_start(struct call *call, const struct procedure_request *request)
     follow(call, call->answer_by > 0 ? MAX(call->answer_by - timer_now(), 0) : FOREVER, true);
 }
 
+void procedure_explain_absence(json_object *arguments, struct error *err) {
+    if (json_get(arguments, argument_app.name))
+        match_not_found(json_get_text(arguments, argument_app.name), err);
+    else
+        error_format(err, ERR_NOT_FOUND,
+                     "this key sees no job '%.40s'; action \"list\" shows the jobs",
+                     json_get_text(arguments, "job_id"));
+}
+
 // The call has no app if that is between two containers just now.
 static bool is_refused(struct call *call, json_object *described) {
     struct error err;
     const struct key *key = call->caller->key;
     if (!call->app && !(described && key_reaches(key, entry_of(json_get(described, "app")).name)))
-        match_not_found(json_get_text(call->arguments, "app"), &err);
-    else if (!described ||
-             tool_check_scope(procedure_read_scope(described, "needs"), key->scope, &err) == 0)
+        procedure_explain_absence(call->arguments, &err);
+    else if (!described || tool_check_scope(procedure_scope(described), key->scope, &err) == 0)
         return false;
     call_fail(call, &err);
     return true;

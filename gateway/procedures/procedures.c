@@ -29,6 +29,13 @@ struct procedure *procedure_find(const struct procedures *procedures, const char
     return NULL;
 }
 
+enum scope procedure_scope(json_object *described) {
+    int scope = SCOPE_OPERATE;
+    units_parse_choice(json_get_text_or(described, "needs", ""), scope_names, &scope,
+                       &(struct error){ 0 });
+    return (enum scope)scope;
+}
+
 static struct procedure *procedure_of(struct call *call) {
     return CONTAINER_OF(call, struct procedure, call);
 }
@@ -44,6 +51,7 @@ static void procedure_free(struct procedure *procedure) {
     json_object_put(procedure->call.arguments);
     json_object_put(procedure->call.result);
     entry_free(procedure->call.app);
+    excerpt_free(&procedure->call.output);
     json_object_put(procedure->described);
     json_object_put(procedure->memory);
     json_object_put(procedure->outcome);
@@ -56,18 +64,14 @@ static json_object *describe_call(const struct call *call,
     json_object *described = json_new_object();
     json_set_text(described, "id", call->id);
     json_set_text(described, "tool", call->tool->name);
-    json_set_text(described, "key", call->caller->key->name);
-    json_set_text(described, "key_digest", call->caller->key->digest.hex);
-    json_set_text(described, "scope", scope_names[call->caller->key->scope]);
-    json_set(described, "apps", key_patterns(call->caller->key));
+    json_set_int(described, "began", timestamp_now());
+    caller_store(call->caller, described);
     json_set_text(described, "needs", scope_names[MAX(request->scope, call->tool->scope)]);
     json_set_text(described, "proof", call->proof);
     json_object *locks = json_set_array(described, "locks");
     json_push_text(locks, call->app->lineage);
     json_each (lock, request->locks)
         json_push_new(locks, lock);
-    json_set_text(described, "peer", call->caller->peer);
-    json_set_text(described, "via", call->caller->via);
     json_set_shared(described, "app", call->app->json);
     json_set_shared(described, "arguments", call->arguments);
     return described;
@@ -165,6 +169,27 @@ json_object *procedure_find_app(const struct procedures *procedures, const char 
     return procedure ? json_get(procedure->described, "app") : NULL;
 }
 
+json_object *procedures_list(const struct procedures *procedures, const char *lineage,
+                             enum scope scope) {
+    json_object *listed = json_new_array();
+    list_each (struct procedure, procedure, &procedures->all) {
+        const struct call *call = &procedure->call;
+        if (procedure->outcome || !text_is(call->app->lineage, lineage) ||
+            procedure_scope(procedure->described) > scope)
+            continue;
+        json_object *item = json_push_object(listed);
+        int64_t began = json_get_int(procedure->described, "began");
+        json_set_text(item, "job_id", call->job_id);
+        json_set_bool(item, "running", true);
+        json_set_int(item, "duration_ms", (timestamp_now() - began) / (NANOSECONDS / 1000));
+        json_set_text(item, "time", timestamp_format(began, true).text);
+        json_set_text(item, "key", call->caller->key->name);
+        json_set_text(item, "tool", call->tool->name);
+        json_set_shared(item, "action", json_get(call->arguments, "action"));
+    }
+    return listed;
+}
+
 bool procedures_want(const struct procedures *procedures, const char *lock) {
     list_each (struct procedure, procedure, &procedures->all)
         if (holds(procedure, lock))
@@ -223,6 +248,10 @@ static void on_ended(struct call *call, const struct error *err) {
     procedure->outcome = err ? errors_describe(err) : json_new_object();
     json_set_shared(procedure->outcome, "result", err ? NULL : call->result);
     call_turn_to(call, json_get(procedure->described, "app"));
+    if (json_get(procedure->described, "began")) // perhaps under an earlier gateway
+        call->began =
+            timer_now() -
+            (double)(timestamp_now() - json_get_int(procedure->described, "began")) / NANOSECONDS;
     if (!procedure->has_caller)
         audit_call_end(call, &(struct call_record){ call->arguments }, audit_outcome(call, err),
                        err);
@@ -277,27 +306,6 @@ struct procedure *procedure_add(const struct call *from, const struct procedure_
     return procedure;
 }
 
-enum scope procedure_read_scope(json_object *described, const char *name) {
-    int scope = SCOPE_OPERATE;
-    units_parse_choice(json_get_text_or(described, name, ""), scope_names, &scope,
-                       &(struct error){ 0 });
-    return (enum scope)scope;
-}
-
-static struct caller stored_caller(json_object *described) {
-    auto_keys keys = { 0 };
-    struct key *key = key_keep(keys_add(&keys, json_get_text_or(described, "key", "")));
-    struct caller caller = { key, .via = json_get_text(described, "via") };
-    key->scope = procedure_read_scope(described, "scope");
-    json_each (pattern, json_get(described, "apps"))
-        strings_add(&key->apps, json_as_text(pattern));
-    key->has_no_app = !key->apps.count;
-    snprintf(key->digest.hex, sizeof key->digest.hex, "%s",
-             json_get_text_or(described, "key_digest", ""));
-    snprintf(caller.peer, sizeof caller.peer, "%s", json_get_text_or(described, "peer", ""));
-    return caller;
-}
-
 // They come before any that this gateway has been asked for meanwhile.
 static void on_unfinished(void *owner, json_object *rows, const struct error *err) {
     struct procedures *procedures = owner;
@@ -305,7 +313,7 @@ static void on_unfinished(void *owner, json_object *rows, const struct error *er
     json_each (row, rows) {
         json_object *described = json_get(row, "call");
         struct procedure *procedure =
-            procedure_new(procedures, described, stored_caller(described));
+            procedure_new(procedures, described, caller_restore(described));
         snprintf(procedure->call.job_id, sizeof procedure->call.job_id, "%s",
                  json_get_text(row, "id"));
         procedure->call.result = json_object_get(json_get(row, "result"));

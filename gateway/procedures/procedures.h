@@ -40,11 +40,17 @@ void procedure_start(struct call *call, const struct procedure_request *request)
 bool procedure_is_named(const char *job_id, const char *lineage);
 // Lends the entry of the app of a procedure that is under way, or NULL.
 json_object *procedure_find_app(const struct procedures *procedures, const char *job_id);
+// Gives an array of an app's procedures that are under way and that this scope may follow, as jobs
+// are listed.
+json_object *procedures_list(const struct procedures *procedures, const char *lineage,
+                             enum scope scope);
 // Whether any holds this lock or waits for it. Until those that are stored are known, any may.
 bool procedures_want(const struct procedures *procedures, const char *lock);
 // Ends the call with that procedure's outcome, or after `seconds` with its steps so far. With
 // `stops` it first does as the next.
 void procedure_follow(struct call *call, const char *job_id, double seconds, bool stops);
+// For a call about any job, whose arguments have led to no app that its key sees.
+void procedure_explain_absence(json_object *arguments, struct error *err);
 // Tells it to wait for nothing more. It still ends in a known state.
 void procedure_ask_to_stop(struct procedures *procedures, const char *job_id);
 

@@ -22,4 +22,4 @@ struct procedure {
 struct procedure *procedure_find(const struct procedures *procedures, const char *job_id);
 // Makes one from a call, and starts it when its locks are free.
 struct procedure *procedure_add(const struct call *from, const struct procedure_request *request);
-enum scope procedure_read_scope(json_object *described, const char *name);
+enum scope procedure_scope(json_object *described); // that it takes to follow or stop it

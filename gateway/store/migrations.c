@@ -107,6 +107,21 @@ static const char *const steps[] = {
     ("ALTER TABLE changes ADD COLUMN reversal JSON;"
      "ALTER TABLE revisions ADD COLUMN was_rolled_back INTEGER NOT NULL DEFAULT 0;"
      "CREATE TABLE kept_copies (id TEXT PRIMARY KEY, copy JSON NOT NULL);"),
+
+    // Commands, as gateway/jobs/ keeps them. A call's `change` is the ID of its change without the
+    // last digit, and a call gets a new revision when that is stored, undone or in force again.
+    "CREATE TABLE jobs ("
+    "  id TEXT PRIMARY KEY, lineage TEXT NOT NULL, key_digest TEXT NOT NULL, time INTEGER NOT NULL,"
+    "  is_over INTEGER NOT NULL, was_left INTEGER NOT NULL, size INTEGER NOT NULL,"
+    "  record JSON NOT NULL, state JSON, report BLOB);"
+    "CREATE INDEX jobs_by_key ON jobs (key_digest, is_over, was_left, time, size);"
+    "CREATE INDEX jobs_by_lineage ON jobs (lineage, is_over, time);"
+    "ALTER TABLE activity ADD COLUMN change TEXT AS (substr(ifnull("
+    "  json_extract(item, '$.change'), json_extract(item, '$.recorded_as')), 1, 15));"
+    "CREATE INDEX activity_by_change ON activity (change) WHERE change NOT NULL;"
+    "CREATE TRIGGER revise_call AFTER UPDATE OF is_collected, is_undone ON changes BEGIN"
+    "  UPDATE activity SET revision = (SELECT max(revision) + 1 FROM activity) WHERE number ="
+    "    (SELECT min(number) FROM activity WHERE change = substr(new.id, 1, 15)); END;",
 };
 
 static int read_version(void *version, int count, char **values, char **names) {

@@ -101,7 +101,7 @@ static void write_label(const struct call *call, struct wire_out *record) {
     for (const char *const *name = WORDS("command", "path", "reason"); *name; name++) {
         const char *value = json_get_text(call->arguments, *name);
         auto_free char *masked =
-            value ? (text_is(*name, "command") ? mask_shell : mask_prose)(value) : NULL;
+            value ? (text_is(*name, "command") ? arguments_show_command : mask_prose)(value) : NULL;
         if (masked)
             json_set(label, *name, json_new_bytes(masked, strnlen(masked, LONGEST_WORDS)));
     }
@@ -254,7 +254,7 @@ static void on_row(void *owner, json_object *rows, const struct error *err) {
     reporting->change = change_of(json_object_get(json_at(rows, 0)));
     if (change->is_collected)
         recording_describe(json_set_object(call->result, "change"), change, "reason");
-    if (!change->is_collected || change->undoes ||
+    if (!change->is_collected || change->undoes || !call->session ||
         !unwritable_is_possible(change->access, change->is_command))
         finish(reporting);
     else if (identify_kept(call))
@@ -269,7 +269,7 @@ static void on_collected(void *owner, const struct error *err) {
     json_push_text(ids, reporting->id);
     reporting->failure = xstrdup(err ? err->text : NULL);
     ledger_list(reporting->call->services.ledger, &reporting->step, reporting->call->app->lineage,
-                ids, 1, on_row, reporting);
+                &(struct change_search){ 1, ids }, on_row, reporting);
 }
 
 void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call)) {
@@ -291,5 +291,8 @@ void recording_report(struct call *call, struct wire_view reply, void (*then)(st
                       ? MIN(MAX(call->answer_by - timer_now(), SHORTEST_STORING), STORING_SECONDS)
                       : STORING_SECONDS;
     timer_start(&reporting->deadline, wait, finish, reporting);
-    collect_spool(call->session, &reporting->step, on_collected, reporting);
+    if (call->session)
+        collect_spool(call->session, &reporting->step, on_collected, reporting);
+    else
+        on_collected(reporting, NULL);
 }

@@ -18,7 +18,8 @@ int recording_ask(struct call *call, enum wire_type type, struct wire_out *field
 char *recording_explain_refusal(const struct call *call, struct wire_view reply);
 
 // Sets `change` from a runner's reply, once that is stored, and goes on with `then`. It never fails
-// the call. If there is a change it uses call->step, and cancels call->timer.
+// the call. If there is a change it uses call->step, and cancels call->timer. With no session, it
+// goes by what is stored already.
 void recording_report(struct call *call, struct wire_view reply, void (*then)(struct call *call));
 
 // Sets id, files, paths, undoable and, if it is not, the reason under this name.

@@ -1,4 +1,4 @@
-// The argument `since`, which is a duration or a time. Pure.
+// The arguments `since` and `until`, each of which is a duration or a time. Pure.
 #pragma once
 
 #include "base/json.h"
@@ -7,5 +7,6 @@
 
 // A tool's `check`.
 int since_check(json_object *arguments, struct error *err);
-// Gives the time that checked arguments mean, or 0 if they have none.
+// Each gives the time that checked arguments mean, or 0 if they have none.
 int64_t since_read(json_object *arguments, int64_t now);
+int64_t since_read_until(json_object *arguments, int64_t now);

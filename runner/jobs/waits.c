@@ -35,7 +35,7 @@ void waits_add(struct sender sender, struct job *job, struct wire_view request) 
         .next = waits,
         .sender = sender,
         .job = job,
-        .until = (enum wire_until)wire_count(request, TAG_UNTIL, UNTIL_STDIN_TAKEN),
+        .until = (enum wire_until)wire_count(request, TAG_UNTIL, UNTIL_NEWS),
         .deadline_ms = loop_now_ms() + wire_count(request, TAG_WAIT_MS, INT64_MAX / 2),
         .offsets = { (uint64_t)wire_count(request, TAG_STDOUT_OFFSET, INT64_MAX),
                      (uint64_t)wire_count(request, TAG_STDERR_OFFSET, INT64_MAX) },
@@ -85,6 +85,8 @@ static bool is_met(const struct wait *wait) {
         return job_is_finished(job) && !job->keeper;
     case UNTIL_STDIN_TAKEN:
         return !backlog_size(&job->stdio.input);
+    case UNTIL_NEWS:
+        return (job_is_finished(job) && !job->keeper) || unread(wait, 0) || unread(wait, 1);
     default:
         return job_is_finished(job);
     }
@@ -196,6 +198,7 @@ void waits_list_jobs(struct sender sender) {
         put_state(job, out);
         wire_put_text(out, TAG_COMMAND, job->command);
         wire_put_text(out, TAG_OWNER, job->owner);
+        wire_put_number(out, TAG_AGE_MS, loop_now_ms() - job->started_ms);
         wire_close(out, item);
     }
     wire_close_frame(out, frame);

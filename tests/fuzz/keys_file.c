@@ -11,7 +11,9 @@ int LLVMFuzzerTestOneInput(const char *data, size_t size) {
     buf_add(&text, data, size);
     if (keys_parse(&text, &keys, &document, &err) < 0 || keys.count == KEYS_MAX)
         return 0;
-    free(keys_create(document, &(struct key){ .name = "new" }));
+    struct key key = { .name = "new" };
+    free(key_new_secret(&key));
+    keys_write(document, &key);
     buf_truncate(&text, 0);
     buf_add_text(&text, json_pretty(document));
     int result = keys_parse(&text, &again, NULL, &err);

@@ -1,10 +1,10 @@
 // What a runner sends, through the real link and the readers of its reports.
 #include "gateway/sandbox/link.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
 #include "gateway/tools/app/usage.h"
 #include "gateway/tools/jobs/job_output.h"
-#include "gateway/tools/report.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct transport_hooks stream;

@@ -189,6 +189,24 @@ def test_forward_outlasts_its_app(engine, gateway, app):
         assert forward.errors().count("forwarding again") == 2
 
 
+@pytest.mark.slow
+def test_forward_waits_for_its_gateway_and_then_gives_up(daemons, gateway, app):
+    with Forward(gateway, "web", "0:8080") as forward:
+        assert b"root:" in fetch(forward)
+        for round, end in enumerate(["stop", "kill", "stop"], 1):
+            getattr(gateway, end)()
+            forward.says("will try again", round)
+            with forward.connect() as waiting:
+                waiting.sendall(b"GET /passwd HTTP/1.0\r\n\r\n")
+                gateway = daemons.gateway(f"--listen={gateway.url.removeprefix('http://')}")
+                assert b"root:" in read_all(waiting)
+        gateway.stop()
+        forward.says("will try again", 4)
+        with forward.connect():
+            assert forward.process.wait(60) == 1
+        assert "has not been ready" in forward.errors()
+
+
 def test_targets(engine, gateway):
     engine.docker("network", "create", "shop")
     engine.container("--network=shop", name="db")

@@ -97,6 +97,19 @@ def test_every_tool_and_stream_is_forwarded(engine, pair, tmp_path):
     assert near.output("ls /data", app="web@far") == "file\n"
 
 
+def test_jobs_and_keys_of_a_peer(pair):
+    near, far = pair
+    admin = near.using(ADMIN_KEY)
+    key = near.using(admin.cli("key", "create", "cron", "--scope=write", "--apps=web").stdout.strip())
+    job = key.cli("exec", "-d", "web", "sh", "-c", "echo far; exit 2").stdout.strip()
+    attached = key.cli("attach", job, check=False)
+    assert (attached.stdout, attached.returncode) == ("far\n", 2) and job in key.cli("jobs").stdout
+    made = admin.ask("keys", {"name": "other", "scope": "read", "apps": ["web", "db"]})
+    assert (
+        made["warnings"] == ["'db' matches no app just now. The apps are web."] and "unreachable" not in made
+    )
+
+
 def test_approvals_and_activity_of_a_peer(pair, keys):
     near, far = pair
     agent, owner = near.using(keys.create("agent", "write", "--approval")), near.using(ADMIN_KEY)

@@ -296,7 +296,10 @@ def test_limits_on_jobs(gateway, app):
     first = gateway.exec("true")["job_id"]
     for _ in range(66):
         gateway.exec("true")
-    assert "last 64" in gateway.refusal("job", action="output", job_id=first).message
+    assert gateway.call("job", action="output", job_id=first)["exit_code"] == 0, "the runner has forgotten it"
+    for _ in range(140):
+        gateway.exec("true")
+    assert "no longer kept" in gateway.refusal("job", action="output", job_id=first).message
     for _ in range(64):
         gateway.exec("exec sleep 1000", background=True)
     assert gateway.refusal("exec_command", command="true").status == 429

@@ -3,9 +3,9 @@
 #include "gateway/call/call.h"
 #include "gateway/call/inner.h"
 #include "gateway/filter/mask.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/app/certificate.h"
 #include "gateway/tools/app/net_hints.h"
-#include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 #include "net/url.h"
 

@@ -1,5 +1,6 @@
 #include "base/path.h"
 #include "docker/containers.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/app/describe.h"
 #include "gateway/tools/app/inspect_project.h"
 #include "gateway/tools/app/net_hints.h"
@@ -7,7 +8,6 @@
 #include "gateway/tools/disclosure.h"
 #include "gateway/tools/fan_out.h"
 #include "gateway/tools/observe.h"
-#include "gateway/tools/report.h"
 #include "reconcile/gather.h"
 
 enum { LISTENER_SECONDS = 5, MAX_CHANGES_READ = 2000, MAX_CHANGES_SHOWN = 50 };

@@ -1,10 +1,10 @@
 #include "base/timer.h"
 #include "common/wire/paths.h"
 #include "gateway/filter/mask.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/app/usage.h"
 #include "gateway/tools/observe.h"
-#include "gateway/tools/report.h"
 #include "reconcile/plan/platform.h"
 
 enum { MAX_LISTED = 500, LONGEST_COMMAND = 1000 };

@@ -10,7 +10,7 @@ struct previous_logs {
     struct op *reading;
     struct call *call;
     struct log_tail *tail;
-    int64_t since;
+    int64_t since, until;
     void (*done)(struct call *call);
 };
 
@@ -20,14 +20,13 @@ static void previous_logs_free(struct op *op) {
     free(previous);
 }
 
-static void add_lines(struct log_tail *tail, const char *logs, int64_t since) {
+static void add_lines(struct log_tail *tail, const char *logs, int64_t since, int64_t until) {
     auto_free char *copy = xstrdup(logs);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         const char *stamp = strsep(&line, " ");
         int64_t time;
-        if (line && timestamp_parse(stamp, &time) && time >= since)
-            buf_format(&tail->pending, "%s%s%s\n", tail->has_timestamps ? stamp : "",
-                       tail->has_timestamps ? " " : "", line);
+        if (line && timestamp_parse(stamp, &time) && time >= since && (!until || time <= until))
+            buf_format(&tail->pending, "%s %s\n", stamp, line);
     }
     log_tail_take(tail);
 }
@@ -50,14 +49,16 @@ static void on_read(void *owner, json_object *rows, const struct error *err) {
                     json_get_text_or(row, "id", ""));
     if (!json_get(row, "logs"))
         call_note(call, "That container wrote nothing, or went before the gateway had caught it.");
-    add_lines(previous.tail, json_get_text_or(row, "logs", ""), previous.since);
+    add_lines(previous.tail, json_get_text_or(row, "logs", ""), previous.since, previous.until);
     previous.done(call);
 }
 
-void previous_logs_start(struct call *call, struct log_tail *tail, int64_t since,
+void previous_logs_start(struct call *call, struct log_tail *tail, int64_t since, int64_t until,
                          void (*done)(struct call *call)) {
     struct previous_logs *previous = xalloc(sizeof *previous);
-    *previous = (struct previous_logs){ .call = call, .tail = tail, .since = since, .done = done };
+    *previous = (struct previous_logs){
+        .call = call, .tail = tail, .since = since, .until = until, .done = done
+    };
     op_begin(&previous->op, &call->step, previous_logs_free);
     rows_read_previous(call->services.history->store, &previous->reading, call->app_id, on_read,
                        previous);

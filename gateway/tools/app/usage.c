@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "docker/inspect.h"
-#include "gateway/tools/report.h"
+#include "gateway/sandbox/report.h"
 
 enum { MAX_ITEMS = 1000, MAX_GROUPS = 65 };
 static const int64_t LARGEST = INT64_C(1) << 60;

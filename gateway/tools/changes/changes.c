@@ -5,6 +5,7 @@
 #include "gateway/tools/changes/show.h"
 #include "gateway/tools/fan_out.h"
 #include "gateway/tools/recording.h"
+#include "gateway/tools/since.h"
 
 // With more apps than this, a listing of all does not link to each sandbox first.
 enum { MOST_COLLECTED = 16 };
@@ -50,6 +51,10 @@ static void start_one(struct call *call, const struct app_entry *entry, struct o
     listing_start(call, entry, slot, collects, done, owner);
 }
 
+static int changes_check(json_object *arguments, struct error *err) {
+    return since_check(arguments, err) < 0 ? -1 : load_check(arguments, err);
+}
+
 static void changes_run(struct call *call) {
     if (json_get(call->arguments, argument_shown_id.name))
         show_start(call);
@@ -75,6 +80,9 @@ const struct tool tool_changes = {
     .scope = SCOPE_READ,
     .arguments =
         ARGUMENTS(&argument_app, &argument_shown_id,
+                  ARGUMENT("key", ARGUMENT_TEXT, .help = "Only this key's."),
+                  ARGUMENT("since", ARGUMENT_TEXT, .help = "Such as 2h."),
+                  ARGUMENT("until", ARGUMENT_TEXT, .help = "Likewise."),
                   ARGUMENT("limit", ARGUMENT_INTEGER, "Most changes to list. Default 20.", 1, 200),
                   ARGUMENT("max_bytes", ARGUMENT_INTEGER,
                            "Most of the diff to return. Default 10240.", 1, WIRE_MAX_READ)),
@@ -82,7 +90,7 @@ const struct tool tool_changes = {
     .masks = true,
     .points_to = load_points_to,
     .pointer = &argument_shown_id,
-    .check = load_check,
+    .check = changes_check,
     .uses = RECORDING_USES | USES_APPS,
     .run = changes_run,
 };

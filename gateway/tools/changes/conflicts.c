@@ -1,7 +1,7 @@
 #include "gateway/tools/changes/conflicts.h"
 
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/changes/access.h"
-#include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 
 enum { MOST_FOR_MODEL = 200, MOST_LISTED = 4000, MOST_LOOKED_UP = 20, MILLISECOND = 1000000 };

@@ -9,6 +9,7 @@
 #include "gateway/ledger/collect.h"
 #include "gateway/tools/changes/access.h"
 #include "gateway/tools/recording.h"
+#include "gateway/tools/since.h"
 #include "reconcile/gather.h"
 
 enum { USUAL_LIMIT = 20, COLLECT_SECONDS = 5 };
@@ -103,9 +104,14 @@ static void on_rows(void *owner, json_object *rows, const struct error *err) {
 
 static void read_rows(void *owner) {
     struct listing *listing = owner;
+    json_object *arguments = listing->call->arguments;
     op_cancel(&listing->deadline);
-    ledger_list(listing->call->services.ledger, &listing->step, listing->entry->lineage, NULL,
-                listing_limit(listing->call), on_rows, listing);
+    ledger_list(listing->call->services.ledger, &listing->step, listing->entry->lineage,
+                &(struct change_search){ listing_limit(listing->call), NULL,
+                                         json_get_text(arguments, "key"),
+                                         since_read(arguments, timestamp_now()),
+                                         since_read_until(arguments, timestamp_now()) },
+                on_rows, listing);
 }
 
 static void on_collected(void *owner, const struct error *unused) {

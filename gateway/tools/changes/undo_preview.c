@@ -1,7 +1,7 @@
 #include "gateway/tools/changes/undo_preview.h"
 
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/changes/access.h"
-#include "gateway/tools/report.h"
 
 static void add_line(struct buf *head, const char *start, const struct call *call,
                      const char *placed) {

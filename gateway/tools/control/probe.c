@@ -2,8 +2,8 @@
 
 #include "base/timer.h"
 #include "gateway/call/inner.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/app/net_hints.h"
-#include "gateway/tools/report.h"
 #include "gateway/tools/table.h"
 
 // Beyond its own time, a probe may have to wait for its sandbox.

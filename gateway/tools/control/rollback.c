@@ -74,8 +74,8 @@ static void call_undo(struct call *call, inner_done *done) {
 
 static void list_changes(struct call *call, struct rollback rollback, store_done *done) {
     *(struct rollback *)call_new_state(call, sizeof rollback, rollback_clear) = rollback;
-    ledger_list(call->services.ledger, &call->step, call->app->lineage, asked_ids(call->arguments),
-                MAX_CHANGES, done, call);
+    ledger_list(call->services.ledger, &call->step, call->app->lineage,
+                &(struct change_search){ MAX_CHANGES, asked_ids(call->arguments) }, done, call);
 }
 
 static void refuse(struct call *call, enum error_kind kind, const char *id, const char *why) {

@@ -6,7 +6,7 @@
 #include "base/signals.h"
 #include "base/units.h"
 #include "docker/inspect.h"
-#include "gateway/tools/report.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/table.h"
 
 int rules_signal(json_object *arguments) {

@@ -1,6 +1,6 @@
 #include "gateway/tools/diagnose/dependency_probe.h"
 
-#include "gateway/tools/report.h"
+#include "gateway/sandbox/report.h"
 
 static const double RESOLVE_SECONDS = 1.5, CONNECT_SECONDS = 1;
 

@@ -1,11 +1,11 @@
 // The first round: an app's state, resources, ports and dependencies.
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/app/survey.h"
 #include "gateway/tools/diagnose/checks/dependencies.h"
 #include "gateway/tools/diagnose/dependency_probe.h"
 #include "gateway/tools/diagnose/subject.h"
 #include "gateway/tools/disclosure.h"
 #include "gateway/tools/observe.h"
-#include "gateway/tools/report.h"
 #include "reconcile/gather.h"
 
 enum { RUNNER_SECONDS = 5 };

@@ -4,10 +4,10 @@
 #include "common/wire/paths.h"
 #include "docker/archive.h"
 #include "gateway/filter/file_mask.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/read_result.h"
 #include "gateway/tools/files/resolve.h"
-#include "gateway/tools/report.h"
 
 enum { RUNNER_SECONDS = 10, FALLBACK_SECONDS = 5 };
 

@@ -4,8 +4,8 @@
 
 #include "common/files/wide.h"
 #include "gateway/filter/file_mask.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/files/content.h"
-#include "gateway/tools/report.h"
 
 enum { DEFAULT_BYTES = 10240 };
 

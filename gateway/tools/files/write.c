@@ -6,11 +6,11 @@
 #include "common/wire/paths.h"
 #include "gateway/api/routes.h"
 #include "gateway/call/call.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/tools/files/binds.h"
 #include "gateway/tools/files/resolve.h"
 #include "gateway/tools/files/tags.h"
 #include "gateway/tools/recording.h"
-#include "gateway/tools/report.h"
 
 // What a write would do, for whoever is asked to approve it.
 

@@ -136,8 +136,8 @@ static void on_events(void *owner, json_object *rows, const struct error *err) {
     struct recall *recall = owner;
     recall->event_rows = json_object_get(rows);
     if (!err)
-        ledger_list(recall->call->services.ledger, &recall->step, recall->lineage, NULL,
-                    recall->request.limit, on_changes, recall);
+        ledger_list(recall->call->services.ledger, &recall->step, recall->lineage,
+                    &(struct change_search){ recall->request.limit }, on_changes, recall);
     else
         recall_end(recall, NULL, err);
 }

@@ -2,9 +2,9 @@
 
 #include "gateway/activity/cast.h"
 #include "gateway/api/stream.h"
+#include "gateway/sandbox/report.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/tools/recording.h"
-#include "gateway/tools/report.h"
 
 // With several pieces asked for, the runner and the Engine work while one is being passed on.
 enum { PIECES_UNDER_WAY = 2, WAIT_MS = 30000 };
@@ -109,6 +109,9 @@ static void on_message(struct call *call, bool is_text, const char *data, size_t
     auto_json *message = NULL;
     struct error err;
     if (!is_text && length && *data == STREAM_STDIN) {
+        // What is typed on a terminal may be a password.
+        if (flow->is_command && !flow->cast)
+            excerpt_add(&call->stdin_excerpt, data + 1, length - 1);
         if (length > 1 && (flow->input.length || !send_input(call, data + 1, length - 1, false)))
             buf_add(&flow->input, data + 1, length - 1);
         feed(call);
@@ -200,6 +203,7 @@ static void attached_job_finish(struct call *call, struct wire_view report) {
     wire_put_number(&fields, TAG_DETACH, true);
     link_tell(call->session->link, WIRE_JOB, &fields);
     report_state(report, call->result);
+    job_note_report(call->job, report);
     if (wire_number(report, TAG_HAS_CHILDREN))
         watch_begin(call->session);
     call->stream->message = ignore_message;
@@ -226,6 +230,8 @@ static void on_output(void *owner, const struct link_reply *reply, const struct 
         ERR_UNAVAILABLE, "the sandbox sent output out of order; call sandbox_reset"
     };
     struct call *call = owner;
+    if (err && err->kind != ERR_DISCONNECTED && !call->stream->call)
+        job_note_refusal(call->job);
     if (err || !goes_on_in_order(call->state, reply->fields)) {
         attached_job_fail(call, reply, err ? err : &disorder);
         return;

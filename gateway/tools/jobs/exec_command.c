@@ -44,7 +44,7 @@ const struct tool tool_exec_command = {
               "begin), `has_children` if it left processes running, and `disk_full` if it was "
               "[killed to save the disk](inside.md#the-disk). [`change`](changes.md) is what it "
               "did to the app's files, and `unrecorded` says why that is not known.",
-    .shape = JOB_WAIT_SHAPE,
+    .shape = JOB_RESULT_SHAPE,
     .scope = SCOPE_WRITE,
     .arguments = ARGUMENTS(
         &argument_app, &argument_command, &argument_in, &argument_reason, &argument_cwd,

@@ -38,12 +38,11 @@ void job_id_explain_missing(const struct call *call, const char *job_id, struct 
     bool was_ours = job_id_find_role(job_id, call->app_id, &role);
     if (was_ours && strncmp(job_id, call->session->run, RUN_PART) != 0)
         error_format(err, ERR_SANDBOX_RESTARTED,
-                     "job %s was lost when its sandbox stopped, and is not run again. Check what "
-                     "it had done before you repeat it",
+                     "job %s is no longer kept, and its sandbox has stopped since it began. It is "
+                     "not run again, so check what it had done before you repeat it",
                      job_id);
     else if (was_ours)
-        error_format(err, ERR_NOT_FOUND,
-                     "job %s is no longer kept; a sandbox keeps its last 64 finished jobs", job_id);
+        error_format(err, ERR_NOT_FOUND, "job %s has ended, and is no longer kept", job_id);
     else
         error_format(err, ERR_NOT_FOUND,
                      "this sandbox has no job '%.40s'. Check `app`; action \"list\" "

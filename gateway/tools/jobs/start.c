@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "common/wire/frame.h"
 #include "gateway/filter/guard.h"
-#include "gateway/filter/mask.h"
+
 #include "gateway/tools/identify.h"
 #include "gateway/tools/jobs/job_id.h"
 #include "gateway/tools/recording.h"
@@ -59,7 +59,7 @@ const struct argument argument_command = { "command",
                                            .most = WIRE_MAX_COMMAND,
                                            .required = true,
                                            .audited = AUDITED_AS_SUBJECT,
-                                           .redact = mask_shell };
+                                           .redact = arguments_show_command };
 const struct argument argument_cwd = { "cwd", ARGUMENT_TEXT,
                                        .help = "Default: /sandbox, or in the app its own." };
 const struct argument argument_env = { "env", ARGUMENT_LIST,
@@ -168,6 +168,22 @@ static void write_for_app(const struct call *call, struct wire_out *fields) {
         write_app_groups(session, fields);
 }
 
+const char *start_place(enum role role, bool is_in_app) {
+    return is_in_app               ? "app"
+           : role == ROLE_DEBUGGER ? "debugger"
+           : role == ROLE_RESCUE   ? "rescue"
+                                   : "sandbox";
+}
+
+static void keep_job(struct call *call, const char *command, struct wire_view record) {
+    auto_free char *change = record.data ? wire_text(record, TAG_CHANGE) : NULL;
+    call->job = job_add(call->services.jobs,
+                        &(struct job_start){ call->job_id, call->id, call->tool->name, command,
+                                             start_place(call->session->role, call_is_in_app(call)),
+                                             change, call->caller, call->app, call->session,
+                                             call->stream, json_get_bool(call->arguments, "tty") });
+}
+
 int start_write(struct call *call, double time_limit, struct wire_out *fields, struct error *err) {
     json_object *arguments = call->arguments;
     wire_put_text(fields, TAG_CWD, call_is_in_app(call) ? NULL : json_get_text(arguments, "cwd"));
@@ -181,7 +197,8 @@ int start_write(struct call *call, double time_limit, struct wire_out *fields, s
         return -1;
     job_id_claim(call, fields);
     wire_put_text(fields, TAG_COMMAND, json_get_text(arguments, "command"));
-    auto_free char *listed = mask_shell(json_get_text(arguments, "command"));
+    auto_free char *listed = arguments_show_command(json_get_text(arguments, "command"));
+    keep_job(call, listed, wire_get(wire_written(fields), TAG_RECORD));
     wire_put(fields, TAG_TEXT, listed, strnlen(listed, LONGEST_LISTED));
     json_each (variable, json_get(arguments, "env"))
         wire_put_text(fields, TAG_ENV, json_as_text(variable));

@@ -18,3 +18,6 @@ int start_write(struct call *call, double time_limit, struct wire_out *fields, s
 
 // The `timeout_seconds` argument, or else the label; 0 for none.
 double start_time_limit(const struct call *call, bool is_in_background);
+
+// The word for where a job runs, as `in` has it.
+const char *start_place(enum role role, bool is_in_app);

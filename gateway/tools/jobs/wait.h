@@ -2,22 +2,15 @@
 // If the link is lost it links again and goes on waiting; what the request did is never repeated.
 #pragma once
 
-#include "gateway/call/call.h"
-#include "gateway/tools/recording.h"
-#include "gateway/tools/report.h"
+#include "gateway/tools/jobs/job_result.h"
 
-extern const struct argument argument_max_output, argument_output_encoding, argument_stdin_encoding;
-
-#define JOB_WAIT_SHAPE \
-    RECORDING_SHAPE    \
-    REPORT_SHAPE       \
-    "stdout stderr stdout_offset:integer stderr_offset:integer truncated:boolean encoding "
 #define JOB_WAIT_FOREVER 1e9
 
 struct job_wait {
     enum wire_until until;
     double seconds;
     double time_limit; // of a job that this request starts, or 0
+    json_object *kept; // a row to answer from if the runner has forgotten the job, or NULL
 };
 
 // `actions` are the fields besides those of the wait, and are added to.

@@ -2,7 +2,7 @@
 import enum
 import struct
 
-VERSION = 3
+VERSION = 4
 Type = enum.IntEnum(
     "Type",
     dict(HELLO=1, REPLY=2, ERROR=3, FORGET=4, START=5, JOB=6, JOBS=7, READ=8, WRITE=9, PROBE=10)
@@ -28,6 +28,7 @@ TAG_RUNS = {
     112: "cgroup process disk free inodes free_inodes has_access_list replaced changed changed_us",
     128: "attributes was moving moved_to had_writer shared completes_undo conflict set_aside reopen",
     138: "partial conflicts margin as_text encoding guards_disk likeness open_file trusts_any location",
+    148: "age_ms",
 }
 TAGS = {name: tag for first, names in TAG_RUNS.items() for tag, name in enumerate(names.split(), first)}
 HEADER = struct.Struct("<IIB")

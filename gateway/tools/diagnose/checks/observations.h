@@ -22,7 +22,7 @@ struct observations {
     struct log_summary log;
     json_object *events;              // as sandbox_history has them
     json_object *usage;               // gateway/tools/app/usage.h
-    json_object *listeners;           // gateway/tools/report.h
+    json_object *listeners;           // gateway/sandbox/report.h
     json_object *dependencies;        // dependencies.h
     json_object *neighbours, *in_use; // gateway/tools/observe.h
     // Results of sandbox_check_connectivity, with `target`, `began`, `ended`, `is_check` and

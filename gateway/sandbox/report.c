@@ -1,4 +1,4 @@
-#include "gateway/tools/report.h"
+#include "gateway/sandbox/report.h"
 
 #include <inttypes.h>
 

@@ -1,0 +1,50 @@
+#include "cli/client/calls.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+
+// Any other tool has the command's name after "sandbox_".
+static const char *const commands[][2] = {
+    { "stream", "exec" },
+    { "exec_command", "exec" },
+    { "copy_in", "cp to" },
+    { "copy_out", "cp from" },
+    { "control_app", "" },
+    { "configure_app", "configure" },
+    { "inspect_app", "inspect" },
+    { "read_logs", "logs" },
+    { "read_file", "read" },
+    { "write_file", "write" },
+    { "edit_file", "edit" },
+    { "list_processes", "top" },
+    { "check_connectivity", "probe" },
+    { "create_key", "key create" },
+    { "revoke_key", "key revoke" },
+};
+
+char *call_as_command(json_object *call) {
+    const char *tool = json_get_text_or(call, "tool", "");
+    struct buf words = { 0 };
+    tool += text_starts(tool, "sandbox_") ? strlen("sandbox_") : 0;
+    for (size_t i = 0; i < COUNT(commands); i++)
+        tool = text_is(tool, commands[i][0]) ? commands[i][1] : tool;
+    buf_add_text(&words, tool);
+    if (json_get_text(call, "action"))
+        buf_join(&words, " ", json_get_text(call, "action"));
+    return buf_take(&words);
+}
+
+struct units_text call_duration(json_object *call) {
+    struct units_text text = { "" };
+    int64_t seconds = (int64_t)(json_get_number(call, "duration_ms") / 1000);
+    if (seconds >= 3600)
+        snprintf(text.text, sizeof text.text, "%dh%02dm", (int)(seconds / 3600),
+                 (int)(seconds / 60 % 60));
+    else if (seconds >= 60)
+        snprintf(text.text, sizeof text.text, "%dm%02ds", (int)(seconds / 60), (int)(seconds % 60));
+    else if (json_get(call, "duration_ms"))
+        snprintf(text.text, sizeof text.text, "%.1fs", json_get_number(call, "duration_ms") / 1000);
+    return text;
+}
