@@ -125,14 +125,16 @@ int units_parse_choice(const char *text, const char *const *choices, int *chosen
 
 struct units_text units_format_duration(double seconds) {
     struct units_text out;
+    int whole = seconds < INT32_MAX ? (int)seconds : INT32_MAX;
     if (seconds < 1)
         snprintf(out.text, sizeof out.text, "%.0fms", seconds * 1000);
     else if (seconds < 120)
         snprintf(out.text, sizeof out.text, "%.3gs", seconds);
-    else if (seconds < 7200)
-        snprintf(out.text, sizeof out.text, "%.3gm", seconds / 60);
+    else if (whole < 3600)
+        snprintf(out.text, sizeof out.text, whole % 60 ? "%dm%ds" : "%dm", whole / 60, whole % 60);
     else
-        snprintf(out.text, sizeof out.text, "%.1fh", seconds / 3600);
+        snprintf(out.text, sizeof out.text, whole / 60 % 60 ? "%dh%dm" : "%dh", whole / 3600,
+                 whole / 60 % 60);
     return out;
 }
 

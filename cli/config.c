@@ -16,6 +16,28 @@ static int parse_log_format(const char *text, void *field, struct error *err) {
     return units_parse_choice(text, WORDS("text", "json"), field, err);
 }
 
+static int parse_format(const char *text, void *field, struct error *err) {
+    auto_free char *name = text_lower(xstrdup(text));
+    bool is_google =
+        text_is_one_of(name, WORDS("google chat", "google_chat", "googlechat", "gchat"));
+    return units_parse_choice(is_google ? "google-chat" : name, format_names, field, err);
+}
+
+static int parse_topics(const char *text, void *field, struct error *err) {
+    static const int bits[] = { TOPIC_APPROVALS, TOPIC_TROUBLE, TOPIC_ROLLBACKS, ~0 };
+    auto_strings names = { 0 };
+    strings_split(&names, text);
+    *(int *)field = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        int topic;
+        if (units_parse_choice(names.items[i], WORDS("approvals", "trouble", "rollbacks", "all"),
+                               &topic, err) < 0)
+            return -1;
+        *(int *)field |= bits[topic];
+    }
+    return 0;
+}
+
 static int parse_size(const char *text, void *field, struct error *err) {
     return units_parse_size(text, field, err);
 }
@@ -50,9 +72,12 @@ static int parse_time(const char *text, void *field, struct error *err) {
         localtime_r(&(time_t){ time(NULL) }, &local);
         local.tm_sec = 0;
         local.tm_isdst = -1;
-        if (text_is(strptime(text, *form, &local), ""))
-            return settings_text(timestamp_format(mktime(&local) * NANOSECONDS, false).text, field,
-                                 err);
+        if (!text_is(strptime(text, *form, &local), ""))
+            continue;
+        struct tm today = local;
+        local.tm_mday -= !strchr(*form, 'd') && mktime(&today) > time(NULL);
+        return settings_text(timestamp_format(mktime(&local) * NANOSECONDS, false).text, field,
+                             err);
     }
     return settings_text(text, field, err);
 }
@@ -193,9 +218,14 @@ const struct setting config_table[] = {
       policy_parse_undo, AT(policy.undo), FOR_GATEWAY },
     { "approval-expiry", "DURATION", "15m", "How long a call waits for approval", settings_duration,
       AT(gateway.approval_expiry), FOR_GATEWAY },
-    { "notify-url", "URL", NULL,
-      "A chat's webhook, which is told of each call that waits for approval", settings_text,
-      AT(gateway.notify_url), FOR_GATEWAY },
+    { "notify-url", "URL", NULL, "A webhook, such as a chat's, which is sent notices",
+      settings_text, AT(gateway.notify.url), FOR_GATEWAY },
+    { "notify-on", "LIST", "approvals", "Of what: approvals, trouble and rollbacks; or all",
+      parse_topics, AT(gateway.notify.topics), FOR_GATEWAY },
+    { "notify-format", "FORMAT", "auto",
+      "slack, discord, teams, google-chat, telegram, mattermost, ntfy, gotify or json; auto goes "
+      "by the URL",
+      parse_format, AT(gateway.notify.format), FOR_GATEWAY },
     { "console", "SWITCH", "on", "on, or off so that no web page is served", settings_switch,
       AT(gateway.has_console), FOR_GATEWAY },
     { "tls-cert", "FILE", NULL, "Serve HTTPS with this PEM certificate", settings_text,

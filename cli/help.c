@@ -42,7 +42,7 @@ void help_print_overview(FILE *out) {
           "Usage: sidebox COMMAND [FLAGS]\n\n",
           out);
     for (const struct command *command = commands_table; command->name; command++)
-        fprintf(out, "  %-12s%s\n", command->name, command->summary);
+        fprintf(out, "  %-18s%s\n", command->name, command->summary);
     fputs("\n`sidebox COMMAND --help` lists a command's flags; `sidebox --version` prints the "
           "version.\n",
           out);

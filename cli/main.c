@@ -52,6 +52,10 @@ static const struct command *find_command(char *const **arguments, struct error 
                    *meant = commands_list_verbs(singular, separator);
     if (meant)
         error_format(err, ERR_INVALID, "write %s %s", singular, meant);
+    else if (text_is(typed, "ps"))
+        error_format(err, ERR_INVALID,
+                     "`sidebox status` lists the apps, `sidebox top` an app's processes, and "
+                     "`sidebox jobs` the jobs");
     else if (near)
         error_format(err, ERR_INVALID, "there is no command '%s'; did you mean %s?", typed, near);
     else

@@ -172,7 +172,10 @@ static void write_bash(struct buf *page) {
     buf_add_text(page, "# shellcheck shell=bash\n_sidebox() {\n"
                        "    local typed=${COMP_WORDS[COMP_CWORD]} words=\n"
                        "    case \"${COMP_WORDS[*]:1:COMP_CWORD-1} \" in\n"
-                       "    *' -- '*) ;;\n");
+                       "    *' -- '*) ;;\n"
+                       "    *' --in ') words='sandbox app debugger' ;;\n"
+                       "    *' --scope ') words='read write operate deploy admin' ;;\n"
+                       "    *' --outcome ') words='failed running changed ok denied' ;;\n");
     auto_buf first = { 0 };
     for (const struct command *command = commands_table; command->name; command++) {
         auto_free char *word = xstrndup(command->name, strcspn(command->name, " ")),

@@ -131,7 +131,7 @@ void docker_logs(struct docker *docker, struct op **slot,
     if (request->until)
         buf_format(&action, "&until=%" PRId64 ".%09" PRId64, request->until / NANOSECONDS,
                    request->until % NANOSECONDS);
-    else
+    if (request->tail < INT64_MAX)
         buf_format(&action, "&tail=%" PRId64, request->tail);
     call_container(docker, slot, request->container, action.data,
                    (struct docker_request){ .timeout = request->follows ? -1 : 0,

@@ -43,13 +43,13 @@ void docker_changes(struct docker *docker, struct op **slot, const char *contain
 
 struct docker_logs_request {
     const char *container;
-    int64_t tail, since; // lines, and nanoseconds since 1970
+    int64_t tail, since; // lines, or INT64_MAX for all; and nanoseconds since 1970
     bool timestamps;
     void (*received)(void *owner, struct buf *body);
     docker_done *done;
     void *owner;
     bool follows;  // until the container ends
-    int64_t until; // or 0. The Engine takes the tail first, so with this it is not asked for one
+    int64_t until; // or 0. The Engine takes the tail first, and then looks at the times
 };
 void docker_logs(struct docker *docker, struct op **slot,
                  const struct docker_logs_request *request);

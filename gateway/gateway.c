@@ -13,6 +13,7 @@
 #include "gateway/sandbox/swaps.h"
 #include "gateway/sandbox/watch.h"
 #include "gateway/tools/table.h"
+#include "gateway/trouble/sentry.h"
 
 enum { MOST_ACTIVITY = 256 << 20 };
 
@@ -26,7 +27,8 @@ struct gateway {
     struct history history;
     struct ledger ledger;
     struct activity activity;
-    struct notifier notifier;
+    struct outbox outbox;
+    struct sentry sentry;
     struct approvals approvals;
     struct roster roster;
     struct jobs jobs;
@@ -63,6 +65,12 @@ static void on_created(struct local_apps *local_apps) {
     sessions_note_creation(&CONTAINER_OF(local_apps, struct gateway, local_apps)->sessions);
 }
 
+static void on_failed(struct history *history, const char *lineage, const char *name,
+                      const struct failure *failure) {
+    sentry_note_failure(&CONTAINER_OF(history, struct gateway, history)->sentry, lineage, name,
+                        failure);
+}
+
 static void on_linked(struct sessions *sessions, struct session *session) {
     collect_note_link(&CONTAINER_OF(sessions, struct gateway, sessions)->ledger, session);
 }
@@ -72,13 +80,9 @@ static void on_revoked(struct keyring *keyring, const struct key *key) {
                          key->digest.hex);
 }
 
-static const struct tool *find_tool(const char *name) {
-    return tool_find(name, &(struct key){ 0 }, &(struct error){ 0 });
-}
-
 static void on_approved(struct approvals *approvals, const struct approval *approval) {
     approved_start(&CONTAINER_OF(approvals, struct gateway, approvals)->dispatcher,
-                   find_tool(approval->tool), approval);
+                   tool_find_any(approval->tool), approval);
 }
 
 static bool is_copy_in_use(struct copies *copies, const char *id) {
@@ -88,12 +92,15 @@ static bool is_copy_in_use(struct copies *copies, const char *id) {
 // These are read before the store's thread has any work.
 static int load_state(struct gateway *gateway, const struct site *site,
                       const struct gateway_options *options, struct error *err) {
-    gateway->history = (struct history){ gateway->store, site->docker, options->keep };
+    gateway->history = (struct history){ gateway->store, site->docker, options->keep, on_failed };
+    gateway->sentry = (struct sentry){ gateway->store, &gateway->outbox };
     gateway->copies = (struct copies){ gateway->store, site, options->keep, options->snapshot_size,
                                        is_copy_in_use };
     gateway->jobs = (struct jobs){ gateway->store, &gateway->sessions, &gateway->audit,
                                    &gateway->activity, options->keep };
-    return copies_open(&gateway->copies, err) < 0 || jobs_load(&gateway->jobs, err) < 0
+    return copies_open(&gateway->copies, err) < 0 || jobs_load(&gateway->jobs, err) < 0 ||
+                   outbox_open(&gateway->outbox, gateway->store, &options->notify, err) < 0 ||
+                   sentry_load(&gateway->sentry, err) < 0
                ? -1
                : history_open(&gateway->history, err);
 }
@@ -108,10 +115,10 @@ static void open_records(struct gateway *gateway, const struct site *site,
     gateway->roster = (struct roster){ gateway->store, &gateway->sessions, &gateway->keyring };
     gateway->chores = (struct chores){ site, store_id(gateway->store) };
     gateway->procedures =
-        (struct procedures){ gateway->store, gateway->dispatcher.services, find_tool };
+        (struct procedures){ gateway->store, gateway->dispatcher.services, tool_find_any };
     gateway->approvals =
-        (struct approvals){ gateway->store,       &gateway->keyring,  &gateway->audit,
-                            &gateway->local_apps, &gateway->notifier, options->approval_expiry,
+        (struct approvals){ gateway->store,       &gateway->keyring, &gateway->audit,
+                            &gateway->local_apps, &gateway->outbox,  options->approval_expiry,
                             on_approved };
     ledger_open(&gateway->ledger);
     activity_open(&gateway->activity, &gateway->audit);
@@ -119,6 +126,7 @@ static void open_records(struct gateway *gateway, const struct site *site,
     roster_open(&gateway->roster);
     jobs_open(&gateway->jobs);
     procedures_open(&gateway->procedures);
+    sentry_open(&gateway->sentry, &gateway->dispatcher.services);
 }
 
 static int check_origins(const struct strings *origins, struct error *err) {
@@ -158,7 +166,7 @@ struct gateway *gateway_start(const struct site *site, const struct gateway_opti
         load_state(gateway, site, options, err) < 0 ||
         audit_file_open(&gateway->audit_file, &gateway->audit, options->audit_log,
                         options->audit_keep, err) < 0 ||
-        notifier_open(&gateway->notifier, options->notify_url, err) < 0 ||
+
         peers_open(&gateway->peers, &options->peers, options->tls_cert, options->tls_ca, err) < 0 ||
         !(gateway->server.http = http_server_start(&http, err))) {
         gateway_free(gateway);
@@ -178,6 +186,7 @@ void gateway_free(struct gateway *gateway) {
     stream_sockets_close(&gateway->server);
     http_server_stop(gateway->server.http);
     tickets_close(&gateway->server);
+    sentry_close(&gateway->sentry);
     procedures_close(&gateway->procedures);
     copies_close(&gateway->copies);
     chores_close(&gateway->chores);
@@ -189,7 +198,7 @@ void gateway_free(struct gateway *gateway) {
     peers_close(&gateway->peers);
     ledger_close(&gateway->ledger);
     approvals_close(&gateway->approvals);
-    notifier_close(&gateway->notifier);
+    outbox_close(&gateway->outbox);
     activity_close(&gateway->activity);
     store_close(gateway->store);
     audit_file_close(&gateway->audit_file);

@@ -189,7 +189,9 @@ static void set_endpoint(struct transfer *transfer, const struct endpoint *endpo
     auto_free char *url = xformat("%s%s", endpoint->url, path);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_PROXY, endpoint->proxy ? endpoint->proxy : "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
+    curl_easy_setopt(easy, CURLOPT_PROXYPORT, text_starts(endpoint->proxy, "https:") ? 443L : 80L);
     curl_easy_setopt(easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, endpoint->unix_socket);
     curl_easy_setopt(easy, CURLOPT_SSLCERT, endpoint->cert_file);
@@ -273,7 +275,8 @@ static void on_resolved(void *owner, const struct strings *addresses) {
 static void find_server(struct transfer *transfer, const struct endpoint *endpoint) {
     const struct transfer_request *request = &transfer->request;
     if (endpoint->unix_socket || endpoint->connect_to ||
-        !url_parse(endpoint->url, NULL, &transfer->url) || url_host_is_address(&transfer->url)) {
+        !url_parse(endpoint->proxy ? endpoint->proxy : endpoint->url, "http", &transfer->url) ||
+        url_host_is_address(&transfer->url)) {
         hand_to_curl(transfer);
         return;
     }

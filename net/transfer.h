@@ -13,6 +13,7 @@ struct endpoint {
     const char *unix_socket;
     const char *connect_to; // "::address:", to reach `url`'s name at one of its addresses
     const char *ca_file, *cert_file, *key_file;
+    const char *proxy; // its URL; see net/proxy.h
 };
 
 struct transfer_reply {

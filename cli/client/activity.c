@@ -39,7 +39,8 @@ static char *describe_result(json_object *call) {
         buf_add_text(&words, outcome);
     if (text_is(outcome, "started") || json_get_bool(call, "left_running"))
         buf_join(&words, ", ", "running");
-    if (json_get_int(call, "exit_code"))
+    // The exit code of a job that a call has looked at is not that call's.
+    if (json_get_int(call, "exit_code") && !text_is(field(call, "tool"), "sandbox_job"))
         buf_format(&words, "%sexit %d", words.length ? ", " : "",
                    (int)json_get_int(call, "exit_code"));
     const char *verdict = json_get_bool(call, "lost")          ? "lost"

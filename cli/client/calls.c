@@ -1,6 +1,5 @@
 #include "cli/client/calls.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -30,21 +29,20 @@ char *call_as_command(json_object *call) {
     tool += text_starts(tool, "sandbox_") ? strlen("sandbox_") : 0;
     for (size_t i = 0; i < COUNT(commands); i++)
         tool = text_is(tool, commands[i][0]) ? commands[i][1] : tool;
+    const char *action = json_get_text(call, "action");
+    if (text_is(tool, "job") && action)
+        return xstrdup(text_is(action, "list")     ? "jobs"
+                       : text_is(action, "kill")   ? "kill"
+                       : text_is(action, "output") ? "attach"
+                                                   : "input to");
     buf_add_text(&words, tool);
-    if (json_get_text(call, "action"))
-        buf_join(&words, " ", json_get_text(call, "action"));
+    if (action)
+        buf_join(&words, " ", action);
     return buf_take(&words);
 }
 
 struct units_text call_duration(json_object *call) {
-    struct units_text text = { "" };
-    int64_t seconds = (int64_t)(json_get_number(call, "duration_ms") / 1000);
-    if (seconds >= 3600)
-        snprintf(text.text, sizeof text.text, "%dh%02dm", (int)(seconds / 3600),
-                 (int)(seconds / 60 % 60));
-    else if (seconds >= 60)
-        snprintf(text.text, sizeof text.text, "%dm%02ds", (int)(seconds / 60), (int)(seconds % 60));
-    else if (json_get(call, "duration_ms"))
-        snprintf(text.text, sizeof text.text, "%.1fs", json_get_number(call, "duration_ms") / 1000);
-    return text;
+    return json_get(call, "duration_ms")
+               ? units_format_duration(json_get_number(call, "duration_ms") / 1000)
+               : (struct units_text){ "" };
 }

@@ -1,4 +1,6 @@
 // `sidebox exec` and `sidebox shell`.
+#include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,7 +13,7 @@
 #include "gateway/api/routes.h"
 #include "gateway/api/stream.h"
 
-enum { MOST_DETACHED_INPUT = 5 << 20, LONGEST_DETACHED = 30 * 24 * 3600 };
+enum { MOST_DETACHED_INPUT = 5 << 20, SILENT_INPUT_MS = 2000, LONGEST_DETACHED = 30 * 24 * 3600 };
 
 // An approver is warned of a command that has input, so none is claimed where there is none.
 static bool input_is_null(void) {
@@ -20,22 +22,22 @@ static bool input_is_null(void) {
            S_ISCHR(input.st_mode) && input.st_rdev == null.st_rdev;
 }
 
-// A pipe that cron or ssh has left open would never end, so one is read only with -i.
+// A pipe that cron or ssh has left open would never end, so a silent one is read only with -i.
 static int add_input(const struct config *config, json_object *arguments, struct error *err) {
-    struct stat status;
     auto_buf input = { 0 };
     auto_buf encoded = { 0 };
-    bool is_known = fstat(STDIN_FILENO, &status) == 0;
-    if (!config->interactive && !(is_known && S_ISREG(status.st_mode))) {
-        if (is_known && S_ISFIFO(status.st_mode) && isatty(STDERR_FILENO))
-            client_tell("with --detach, a pipe is passed on only with -i");
+    if (!config->interactive && isatty(STDIN_FILENO))
+        return 0;
+    if (!config->interactive &&
+        poll(&(struct pollfd){ STDIN_FILENO, POLLIN }, 1, SILENT_INPUT_MS) == 0) {
+        client_tell("stdin is silent, so the command gets none. -i waits for it");
         return 0;
     }
     char piece[BUFSIZ];
     for (size_t got;
          input.length <= MOST_DETACHED_INPUT && (got = fread(piece, 1, sizeof piece, stdin));)
         buf_add(&input, piece, got);
-    if (input.length > MOST_DETACHED_INPUT || ferror(stdin))
+    if (input.length > MOST_DETACHED_INPUT || (ferror(stdin) && errno != EBADF))
         return error_set(err, ERR_TOO_LARGE,
                          "with --detach, stdin must be readable and at most 5 MiB; put it in the "
                          "sandbox with `sidebox cp`, and have the command read that");
@@ -73,6 +75,11 @@ int run_exec(const struct config *config, char *const *words, struct error *err)
         error_format(
             err, ERR_INVALID,
             "the command is not UTF-8; write such bytes with printf, or send them on stdin");
+        return EXIT_OURS;
+    }
+    if (config->interactive && config->tty && input_is_null()) {
+        error_format(err, ERR_INVALID,
+                     "-it would wait for input, and stdin has none; leave it out");
         return EXIT_OURS;
     }
     auto_client client = { 0 };

@@ -270,6 +270,8 @@ static int keep_forwarding(struct forward *forward, struct error *err) {
         if (err->kind == ERR_SANDBOX_RESTARTED)
             error_format(err, err->kind,
                          "the app has stopped, or the link to its sandbox was lost");
+        if (err->kind == ERR_UNAVAILABLE && forward->has_started)
+            error_format(err, err->kind, "the connection to the gateway has ended");
         auto_free char *why = advice_message(err, AUDIENCE_PERSON);
         client_tell("%s", why);
         client_tell("the next connection will try again");

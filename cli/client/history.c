@@ -35,6 +35,8 @@ static char *describe(json_object *event) {
         buf_format(&details, "revision %" PRId64, json_get_int(event, "revision"));
     else if (json_get(event, "change_id"))
         describe_change(&details, event);
+    else if (json_get(event, "container"))
+        buf_format(&details, "container %s", field(event, "container"));
     else
         describe_end(&details, event);
     buf_format(&details, "%s%s", field(event, "health"), field(event, "signal"));

@@ -132,6 +132,9 @@ static int follow(struct client *client, json_object *request, struct error *err
             return EXIT_BY_SIGNAL + SIGPIPE;
         if (json_get_bool(result, "truncated") && got)
             continue;
+        if (!is_alive(result) && json_get(result, "signal") && !json_get_bool(result, "timed_out"))
+            client_tell("%s ended the job, as after a kill, or a stop or restart of its app",
+                        field(result, "signal"));
         if (!is_alive(result))
             return attach_exit_code(result, err);
         client_pause(pause);

@@ -69,8 +69,8 @@ static int undo_key(const struct config *config, struct error *err) {
     keep_those_in_force(listed);
     json_object *changes = json_get(listed, "changes");
     if (!json_length(changes)) {
-        client_tell("no change that %s made in that time is in force; `sidebox activity` shows all "
-                    "that it did",
+        client_tell("no change by a key named %s in that time is in force. Check the name in "
+                    "`sidebox activity`",
                     config->key);
         return json_get(listed, "unreachable") ? EXIT_FAILURE : 0;
     }

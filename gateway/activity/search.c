@@ -113,6 +113,15 @@ void activity_read_cast(struct activity *activity, struct op **slot, const struc
               VALUES(VIEWER(viewer, patterns), value_text(id)), done, owner);
 }
 
+void activity_workers(struct activity *activity, struct op **slot, const struct key *viewer,
+                      int64_t since, store_done *done, void *owner) {
+    auto_json *patterns = key_patterns(viewer);
+    store_ask(activity->store, slot,
+              "SELECT DISTINCT app, key FROM activity WHERE number > ?5 AND " VISIBLE
+              " AND " FIELD("acts") " AND outcome NOT IN ('forbidden', 'invalid_argument')",
+              VALUES(VIEWER(viewer, patterns), value_number(since / 1000)), done, owner);
+}
+
 void activity_last_uses(struct activity *activity, struct op **slot, json_object *digests,
                         store_done *done, void *owner) {
     activity_flush(activity);

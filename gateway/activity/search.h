@@ -21,7 +21,8 @@ struct activity_search {
     "command path target reason in job_id input output error change later_change undone:boolean " \
     "unrecorded ready:boolean rolled_back:boolean reachable:boolean lost:boolean approval "       \
     "decided_by "                                                                                 \
-    "terminal:boolean left_running:boolean position:integer revision:integer ..."
+    "acts:boolean paths[] note terminal:boolean left_running:boolean position:integer "           \
+    "revision:integer ..."
 
 // Gives rows for activity_page.
 void activity_search(struct activity *activity, struct op **slot,
@@ -34,6 +35,9 @@ json_object *activity_page(json_object *rows, const char *node);
 void activity_read_cast(struct activity *activity, struct op **slot, const struct key *viewer,
                         const char *id, store_done *done, void *owner);
 
+// Gives { app, key } for the keys that have begun to change something on an app since a time.
+void activity_workers(struct activity *activity, struct op **slot, const struct key *viewer,
+                      int64_t since, store_done *done, void *owner);
 // Gives { key_digest, time } for the last call of each of these keys, an array of digests.
 void activity_last_uses(struct activity *activity, struct op **slot, json_object *digests,
                         store_done *done, void *owner);

@@ -30,7 +30,8 @@ static const struct {
                                 "sandbox_read_file "
                                 "still work. To change its volumes, call a write tool with rescue: "
                                 "true; to start it, sandbox_control_app with an operate key",
-                                "To change its volumes, add --rescue; `sidebox start` starts it",
+                                "`sidebox start` starts it. To change its volumes until then, add "
+                                "--rescue to exec, shell or cp",
                             } },
     [ADVICE_END_JOBS] = { "end_jobs",
                           {

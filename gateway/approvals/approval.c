@@ -42,6 +42,7 @@ struct approval approval_of(json_object *row) {
         .arguments = json_get(request, "arguments"),
         .file = json_get_text(preview, "path"),
         .diff = json_get(preview, "diff"),
+        .visible_to_app = json_get(preview, "visible_to_app"),
         .proof = json_get_text(preview, "proof"),
         .is_for_model = json_get_bool(request, "is_for_model"),
         .has_live_input = json_get_bool(request, "has_live_input"),
@@ -79,14 +80,15 @@ json_object *approval_describe(const struct approval *approval, const char *node
     json_set_text(described, "app", approval->app);
     json_set_text(described, "node", node);
     json_set_text(described, "tool", approval->tool);
-    for (const char *const *name = WORDS("command", "path", "target", "reason", "in"); *name;
-         name++)
+    for (const char *const *name = WORDS("command", "path", "target", "action", "reason", "in");
+         *name; name++)
         json_set_shared(
             described, *name,
             json_get(approval->arguments ? approval->arguments : approval->details, *name));
     json_set_shared(described, "arguments", approval->arguments);
     json_set_text(described, "file", approval->file);
     json_set_shared(described, "diff", approval->diff);
+    json_set_shared(described, "visible_to_app", approval->visible_to_app);
     if (approval->arguments)
         json_set_bool(described, "live_input", approval->has_live_input);
     else if (approval->state == APPROVAL_PENDING)

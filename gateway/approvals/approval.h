@@ -24,7 +24,7 @@ struct approval {
     const char *key, *peer, *via, *tool;
     json_object *details;
     // The column `request`, which is dropped once it is decided.
-    json_object *arguments, *diff;
+    json_object *arguments, *diff, *visible_to_app;
     const char *file, *proof; // these and the diff are its preview
     bool is_for_model, has_live_input;
     json_object *outcome; // { result }, or an error as the API has it
@@ -32,10 +32,10 @@ struct approval {
 struct approval approval_of(json_object *row);
 
 #define APPROVAL_STATE_SHAPE "id state expires running:boolean decided_by message grant_ends"
-#define APPROVAL_SHAPE                                                           \
-    APPROVAL_STATE_SHAPE                                                         \
-    " time key app node tool command path target reason in arguments{...} file " \
-    "diff live_input:boolean truncated:boolean"
+#define APPROVAL_SHAPE                                                                  \
+    APPROVAL_STATE_SHAPE                                                                \
+    " time key app node tool command path target action reason in arguments{...} file " \
+    "diff visible_to_app:boolean live_input:boolean truncated:boolean"
 
 extern const struct error approval_not_found;
 

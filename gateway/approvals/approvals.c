@@ -145,7 +145,7 @@ static void on_added(struct approvals *approvals, const struct approval *approva
     log_info("a call waits for approval", "id", approval->id, "key", approval->key, "app",
              approval->app);
     publish(approvals, approval, "pending");
-    notifier_send(approvals->notifier, approval);
+    notify_of_approval(approvals->outbox, approval);
     if (!approvals->sweeping)
         sweep(approvals);
 }

@@ -19,7 +19,7 @@ struct approvals {
     struct keyring *keyring;
     struct audit *audit;
     const struct local_apps *local_apps;
-    struct notifier *notifier;
+    struct outbox *outbox;
     double lifetime;
     // Runs an approved call that is no stream, and ends with approvals_finish.
     void (*run)(struct approvals *approvals, const struct approval *approval);

@@ -42,6 +42,7 @@ static json_object *make_line(const struct audit *audit, const struct audit_reco
     json_set_text(line, "time", timestamp_format(timestamp_now(), true).text);
     json_set_text(line, "call", record->call);
     json_set_text(line, "key", record->caller->key ? record->caller->key->name : NULL);
+    json_set_text(line, "ended_key", record->caller->ended_key);
     json_set_text(line, "peer", record->caller->peer);
     json_set_text(line, "via", record->caller->via);
     audit_set_typed(audit, line, "app", record->app, AUDIT_NAME);

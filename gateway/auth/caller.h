@@ -4,9 +4,10 @@
 #include "gateway/api/keyfile.h"
 
 struct caller {
-    struct key *key; // NULL until it has been checked
-    char *secret;    // kept only where there are peers to forward it to
-    const char *via; // "rest", "mcp" or "stream"
+    struct key *key;       // NULL until it has been checked
+    const char *ended_key; // the name of one that is no longer good; lent until it is refused
+    char *secret;          // kept only where there are peers to forward it to
+    const char *via;       // "rest", "mcp" or "stream"
     char peer[64];
     bool is_proxied; // by another gateway
     bool sees_peers; // whether other hosts' apps count

@@ -63,6 +63,12 @@ static const char *find_widening(const struct key *before, const struct key *now
                                                                                 : NULL;
 }
 
+static void remember_ended(struct keyring *keyring, const struct key *key) {
+    if (json_object_object_length(keyring->ended) == KEYS_MAX)
+        json_object_object_del(keyring->ended, json_member_key(json_first_member(keyring->ended)));
+    json_set_text(keyring->ended, key->digest.hex, key->name);
+}
+
 static void note_changes(struct keyring *keyring, const struct keys *loaded) {
     for (size_t i = 0; i < keyring->from_file.count; i++) {
         const struct key *before = keyring->from_file.items[i],
@@ -70,6 +76,8 @@ static void note_changes(struct keyring *keyring, const struct keys *loaded) {
         const char *widening = now ? find_widening(before, now) : NULL;
         if (widening)
             log_warn("a key was widened", "key", now->name, "reason", widening);
+        if (!now)
+            remember_ended(keyring, before);
         if (!now && keyring->revoked)
             keyring->revoked(keyring, before);
     }
@@ -109,7 +117,7 @@ static void refresh(struct keyring *keyring) {
 }
 
 int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
-    *keyring = (struct keyring){ .path = path };
+    *keyring = (struct keyring){ .path = path, .ended = json_new_object() };
     if (add_fixed(keyring, "SIDEBOX_READ_KEY", "env-read", SCOPE_READ, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_WRITE_KEY", "env-write", SCOPE_WRITE, err) < 0 ||
         add_fixed(keyring, "SIDEBOX_OPERATE_KEY", "env-operate", SCOPE_OPERATE, err) < 0 ||
@@ -126,6 +134,7 @@ int keyring_open(struct keyring *keyring, const char *path, struct error *err) {
 }
 
 void keyring_close(struct keyring *keyring) {
+    json_object_put(keyring->ended);
     keys_free(&keyring->fixed);
     keys_free(&keyring->from_file);
     strings_free(&keyring->secrets);
@@ -148,6 +157,12 @@ struct key *keyring_check(struct keyring *keyring, const char *secret, struct er
     return NULL;
 }
 
+const char *keyring_name_ended(struct keyring *keyring, const char *secret) {
+    struct digest digest = crypto_sha256(secret, strlen(secret));
+    const struct key *expired = find_in(&keyring->from_file, &digest);
+    return expired ? expired->name : json_get_text(keyring->ended, digest.hex);
+}
+
 struct key *keyring_find(struct keyring *keyring, const char *digest) {
     struct digest wanted = { 0 };
     snprintf(wanted.hex, sizeof wanted.hex, "%s", digest);
@@ -161,4 +176,9 @@ bool keyring_spares_jobs(const struct keyring *keyring, const char *digest) {
 
 struct key *keyring_current(struct keyring *keyring, const struct key *key) {
     return keyring_find(keyring, key->digest.hex);
+}
+
+bool keyring_is_empty(struct keyring *keyring) {
+    refresh(keyring);
+    return !keyring->fixed.count && !keyring->from_file.count;
 }

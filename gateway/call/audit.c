@@ -39,8 +39,9 @@ json_object *audit_call_details(const struct call *call, const struct call_recor
     for (const struct argument *const *argument = call->tool->arguments; *argument; argument++)
         if ((*argument)->audited)
             add_argument(audit, details, *argument,
-                         (*argument)->audited == AUDITED_AS_SUBJECT ? record->given
-                                                                    : call->arguments);
+                         (*argument)->audited == AUDITED_AS_SUBJECT || !call->arguments
+                             ? record->given
+                             : call->arguments);
     json_set_text(details, "job_id", *call->job_id ? call->job_id : NULL);
     json_set_text(details, "part_of", record->part_of);
     json_set_text(details, "approval", record->approval.id);
@@ -66,6 +67,8 @@ static json_object *new_content(const struct call *call) {
     json_object *content = json_new_object();
     if (json_get_bool(call->arguments, "tty"))
         json_set_bool(content, "terminal", true);
+    if (tool_changes_something(call->tool, call->arguments))
+        json_set_bool(content, "acts", true);
     return content;
 }
 
@@ -94,7 +97,17 @@ static void add_output(const struct audit *audit, struct call *call, const struc
         struct wire_view logs = store_bytes(call->result, "logs");
         excerpt_add(&call->output, logs.data, logs.length);
     }
-    auto_free char *text = call->output.total ? excerpt_text(&call->output, masker) : NULL;
+    if (!call->output.total)
+        return;
+    // Apart from the app's own, since what a caller chose must not hide a part of its command.
+    auto_masker wider = { 0 };
+    auto_free char *command =
+        xformat("%.*s", AUDIT_SUBJECT, json_get_text_or(call->arguments, "command", ""));
+    for (size_t i = 0; i < masker->secrets.count; i++)
+        strings_add(&wider.secrets, masker->secrets.items[i]);
+    masker_learn_text(&wider, command);
+    masker_learn_text(&wider, buf_text(&call->stdin_excerpt.head));
+    auto_free char *text = excerpt_text(&call->output, &wider);
     audit_set_typed(audit, content, "output", text, AUDIT_SUBJECT);
 }
 
@@ -133,6 +146,7 @@ static void add_sequel(const struct call *call, json_object *content) {
     bool goes_on = call->job ? !call->job->is_over : json_get_bool(call->result, "running");
     if (goes_on || call->is_procedure)
         json_set_bool(content, "left_running", goes_on);
+    json_set_shared(content, "paths", json_get(json_get(call->result, "change"), "paths"));
     if (call->job)
         json_set_shared(content, "recorded_as", json_get(call->job->record, "change"));
     auto_free char *note = json_get(call->result, "state") && json_get(call->result, "note")
@@ -152,8 +166,8 @@ void audit_call_end(struct call *call, const struct call_record *record, const c
     struct error logged_already;
     // What sandbox_approval passes on belongs to the held call, and was masked for that call's app.
     if (!call->tool->is_about_approval) {
-        add_output(audit, call, &masker, content);
         add_input(audit, call, &masker, content);
+        add_output(audit, call, &masker, content);
     }
     // Likewise, what becomes of a job belongs to the call that started it.
     if (!call->tool->is_about_approval && !json_get(call->arguments, "job_id")) {

@@ -105,6 +105,17 @@ void masker_learn(struct masker *masker, json_object *app) {
     known_learn(&masker->secrets, app);
 }
 
+void masker_learn_text(struct masker *masker, const char *text) {
+    enum { SHORTEST = 6, MOST = 200 };
+    auto_spans spans = { 0 };
+    spot_all(text, false, 0, &spans);
+    spans_each (span, &spans) {
+        auto_free char *secret = xstrndup(text + span->start, span->end - span->start);
+        if (strlen(secret) >= SHORTEST && masker->secrets.count < MOST)
+            strings_add(&masker->secrets, secret);
+    }
+}
+
 void masker_free(struct masker *masker) {
     strings_free(&masker->secrets);
 }

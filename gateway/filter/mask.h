@@ -21,6 +21,8 @@ struct masker {
 
 // Learns from an inspected app's variables and arguments.
 void masker_learn(struct masker *masker, json_object *app);
+// And from a command or its input, which its output may repeat.
+void masker_learn_text(struct masker *masker, const char *text);
 void masker_free(struct masker *masker);
 #define auto_masker __attribute__((cleanup(masker_free))) struct masker
 

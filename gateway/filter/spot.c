@@ -20,6 +20,7 @@ struct spotter {
     bool is_prose;
     // The programs that it names, whose short flags take a password.
     bool names_mysql, names_redis, names_sshpass, names_sqlcmd;
+    bool names_sql_user;
 };
 
 static const struct span nothing = { 0 };
@@ -118,9 +119,11 @@ static struct span find_by_shape(const struct spotter *spotter, const char *at) 
     return token >= 16 ? (struct span){ 7, 7 + token } : nothing;
 }
 
-// A quote may be escaped, in JSON within JSON.
+// A quote may be escaped: in JSON within JSON, or in a shell's word that is itself in quotes.
 static size_t quote_length(const char *at) {
     size_t escape = *at == '\\';
+    if (*at == '\'' && (text_starts(at, "'\\''") || text_starts(at, "'\"'\"'")))
+        return at[1] == '"' ? 5 : 4;
     return at[escape] && strchr(QUOTES, at[escape]) ? escape + 1 : 0;
 }
 
@@ -188,9 +191,18 @@ static struct span past_scheme(const char *at, struct span value) {
 static struct span find_by_keyword(const struct spotter *spotter, const char *at) {
     if (!strchr("PpIi<", *at))
         return nothing;
-    for (const char *const *words = WORDS("PASSWORD '", "IDENTIFIED BY '"); *words; words++)
-        if (strncasecmp(at, *words, strlen(*words)) == 0)
-            return value_at(at, strlen(*words) - 1, "");
+    size_t word = strncasecmp(at, "IDENTIFIED BY", 13) == 0 ? 13
+                  : strncasecmp(at, "PAS", 3) == 0          ? spot_name_length(at)
+                                                            : 0,
+           start = word + strspn(at + word, " \t");
+    bool is_exact =
+        toupper((unsigned char)*at) == 'I' || (word == 8 && strncasecmp(at, "PASSWORD", word) == 0);
+    // Where a user is made or altered, a misspelt word or missing quotes must not give it away.
+    bool is_meant = spotter->names_sql_user && word &&
+                    (is_exact || tolower((unsigned char)at[word - 1]) == 'd');
+    if (word && start > word &&
+        (is_meant ? strncasecmp(at + start, "NULL", 4) != 0 : is_exact && at[start] == '\''))
+        return value_at(at, start + text_starts(at + start, "E'"), BLANKS QUOTES ";");
     return strncasecmp(at, "<password>", 10) == 0 && !text_starts(at + 10, "${")
                ? value_at(at, 10, "<\n")
                : nothing;
@@ -237,7 +249,9 @@ void spot_all(const char *text, bool is_prose, size_t base, struct spans *spans)
                                strstr(text, "mysql") || strstr(text, "mariadb"),
                                strstr(text, "redis-cli"),
                                strstr(text, "sshpass"),
-                               strstr(text, "sqlcmd") };
+                               strstr(text, "sqlcmd"),
+                               text_holds_one_of(text, WORDS("alter user ", "alter role ",
+                                                             "create user ", "create role ")) };
     for (size_t at = 0; text[at];) {
         size_t name = spot_name_length(text + at);
         bool may_begin = name || text[at] == '<' || (at && text[at - 1] == '/');

@@ -7,7 +7,7 @@
 #include "base/timestamp.h"
 #include "gateway/filter/level.h"
 
-enum { LONGEST_ENTRY = 500 };
+enum { LONGEST_ENTRY = 500, DEEPEST_INDENT = 200 };
 
 static bool starts_with_one_of(const char *line, const char *const *starts) {
     while (*starts && !text_starts(line, *starts))
@@ -15,9 +15,10 @@ static bool starts_with_one_of(const char *line, const char *const *starts) {
     return *starts;
 }
 
-// Some loggers pad their levels, which makes no line a part of the one before.
+// Padding, as some loggers put before their levels, makes no line a part of the one before.
 static bool is_indented(const char *line) {
-    return (*line == '\t' || text_starts(line, "  ")) && !level_of(line + strspn(line, " \t"));
+    size_t indent = strspn(line, " \t");
+    return (*line == '\t' || indent >= 2) && indent <= DEEPEST_INDENT && !level_of(line + indent);
 }
 
 // As Java, PHP, Node.js and PostgreSQL write them.

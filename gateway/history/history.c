@@ -26,6 +26,11 @@ const char *history_lineage(const struct history *history, const char *container
     return watch ? watch->lineage : NULL;
 }
 
+const struct runs *history_runs(const struct history *history, const char *container_id) {
+    const struct watch *watch = find_watch(history, container_id);
+    return watch ? &watch->runs : NULL;
+}
+
 bool history_is_replaced(const struct history *history, const char *container_id) {
     const struct watch *watch = find_watch(history, container_id);
     return watch && !watch_headed_app(watch) &&
@@ -96,6 +101,13 @@ static void drop_removed_apps(struct history *history, int64_t before) {
         drop_app(history, due.items[i]);
 }
 
+static void on_failed(struct watch *watch) {
+    const char *name =
+        json_get_text(json_get(json_get(watch->apps, watch->lineage), "traits"), "name");
+    if (watch->history->failed && name)
+        watch->history->failed(watch->history, watch->lineage, name, &watch->runs.failure);
+}
+
 static void on_gone(struct watch *watch, int64_t time) {
     struct history *history = watch->history;
     json_object *app = watch_headed_app(watch);
@@ -116,7 +128,7 @@ static struct watch *add_watch(struct history *history, const char *id, const ch
     struct watch *watch = xalloc(sizeof *watch);
     *watch = (struct watch){ history,           history->store,   history->docker, history->apps,
                              xstrdup(id),       xstrdup(lineage), xstrdup(digest), created,
-                             history->listings, on_inspected,     on_gone };
+                             history->listings, on_inspected,     on_gone,         on_failed };
     if (lh_table_insert(history->watches, watch->id, watch) < 0)
         must(NULL);
     return watch;

@@ -6,6 +6,7 @@
 #include <json-c/linkhash.h>
 
 #include "docker/events.h"
+#include "gateway/history/runs.h"
 #include "gateway/store/store.h"
 
 struct history {
@@ -13,6 +14,8 @@ struct history {
     struct store *store;
     struct docker *docker;
     double keep;
+    void (*failed)(struct history *history, const char *lineage, const char *name,
+                   const struct failure *failure); // optional
 
     // By lineage: { traits, container, created }, of its newest container (identity.h). Once that
     // has gone there are also `removed`, a time; `had_finished`, for a job that exited with 0; and
@@ -32,6 +35,8 @@ void history_admit(struct history *history, json_object *container, json_object 
 // Lends it, or NULL for a container that has not been admitted, or has gone.
 const char *history_lineage(const struct history *history, const char *container_id);
 
+const struct runs *history_runs(const struct history *history,
+                                const char *container_id); // likewise
 // Whether its app has another container, which is newer and is still there.
 bool history_is_replaced(const struct history *history, const char *container_id);
 

@@ -42,6 +42,9 @@ static void put_exit(struct runs *runs, struct rows *rows, int64_t time, struct 
     json_set_int(details, "count", runs->exits.count);
     if (runs->was_killed)
         json_set_bool(details, "killed", true);
+    if (exit.oom_killed || (exit.code > 0 && !runs->was_killed))
+        runs->failure =
+            (struct failure){ time, exit, (double)(time - runs->started) / NANOSECONDS };
     if (runs->is_running)
         json_set_number(details, "ran_seconds", (double)(time - runs->started) / NANOSECONDS);
     rows_put_event(rows, &(struct event){ "exited", runs->exits.began, time, details });
@@ -87,6 +90,8 @@ static void note_oom(struct runs *runs, struct rows *rows, int64_t time) {
     if (!runs->is_running || time <= runs->ooms.time)
         return;
     extend(&runs->ooms, time, runs->ooms.count && time - runs->ooms.time < SHORT_RUN);
+    runs->failure =
+        (struct failure){ time, { -1, true }, (double)(time - runs->started) / NANOSECONDS };
     auto_json *details = json_new_object();
     json_set_int(details, "count", runs->ooms.count);
     rows_put_event(rows, &(struct event){ "oom", runs->ooms.began, time, details });

@@ -21,6 +21,12 @@ struct runs {
         int code; // -1 if it is not known
         bool oom_killed;
     } exit;
+    // The last exit with an error, or kill for lack of memory, that nobody asked for.
+    struct failure {
+        int64_t time;
+        struct exit exit;
+        double ran_seconds;
+    } failure;
     bool was_killed;
     bool was_forced; // it was removed without having been stopped
 };

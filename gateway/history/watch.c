@@ -29,10 +29,13 @@ static void put_mark(const struct watch *watch, struct rows *rows) {
     rows_put_container(rows, watch->created, mark);
 }
 
-static void commit(const struct watch *watch, struct rows *rows) {
+static void commit(struct watch *watch, struct rows *rows) {
     if (rows->transaction)
         put_mark(watch, rows);
     rows_commit(rows, watch->store);
+    if (watch->runs.failure.time != watch->told_failure)
+        watch->failed(watch);
+    watch->told_failure = watch->runs.failure.time;
 }
 
 static void save_logs(struct last_logs *logs) {

@@ -17,8 +17,10 @@ struct watch {
     int64_t created, listing;    // the second: the number of the last one that had it
     void (*inspected)(struct watch *watch, json_object *container); // before that is written
     void (*gone)(struct watch *watch, int64_t time);                // which frees it
+    void (*failed)(struct watch *watch);                            // runs.failure is new
 
     struct runs runs;
+    int64_t told_failure;          // its time
     char *setup_digest, *networks; // as last written
     bool is_draft;                 // its setup is from before its start, and may yet be added to
     struct last_logs logs;

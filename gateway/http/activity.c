@@ -2,6 +2,7 @@
 #include "gateway/activity/search.h"
 
 #include "base/timestamp.h"
+#include "gateway/api/errors.h"
 #include "gateway/api/routes.h"
 #include "gateway/http/feed.h"
 #include "gateway/tools/since.h"
@@ -45,6 +46,21 @@ static void on_page(void *owner, json_object *rows, const struct error *err) {
         exchange_gather(exchange, on_peers_pages);
 }
 
+// A typo would otherwise look like a quiet night.
+static int check_outcome(const char *outcome, struct error *err) {
+    for (const struct code *code = errors_table; code->name; code++)
+        if (text_is(outcome, code->name))
+            return 0;
+    if (!outcome || text_is_one_of(outcome, WORDS("failed", "running", "changed", "ok", "started",
+                                                  "pending", "timed_out", "cancelled", "expired",
+                                                  "withdrawn", "interrupted")))
+        return 0;
+    return error_set(err, ERR_INVALID,
+                     "there is no outcome '%.40s'; use failed, running, changed, ok, pending, "
+                     "cancelled, or an error's code such as denied",
+                     outcome);
+}
+
 static void list_activity(struct exchange *exchange) {
     json_object *arguments = exchange->arguments;
     if (feed_is_asked_for(exchange)) {
@@ -52,7 +68,11 @@ static void list_activity(struct exchange *exchange) {
         return;
     }
     struct error err;
-    if (exchange_failed(exchange, since_check(arguments, &err) < 0 ? &err : NULL))
+    if (exchange_failed(exchange,
+                        since_check(arguments, &err) < 0 ||
+                                check_outcome(json_get_text(arguments, "outcome"), &err) < 0
+                            ? &err
+                            : NULL))
         return;
 
     activity_search(exchange->services->activity, &exchange->step,

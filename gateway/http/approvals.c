@@ -3,7 +3,9 @@
 
 #include "gateway/api/routes.h"
 #include "gateway/approvals/approval.h"
+#include "gateway/dispatch/outlook.h"
 #include "gateway/http/exchange.h"
+#include "gateway/tools/table.h"
 
 enum { LONGEST_GRANT = 24 * 3600, LONGEST_MESSAGE = 600 };
 
@@ -92,6 +94,35 @@ const struct route route_approval = {
     .scope = SCOPE_ADMIN,
     .summary = "One request for approval, whole",
     .shape = "approval{" APPROVAL_SHAPE "}",
+};
+
+static void on_outlook(void *owner, const struct error *err) {
+    struct exchange *exchange = owner;
+    json_set_text(exchange->result, "obstacle", err ? err->text : NULL);
+    exchange_end(exchange, NULL);
+}
+
+static void on_to_foresee(void *owner, json_object *rows, const struct error *err) {
+    struct exchange *exchange = owner;
+    struct approval approval;
+    if (take_approval(exchange, rows, err, &approval))
+        outlook_start(exchange->server->dispatcher, &exchange->step, tool_find_any(approval.tool),
+                      &approval, on_outlook, exchange);
+}
+
+static void show_outlook(struct exchange *exchange) {
+    load(exchange, true, on_to_foresee);
+}
+
+const struct route route_outlook = {
+    "GET",
+    ROUTE_APPROVALS "/{id}/outlook",
+    .answer = show_outlook,
+    .name = "show_outlook",
+    .scope = SCOPE_ADMIN,
+    .summary = "Has an `obstacle` if the call would fail now, since its app is down or its files "
+               "have changed",
+    .shape = "obstacle",
 };
 
 static void audit_step(const struct exchange *exchange, const char *what) {

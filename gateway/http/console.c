@@ -1,8 +1,10 @@
 #include "gateway/http/console.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/file.h"
 #include "base/text.h"
 
 // A row of the table in assets.S.
@@ -43,4 +45,27 @@ void console_serve(struct http_request *request, const struct asset *asset) {
         http_respond_static(request, asset->type, asset->plain,
                             (size_t)(asset->plain_end - asset->plain));
     }
+}
+
+// A gateway that is PID 1 is in a container, where compose has given it its settings.
+static char *write_first_command(const struct keyring *keyring) {
+    struct buf command = { 0 };
+    buf_format(&command, "%ssidebox key create me --scope admin",
+               getpid() == 1    ? "docker compose exec gateway "
+               : geteuid() == 0 ? "sudo "
+                                : "");
+    if (getpid() != 1 && !text_is(keyring->path, "/var/lib/sidebox/keys.json")) {
+        auto_free char *path = local_path_absolute(keyring->path);
+        buf_add_text(&command, " --keys-file ");
+        text_add_shell_word(&command, path);
+    }
+    return buf_take(&command);
+}
+
+void console_serve_setup(struct http_request *request, struct keyring *keyring) {
+    auto_json *setup = json_new_object();
+    auto_free char *command = keyring_is_empty(keyring) ? write_first_command(keyring) : NULL;
+    json_set_text(setup, "first_command", command);
+    http_add_header(request, "Cache-Control", "no-store");
+    http_respond_json(request, 200, setup);
 }

@@ -6,6 +6,7 @@
 #include "base/timestamp.h"
 #include "docker/containers.h"
 #include "docker/inspect.h"
+#include "gateway/activity/search.h"
 #include "gateway/apps/match.h"
 #include "gateway/http/exchange.h"
 
@@ -35,6 +36,8 @@ static void on_container(void *owner, json_object *container) {
     json_set_text(app, "state", json_get_text(container, "State"));
     json_set_text(app, "status", json_get_text(container, "Status"));
     json_set_text(app, "health", health_in(json_get_text_or(container, "Status", "")));
+    json_set_shared(app, "working",
+                    json_get(json_get(exchange->notes, "workers"), entry_of(entry).name));
 }
 
 static void on_peers_apps(struct exchange *exchange, json_object *answers) {
@@ -67,7 +70,26 @@ static void list_containers(void *owner, const struct error *err) {
                     exchange);
 }
 
-static void show_overview(struct exchange *exchange) {
+static void add_worker(json_object *workers, const char *app, json_object *key) {
+    if (app && key)
+        json_push_new(json_ensure_array(workers, app), key);
+}
+
+static void add_keys_with_jobs(const struct exchange *exchange, json_object *workers) {
+    const struct key *viewer = exchange->caller.key;
+    list_each (struct job, job, &exchange->services->jobs->open)
+        if (viewer->scope >= SCOPE_ADMIN ||
+            text_is(json_get_text(job->record, "key_digest"), viewer->digest.hex))
+            add_worker(workers, entry_of(json_get(job->record, "app")).name,
+                       json_get(job->record, "key"));
+}
+
+static void on_workers(void *owner, json_object *rows, const struct error *unused) {
+    struct exchange *exchange = owner;
+    json_object *workers = json_set_object(exchange->notes, "workers");
+    json_each (row, rows)
+        add_worker(workers, json_get_text(row, "app"), json_get(row, "key"));
+    add_keys_with_jobs(exchange, workers);
     struct local_apps *local_apps = exchange->services->local_apps;
     json_set_array(exchange->result, "apps");
     if (local_apps_is_current(local_apps))
@@ -76,13 +98,20 @@ static void show_overview(struct exchange *exchange) {
         local_apps_refresh(local_apps, &exchange->step, list_containers, exchange);
 }
 
+static void show_overview(struct exchange *exchange) {
+    enum { WORKING_SECONDS = 300 };
+    activity_workers(exchange->services->activity, &exchange->step, exchange->caller.key,
+                     timestamp_now() - WORKING_SECONDS * NANOSECONDS, on_workers, exchange);
+}
+
 const struct route route_overview = {
     "GET",
     "/v1/overview",
     .answer = show_overview,
     .name = "overview",
-    .summary = "The state and health of each app that the key reaches, on every node",
-    .shape = "apps[]{id app node project service state status health}" UNREACHABLE_SHAPE,
+    .summary = "The state and health of each app that the key reaches, on every node; and the keys "
+               "that have a job there, or have made a changing call in the last five minutes",
+    .shape = "apps[]{id app node project service state status health working[]}" UNREACHABLE_SHAPE,
 };
 
 static void set_use(struct exchange *exchange, const char *name, json_object *used, int64_t less,

@@ -33,8 +33,8 @@ static void serve_openapi(const struct incoming *incoming) {
 }
 
 extern const struct route route_activity, route_call, route_cast, route_stop, route_approvals,
-    route_approval, route_decide, route_end_grant, route_own_key, route_keys, route_create_key,
-    route_revoke, route_overview, route_usage;
+    route_approval, route_decide, route_end_grant, route_outlook, route_own_key, route_keys,
+    route_create_key, route_revoke, route_overview, route_usage;
 
 static const struct route *const routes[] = {
     ROUTE("POST", ROUTE_MCP, "mcp", mcp_serve),
@@ -56,6 +56,7 @@ static const struct route *const routes[] = {
     &route_approval,
     &route_decide,
     &route_end_grant,
+    &route_outlook,
     &route_own_key,
     &route_keys,
     &route_create_key,
@@ -122,6 +123,7 @@ static int authenticate(struct keyring *keyring, struct caller *caller,
         return error_set(err, ERR_UNAUTHORIZED, "there is no key. " HOW_TO_SEND_A_KEY);
     auto_free char *secret = text_tidy(header + strlen("Bearer "));
     struct key *key = keyring_check(keyring, secret, err);
+    caller->ended_key = key ? NULL : keyring_name_ended(keyring, secret);
     if (!key)
         return -1;
     caller->key = key_keep(key);
@@ -172,7 +174,10 @@ static void serve_without_key(const struct server *server, struct http_request *
     bool is_for_console =
         server->options->has_console && text_is_one_of(http_method(request), WORDS("GET", "HEAD"));
     const struct asset *asset = is_for_console ? console_find(http_path(request)) : NULL;
-    if (asset && origin_check_host(server, request, &err) == 0)
+    bool is_setup = is_for_console && text_is(http_path(request), "/setup.json");
+    if (is_setup && origin_check_host(server, request, &err) == 0)
+        console_serve_setup(request, server->dispatcher->keyring);
+    else if (asset && origin_check_host(server, request, &err) == 0)
         console_serve(request, asset);
     else
         errors_respond(request, &err);

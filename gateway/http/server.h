@@ -7,13 +7,14 @@
 #include "base/turns.h"
 #include "gateway/auth/audit_file.h"
 #include "gateway/dispatch/dispatch.h"
+#include "gateway/notices/outbox.h"
 #include "net/server.h"
 
 // The gateway's settings.
 
 struct gateway_options {
-    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node, *state_dir,
-        *notify_url;
+    char *listen, *keys_file, *audit_log, *tls_cert, *tls_key, *tls_ca, *node, *state_dir;
+    struct outbox_options notify;
     bool has_console;
     double keep, audit_keep, approval_expiry;
     int64_t keep_size, snapshot_size, audit_share;

@@ -33,9 +33,13 @@ static const char make_room[] =
     "    FROM state CROSS JOIN changes WHERE changes_size > ?1))"
     "  WHERE total > ?1 - ?1 / 50 AND id <> ?2 AND NOT " IS_PINNED ")";
 
+// To undo an undo puts its change in force again, and so on down the chain.
 static const char mark_undone[] =
-    "UPDATE changes SET is_undone = id = ?2 WHERE lineage = ?1 AND id IN (?2, ("
-    "  SELECT json_extract(label, '$.undoes') FROM changes WHERE " THE_CHANGE "))";
+    "WITH RECURSIVE chain (id, depth) AS (SELECT ?2, 0 UNION ALL"
+    "  SELECT json_extract(label, '$.undoes'), depth + 1 FROM chain JOIN changes"
+    "  ON lineage = ?1 AND changes.id = chain.id WHERE depth < 100)"
+    " UPDATE changes SET is_undone = depth % 2 = 0 FROM chain WHERE lineage = ?1 AND changes.id = "
+    "chain.id";
 
 struct change_key change_key_of(const char *lineage, const char *id) {
     struct change_key key = { lineage };
@@ -194,9 +198,10 @@ void ledger_find_later(const struct ledger *ledger, struct op **slot, const stru
                        int64_t time, json_object *paths, store_done *done, void *owner) {
     store_ask(
         ledger->store, slot,
-        "SELECT id FROM (SELECT id, manifest FROM changes WHERE lineage = ?1 AND id <> ?2 AND "
-        "time >= ?3 AND NOT is_undone ORDER BY time DESC LIMIT 200) WHERE EXISTS (SELECT 1 FROM "
-        "json_each(?4) WHERE instr(manifest, CAST(value || char(?5) AS BLOB))) LIMIT 5",
+        "WITH later AS MATERIALIZED (SELECT id, manifest, label, time FROM changes WHERE lineage = "
+        "?1 AND id <> ?2 AND time >= ?3 AND NOT is_undone ORDER BY time DESC LIMIT 200)"
+        " SELECT later.id, value AS path, json_extract(label, '$.key') AS key FROM later, "
+        "json_each(?4) WHERE instr(manifest, CAST(value || char(?5) AS BLOB)) ORDER BY time DESC",
         VALUES(KEY(key), value_number(time), value_text(json_line(paths)), value_number(TAG_ROOT)),
         done, owner);
 }

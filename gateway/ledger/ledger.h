@@ -96,7 +96,8 @@ void ledger_add_diff(struct transaction **transaction, int64_t number, int64_t o
 // undo does this by itself.
 void ledger_mark_undone(const struct ledger *ledger, const struct change_key *key);
 
-// Gives { id } for the app's other changes to any of these paths, which ended after a time.
+// Gives { id, key, path } for each of these paths in each of the app's other changes that ended
+// after a time, newest first.
 void ledger_find_later(const struct ledger *ledger, struct op **slot, const struct change_key *key,
                        int64_t time, json_object *paths, store_done *done, void *owner);
 

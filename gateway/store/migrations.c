@@ -122,6 +122,11 @@ static const char *const steps[] = {
     "CREATE TRIGGER revise_call AFTER UPDATE OF is_collected, is_undone ON changes BEGIN"
     "  UPDATE activity SET revision = (SELECT max(revision) + 1 FROM activity) WHERE number ="
     "    (SELECT min(number) FROM activity WHERE change = substr(new.id, 1, 15)); END;",
+
+    // The outbox, and the apps of whose trouble it has been told.
+    ("CREATE TABLE notices (id TEXT PRIMARY KEY, share TEXT NOT NULL, expires INTEGER NOT NULL, "
+     "notice JSON NOT NULL);"
+     "CREATE TABLE troubles (lineage TEXT PRIMARY KEY, since INTEGER NOT NULL);"),
 };
 
 static int read_version(void *version, int count, char **values, char **names) {

@@ -62,6 +62,29 @@ static const char *find_lines(struct wire_view text, struct wire_view wanted,
     return match;
 }
 
+static bool starts_line(struct wire_view text, size_t at) {
+    return at == 0 || text.data[at - 1] == '\n';
+}
+
+// Adds `new` in place of `old`. The lines that both begin and end with stay byte for byte, since a
+// file may have both kinds of line end.
+static void add_replacement(struct wire_out *out, struct wire_view old, struct wire_view new,
+                            const char *line_end) {
+    size_t shorter = old.length < new.length ? old.length : new.length, head = 0, tail = 0;
+    while (head < shorter && old.data[head] == new.data[head])
+        head++;
+    while (!starts_line(new, head))
+        head--;
+    while (head + tail < shorter &&
+           old.data[old.length - tail - 1] == new.data[new.length - tail - 1])
+        tail++;
+    while (tail && !(starts_line(old, old.length - tail) && starts_line(new, new.length - tail)))
+        tail--;
+    wire_append(out, new.data, head);
+    add_lines(out, (struct wire_view){ new.data + head, new.length - head - tail }, line_end);
+    wire_append(out, new.data + new.length - tail, tail);
+}
+
 // Gives the whole file, with the request's OLD_DATA replaced by its DATA.
 static int edit(const struct place *place, const struct wide *wide, struct wire_view request,
                 struct wire_out *edited, struct problem *problem) {
@@ -86,7 +109,8 @@ static int edit(const struct place *place, const struct wide *wide, struct wire_
     wire_extend(edited, 0);
     wire_append(edited, text.data, before);
     // The file keeps its line ends, unless to change them is the whole edit.
-    add_lines(edited, new, differ_only_in_line_ends(old, new) ? NULL : line_end_at(text, match));
+    add_replacement(edited, wire_written(&found), new,
+                    differ_only_in_line_ends(old, new) ? NULL : line_end_at(text, match));
     wire_append(edited, match + found.length, text.length - before - found.length);
     return 0;
 }

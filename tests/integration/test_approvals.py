@@ -1,9 +1,6 @@
 """Calls that wait for a person: none runs unapproved, and none twice."""
-import http.server
 import json
-import queue
 import subprocess
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -362,23 +359,3 @@ def test_cli_waits_and_says_why(engine, desk, app, tmp_path):
         terminal.close()
     assert desk.agent.cli("exec", "web", "echo", "unasked").stdout == "unasked\n"
     assert engine.state(sandbox_name(app)) == "running"
-
-
-def test_webhook(daemons, keys, app):
-    posts, statuses = queue.Queue(), [204, 503]
-
-    class Hook(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.put((self.path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
-            self.send_response(statuses.pop())
-            self.end_headers()
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Hook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        desk = Desk(daemons, keys, f"--notify-url=http://127.0.0.1:{server.server_port}/hook?id=s3cret")
-        request = desk.hold(command="DB_PASSWORD=hunter2 migrate", reason="<!channel> `now`\nplease")
-        first, (path, body) = posts.get(timeout=30), posts.get(timeout=30)
-        server.shutdown()
-    assert first == (path, body) and path == "/hook?id=s3cret" and body["approval"]["id"] == request
-    assert "`DB_PASSWORD=**** migrate`" in body["text"] and "`&lt;!channel&gt; 'now'" in body["text"]
-    assert "s3cret" not in desk.gateway.log.read_text()

@@ -1,5 +1,6 @@
 """sandbox_diagnose and the figures under it, on small apps. test_incidents.py has real software."""
 import json
+import re
 
 from harness import on_both_engines, sidebox, until
 from harness.daemons import READ_KEY
@@ -149,11 +150,9 @@ def test_logs_of_a_project_are_merged_and_their_repeats_grouped(engine, gateway)
     )
     service("db", "echo refused $TOKEN")
     service("other", "echo not this one", project="blog")
-    assert gateway.call("read_logs", project="shop")["logs"].splitlines() == [
-        "api | GET /item/300 200 in 300ms [300 times]",
-        "api | GET /item/7 502 in 3ms",
-        "db | refused ****",
-    ]
+    grouped, *others = gateway.call("read_logs", project="shop")["logs"].splitlines()
+    assert re.fullmatch(r"api \| GET /item/1 200 in 1ms \[300 times] \(\S+Z to \S+Z\)", grouped)
+    assert others == ["api | GET /item/7 502 in 3ms", "db | refused ****"]
     assert gateway.call("read_logs", project="Shop", contains="refused")["lines"] == 1
     assert len(gateway.call("diagnose", project="shop")["apps"]) == 2
     for tool in "read_logs", "diagnose":

@@ -44,7 +44,7 @@ def test_a_job_is_detached_listed_attached_and_killed(engine, gateway, operator,
     with open(tmp_path / "dump") as dump:
         copied = detach(gateway, "cat", stdin=dump)
     assert gateway.cli("attach", copied, text=False).stdout == bytes(range(256))
-    assert gateway.cli("attach", detach(gateway, "cat", "-i", input="piped")).stdout == "piped"
+    assert gateway.cli("attach", detach(gateway, "cat", input="piped")).stdout == "piped"
 
 
 def test_a_finished_job_outlasts_its_debugger_its_app_and_the_gateway(engine, daemons, gateway, operator):
@@ -122,6 +122,17 @@ def test_all_that_a_key_changed_is_undone(engine, gateway, operator, app):
     terminal.shows("Undid")
     terminal.close()
     assert files() == before and "is in force" in operator.cli(*command).stderr
+
+
+def test_a_change_that_went_with_its_container_does_not_stop_the_rest(engine, operator, app):
+    change_of(operator, "echo a >/data/a")
+    change_of(operator, "echo b >/etc/b", **IN_APP)
+    engine.docker("rm", "-f", app)
+    engine.app("-v", "data:/data", name="web")
+    until(lambda: len(listed(operator)) == 2)
+    done = operator.cli("undo", "--key=env-operate", "--since=1h", "-y", check=False)
+    assert done.returncode == 1 and "stays, since it was to files of the container" in done.stderr
+    assert engine.shell("web", "ls /data").stdout == ""
 
 
 def test_diagnose_has_an_exit_code_and_advice_for_a_person(engine, daemons, keys, app):

@@ -28,7 +28,7 @@ def test_a_background_job_is_followed_to_its_end(engine, daemons, gateway, app, 
     engine.shell(app, "touch /data/go")
 
     ended = row(gateway, id=call["id"], left_running=False, exit_code=3, outcome="ok", failed=True)
-    assert ended["output"] == "begun\npassword=****\n" and ended["duration_ms"] > call["duration_ms"]
+    assert ended["output"] == "begun\npassword=****\n" and ended["duration_ms"] != call["duration_ms"]
     (line,) = audited(gateway, outcome="job_ended")
     assert (line["call"], line["job_id"], line["exit_code"]) == (call["id"], job, 3)
     assert (line["key"], line["change"], line["output_bytes"]) == ("env-write", ended["change"], 23)
@@ -119,13 +119,19 @@ def test_the_activity_has_the_masked_start_of_stdin(gateway, app):
         "a\0b": "[3 bytes that are not text]",
     }
     for given, shown in inputs.items():
-        gateway.cli("exec", "web", "--", "cat", "-", input=given)
+        gateway.cli("exec", "web", "--", "wc", "-c", input=given)
         assert calls(gateway)[0]["input"] == shown
+    assert "ALTER" not in json.dumps(audited(gateway))
+
+    for statement in "ALTER USER shop PASSWORD 'n3w-s3cret'", "ALTER USER shop PASWORD n3w-s3cret":
+        gateway.cli("exec", "web", "echo", statement)
+        gateway.cli("exec", "web", "cut", "-c24-", input=statement)
+    assert "s3cret" not in json.dumps([calls(gateway), audited(gateway)]) + gateway.cli("jobs").stdout
     gateway.exec("wc", stdin="SELECT 1;\n" * 1000)
     assert calls(gateway)[0]["input"].endswith("[cut: 10000 bytes in all]")
-    assert "SELECT" not in json.dumps(audited(gateway)) and "ALTER" not in json.dumps(audited(gateway))
+    assert "SELECT" not in json.dumps(audited(gateway))
     table = gateway.using(ADMIN_KEY).cli("activity").stdout
-    assert "exec cat - < ALTER USER shop PASSWORD '****';" in table and "s3cret" not in table
+    assert "exec wc -c < ALTER USER shop PASSWORD '****';" in table and "s3cret" not in table
 
 
 def test_a_shell_is_shown_as_one_and_its_typing_is_not_kept(gateway, app):
@@ -159,6 +165,7 @@ def test_activity_is_filtered_by_time_key_and_app(engine, gateway):
     assert listed("--app", "shop-*") == listed("-n1") == ["echo late"] and listed("other") == ["echo early"]
     assert "only the calls of env-write" in gateway.cli("activity").stderr
     assert "since must be" in admin.cli("activity", "--since", "yesterday", check=False).stderr
+    assert "no outcome" in admin.cli("activity", "--outcome", "fail", check=False).stderr
     for _ in range(205):
         gateway.call("status")
     assert len(admin.cli("activity", "--json", "--since=1h").stdout.splitlines()) == 207

@@ -80,7 +80,12 @@ def test_keys_file_and_audit_log_of_0_1(daemons, app, tmp_path):
     golden = audit_lines(release / "audit.log")
     until(lambda: len(audit_lines(audit)) == 2 * len(golden))
     assert audit.read_text().startswith((release / "audit.log").read_text())
-    assert list(map(without_what_varies, audit_lines(audit))) == list(map(without_what_varies, golden)) * 2
+    lines = audit_lines(audit)
+    added = [
+        name for line in lines for name in ("change", "reachable", "http_status") if line.pop(name, None)
+    ]
+    assert added == ["change", "reachable", "http_status"]
+    assert list(map(without_what_varies, lines)) == list(map(without_what_varies, golden)) * 2
 
 
 class Release:

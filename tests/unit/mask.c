@@ -57,6 +57,12 @@ EACH_ROW(commands) {
 }
 
 static const char *const scripts[][2] = {
+    { "psql -c 'ALTER USER a PASSWORD '\\''hunter2'\\'''",
+      "psql -c 'ALTER USER a PASSWORD '\\''****'\\'''" },
+    { "mysql -e 'SET x IDENTIFIED BY '\"'\"'hunter2'\"'\"''",
+      "mysql -e 'SET x IDENTIFIED BY '\"'\"'****'\"'\"''" },
+    { "sh -c 'TOKEN='\\''hunter2'\\'' run'", "sh -c 'TOKEN='\\''****'\\'' run'" },
+    { "psql -c \"alter role a pasword hunter2;\"", "psql -c \"alter role a pasword ****;\"" },
     { "PGPASSWORD=Zq81-new psql", "PGPASSWORD=**** psql" },
     { "psql -c \"alter user app password 'Zq81-new'\"",
       "psql -c \"alter user app password '****'\"" },

@@ -100,22 +100,29 @@ static int64_t lines_wanted(const struct log_tail *tail) {
                                                          : tail->most_lines + LOG_TAIL_SPARE_LINES;
 }
 
+// A first read takes only the end of the log, which is quick and mostly enough.
+static bool may_lack_lines(const struct log_reader *log_reader) {
+    const struct log_tail *tail = &log_reader->tail;
+    if (log_reader->until)
+        return log_reader->asked < INT64_MAX &&
+               tail->seen_lines < tail->most_lines + LOG_TAIL_SPARE_LINES;
+    return log_reader->asked < lines_wanted(tail) &&
+           tail->lines_read + log_reader->bytes / LONGEST_PIECE >= log_reader->asked;
+}
+
 static void read_lines(struct call *call, int64_t lines);
 
 static void on_ended(void *owner, const struct docker_reply *reply, const struct error *err) {
     struct call *call = owner;
     const struct log_reader *log_reader = call->state;
-    int64_t wanted = lines_wanted(&log_reader->tail);
     if (err) {
         call_refuse(
             call, ERR_UNAVAILABLE,
             "the app's logs cannot be read: %s. If it logs to a file, use sandbox_read_file",
             err->text);
-    } else if (log_reader->asked < wanted &&
-               log_reader->tail.lines_read + log_reader->bytes / LONGEST_PIECE >=
-                   log_reader->asked) {
+    } else if (may_lack_lines(log_reader)) {
         begin_tail(call);
-        read_lines(call, wanted);
+        read_lines(call, log_reader->until ? INT64_MAX : lines_wanted(&log_reader->tail));
     } else {
         logs_finish(call);
     }
@@ -135,9 +142,11 @@ static void on_turn(void *owner) {
     const struct log_reader *log_reader = call->state;
     int64_t wanted = lines_wanted(&log_reader->tail),
             age = docker_time(call->services.site->docker) - log_reader->since;
-    bool is_polled = log_reader->since && !log_reader->until &&
-                     (age < RECENT_SECONDS * NANOSECONDS || call->caller->is_polling);
-    read_lines(call, is_polled ? MIN(wanted, RECENT_LINES) : wanted);
+    bool is_polled =
+        log_reader->since && (age < RECENT_SECONDS * NANOSECONDS || call->caller->is_polling);
+    read_lines(call, log_reader->until ? SEARCHED_LINES
+                     : is_polled       ? MIN(wanted, RECENT_LINES)
+                                       : wanted);
     timer_start(&call->timer, LONGEST_SECONDS, on_too_long, call);
 }
 
@@ -197,7 +206,7 @@ const struct tool tool_read_logs = {
         ARGUMENT("since", ARGUMENT_TEXT, .help = "Such as " SINCE_FORMS),
         ARGUMENT("until", ARGUMENT_TEXT, .help = "Likewise."),
         ARGUMENT("contains", ARGUMENT_TEXT,
-                 .help = "Only lines, or whole stack traces, with this text in any case."),
+                 .help = "Only lines or stack traces with this text, in any case."),
         ARGUMENT("pattern", ARGUMENT_TEXT, "Or this regular expression.", .most = 1000),
         ARGUMENT("context", ARGUMENT_INTEGER, "Lines around each match.", 0, 100),
         ARGUMENT("timestamps", ARGUMENT_SWITCH, .help = "Begin each line with its time."),

@@ -40,13 +40,18 @@ bool change_may_see(const struct change *change, const struct blueprint *bluepri
     return !change->needs_operate;
 }
 
+const char *change_why_gone(const struct change *change, const char *app_id) {
+    return change->has_layer && !text_is(change->app_id, app_id)
+               ? "it was to files of the container itself, which has since been replaced"
+               : NULL;
+}
+
 int change_choose_role(const struct change *change, const struct blueprint *blueprint,
                        const char *app_id, enum role *role, struct error *err) {
     bool has_layer = change->has_layer;
-    if (has_layer && !text_is(change->app_id, app_id))
-        return error_set(
-            err, ERR_CHANGED_SINCE,
-            "the change was to files of the container itself, which has since been replaced");
+    if (change_why_gone(change, app_id))
+        return error_set(err, ERR_CHANGED_SINCE, "the change cannot be undone, since %s",
+                         change_why_gone(change, app_id));
     *role = has_layer ? ROLE_DEBUGGER : ROLE_SANDBOX;
     json_each (noted, change->mounts) {
         const struct mount *mount = find_same(blueprint, noted);

@@ -10,6 +10,9 @@
 bool change_may_see(const struct change *change, const struct blueprint *blueprint,
                     enum scope scope);
 
+// Lends why its files have gone with their container, if the app now has this one; or NULL.
+const char *change_why_gone(const struct change *change, const char *app_id);
+
 // Chooses the debugger if the change is not all on mounts that the sandbox can write. Fails if
 // the files are not the same ones any more.
 int change_choose_role(const struct change *change, const struct blueprint *blueprint,

@@ -4,7 +4,13 @@
 #include "gateway/tools/changes/access.h"
 #include "gateway/tools/table.h"
 
-enum { MOST_FOR_MODEL = 200, MOST_LISTED = 4000, MOST_LOOKED_UP = 20, MILLISECOND = 1000000 };
+enum {
+    MOST_FOR_MODEL = 200,
+    MOST_LISTED = 4000,
+    MOST_LOOKED_UP = 50,
+    MOST_NAMED = 5,
+    MILLISECOND = 1000000
+};
 
 bool conflicts_read(struct call *call, struct wire_view report) {
     const struct undo_input *input = call->input;
@@ -53,13 +59,28 @@ static void refusing_free(struct op *op) {
     free(refusing);
 }
 
+static void blame(json_object *conflicts, json_object *later) {
+    for (size_t i = 0; i < MIN(json_length(conflicts), MOST_LOOKED_UP); i++) {
+        json_object *conflict = json_at(conflicts, i);
+        if (!json_get(conflict, "change_id") &&
+            json_object_equal(json_get(conflict, "path"), json_get(later, "path"))) {
+            json_set_shared(conflict, "change_id", json_get(later, "id"));
+            json_set_shared(conflict, "key", json_get(later, "key"));
+        }
+    }
+}
+
 static void on_later(void *owner, json_object *rows, const struct error *unused) {
     struct call *call = ((struct refusing *)owner)->call;
     struct error err = ((struct refusing *)owner)->err;
     enum advice advice = err.advice;
     auto_buf ids = { 0 };
-    json_each (row, rows)
-        buf_join(&ids, ", ", json_get_text_or(row, "id", ""));
+    json_each (row, rows) {
+        const char *id = json_get_text_or(row, "id", "");
+        if (ids.length < (size_t)MOST_NAMED * CHANGE_ID_LENGTH && !strstr(buf_text(&ids), id))
+            buf_join(&ids, ", ", id);
+        blame(json_get(call->result, "conflicts"), row);
+    }
     if (ids.length)
         error_format(&err, err.kind, "%s. Other changes to the same files: %s", err.text, ids.data);
     err.advice = advice;

@@ -44,7 +44,9 @@ int64_t listing_limit(const struct call *call) {
 json_object *listing_describe(const struct change *change, json_object *app,
                               const struct masker *masker) {
     json_object *described = json_new_object();
-    recording_describe(described, change, "why_not");
+    struct change as_now = *change;
+    as_now.why_not = change->why_not ? change->why_not : change_why_gone(change, container_id(app));
+    recording_describe(described, &as_now, "why_not");
     json_set_text(described, "app", container_name(app));
     json_set_text(described, "time", timestamp_format(change->time, true).text);
     json_copy_members(described, change->label);

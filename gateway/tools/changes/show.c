@@ -37,6 +37,21 @@ static void add_name(struct buf *diff, const char *start, const char *path) {
     buf_format(diff, "%s%s\n", start, plain);
 }
 
+static void add_status(struct buf *diff, const struct file_state *before,
+                       const struct file_state *after) {
+    if ((before->mode ^ after->mode) & S_IFMT)
+        buf_format(diff, "# it became %s\n",
+                   S_ISDIR(after->mode)   ? "a folder"
+                   : S_ISLNK(after->mode) ? "a symbolic link"
+                                          : "a file");
+    else if (before->mode != after->mode)
+        buf_format(diff, "# its mode %o became %o\n", before->mode & ALLPERMS,
+                   after->mode & ALLPERMS);
+    if (before->uid != after->uid || before->gid != after->gid)
+        buf_format(diff, "# its owner %u:%u became %u:%u\n", before->uid, before->gid, after->uid,
+                   after->gid);
+}
+
 static void add_head(struct buf *diff, const struct change_entry *entry) {
     const struct file_state *before = &entry->before, *after = &entry->after;
     add_name(diff, before->mode ? "--- a" : "--- ", before->mode ? entry->path : "/dev/null");
@@ -49,8 +64,7 @@ static void add_head(struct buf *diff, const struct change_entry *entry) {
              !state_same_status(before, after))
         buf_add_text(diff, "# its extended attributes changed\n");
     else if (before->mode && after->mode && !state_same_status(before, after))
-        buf_format(diff, "# mode %o and owner %u:%u became %o and %u:%u\n", before->mode,
-                   before->uid, before->gid, after->mode, after->uid, after->gid);
+        add_status(diff, before, after);
     else if (S_ISDIR(before->mode | after->mode) || S_ISLNK(before->mode | after->mode))
         buf_format(diff, "# a %s\n",
                    S_ISDIR(before->mode | after->mode) ? "folder" : "symbolic link");

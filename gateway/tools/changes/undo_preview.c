@@ -21,8 +21,8 @@ static void add_head(struct buf *head, const struct call *call, const struct cha
     else if (entry->origin)
         add_line(head, "# it is renamed back to ", call, entry->origin->path);
     else if (mode && future->mode && !state_same_status(future, &entry->after))
-        buf_format(head, "# it gets mode %o and owner %u:%u again\n", future->mode, future->uid,
-                   future->gid);
+        buf_format(head, "# it gets mode %o and owner %u:%u again\n", future->mode & ALLPERMS,
+                   future->uid, future->gid);
     else if (!wire_has(item, TAG_DATA) && !S_ISDIR(mode | future->mode))
         buf_add_text(head, "# its content is large or not kept, and is not shown\n");
 }

@@ -25,6 +25,12 @@ static void on_diffed(void *owner, json_object *rows, const struct error *err) {
         call_succeed(call);
 }
 
+static bool is_on_apps_files(const struct call *call, const char *path) {
+    return roles[call->session->role].joins_processes
+               ? call_is_in_app(call)
+               : mounts_at_target(&call->session->blueprint->mounts, path) != NULL;
+}
+
 static void on_previewed(void *owner, const struct link_reply *reply, const struct error *err) {
     struct call *call = owner;
     if (call_failed(call, err))
@@ -32,6 +38,7 @@ static void on_previewed(void *owner, const struct link_reply *reply, const stru
     auto_free char *path = wire_text(reply->fields, TAG_PATH);
     bool exists = wire_has(reply->fields, TAG_KIND);
     json_set_text(call->result, "path", path);
+    json_set_bool(call->result, "visible_to_app", is_on_apps_files(call, path));
     text_make_printable(path);
     json_set_format(call->result, "diff", "--- %s%s\n+++ b%s\n", exists ? "a" : "",
                     exists ? path : "/dev/null", path);
@@ -81,9 +88,8 @@ static void free_fields(void *fields) {
 
 static void on_compared(struct call *call, enum bind_state state) {
     const char *path = json_get_text(call->result, "path");
-    const struct mounts *mounts = &call->session->blueprint->mounts;
     bool is_debuggers = roles[call->session->role].joins_processes;
-    bool is_visible = is_debuggers ? call_is_in_app(call) : mounts_at_target(mounts, path) != NULL;
+    bool is_visible = is_on_apps_files(call, path);
     json_set_bool(call->result, "visible_to_app", is_visible && binds_is_apps_view(call, state));
     if (is_visible && state != BIND_CURRENT)
         call_note(call, "%s %s.", path, binds_remark(call, state));
@@ -93,7 +99,7 @@ static void on_compared(struct call *call, enum bind_state state) {
                   "restart%s.",
                   call->caller->key->scope >= SCOPE_OPERATE ? ", which sandbox_control_app gives"
                                                             : ", which needs an operate key");
-    if (is_debuggers && is_visible && !mounts_is_lasting(mounts, path))
+    if (is_debuggers && is_visible && !mounts_is_lasting(&call->session->blueprint->mounts, path))
         call_note(call, "The file is on no volume or bind, so this change ends with the container "
                         "(on a tmpfs, with "
                         "its next stop). For a lasting fix, change the image or mount the file.");

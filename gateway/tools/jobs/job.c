@@ -180,7 +180,7 @@ static void job_run(struct call *call) {
 const struct tool tool_job = {
     .name = "sandbox_job",
     .title = "Follow or kill a command",
-    .description = "Works with the jobs that other tools started. \"list\" shows those of all "
+    .description = "Works with other tools' jobs. \"list\" shows those of all "
                    "places, newest first. \"output\" reads a job's output, and with wait_seconds "
                    "waits for its end first. \"input\" writes to a background job's stdin. "
                    "\"kill\" ends a job and all that it started.",
