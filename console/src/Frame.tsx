@@ -1,13 +1,15 @@
 // What surrounds every screen once a key has signed in.
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { connection, goLive, waiting } from "./live";
+import { connection, goLive, grants, waiting } from "./live";
+import { DialogHost } from "./parts/Dialog";
 import { link, place as currentPlace } from "./router";
-import { Activity } from "./screens/Activity";
+import { Activity } from "./screens/activity/Activity";
 import { App } from "./screens/app/App";
-import { Approvals } from "./screens/Approvals";
+import { Approvals } from "./screens/approvals/Approvals";
 import { Apps } from "./screens/Apps";
-import { Keys } from "./screens/Keys";
+import { History } from "./screens/history/History";
+import { Keys } from "./screens/keys/Keys";
 import { signOut } from "./session";
 import { useStore } from "./store";
 import { switchTheme } from "./theme";
@@ -16,6 +18,7 @@ import type { Key } from "./types";
 const HOME = { name: "apps", title: "Apps", Screen: Apps };
 const SCREENS = [
   HOME,
+  { name: "history", title: "History", Screen: History },
   { name: "activity", title: "Activity", Screen: Activity },
   { name: "approvals", title: "Approvals", Screen: Approvals },
   { name: "keys", title: "Keys", Screen: Keys },
@@ -25,6 +28,7 @@ export function Frame({ it }: { it: Key }): JSX.Element {
   const place = useStore(currentPlace);
   const state = useStore(connection);
   const pending = useStore(waiting)?.approvals.length ?? 0;
+  const unasked = useStore(grants).length;
   const main = useRef<HTMLElement>(null);
   const current = SCREENS.find(({ name }) => name === place.path[0]) ?? HOME;
   const app = place.path[0] === "apps" ? place.path[1] : undefined;
@@ -51,6 +55,11 @@ export function Frame({ it }: { it: Key }): JSX.Element {
             <a href={link([name])} aria-current={name === current.name ? "page" : undefined}>
               {title}
               {name === "approvals" && pending > 0 && <span class="count">{pending}</span>}
+              {name === "approvals" && unasked > 0 && (
+                <span class="count hollow" title="Keys that may go on unasked">
+                  {unasked} unasked
+                </span>
+              )}
             </a>
           ))}
         </nav>
@@ -79,8 +88,9 @@ export function Frame({ it }: { it: Key }): JSX.Element {
             catches up. If that takes long, check that the gateway runs.
           </p>
         )}
-        <Screen place={place} />
+        <Screen key={app} place={place} />
       </main>
+      <DialogHost />
     </>
   );
 }

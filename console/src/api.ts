@@ -1,13 +1,27 @@
 // Requests to the gateway. Paths are relative, so that the console works under a proxy's prefix.
 import { session, signOut } from "./session";
 
+export interface Conflict {
+  path: string;
+  reason: string;
+  change_id?: string; // the later change that caused it
+  key?: string;
+}
+
 export class Refusal extends Error {
   constructor(
     readonly code: string,
     message: string,
+    readonly advice?: string, // the ID of a remedy, which the message then leaves out
+    readonly conflicts: Conflict[] = [],
   ) {
     super(message);
   }
+}
+
+interface Told {
+  error?: { code: string; message: string; conflicts?: Conflict[] };
+  advice?: { id: string; cause: string };
 }
 
 interface Options {
@@ -19,8 +33,8 @@ interface Options {
 }
 
 async function readRefusal(response: Response): Promise<Refusal> {
-  const body = (await response.json().catch(() => ({}))) as { error?: { code: string; message: string } };
-  if (body.error) return new Refusal(body.error.code, body.error.message);
+  const { error, advice } = (await response.json().catch(() => ({}))) as Told;
+  if (error) return new Refusal(error.code, advice?.cause ?? error.message, advice?.id, error.conflicts);
   return new Refusal(
     "disconnected",
     `a proxy answered with HTTP ${response.status}. Check that the gateway runs`,
@@ -52,16 +66,6 @@ export async function ask<T>(path: string, options?: Options): Promise<T> {
 /** Calls a tool that only reads. The activity lists it once, however often a screen repeats it. */
 export function read<T>(tool: string, body: object, signal?: AbortSignal): Promise<T> {
   return ask(`tools/sandbox_${tool}`, { body, signal, headers: { "Sidebox-Polling": "1" } });
-}
-
-/** Calls a tool that changes something. If the key needs approval, it waits for that too. */
-export async function act<T>(tool: string, body: object): Promise<T> {
-  type Held = T & { approval?: { id: string; state: string; running?: boolean } };
-  let result = await ask<Held>(`tools/sandbox_${tool}`, { body });
-  while (result.approval?.state === "pending" || result.approval?.running) {
-    result = await read<Held>("approval", { approval_id: result.approval.id, wait_seconds: 30 });
-  }
-  return result;
 }
 
 export function query(parameters: Record<string, string | number | undefined>): string {

@@ -22,6 +22,9 @@ export const arrivals = new Store<Call[]>([]);
 export const recent = new Store<Call[]>([]);
 export const waiting = new Store<({ approvals: Approval[] } & Partly) | undefined>(undefined);
 
+/** The approvals whose grants are in force. */
+export const grants = new Store<Approval[]>([]);
+
 /** Newest first, with the later revision of a call that is in both. */
 export function mergeCalls(known: Call[], news: Call[]): Call[] {
   const byId = new Map(known.map((call) => [call.id, call]));
@@ -41,7 +44,12 @@ export async function refreshWaiting(): Promise<void> {
     const { secret } = session.value;
     // A failure shows as a lost connection, and the next round asks again.
     const signal = AbortSignal.timeout(LONGEST_SILENCE * 1000);
-    const answer = await ask<typeof waiting.value>("approvals", { signal }).catch(() => undefined);
+    const [answer, granted] = await Promise.all(
+      ["", "?state=granted"].map((state) =>
+        ask<typeof waiting.value>(`approvals${state}`, { signal }).catch(() => undefined),
+      ),
+    );
+    if (granted && secret === session.value.secret) grants.set(granted.approvals);
     if (answer && secret === session.value.secret) waiting.set(answer);
   } while (requests > 1 && may("admin"));
   requests = 0;
@@ -135,6 +143,7 @@ export function goLive(): () => void {
     unshown = [];
     recent.set([]);
     waiting.set(undefined);
+    grants.set([]);
     connection.set("connecting");
   };
 }

@@ -1,11 +1,27 @@
 import { useEffect, useState } from "preact/hooks";
 import { Refusal } from "./api";
+import { Store, useStore } from "./store";
 
 export interface Loaded<T> {
   value?: T; // the last good one, which stays while there is a refusal
   refusal?: Refusal;
   reload: () => void;
 }
+
+const epoch = new Store(0);
+
+/** For when something has changed: every view that repeats is loaded again at once. */
+export function refreshAll(): void {
+  epoch.set(epoch.value + 1);
+}
+
+/** Returns what ends the subscription. */
+export function onRefresh(listener: () => void): () => void {
+  return epoch.subscribe(listener);
+}
+
+/** As `every`, for a view that is loaded again only then. */
+export const ON_CHANGE = Infinity;
 
 export function asRefusal(thrown: unknown): Refusal {
   return thrown instanceof Refusal ? thrown : new Refusal("disconnected", "the answer was cut short");
@@ -22,6 +38,7 @@ export function pause(seconds: number): Promise<void> {
 export function useLoad<T>(what: string, load: (signal: AbortSignal) => Promise<T>, every = 0): Loaded<T> {
   const [state, setState] = useState<{ what: string; value?: T; refusal?: Refusal }>({ what });
   const [round, setRound] = useState(0);
+  const changes = useStore(epoch);
   useEffect(() => {
     const leaving = new AbortController();
     const once = async (): Promise<number> => {
@@ -36,30 +53,13 @@ export function useLoad<T>(what: string, load: (signal: AbortSignal) => Promise<
       }
     };
     void (async () => {
-      for (let wait = await once(); wait;) {
+      for (let wait = await once(); wait && wait !== ON_CHANGE;) {
         await pause(wait);
         if (leaving.signal.aborted) return;
         if (!document.hidden) wait = await once();
       }
     })();
     return () => leaving.abort();
-  }, [what, every, round]);
+  }, [what, every, round, every && changes]);
   return { ...(state.what === what && state), reload: () => setRound((count) => count + 1) };
-}
-
-/** Runs what a button does, and tells how it is going. */
-export function useAction(): {
-  run: (work: () => Promise<unknown>) => void;
-  isBusy: boolean;
-  refusal?: Refusal;
-} {
-  const [state, setState] = useState<{ isBusy: boolean; refusal?: Refusal }>({ isBusy: false });
-  const run = (work: () => Promise<unknown>): void => {
-    setState({ isBusy: true });
-    work().then(
-      () => setState({ isBusy: false }),
-      (thrown) => setState({ isBusy: false, refusal: asRefusal(thrown) }),
-    );
-  };
-  return { run, ...state };
 }

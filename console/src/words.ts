@@ -1,5 +1,4 @@
-// Figures, times and calls, as a person reads them.
-import type { Call } from "./types";
+// Figures and messages, as a person reads them.
 
 export type Tone = "good" | "warn" | "bad" | "busy" | "quiet";
 
@@ -20,44 +19,22 @@ export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+// A message may also begin with a name or a path, which must stay as it is.
+const OPENERS = /^(a|an|another|cannot|it|its|no|none|nothing|one|only|that|the|there|this|what|with) /;
+
 /** The gateway's messages begin in lower case, and have no full stop. */
 export function sentence(text: string): string {
-  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
+  return text.replace(OPENERS, capital) + (/[.?!]$/.test(text) ? "" : ".");
 }
 
-const DEEDS: Record<string, string | undefined> = {
-  sandbox_exec_command: "Run",
-  stream: "Run",
-  copy_in: "Copy to",
-  copy_out: "Copy from",
-  forward: "Forward to",
-  sandbox_write_file: "Write",
-  sandbox_edit_file: "Edit",
-  sandbox_read_file: "Read",
-  sandbox_control_app: "Control",
-  sandbox_inspect_app: "Inspect",
-  sandbox_check_connectivity: "Probe",
-  sandbox_list_processes: "Processes",
-  sandbox_read_logs: "Logs",
-};
-
-export function deed(call: Pick<Call, "tool" | "terminal">): string {
-  const name = (call.tool ?? "request").replace(/^sandbox_/, "").replaceAll("_", " ");
-  return call.terminal
-    ? "Terminal"
-    : (DEEDS[call.tool ?? ""] ?? name.charAt(0).toUpperCase() + name.slice(1));
+export function capital(text: string): string {
+  return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-export function subject(call: Call): string {
-  const decided = call.approval !== call.id && !call.decided_by ? call.approval : undefined;
-  return call.command ?? call.path ?? call.target ?? call.action ?? call.change_id ?? decided ?? "";
+export function spaced(name: string): string {
+  return name.replaceAll("_", " ");
 }
 
-export function outcome(call: Call): [Tone, string] {
-  if (call.outcome === "started") return ["busy", "running"];
-  if (call.outcome === "pending") return ["warn", "waiting"];
-  if (call.left_running) return ["quiet", "left running"];
-  if (call.outcome === "ok") return call.exit_code ? ["bad", `exit ${call.exit_code}`] : ["good", "ok"];
-  const isQuiet = ["cancelled", "withdrawn", "expired"].includes(call.outcome);
-  return [isQuiet ? "quiet" : "bad", call.outcome.replaceAll("_", " ")];
+export function percent(cpus: number): string {
+  return `${Math.round(cpus * 100)}%`;
 }

@@ -6,6 +6,7 @@ import pytest
 
 from harness import script
 from harness.approvals import Desk
+from harness.browser import Browser
 from harness.daemons import ADMIN_KEY, DEPLOY_KEY, OPERATE_KEY, Client, Daemons
 from harness.engine import Engine
 from harness.keys import KeysFile
@@ -129,3 +130,16 @@ def keys(tmp_path):
 @pytest.fixture
 def desk(daemons, keys, app):
     return Desk(daemons, keys)
+
+
+@pytest.fixture
+def browser():
+    with Browser() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser, desk):
+    """The console of the desk's gateway, with its owner signed in."""
+    browser.sign_in(desk.gateway.url, ADMIN_KEY)
+    return browser

@@ -2,13 +2,13 @@
 import contextlib
 import gzip
 import itertools
-import os
+
 import re
 
 import pytest
 
 from harness import make_certificate, until
-from harness.browser import WIDTHS, Browser
+from harness.browser import WIDTHS
 from harness.daemons import ADMIN_KEY, READ_KEY
 from harness.proxy import TlsProxy
 
@@ -21,20 +21,12 @@ LOGGER = (
 
 @pytest.fixture
 def app(engine):
-    flags = "-v", "data:/data", "--memory=64m", "--cpus=0.5", "--pids-limit=50"
+    flags = "-v", "data:/data", "--memory=64m", "--cpus=0.5", "--pids-limit=50", "-e", f"NOTE={HOSTILE}"
     return engine.app(*flags, name="web", command=f"printf 'port=80\\nworkers=4\\n' >/data/conf; {LOGGER}")
 
 
-@pytest.fixture
-def browser():
-    with Browser() as opened:
-        yield opened
-
-
 def use_terminal(browser):
-    browser.visit("/apps/web/terminal")
-    browser.press_button("Open a terminal")
-    browser.shows("Connected")
+    browser.open_terminal()
     browser.keys("printf '\\033[38;2;9;200;9mgreen%s\\033[0m\\n' $((6 * 7))\n")
     browser.shows("green42", ".xterm-rows")
 
@@ -78,7 +70,7 @@ def test_watch_approve_deny_and_undo(engine, desk, browser):
 
     call = desk.gateway.begin("exec_command", command="sleep 1000")
     until(lambda: "sleep 1000" in desk.gateway.processes())
-    browser.visit("/activity?outcome=started")
+    browser.visit("/activity?outcome=running")
     browser.click(".call-row:has-text('sleep 1000')")
     browser.press_button("Stop…")
     browser.press_button("Stop it now")
@@ -190,6 +182,7 @@ def stage(engine, desk):
     [call] = desk.gateway.ask("activity")["activity"]
     job = desk.gateway.exec(f"echo '{HOSTILE}'; sleep 1000", app="web", background=True)["job_id"]
     desk.agent.refusal("read_file", path=HOSTILE, app=HOSTILE)
+    desk.owner.call("snapshot", app="web", action="create", reason=HOSTILE)
     desk.hold(
         app="web", command=f"sh # {HOSTILE}", stdin=f"in {HOSTILE}", env=[f"A={HOSTILE}"], reason=HOSTILE
     )
@@ -205,6 +198,12 @@ def stage(engine, desk):
         f"/apps/web/jobs?job={job}": HOSTILE_SHOWN,
         f"/apps/web/changes?change={change}": f"+{HOSTILE_SHOWN}",
         "/apps/web/terminal": "A shell in the sandbox",
+        "/apps/web/files?path=/data/conf&edit=1": "A save can be undone",
+        "/apps/web/settings": "NOTE",
+        "/apps/web/settings?edit=1": "Show the plan",
+        "/apps/web/copies": "by env-admin",
+        "/apps/web/history": HOSTILE_SHOWN,
+        "/history": HOSTILE_SHOWN,
         f"/activity/{call['id']}": f"+{HOSTILE_SHOWN}",
         "/approvals": f"Commandsh # {HOSTILE_SHOWN}VariablesA={HOSTILE_SHOWN}Inputin {HOSTILE_SHOWN}",
         "/keys": "asks first",
@@ -215,8 +214,7 @@ def check_screen(browser, name, looks):
     for theme, width in looks:
         browser.emulateMedia({"colorScheme": theme})
         browser.setViewportSize(WIDTHS[width])
-        if folder := os.environ.get("SCREENSHOTS"):
-            browser.screenshot({"path": f"{folder}/{re.sub(r'[^a-z]+', '-', name)[:30]}.{theme}.{width}.png"})
+        browser.keep_picture(f"{re.sub(r'[^a-z]+', '-', name).strip('-')[:30]}.{theme}.{width}")
         assert browser.axe() == [], (name, theme, width)
         assert browser.evaluate("document.documentElement.scrollWidth <= innerWidth"), (name, width)
     assert not browser.has("img[src=x]") and not re.search("[\x1b\u202e]", browser.textContent("body")), name
@@ -240,6 +238,9 @@ def test_every_screen_keeps_text_as_text_and_passes_axe(engine, desk, browser, l
         check_screen(browser, fragment, looks)
     use_terminal(browser)
     check_screen(browser, "shell", looks)
+    browser.visit("/keys")
+    browser.press_button("Make a key…")
+    check_screen(browser, "dialog", looks)
 
 
 def test_files_and_their_policy(daemons, gateway):

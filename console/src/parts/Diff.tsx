@@ -37,13 +37,13 @@ function readDiff(diff: string): Line[] {
   return lines;
 }
 
-export function Diff({ diff }: { diff: string }): JSX.Element {
+export function Diff({ diff, isRelative }: { diff: string; isRelative?: boolean }): JSX.Element {
   return (
     <div class="diff" role="group" aria-label="Diff">
       {readDiff(diff).map(({ kind, text, number }) => (
         <div class={kind}>
           {kind !== "file" && <span class="number">{number}</span>}
-          <span>{reveal(text)}</span>
+          <span>{reveal(kind === "file" && isRelative ? text.slice(1) : text)}</span>
         </div>
       ))}
     </div>

@@ -27,15 +27,28 @@ export function When({ time }: { time: string }): JSX.Element {
 const HOURS = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const DAYS = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
-/** The time of day, or the date if it is not today's. */
+/** The time of day, below the date if that is not today's. */
 export function Clock({ time }: { time: string }): JSX.Element {
   const date = new Date(time);
   const isToday = date.toDateString() === new Date().toDateString();
   return (
     <time dateTime={time} title={time}>
-      {(isToday ? HOURS : DAYS).format(date)}
+      {!isToday && <span class="day">{DAYS.format(date)} </span>}
+      {HOURS.format(date)}
     </time>
   );
+}
+
+/** For a field of the type datetime-local. */
+export function localTime(time: string | undefined): string {
+  const date = new Date(time ?? NaN);
+  return date.getTime()
+    ? new Date(date.getTime() - date.getTimezoneOffset() * 60_000).toISOString().slice(0, 19)
+    : "";
+}
+
+export function zonedTime(local: string): string | undefined {
+  return Date.parse(local) > 0 ? new Date(local).toISOString() : undefined;
 }
 
 interface MeterProps {

@@ -4,6 +4,7 @@ import type { Refusal } from "../api";
 import type { Loaded } from "../load";
 import type { Partly, Scope } from "../types";
 import { sentence } from "../words";
+import { Advice } from "./Advice";
 import { Text } from "./Text";
 
 export function Empty({ title, children }: { title: string; children: ComponentChildren }): JSX.Element {
@@ -23,12 +24,17 @@ export function Loading({ what }: { what: string }): JSX.Element {
   );
 }
 
-export function Refused({ refusal, retry }: { refusal?: Refusal; retry?: () => void }): JSX.Element | null {
+interface RefusedProps {
+  refusal?: Refusal;
+  retry?: () => void;
+}
+
+export function Refused({ refusal, retry }: RefusedProps): JSX.Element | null {
   if (!refusal) return null;
   return (
     <div class="notice bad" role="alert">
       <span>
-        <Text>{sentence(refusal.message)}</Text>
+        <Advice remedy={refusal.advice}>{sentence(refusal.message)}</Advice>
       </span>
       {retry && <button onClick={retry}>Try again</button>}
     </div>
@@ -38,7 +44,7 @@ export function Refused({ refusal, retry }: { refusal?: Refusal; retry?: () => v
 export function NeedsKey({ scope, to }: { scope: Scope; to: string }): JSX.Element {
   return (
     <Empty title={`This key cannot ${to}`}>
-      Make one that can with <code>sidebox key create NAME --scope {scope}</code>, and sign in with that.
+      That takes a key with the scope <strong>{scope}</strong>, which an admin can make in Keys.
     </Empty>
   );
 }

@@ -2,7 +2,7 @@
 // direction of writing, is shown as its code.
 import type { ComponentChild, JSX } from "preact";
 
-const HIDDEN = /((?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]+)/u;
+const HIDDEN = /((?:(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}])+)/u;
 const NAMES: Record<string, string | undefined> = { "\x1b": "ESC", "\r": "CR", "\0": "NUL" };
 
 function nameOf(character: string): string {
@@ -13,6 +13,14 @@ export function reveal(text: string): ComponentChild[] {
   return text
     .split(HIDDEN)
     .map((part, at) => (at % 2 ? <span class="escape">{[...part].map(nameOf).join(" ")}</span> : part));
+}
+
+/** For where there can be no element, as in an option. */
+export function revealAsText(text: string): string {
+  return text
+    .split(HIDDEN)
+    .map((part, at) => (at % 2 ? [...part].map(nameOf).join(" ") : part))
+    .join("");
 }
 
 /** Within a sentence. */

@@ -1,28 +1,23 @@
+// Every app, by project, with the broken ones first.
 import type { JSX } from "preact";
-import { useEffect, useRef, useState } from "preact/hooks";
-import { ask } from "../api";
-import { recent } from "../live";
+import { useEffect, useRef } from "preact/hooks";
+
+import { ask, read } from "../api";
+import { condition, toneOf, uptime, useOverview } from "../apps";
+import { useInView } from "../inview";
 import { useLoad } from "../load";
-import { Badge, clock, Meter } from "../parts/Marks";
+import { Badge, Meter } from "../parts/Marks";
 import { Empty, Show, Unreachable } from "../parts/Notice";
 import { Text } from "../parts/Text";
 import { link, type Place } from "../router";
-import { useStore } from "../store";
-import type { App, Call, Partly, Usage, Use } from "../types";
-import { count, size, type Tone } from "../words";
+import type { App, Diagnosis, Finding, Usage, Use } from "../types";
+import { count, percent, size, spaced } from "../words";
 
-const WORKING_FOR = 5 * 60_000;
-
-export function condition(app: Pick<App, "state" | "health">): [Tone, string] {
-  if (app.state !== "running")
-    return [["created", "paused"].includes(app.state) ? "quiet" : "bad", app.state];
-  if (app.health)
-    return [app.health === "healthy" ? "good" : app.health === "starting" ? "warn" : "bad", app.health];
-  return ["good", "running"];
-}
-
-export function percent(cpus: number): string {
-  return `${Math.round(cpus * 100)}%`;
+interface Project {
+  name: string; // "" for the apps that have none
+  apps: App[];
+  isBroken: boolean;
+  verdict?: Diagnosis["projects"][number];
 }
 
 function Meters({ id }: { id: string }): JSX.Element {
@@ -51,17 +46,10 @@ function Meters({ id }: { id: string }): JSX.Element {
 }
 
 // Only the rows in view ask the Engine for their figures.
-function Row({ app, showsNode, workers }: { app: App; showsNode: boolean; workers: string[] }): JSX.Element {
+function Row({ app, showsNode, finding }: { app: App; showsNode: boolean; finding?: Finding }): JSX.Element {
   const row = useRef<HTMLLIElement>(null);
-  const [isInView, setInView] = useState(false);
-  const [tone, state] = condition(app);
-  useEffect(() => {
-    const watcher = new IntersectionObserver((entries) =>
-      setInView(entries.some((entry) => entry.isIntersecting)),
-    );
-    if (row.current) watcher.observe(row.current);
-    return () => watcher.disconnect();
-  }, []);
+  const isInView = useInView(row);
+  const [tone, state] = finding ? [toneOf(finding), spaced(finding.kind)] : condition(app);
   return (
     <li ref={row}>
       <a class="row app-row" href={link(["apps", showsNode ? `${app.app}@${app.node}` : app.app])}>
@@ -70,47 +58,84 @@ function Row({ app, showsNode, workers }: { app: App; showsNode: boolean; worker
             <Text>{app.app}</Text>
           </strong>
           <span class="hint">
-            <Text>{app.status.replace(/ \((un)?health.*/, "") + (showsNode ? `, on ${app.node}` : "")}</Text>
+            <Text>{uptime(app) + (showsNode ? `, on ${app.node}` : "")}</Text>
           </span>
         </span>
         <span class="marks">
           <Badge tone={tone}>{state}</Badge>
-          {workers.map((key) => (
+          {app.working?.map((key) => (
             <Badge tone="busy">{`${key} is working`}</Badge>
           ))}
         </span>
         <span class="meters">{isInView && app.state === "running" && <Meters id={app.id} />}</span>
+        {finding && !app.project && (
+          <span class="cause">
+            <Text>{finding.evidence.split("\n")[0] ?? ""}</Text>
+          </span>
+        )}
       </a>
     </li>
   );
 }
 
-function workersOn(app: App, calls: Call[]): string[] {
-  const isFresh = (call: Call): boolean =>
-    call.outcome === "started" || Date.now() - Date.parse(call.time) < WORKING_FOR;
-  const there = calls.filter((call) => call.app === app.app && call.node === app.node && isFresh(call));
-  return [...new Set(there.flatMap((call) => call.key ?? []))];
-}
-
-function Projects({ apps }: { apps: App[] }): JSX.Element {
-  const calls = useStore(recent);
-  useStore(clock);
-  const showsNode = apps.some((app) => app.node !== apps[0]?.node);
-  const projects = [...new Set(apps.map((app) => app.project ?? ""))].sort(
-    (a, b) => +!a - +!b || a.localeCompare(b),
-  );
-  const sorted = apps.toSorted((a, b) => a.app.localeCompare(b.app, undefined, { numeric: true }));
+function Verdict({ project: { isBroken, verdict } }: { project: Project }): JSX.Element | null {
+  if (!isBroken)
+    return verdict ? (
+      <Badge tone={verdict.verdict === "ok" ? "good" : "quiet"}>
+        {verdict.verdict === "ok" ? "ok" : "not fully checked"}
+      </Badge>
+    ) : null;
   return (
     <>
-      {projects.map((project) => (
-        <section key={project}>
-          <h2>{project ? <Text>{project}</Text> : "No project"}</h2>
+      <Badge tone="bad">broken</Badge>
+      <span class="cause">
+        <Text>{verdict?.cause?.replace(/: \w+\. /, ": ") ?? ""}</Text>
+      </span>
+    </>
+  );
+}
+
+function findingOf(app: App, diagnosis?: Diagnosis): Finding | undefined {
+  return diagnosis?.findings.find((finding) => finding.app === app.app);
+}
+
+function isTroubled(app: App, diagnosis?: Diagnosis): boolean {
+  return Boolean(findingOf(app, diagnosis)) || condition(app)[0] === "bad";
+}
+
+function group(apps: App[], diagnosis?: Diagnosis): Project[] {
+  const order = (a: App, b: App): number =>
+    +isTroubled(b, diagnosis) - +isTroubled(a, diagnosis) ||
+    a.app.localeCompare(b.app, undefined, { numeric: true });
+  return [...new Set(apps.map((app) => app.project ?? ""))]
+    .map((name) => {
+      const own = apps.filter((app) => (app.project ?? "") === name).sort(order);
+      const verdict = diagnosis?.projects.find(({ project }) => project === name);
+      const isBroken = verdict?.verdict === "broken" || own.some((app) => isTroubled(app, diagnosis));
+      return { name, apps: own, isBroken, verdict };
+    })
+    .sort((a, b) => +b.isBroken - +a.isBroken || +!a.name - +!b.name || a.name.localeCompare(b.name));
+}
+
+function Projects({ apps, diagnosis }: { apps: App[]; diagnosis?: Diagnosis }): JSX.Element {
+  const showsNode = apps.some((app) => app.node !== apps[0]?.node);
+  return (
+    <>
+      {group(apps, diagnosis).map((project) => (
+        <section key={project.name}>
+          <div class="project">
+            <h2>{project.name ? <Text>{project.name}</Text> : "No project"}</h2>
+            {project.name && <Verdict project={project} />}
+            {project.name && (
+              <a class="aside" href={link(["history"], { project: project.name })}>
+                History
+              </a>
+            )}
+          </div>
           <ul class="list">
-            {sorted
-              .filter((app) => (app.project ?? "") === project)
-              .map((app) => (
-                <Row key={app.id} app={app} showsNode={showsNode} workers={workersOn(app, calls)} />
-              ))}
+            {project.apps.map((app) => (
+              <Row key={app.id} app={app} showsNode={showsNode} finding={findingOf(app, diagnosis)} />
+            ))}
           </ul>
         </section>
       ))}
@@ -118,20 +143,50 @@ function Projects({ apps }: { apps: App[] }): JSX.Element {
   );
 }
 
+// It takes a large host seconds, so there it is repeated less often. A change of state brings it on.
+function useDiagnosis(apps: App[]): Diagnosis | undefined {
+  const every = Math.max(1, Math.ceil(apps.length / 20)) * 10;
+  const isUnderWay = useRef(false);
+  const { value, reload } = useLoad(
+    "diagnosis",
+    (signal) => {
+      isUnderWay.current = true;
+      return read<Diagnosis>("diagnose", { passive: true }, signal).finally(
+        () => (isUnderWay.current = signal.aborted),
+      );
+    },
+    every,
+  );
+  const states = apps.map((app) => `${app.id} ${app.state} ${app.health}`).join();
+  const before = useRef("");
+  useEffect(() => {
+    const isNews = Boolean(before.current);
+    before.current = states;
+    const timer = setTimeout(() => isNews && !isUnderWay.current && reload(), apps.length * 100);
+    return () => clearTimeout(timer);
+  }, [states]);
+  return value;
+}
+
 export function Apps({ place }: { place: Place }): JSX.Element {
-  const loaded = useLoad("apps", (signal) => ask<{ apps: App[] } & Partly>("overview", { signal }), 3);
+  const loaded = useOverview(3);
   const all = loaded.value?.apps ?? [];
+  const diagnosis = useDiagnosis(all);
   const wanted = place.parameters.find ?? "";
   const shown = all.filter((app) =>
     `${app.app} ${app.project ?? ""}`.toLowerCase().includes(wanted.trim().toLowerCase()),
   );
-  const troubled = all.filter((app) => condition(app)[0] === "bad").length;
+  const troubled = all.filter((app) => isTroubled(app, diagnosis)).length;
   return (
     <>
       <div class="heading">
         <h1>Apps</h1>
         {all.length > 0 && (
-          <span class="hint">{count(all.length, "app") + (troubled ? `, ${troubled} in trouble` : "")}</span>
+          <span class="hint">
+            {count(all.length, "app") +
+              (troubled ? `, ${troubled} in trouble` : "") +
+              (diagnosis ? "" : "; checking…")}
+          </span>
         )}
         <input
           type="search"
@@ -145,7 +200,7 @@ export function Apps({ place }: { place: Place }): JSX.Element {
       <Show loaded={loaded} what="the apps">
         {() =>
           shown.length ? (
-            <Projects apps={shown} />
+            <Projects apps={shown} diagnosis={diagnosis} />
           ) : all.length ? (
             <Empty title="No app has that name">Try a shorter part of it.</Empty>
           ) : (

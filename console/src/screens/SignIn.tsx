@@ -1,6 +1,8 @@
 import type { JSX } from "preact";
+import { useAction } from "../action";
 import { ask, Refusal } from "../api";
-import { useAction } from "../load";
+import { useLoad } from "../load";
+import { Copyable } from "../parts/Copyable";
 import { Refused } from "../parts/Notice";
 import { signIn } from "../session";
 import type { Key } from "../types";
@@ -16,8 +18,15 @@ async function tryKey(typed: string): Promise<void> {
   signIn(secret, await ask<Key>("key", { secret }));
 }
 
+// The gateway knows where its keys file is, and says so only while that is empty.
+async function loadFirstCommand(signal: AbortSignal): Promise<string> {
+  const response = await fetch("setup.json", { signal });
+  return ((await response.json()) as { first_command?: string }).first_command ?? "";
+}
+
 export function SignIn({ farewell }: { farewell?: string }): JSX.Element {
   const { run, isBusy, refusal } = useAction();
+  const first = useLoad("setup", loadFirstCommand).value;
   const submit = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
     const typed = new FormData(event.currentTarget).get("key") as string;
     event.preventDefault();
@@ -37,6 +46,12 @@ export function SignIn({ farewell }: { farewell?: string }): JSX.Element {
           </p>
         )}
         <Refused refusal={refusal} />
+        {first && (
+          <div>
+            <strong>There is no key yet.</strong> Make the first on the gateway's host, and paste it below:
+            <Copyable what="the command">{first}</Copyable>
+          </div>
+        )}
         <label>
           Key
           <input name="key" type="password" autocomplete="off" placeholder="sbx_…" required autofocus />
@@ -44,8 +59,7 @@ export function SignIn({ farewell }: { farewell?: string }): JSX.Element {
         <button class="primary" disabled={isBusy}>
           Sign in
         </button>
-        <p class="hint">It is kept in this tab only. To make one, run this where the gateway is:</p>
-        <pre class="block">sidebox key create me --scope admin</pre>
+        <p class="hint">It is kept in this tab only. {!first && "An admin can make one for you in Keys."}</p>
       </form>
     </main>
   );

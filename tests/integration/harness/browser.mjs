@@ -9,12 +9,17 @@ const browser = await require("playwright-core").chromium.launch({
   // Only loopback has a name, so that Chromium's own services are not contacted.
   args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
 });
-const context = await browser.newContext({ ignoreHTTPSErrors: true, viewport: { width: 1200, height: 800 } });
+const context = await browser.newContext({
+  ignoreHTTPSErrors: true,
+  timezoneId: "Asia/Kolkata",
+  permissions: ["clipboard-read", "clipboard-write"],
+  viewport: { width: 1200, height: 800 },
+});
 const page = await context.newPage();
 const problems = [];
 const requests = [];
 
-page.on("pageerror", (error) => problems.push(error.message));
+page.on("pageerror", (error) => problems.push(error.stack));
 page.on("dialog", (dialog) => problems.push(`a script opened a dialog: ${dialog.message()}`));
 page.on("request", (request) => requests.push(request.url()));
 // A refused request is the console's to handle. A breach of the security policy is reported here too.

@@ -1,6 +1,7 @@
 """The console in a real Chromium. A method that is not here is that of Playwright's Page."""
 import functools
 import json
+import os
 import subprocess
 
 from . import ROOT, environment, script
@@ -24,7 +25,7 @@ class Browser:
 
     def __exit__(self, kind, *failure):
         try:
-            assert kind or self.problems() == []
+            assert kind or not (problems := self.problems()), problems
         finally:
             self.process.communicate(timeout=30)
 
@@ -57,3 +58,33 @@ class Browser:
 
     def has(self, selector):
         return self.evaluate(f"document.querySelector({json.dumps(selector)}) !== null")
+
+    def lacks(self, selector):
+        self.waitForSelector(selector, {"state": "hidden"})
+
+    def confirm(self, button, deed):
+        """Opens a dialog, and presses its second button."""
+        self.press_button(button)
+        self.click(f"dialog >> role=button[name={json.dumps(deed)}]")
+
+    def close_dialog(self, after):
+        self.shows(after, "dialog")
+        self.key("Escape")
+        self.lacks("dialog")
+
+    def texts(self, selector):
+        return self.evaluate(
+            f"[...document.querySelectorAll({json.dumps(selector)})].map((each) => each.innerText)"
+        )
+
+    def top_of(self, selector):
+        return self.evaluate(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().top")
+
+    def open_terminal(self, app="web"):
+        self.visit(f"/apps/{app}/terminal")
+        self.press_button("Open a terminal")
+        self.shows("Connected")
+
+    def keep_picture(self, name):
+        if folder := os.environ.get("SCREENSHOTS"):
+            self.screenshot({"path": f"{folder}/{name}.png"})

@@ -1,89 +1,162 @@
-// One app: its state, and a tab for each way to look at it.
+// One app: its state, its controls, and a tab for each way to look at it.
 import type { JSX } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+
 import { read } from "../../api";
-import { useLoad } from "../../load";
-import { Badge, Meter } from "../../parts/Marks";
+import { condition, uptime, useOverview } from "../../apps";
+import { refreshAll, useLoad } from "../../load";
+import { Control } from "../../parts/Control";
+import { Opens } from "../../parts/Dialog";
+import { Badge, Clock, Meter } from "../../parts/Marks";
 import { Empty } from "../../parts/Notice";
 import { Text } from "../../parts/Text";
 import { link, type Place } from "../../router";
-import type { Use } from "../../types";
-import { size } from "../../words";
-import { condition, percent } from "../Apps";
+import { may } from "../../session";
+import type { App as Listed, Inspected } from "../../types";
+import { count, percent, size } from "../../words";
+import { Timeline } from "../history/Timeline";
 import { Changes } from "./Changes";
+import { Copies } from "./Copies";
 import { Files } from "./Files";
 import { Findings } from "./Findings";
 import { Jobs } from "./Jobs";
 import { Logs } from "./Logs";
+import { Settings } from "./Settings";
 import { Shell } from "./Shell";
+import type { TabProps } from "./tab";
 
-const TABS = { findings: Findings, logs: Logs, files: Files, jobs: Jobs, changes: Changes, terminal: Shell };
+const TABS: Record<string, ((props: TabProps) => JSX.Element) | null> = {
+  findings: Findings,
+  history: ({ app, place }) => <Timeline of={{ app }} place={place} />,
+  logs: Logs,
+  files: Files,
+  settings: Settings,
+  jobs: Jobs,
+  changes: Changes,
+  copies: Copies,
+  terminal: null, // which stays open behind the others
+};
 
-interface Inspected {
-  app: string;
-  state: string;
-  image: string;
-  restarts: number;
-  health?: { status: string };
-  resources?: { cpu?: Use; memory?: Use; pids?: Use; descriptors?: Use; disks: (Use & { path: string })[] };
-}
-
-function Resources({ resources }: Required<Pick<Inspected, "resources">>): JSX.Element {
-  const fullest = resources.disks.toSorted((a, b) => b.used / (b.limit || 1) - a.used / (a.limit || 1))[0];
+// It is there from the start, so that the tabs stay where they are.
+function Resources({ resources }: Pick<Inspected, "resources">): JSX.Element {
+  const fullest = resources?.disks.toSorted((a, b) => b.used / (b.limit || 1) - a.used / (a.limit || 1))[0];
   return (
     <div class="card resources">
-      <Meter label="CPU" use={resources.cpu} format={percent} />
-      <Meter label="Memory" use={resources.memory} format={size} />
-      <Meter label="Processes" use={resources.pids} />
-      <Meter label="Open files" use={resources.descriptors} />
+      <Meter label="CPU" use={resources?.cpu} format={percent} />
+      <Meter label="Memory" use={resources?.memory} format={size} />
+      <Meter label="Processes" use={resources?.pids} />
+      <Meter label="Open files" use={resources?.descriptors} />
       <Meter label="Fullest disk" use={fullest} format={size} />
     </div>
   );
 }
 
-export function App({ place }: { place: Place }): JSX.Element {
-  const [, app = "", tab = "findings"] = place.path;
-  const { value, refusal } = useLoad(app, (signal) => read<Inspected>("inspect_app", { app }, signal), 10);
-  const [tone, state] = condition({ state: value?.state ?? "", health: value?.health?.status });
-  const Tab = Object.entries(TABS).find(([name]) => name === tab)?.[1] ?? Findings;
-  if (refusal?.code === "app_not_found") {
-    return (
-      <>
-        <div class="heading">
-          <h1>
-            <Text>{app}</Text>
-          </h1>
-        </div>
-        <Empty title="There is no such app">
-          It was removed, or your key does not reach it. <a href={link(["apps"])}>See the apps</a>.
-        </Empty>
-      </>
-    );
-  }
+function Controls({ app, isDown }: { app: string; isDown: boolean }): JSX.Element {
+  const actions = isDown ? { start: "Start" } : { signal: "Reload", restart: "Restart", stop: "Stop" };
   return (
     <>
-      <div class="heading">
+      {Object.entries(actions).map(([action, verb]) => (
+        <Opens
+          key={action}
+          label={`${verb}…`}
+          look={isDown ? "primary" : undefined}
+          title={`${verb} ${app}?`}
+        >
+          <Control app={app} action={action} />
+        </Opens>
+      ))}
+    </>
+  );
+}
+
+// Gives the time at which the app was last seen to get a new container.
+function useRecreation(listed?: Listed): string | undefined {
+  const last = useRef<Listed>();
+  const [time, setTime] = useState<string>();
+  useEffect(() => {
+    if (!listed) return;
+    if (last.current && last.current.id !== listed.id) setTime(new Date().toISOString());
+    if (last.current) refreshAll();
+    last.current = listed;
+  }, [listed?.id, listed?.state, listed?.health]);
+  return time;
+}
+
+function Recreated({ app, time }: { app: string; time: string }): JSX.Element {
+  return (
+    <p class="notice warn" role="status">
+      <span>
+        It got a new container at <Clock time={time} />, which ended its terminals and began a new log. See{" "}
+        <a href={link(["apps", app, "history"])}>what changed</a>, or{" "}
+        <a href={link(["apps", app, "logs"], { previous: "1" })}>the old log</a>.
+      </span>
+    </p>
+  );
+}
+
+export function App({ place }: { place: Place }): JSX.Element {
+  const [, app = "", asked = ""] = place.path;
+  const tab = Object.hasOwn(TABS, asked) ? asked : "findings";
+  const Tab = TABS[tab];
+  const { value: inspected, refusal } = useLoad(
+    app,
+    (signal) => read<Inspected>("inspect_app", { app }, signal),
+    10,
+  );
+  const [name, node] = app.split("@");
+  const listed = useOverview(1.5).value?.apps.find(
+    (each) => [name, inspected?.app].includes(each.app) && (!node || each.node === node),
+  );
+  const recreated = useRecreation(listed);
+  const isGone = refusal?.code === "app_not_found" && !listed;
+  const isDown = ["exited", "created", "dead"].includes(listed?.state ?? "");
+  const props = { app, place, inspected, isDown, container: listed?.id };
+  const [tone, state] = listed ? condition(listed) : [];
+  const about = [
+    listed && uptime(listed),
+    inspected?.image,
+    inspected?.restarts && `restarted ${count(inspected.restarts, "time")}`,
+  ];
+  return (
+    <>
+      <div class="heading app-heading">
         <h1>
           <Text>{app}</Text>
         </h1>
-        {value && <Badge tone={tone}>{state}</Badge>}
-        {value && (
-          <span class="hint">
-            <Text>{value.image + (value.restarts ? `, restarted ${value.restarts} times` : "")}</Text>
-          </span>
-        )}
-        <a class="aside" href={link(["activity"], { app: value?.app ?? app })}>
-          Its activity
-        </a>
+        {tone && state && <Badge tone={tone}>{state}</Badge>}
+        <span class="aside">{listed && may("operate") && <Controls app={app} isDown={isDown} />}</span>
+        <p class="hint">
+          <Text>
+            {about
+              .filter(Boolean)
+              .map((words) => `${words} · `)
+              .join("")}
+          </Text>
+          <a href={link(["activity"], { app: inspected?.app ?? app })}>Its activity</a>
+        </p>
       </div>
-      {value?.resources && <Resources resources={value.resources} />}
-      <nav class="tabs" aria-label="Views of the app">
-        {Object.entries(TABS).map(([name, each]) => (
-          <a href={link(["apps", app, name])} aria-current={each === Tab ? "page" : undefined}>
-            {name}
-          </a>
-        ))}
-      </nav>
-      <Tab key={app} app={app} place={place} />
+      {isGone && tab !== "history" ? (
+        <Empty title="There is no such app">
+          It was removed, or your key does not reach it. See{" "}
+          <a href={link(["apps", app, "history"])}>its history</a>, or <a href={link(["apps"])}>the apps</a>.
+        </Empty>
+      ) : (
+        <>
+          <Resources resources={isDown ? undefined : inspected?.resources} />
+          <nav class="tabs" aria-label="Views of the app">
+            {Object.keys(TABS).map((name) => (
+              <a href={link(["apps", app, name])} aria-current={name === tab ? "page" : undefined}>
+                {name}
+              </a>
+            ))}
+          </nav>
+          {recreated && <Recreated app={app} time={recreated} />}
+          {Tab && <Tab {...props} />}
+          <div hidden={Boolean(Tab)}>
+            <Shell {...props} />
+          </div>
+        </>
+      )}
     </>
   );
 }

@@ -3,10 +3,10 @@ import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { ask } from "../../api";
 import { asRefusal } from "../../load";
+import { Advice } from "../../parts/Advice";
 import { Empty, NeedsKey } from "../../parts/Notice";
 import { Screen, type Terminal } from "../../parts/Screen";
-import { Text } from "../../parts/Text";
-import { link } from "../../router";
+
 import { may } from "../../session";
 import { sentence } from "../../words";
 import type { TabProps } from "./tab";
@@ -18,16 +18,18 @@ const PLACES: Record<string, string> = {
   sandbox: "A toolbox with the app's localhost and volumes, but not its processes.",
   app: "The app's own programs, user and variables, as with docker exec.",
   debugger: "The toolbox among the app's processes, for strace or lsof.",
+  "rescue container": "The toolbox with the app's volumes, while the app is down.",
 };
 
 interface Message {
   type: string;
   exit_code?: number;
-  error?: { message: string };
+  error?: { code: string; message: string; advice?: { id: string; cause: string } };
 }
 
 interface Status {
   text: string;
+  remedy?: string;
   hasEnded?: boolean;
 }
 
@@ -36,7 +38,15 @@ function statusOf({ type, exit_code, error }: Message): Status | undefined {
   if (type === "started")
     return { text: "Connected. What it shows is recorded. Shift+Tab leaves the terminal." };
   if (type === "exit") return { text: `The shell has ended, with exit code ${exit_code}.`, hasEnded: true };
-  return error && { text: sentence(error.message), hasEnded: true };
+  if (error?.code === "sandbox_restarted")
+    return { text: "The shell has ended, since the app was stopped or recreated.", hasEnded: true };
+  return (
+    error && {
+      text: sentence(error.advice?.cause ?? error.message),
+      remedy: error.advice?.id,
+      hasEnded: true,
+    }
+  );
 }
 
 function passInput(terminal: Terminal, socket: WebSocket): void {
@@ -86,12 +96,26 @@ async function attach(
   };
 }
 
-function Session({ app, where }: { app: string; where: string }): JSX.Element {
+function placesFor({ isDown, inspected }: TabProps): string[] {
+  if (isDown || inspected?.state === "restarting") return ["rescue container"];
+  return may("operate") ? ["sandbox", "app", "debugger"] : ["sandbox"];
+}
+
+export function Shell(props: TabProps): JSX.Element {
+  const [chosen, setChosen] = useState(props.place.parameters.in);
+  const [irreversible, setIrreversible] = useState(false);
   const [round, setRound] = useState(0);
   const [status, setStatus] = useState<Status>({ text: "", hasEnded: true });
+  const places = placesFor(props);
+  const where = places.find((name) => name === chosen) ?? places[0] ?? "";
   const onOpen = (terminal: Terminal): (() => void) => {
     const leaving = new AbortController();
-    attach(terminal, { app, in: where }, leaving.signal, setStatus).catch((thrown) =>
+    const target = {
+      app: props.app,
+      irreversible,
+      ...(where.startsWith("rescue") ? { rescue: true } : { in: where }),
+    };
+    attach(terminal, target, leaving.signal, setStatus).catch((thrown) =>
       setStatus({ text: sentence(asRefusal(thrown).message), hasEnded: true }),
     );
     return () => leaving.abort();
@@ -100,48 +124,43 @@ function Session({ app, where }: { app: string; where: string }): JSX.Element {
     setStatus({ text: "Connecting…" });
     setRound(round + 1);
   };
+  if (!may("write")) return <NeedsKey scope="write" to="open a terminal" />;
   return (
     <>
       {round ? (
         <Screen key={round} isLive onOpen={onOpen} />
       ) : (
-        <Empty title={`A shell in the ${where}`}>{PLACES[where]} It ends when you leave this tab.</Empty>
+        <Empty title={`A shell in the ${where}`}>
+          {PLACES[where]} It stays open until you leave this app's page.
+        </Empty>
       )}
       <div class="actions">
         {status.hasEnded && (
-          <button class="primary" onClick={open}>
-            Open a terminal
-          </button>
+          <>
+            <button class="primary" onClick={open}>
+              Open a terminal
+            </button>
+            {places.length > 1 && (
+              <select
+                aria-label="Where"
+                value={where}
+                onChange={(event) => setChosen(event.currentTarget.value)}
+              >
+                {places.map((name) => (
+                  <option value={name}>in the {name}</option>
+                ))}
+              </select>
+            )}
+            <label class="inline">
+              <input type="checkbox" checked={irreversible} onChange={() => setIrreversible(!irreversible)} />
+              Allow what cannot be undone
+            </label>
+          </>
         )}
         <span class="hint" role="status">
-          <Text>{status.text}</Text>
+          <Advice remedy={status.remedy}>{status.text}</Advice>
         </span>
       </div>
-    </>
-  );
-}
-
-export function Shell({ app, place }: TabProps): JSX.Element {
-  const where = Object.keys(PLACES).find((name) => name === place.parameters.in) ?? "sandbox";
-  if (!may("write")) return <NeedsKey scope="write" to="open a terminal" />;
-  return (
-    <>
-      {may("operate") && (
-        <div class="actions">
-          <label class="inline">
-            Open it in
-            <select
-              value={where}
-              onChange={(event) => location.assign(link(place.path, { in: event.currentTarget.value }))}
-            >
-              {Object.keys(PLACES).map((name) => (
-                <option value={name}>the {name}</option>
-              ))}
-            </select>
-          </label>
-        </div>
-      )}
-      <Session key={where} app={app} where={where} />
     </>
   );
 }

@@ -1,18 +1,23 @@
 // One call that waits for approval: all that it will do, and the decision.
 import { Fragment, type JSX } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { ask } from "../api";
-import { useAction } from "../load";
-import { Diff } from "../parts/Diff";
-import { Badge, When } from "../parts/Marks";
-import { Refused } from "../parts/Notice";
-import { Block, Code, Text } from "../parts/Text";
-import { link } from "../router";
-import { session } from "../session";
-import { useSteady } from "../steady";
-import type { Approval } from "../types";
-import { duration } from "../words";
+import { useAction } from "../../action";
+import { ask } from "../../api";
+import { useInView } from "../../inview";
+import { useLoad } from "../../load";
+import { Advice } from "../../parts/Advice";
+import { Diff } from "../../parts/Diff";
+import { Badge, When } from "../../parts/Marks";
+import { Refused } from "../../parts/Notice";
+import { Block, Code, Text } from "../../parts/Text";
+import { link } from "../../router";
+import { session } from "../../session";
+import { useSteady } from "../../steady";
+import type { Approval } from "../../types";
+import { duration, sentence } from "../../words";
+import { wish } from "./wish";
 
+const LONGEST_MESSAGE = 600; // in bytes
 const GRANTS = [900, 3600, 8 * 3600];
 const BLOCKS: Record<string, string | undefined> = {
   command: "Command",
@@ -25,25 +30,6 @@ const BLOCKS: Record<string, string | undefined> = {
 const MAY_BE_EMPTY = ["content", "new_text"];
 // These say only how the answer is given, or are shown apart.
 const LEFT_OUT = ["reason", "raw", "wait_seconds", "max_output_bytes", "rows", "columns"];
-
-function wish({ tool, arguments: given = {} }: Approval): string {
-  const wishes: Record<string, string | undefined> = {
-    sandbox_exec_command: "run a command",
-    stream: given.tty ? "open a terminal" : "run a command",
-    sandbox_job: "send input to a job",
-    sandbox_write_file: "write a file",
-    sandbox_edit_file: "edit a file",
-    copy_in: "copy files in",
-    forward: "forward ports",
-    sandbox_undo: "undo a change",
-    sandbox_reset: "replace the sandbox, and kill its jobs",
-    sandbox_control_app: `${String(given.action)} the app`,
-    sandbox_configure_app: "change how the app is set up",
-    sandbox_snapshot: `${String(given.action)} a snapshot`,
-    sandbox_clone: `${String(given.action)} a clone`,
-  };
-  return wishes[tool] ?? `use ${tool}`;
-}
 
 function decoded(base64: string): string | undefined {
   try {
@@ -121,6 +107,8 @@ function Decision({ approval, onDecided }: Props): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
   const { isSteady, staysSteady } = useSteady(box);
   const { run, isBusy, refusal } = useAction();
+  const excess = new TextEncoder().encode(message).length - LONGEST_MESSAGE;
+  const isLive = isSteady && !isBusy && excess <= 0;
   const decide = (decision: string, grant_seconds: number) => () => {
     const body = { decision, message, grant_seconds };
     if (staysSteady())
@@ -134,29 +122,37 @@ function Decision({ approval, onDecided }: Props): JSX.Element {
     <div class="decision" ref={box}>
       <Refused refusal={refusal} />
       <label>
-        Message for the agent
+        Message for the agent{excess > 0 && `, which is ${excess} too long`}
         <input
           value={message}
-          maxLength={200}
+          aria-invalid={excess > 0}
           placeholder="Optional"
           onInput={(event) => setMessage(event.currentTarget.value)}
         />
       </label>
-      <label>
-        Approve
-        <select value={grant} onChange={(event) => setGrant(Number(event.currentTarget.value))}>
-          <option value={0}>this call only</option>
-          {GRANTS.map((seconds) => (
-            <option value={seconds}>all its calls here for {duration(seconds)}</option>
-          ))}
-        </select>
-      </label>
-      <button class="danger" disabled={isBusy || !isSteady} onClick={decide("deny", 0)}>
+      {!approval.truncated && (
+        <label>
+          Approve
+          <select value={grant} onChange={(event) => setGrant(Number(event.currentTarget.value))}>
+            <option value={0}>this call only</option>
+            {GRANTS.map((seconds) => (
+              <option value={seconds}>all its calls here for {duration(seconds)}</option>
+            ))}
+          </select>
+        </label>
+      )}
+      <button class="danger" disabled={!isLive} onClick={decide("deny", 0)}>
         Deny
       </button>
-      <button class="primary" disabled={isBusy || !isSteady} onClick={decide("approve", grant)}>
-        {grant ? `Approve for ${duration(grant)}` : "Approve and run"}
-      </button>
+      {approval.truncated ? (
+        <a class="button primary" href={link(["approvals", approval.id])}>
+          It is large: read all of it
+        </a>
+      ) : (
+        <button class="primary" disabled={!isLive} onClick={decide("approve", grant)}>
+          {grant ? `Approve for ${duration(grant)}` : "Approve and run"}
+        </button>
+      )}
     </div>
   );
 }
@@ -166,18 +162,58 @@ interface Props {
   onDecided: (approval: Approval) => void;
 }
 
+function placeOf({
+  tool,
+  in: where = "sandbox",
+  visible_to_app,
+  arguments: given,
+}: Approval): [badge: string, meaning?: string] | undefined {
+  if (visible_to_app === false) return ["only in the sandbox", "The app will not see this file."];
+  if (where !== "sandbox") return [`in the ${where}`];
+  if (!["sandbox_exec_command", "stream"].includes(tool)) return undefined;
+  return [
+    given?.rescue ? "in the rescue container" : "in the sandbox",
+    "It reaches the app's volumes and ports, but not its other files or its processes.",
+  ];
+}
+
+// Each look repeats the call's preview, so only the cards in view ask.
+function Obstacle({
+  approval: { id, app, tool },
+  isInView,
+}: {
+  approval: Approval;
+  isInView: boolean;
+}): JSX.Element | null {
+  const last = useRef<string>();
+  const { value } = useLoad(
+    id,
+    async (signal) =>
+      isInView
+        ? (last.current = (await ask<{ obstacle?: string }>(`approvals/${id}/outlook`, { signal })).obstacle)
+        : last.current,
+    !isInView ? 0 : tool === "sandbox_undo" ? 30 : 3,
+  );
+  return value ? (
+    <p class="notice warn" role="status">
+      <Advice app={app}>{sentence(`If you approve it now, it will fail: ${value}`)}</Advice>
+    </p>
+  ) : null;
+}
+
 export function Request({ approval, onDecided }: Props): JSX.Element {
-  const where = approval.arguments?.in;
-  const isInside = where === "app" || where === "debugger";
+  const card = useRef<HTMLElement>(null);
+  const isInView = useInView(card);
+  const [place, meaning] = placeOf(approval) ?? [];
   return (
-    <article class="card request" aria-label={`Request ${approval.id}`}>
+    <article ref={card} class="card request" aria-label={`Request ${approval.id}`}>
       <header>
         <h2>
           <Text>{approval.key}</Text> <span>wants to</span> {wish(approval)} <span>on</span>{" "}
           <Text>{approval.app}</Text>
         </h2>
         {approval.arguments?.irreversible === true && <Badge tone="bad">irreversible</Badge>}
-        {isInside && <Badge tone="warn">{`in the ${where}`}</Badge>}
+        {place && <Badge tone={meaning ? "quiet" : "warn"}>{place}</Badge>}
       </header>
       <p class="hint">
         Asked <When time={approval.time} /> on <Text>{approval.node}</Text>
@@ -186,7 +222,7 @@ export function Request({ approval, onDecided }: Props): JSX.Element {
             , and expires <When time={approval.expires} />
           </>
         )}
-        .
+        . {meaning}
       </p>
       {approval.reason ? (
         <blockquote>
@@ -196,17 +232,12 @@ export function Request({ approval, onDecided }: Props): JSX.Element {
         <p class="hint">It gave no reason.</p>
       )}
       {approval.truncated ? (
-        <div class="actions">
-          <a class="button primary" href={link(["approvals", approval.id])}>
-            It is large: read all of it
-          </a>
-        </div>
+        <Block>{`${(approval.path ?? approval.command ?? "").slice(0, 300)}${approval.path ? "" : " …"}`}</Block>
       ) : (
-        <>
-          <Whole approval={approval} />
-          <Decision approval={approval} onDecided={onDecided} />
-        </>
+        <Whole approval={approval} />
       )}
+      <Obstacle approval={approval} isInView={isInView} />
+      <Decision approval={approval} onDecided={onDecided} />
     </article>
   );
 }

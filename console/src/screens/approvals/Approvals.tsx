@@ -1,50 +1,34 @@
 import type { JSX } from "preact";
-import { useRef, useState } from "preact/hooks";
-import { ask } from "../api";
-import { refreshWaiting, waiting } from "../live";
-import { useAction, useLoad } from "../load";
-import { Badge, When } from "../parts/Marks";
-import { Empty, Loading, NeedsKey, Refused, Show, Unreachable } from "../parts/Notice";
-import { Text } from "../parts/Text";
-import { link, type Place } from "../router";
-import { may } from "../session";
-import { useStore } from "../store";
-import type { Approval } from "../types";
+import { useEffect, useRef, useState } from "preact/hooks";
+
+import { useAction } from "../../action";
+import { ask } from "../../api";
+import { grants, refreshWaiting, waiting } from "../../live";
+import { useLoad } from "../../load";
+import { Badge, When } from "../../parts/Marks";
+import { Empty, Loading, NeedsKey, Refused, Show, Unreachable } from "../../parts/Notice";
+import { Text } from "../../parts/Text";
+import { link, type Place } from "../../router";
+import { may } from "../../session";
+import { useStore } from "../../store";
+import type { Approval } from "../../types";
+import { Decided } from "./Decided";
 import { Request } from "./Request";
 
 const MOST_NOTES = 10;
 
-function Ended({ approval }: { approval: Approval }): JSX.Element {
-  const { id, key, app, state, decided_by } = approval;
-  return (
-    <p class={state === "approved" ? "notice good" : "notice"} role="status">
-      <span>
-        <Text>{`The call by ${key} on ${app} ${state === "expired" ? "has" : "was"} ${state}${decided_by ? ` by ${decided_by}` : ""}.`}</Text>
-      </span>
-      <a href={link(["activity", id])}>See the call</a>
-    </p>
-  );
-}
-
-function Grants({ round }: { round: string }): JSX.Element | null {
-  const loaded = useLoad(
-    round,
-    (signal) => ask<{ approvals: Approval[] }>("approvals?state=granted", { signal }),
-    10,
-  );
+function Grants(): JSX.Element | null {
   const { run, refusal } = useAction();
-  if (!loaded.value?.approvals.length) return null;
   // Of a key's grants on one app, the last to end speaks for all.
-  const byEnd = [...loaded.value.approvals].sort((a, b) =>
-    (a.grant_ends ?? "").localeCompare(b.grant_ends ?? ""),
-  );
-  const grants = new Map(byEnd.map((grant) => [JSON.stringify([grant.key, grant.node, grant.app]), grant]));
+  const byEnd = useStore(grants).toSorted((a, b) => (a.grant_ends ?? "").localeCompare(b.grant_ends ?? ""));
+  const shown = new Map(byEnd.map((grant) => [JSON.stringify([grant.key, grant.node, grant.app]), grant]));
+  if (!shown.size) return null;
   return (
     <section>
       <h2>Going on unasked</h2>
       <Refused refusal={refusal} />
       <ul class="list">
-        {[...grants.values()].map(({ id, key, app, grant_ends = "" }) => (
+        {[...shown.values()].map(({ id, key, app, grant_ends = "" }) => (
           <li key={id} class="row grant-row">
             <span>
               <Badge tone="warn">unasked</Badge>{" "}
@@ -55,7 +39,7 @@ function Grants({ round }: { round: string }): JSX.Element | null {
             </span>
             <button
               onClick={() =>
-                run(() => ask(`approvals/${id}/grant`, { method: "DELETE" }).then(loaded.reload))
+                run(() => ask(`approvals/${id}/grant`, { method: "DELETE" }).then(refreshWaiting))
               }
             >
               Make it ask again
@@ -71,13 +55,13 @@ function Gone({ id }: { id: string }): JSX.Element {
   const loaded = useLoad(id, (signal) => ask<{ approval: Approval }>(`approvals/${id}`, { signal }));
   return (
     <Show loaded={loaded} what="the request">
-      {({ approval }) => <Ended approval={approval} />}
+      {({ approval }) => <Decided approval={approval} />}
     </Show>
   );
 }
 
 // A request that ends leaves a note of its own height, so that no other moves under the pointer.
-function Slot(props: { approval: Approval; isWaiting: boolean; onDecided: () => void }): JSX.Element {
+function Slot(props: { approval: Approval; isWaiting: boolean }): JSX.Element {
   const box = useRef<HTMLDivElement>(null);
   const height = useRef<number>();
   const [decided, setDecided] = useState<Approval>();
@@ -85,14 +69,16 @@ function Slot(props: { approval: Approval; isWaiting: boolean; onDecided: () => 
   height.current = hasEnded ? (height.current ?? box.current?.getBoundingClientRect().height) : undefined;
   const onDecided = (approval: Approval): void => {
     setDecided(approval);
-    props.onDecided();
+    void refreshWaiting();
   };
+  // The button that had the focus has gone.
+  useEffect(() => void (decided && box.current?.focus({ preventScroll: true })), [decided]);
   return (
-    <div ref={box} class="slot" style={{ minHeight: height.current }}>
+    <div ref={box} class="slot" tabIndex={-1} style={{ minHeight: height.current }}>
       {!hasEnded ? (
         <Request approval={props.approval} onDecided={onDecided} />
       ) : decided ? (
-        <Ended approval={decided} />
+        <Decided approval={decided} />
       ) : (
         <Gone id={props.approval.id} />
       )}
@@ -103,11 +89,7 @@ function Slot(props: { approval: Approval; isWaiting: boolean; onDecided: () => 
 function All(): JSX.Element {
   const answer = useStore(waiting);
   const seen = useRef(new Map<string, Approval>()).current;
-  const [decisions, setDecisions] = useState(0);
-  const onDecided = (): void => {
-    setDecisions((count) => count + 1);
-    void refreshWaiting();
-  };
+
   if (!answer) return <Loading what="the approvals" />;
   const pending = answer.approvals;
   const isWaiting = (id: string): boolean => pending.some((approval) => approval.id === id);
@@ -116,14 +98,9 @@ function All(): JSX.Element {
   return (
     <>
       <Unreachable of={answer} />
-      <Grants round={String(decisions)} />
+      <Grants />
       {[...seen.values()].map((approval) => (
-        <Slot
-          key={approval.id}
-          approval={approval}
-          isWaiting={isWaiting(approval.id)}
-          onDecided={onDecided}
-        />
+        <Slot key={approval.id} approval={approval} isWaiting={isWaiting(approval.id)} />
       ))}
       {!pending.length && (
         <Empty title="Nothing is waiting">
@@ -137,17 +114,18 @@ function All(): JSX.Element {
 
 function One({ id }: { id: string }): JSX.Element {
   const isListed = useStore(waiting)?.approvals.some((approval) => approval.id === id);
-  const loaded = useLoad(`${id} ${isListed !== false}`, (signal) =>
+  const loaded = useLoad(id, (signal) =>
     ask<{ approval: Approval }>(`approvals/${encodeURIComponent(id)}`, { signal }),
   );
+  useEffect(() => void (isListed === false && loaded.reload()), [isListed]);
   return (
     <>
       <Show loaded={loaded} what="the request">
         {({ approval }) =>
           approval.state === "pending" ? (
-            <Request approval={approval} onDecided={loaded.reload} />
+            <Slot approval={approval} isWaiting />
           ) : (
-            <Ended approval={approval} />
+            <Decided approval={approval} />
           )
         }
       </Show>

@@ -1,86 +1,47 @@
 import type { JSX } from "preact";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
-import { ask, query } from "../api";
-import { arrivals, connection, mergeCalls, recent } from "../live";
-import { useAction, useLoad } from "../load";
-import { Badge, Clock } from "../parts/Marks";
-import { Empty, Refused, Show, Unreachable } from "../parts/Notice";
-import { Code, Text } from "../parts/Text";
-import { link, type Place } from "../router";
-import { may } from "../session";
-import { useStore } from "../store";
-import type { Call, Partly } from "../types";
-import { count, deed, outcome, subject } from "../words";
+
+import { useAction } from "../../action";
+import { ask, query } from "../../api";
+import { deed, subject, verdict } from "../../calls";
+import { arrivals, connection, mergeCalls } from "../../live";
+import { useLoad } from "../../load";
+import { Opens } from "../../parts/Dialog";
+import { Badge, Clock } from "../../parts/Marks";
+import { Empty, Refused, Show, Unreachable } from "../../parts/Notice";
+import { Code, Text } from "../../parts/Text";
+import { link, type Place } from "../../router";
+import { may, session } from "../../session";
+import { useStore } from "../../store";
+import type { Call, Partly } from "../../types";
+import { count } from "../../words";
 import { CallView } from "./CallView";
+import { Filters, passes, type Filter } from "./Filters";
+import { UndoAll } from "./UndoAll";
 
 const PAGE = 50;
-const OUTCOMES = {
-  "": "Any outcome",
-  started: "Running",
-  pending: "Waiting",
-  ok: "Completed",
-  failed: "Failed",
-  denied: "Denied",
-};
 
-type Filter = Partial<Record<"key" | "app" | "outcome", string>>;
 type Page = { activity: Call[]; next?: number } & Partly;
 
-function passes(call: Call, filter: Filter): boolean {
-  const hasFailed = Boolean(call.exit_code) || !["ok", "started", "pending"].includes(call.outcome);
-  return (
-    (!filter.key || call.key === filter.key) &&
-    (!filter.app || call.app === filter.app) &&
-    (!filter.outcome || (filter.outcome === "failed" ? hasFailed : call.outcome === filter.outcome))
-  );
-}
-
-function Filters({ filter }: { filter: Filter }): JSX.Element {
-  const calls = useStore(recent);
-  const set = (name: keyof Filter) => (event: JSX.TargetedEvent<HTMLInputElement | HTMLSelectElement>) =>
-    location.assign(link(["activity"], { ...filter, [name]: event.currentTarget.value.trim() }));
-  // These keep what is being typed, however often calls arrive.
-  const field = (name: "key" | "app"): JSX.Element => (
-    <>
-      <input
-        key={filter[name]}
-        type="search"
-        list={`${name}s`}
-        aria-label={`Filter by ${name}`}
-        placeholder={`Any ${name}`}
-        defaultValue={filter[name]}
-        onChange={set(name)}
-      />
-      <datalist id={`${name}s`}>
-        {[...new Set(calls.flatMap((call) => call[name] ?? []))].sort().map((value) => (
-          <option value={value} />
-        ))}
-      </datalist>
-    </>
-  );
-  return (
-    <div class="filters">
-      {may("admin") && field("key")}
-      {field("app")}
-      <select aria-label="Filter by outcome" value={filter.outcome ?? ""} onChange={set("outcome")}>
-        {Object.entries(OUTCOMES).map(([value, words]) => (
-          <option value={value}>{words}</option>
-        ))}
-      </select>
-    </div>
-  );
+function Effect({ call }: { call: Call }): JSX.Element | null {
+  if (call.change ?? call.later_change)
+    return call.undone ? <Badge tone="quiet">undone</Badge> : <Badge tone="warn">changed</Badge>;
+  return call.unrecorded ? <Badge tone="warn">unrecorded</Badge> : null;
 }
 
 function Row({ call, isOpen, href }: { call: Call; isOpen: boolean; href: string }): JSX.Element {
-  const [tone, words] = outcome(call);
+  const [tone, words] = verdict(call);
+  const row = useRef<HTMLLIElement>(null);
+  useEffect(() => void (isOpen && row.current?.scrollIntoView({ block: "nearest" })), [isOpen]);
   // Most rows stay as they are while calls pour in.
   return useMemo(
     () => (
-      <li>
+      <li ref={row}>
+        {" "}
         <a class="row call-row" href={href} aria-expanded={isOpen}>
           <Clock time={call.time} />
           <span class="who">
-            <Text>{call.key ?? "no key"}</Text>
+            <Text>{call.key ?? call.ended_key ?? "no key"}</Text>
           </span>
           <span class="where">
             <Text>{call.app ?? ""}</Text>
@@ -89,11 +50,11 @@ function Row({ call, isOpen, href }: { call: Call; isOpen: boolean; href: string
             <span class="deed">
               <Text>{deed(call)}</Text>
             </span>
-            {!call.terminal && <Code>{subject(call).slice(0, 200)}</Code>}
+            <Code>{subject(call).slice(0, 200)}</Code>
           </span>
           <span class="marks">
             {call.irreversible && <Badge tone="bad">irreversible</Badge>}
-            {call.change && <Badge tone="warn">changed</Badge>}
+            <Effect call={call} />
             <Badge tone={tone}>{words}</Badge>
           </span>
         </a>
@@ -110,7 +71,12 @@ function useCalls(filter: Filter, first: Page | undefined) {
   const [room, setRoom] = useState(PAGE);
   const [isAtStart, setAtStart] = useState(false);
   useEffect(() => arrivals.subscribe((news) => setKnown((old) => mergeCalls(old, news))), []);
-  const all = mergeCalls(first?.activity ?? [], known).filter((call) => passes(call, filter));
+  // The gateway knows an app under its earlier names too, so its choice of apps stands.
+  const names = useRef(new Set<string | undefined>()).current;
+  for (const call of first?.activity ?? []) names.add(call.app);
+  const all = mergeCalls(first?.activity ?? [], known).filter((call) =>
+    passes(call, names.has(call.app) ? { ...filter, app: undefined } : filter),
+  );
   const calls = all.slice(0, room);
   useEffect(() => {
     // What has become of the first page's calls is kept too, or their old state would come back.
@@ -119,6 +85,7 @@ function useCalls(filter: Filter, first: Page | undefined) {
   });
   const showOlder = async (): Promise<void> => {
     const page = await ask<Page>(`activity${query({ ...filter, before: calls.at(-1)?.position })}`);
+    for (const call of page.activity) names.add(call.app);
     setKnown((old) => mergeCalls(old, page.activity));
     setRoom(room + PAGE);
     setAtStart(!page.next);
@@ -212,14 +179,21 @@ function Calls({ filter, openId }: { filter: Filter; openId?: string }): JSX.Ele
 }
 
 export function Activity({ place }: { place: Place }): JSX.Element {
-  const filter = { key: place.parameters.key, app: place.parameters.app, outcome: place.parameters.outcome };
+  const { key, app, outcome, since, until } = place.parameters;
+  const filter = { key, app, outcome, since, until };
+  const actor = may("admin") ? key : session.value.key?.name;
   return (
     <>
       <div class="heading">
         <h1>Activity</h1>
         {!may("admin") && <span class="hint">This key's own calls. An admin key sees every key's.</span>}
-        <Filters filter={filter} />
+        {actor && may("write") && (
+          <Opens label="Undo all since…" look="danger aside" title={`Undo all that ${actor} changed?`} isWide>
+            <UndoAll actor={actor} since={since} />
+          </Opens>
+        )}
       </div>
+      <Filters filter={filter} />
       <Calls key={query(filter)} filter={filter} openId={place.path[1]} />
     </>
   );

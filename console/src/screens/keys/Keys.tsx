@@ -1,15 +1,16 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { ask } from "../api";
-import { useLoad } from "../load";
-import { Danger } from "../parts/Danger";
-import { Badge, When } from "../parts/Marks";
-import { NeedsKey, Show, Unreachable } from "../parts/Notice";
-import { Code, Text } from "../parts/Text";
-import { link, type Place } from "../router";
-import { may, session } from "../session";
-import type { Key, Partly } from "../types";
+import { ask } from "../../api";
+import { refreshAll, useLoad } from "../../load";
+import { Deed, Opens } from "../../parts/Dialog";
+import { Badge, When } from "../../parts/Marks";
+import { Empty, NeedsKey, Show, Unreachable } from "../../parts/Notice";
+import { Code, Text } from "../../parts/Text";
+import { link } from "../../router";
+import { may, session } from "../../session";
+import type { Key, Partly } from "../../types";
 import { Connect } from "./Connect";
+import { NewKey } from "./NewKey";
 
 function Row({ it, revoke }: { it: Key; revoke: () => Promise<void> }): JSX.Element {
   const isOwn = it.name === session.value.key?.name;
@@ -46,11 +47,15 @@ function Row({ it, revoke }: { it: Key; revoke: () => Promise<void> }): JSX.Elem
       </span>
       {it.source === "file" ? (
         <span class="end">
-          <Danger label="Revoke…" question={`Revoke ${it.name}?`} confirm="Revoke the key" work={revoke}>
-            The key stops working at once and for good. Its open calls end, their commands are killed, and its
-            requests for approval are cancelled. Its background jobs go on.{" "}
-            {isOwn && "It is your own, so you will be signed out."}
-          </Danger>
+          <Opens label="Revoke…" look="danger" title={`Revoke ${it.name}?`}>
+            <Deed confirm="Revoke the key" isHarmful work={revoke}>
+              <p>
+                The key stops working at once and for good. Its open calls end, its commands and background
+                jobs are killed, and its requests for approval are cancelled.{" "}
+                {isOwn && "It is your own, so you will be signed out."}
+              </p>
+            </Deed>
+          </Opens>
         </span>
       ) : (
         <span class="end hint">From a variable</span>
@@ -68,7 +73,7 @@ function List(): JSX.Element {
       unreachable &&
         `${name} still works on ${unreachable.map(({ node }) => node).join(", ")}. Revoke it there with sidebox key revoke.`,
     );
-    loaded.reload();
+    refreshAll();
   };
   return (
     <Show loaded={loaded} what="the keys">
@@ -91,18 +96,32 @@ function List(): JSX.Element {
   );
 }
 
-export function Keys({ place }: { place: Place }): JSX.Element {
+export function Keys(): JSX.Element {
+  const own = session.value.key;
   return (
     <>
       <div class="heading">
         <h1>Keys</h1>
+        {may("admin") && !own?.approval && (
+          <Opens label="Make a key…" look="primary aside" title="Make a key" isWide>
+            <NewKey />
+          </Opens>
+        )}
       </div>
-      {may("admin") && session.value.key?.apps.includes("*") ? (
+      {!may("admin") ? (
+        <NeedsKey scope="admin" to="list keys" />
+      ) : own?.apps.includes("*") ? (
         <List />
       ) : (
-        <NeedsKey scope="admin" to="list keys" />
+        <Empty title="This key is an admin for some apps">
+          It can make keys for <Code>{own?.apps.join(", ") ?? ""}</Code>. Only an admin for all apps lists and
+          revokes keys.
+        </Empty>
       )}
-      <Connect client={place.parameters.client} />
+      <section>
+        <h2>Connect an agent</h2>
+        <Connect />
+      </section>
     </>
   );
 }
