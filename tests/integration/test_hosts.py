@@ -140,6 +140,28 @@ def test_approvals_and_activity_of_a_peer(pair, keys):
     assert owner.ask(f"overview/{web['id']}")["pids"]["used"] == 1
 
 
+def test_the_console_reaches_a_peer(pair, keys, browser):
+    near, far = pair
+    far.output("echo old >/data/conf")
+    agent = near.using(keys.create("agent", "write", "--approval"))
+    hold(agent, "edit_file", path="/data/conf", old_text="old", new_text="new")
+    far.output("echo older >/data/conf")
+    browser.sign_in(near.url, ADMIN_KEY)
+    browser.shows("web", ".app-row")
+    browser.visit("/approvals")
+    browser.shows("it will fail", ".request:has-text('on far')")
+    browser.press_button("Approve and run")
+    browser.shows("conflict", ".decided.bad")
+    browser.visit("/history")
+    browser.click("role=link[name='See it'] >> nth=0")
+    browser.confirm("Undo…", "Restore 1 path")
+    browser.close_dialog("The change is undone")
+    assert far.output("cat /data/conf") == "old\n"
+    far.stop()
+    browser.visit("/apps")
+    browser.shows("far", ".notice")
+
+
 def test_forwarded_write_is_never_repeated(engines, daemons):
     """libcurl sends a request again when a pooled connection closes with no answer."""
     far_engine = engines("old")
