@@ -13,6 +13,7 @@ APPS, CALLS = 200, 100_000
 # What shows that a screen is usable. No call has failed, so that filter reads them all.
 SCREENS = {
     "apps": ".app-row",
+    "history?app=web": ".band",
     "activity": ".call-row",
     "activity?outcome=failed": ".empty",
     "approvals": ".empty",

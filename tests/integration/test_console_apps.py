@@ -200,6 +200,8 @@ def test_a_setting_is_changed_with_its_patch_first_and_taken_back_in_history(eng
     browser.shows("env.MODEold→new", ".moment-row")
     assert "down for" in browser.getAttribute(".band", "aria-label") and browser.has(".band .mark.snapshot")
     browser.keep_picture("history")
+    browser.press_button("Take it back…")
+    browser.close_dialog("env.MODEnew→old")
     browser.click(".moment-row:has-text('Revision 1') >> nth=-1 >> role=button[name='Go back…']")
     browser.press_button("Apply")
     browser.close_dialog("It is saved")

@@ -82,6 +82,7 @@ def test_demo(engine, app, whose):
 
 def test_demo_stays_up_with_an_incident(engine):
     command = [ROOT / "scripts/demo", "stay"]
+    foreign = engine.docker("volume", "create", f"--label=sidebox.snapshot={'5e' * 8}").stdout.strip()
     with subprocess.Popen(command, env=environment(**engine.env), stdout=subprocess.PIPE, text=True) as demo:
         try:
             _, url, *_, key = next(line for line in demo.stdout if line.startswith("Open ")).split()
@@ -89,10 +90,11 @@ def test_demo_stays_up_with_an_incident(engine):
             for request in owner.ask("approvals")["approvals"]:
                 owner.ask(f"approvals/{request['id']}", {"decision": "approve"})
                 until(lambda: owner.ask(f"activity/{request['id']}")["outcome"] == "ok")
-            assert request["tool"] == "sandbox_control_app" and owner.call("diagnose")["findings"] == []
+            assert request["tool"] == "sandbox_configure_app" and owner.call("diagnose")["findings"] == []
+            owner.call("clone", action="create", app=request["app"])
         finally:
             demo.terminate()
-    assert engine.containers() == []
+    assert engine.containers() == [] and engine.docker("volume", "ls", "-q").stdout.split() == [foreign]
 
 
 @pytest.mark.parametrize(

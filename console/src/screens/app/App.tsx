@@ -14,7 +14,7 @@ import { link, type Place } from "../../router";
 import { may } from "../../session";
 import type { App as Listed, Inspected } from "../../types";
 import { count, percent, size } from "../../words";
-import { Timeline } from "../history/Timeline";
+import { Range, Timeline } from "../history/Timeline";
 import { Changes } from "./Changes";
 import { Copies } from "./Copies";
 import { Files } from "./Files";
@@ -27,7 +27,14 @@ import type { TabProps } from "./tab";
 
 const TABS: Record<string, ((props: TabProps) => JSX.Element) | null> = {
   findings: Findings,
-  history: ({ app, place }) => <Timeline of={{ app }} place={place} />,
+  history: ({ app, place }) => (
+    <>
+      <div class="actions">
+        <Range place={place} />
+      </div>
+      <Timeline of={{ app }} place={place} />
+    </>
+  ),
   logs: Logs,
   files: Files,
   settings: Settings,

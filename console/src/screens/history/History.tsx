@@ -6,7 +6,7 @@ import { ON_CHANGE } from "../../load";
 import { Empty, Show } from "../../parts/Notice";
 import { revealAsText } from "../../parts/Text";
 import { link, type Place } from "../../router";
-import { Timeline, type Subject } from "./Timeline";
+import { Range, Timeline, type Subject } from "./Timeline";
 
 const nameOf = (subject: Subject): string => ("app" in subject ? subject.app : subject.project);
 
@@ -40,6 +40,7 @@ export function History({ place }: { place: Place }): JSX.Element {
             ))}
           </select>
         )}
+        {chosen && <Range place={place} />}
       </div>
       {chosen ? (
         <Timeline of={chosen} place={place} />

@@ -36,6 +36,22 @@ async function loadStory(of: Subject, signal: AbortSignal): Promise<Story> {
   return { ...history, snapshots: copies?.snapshots ?? [] };
 }
 
+function Rollback({
+  label,
+  app,
+  revision,
+}: {
+  label: string;
+  app: string;
+  revision: number;
+}): JSX.Element | null {
+  return may("deploy") ? (
+    <Opens label={label} title={`Set ${app} up as in revision ${revision}?`} isWide>
+      <Configure edit={{ app, revision: String(revision) }} />
+    </Opens>
+  ) : null;
+}
+
 function WayBack({
   moment: { event, snapshot },
   events,
@@ -49,12 +65,15 @@ function WayBack({
   if (!event?.revision) return null;
   const { app, revision } = event;
   const newest = events.find((other) => other.app === app && other.revision);
-  if (newest?.revision === revision) return newest === event ? <Badge tone="quiet">current</Badge> : null;
-  return may("deploy") ? (
-    <Opens label="Go back…" title={`Set ${app} up as in revision ${revision}?`} isWide>
-      <Configure edit={{ app, revision: String(revision) }} />
-    </Opens>
-  ) : null;
+  if (newest?.revision !== revision) return <Rollback label="Go back…" app={app} revision={revision} />;
+  if (newest !== event) return null;
+  const before = events.find((other) => other.app === app && other.revision && other.revision !== revision);
+  return (
+    <span class="marks">
+      <Badge tone="quiet">current</Badge>
+      {before?.revision && <Rollback label="Take it back…" app={app} revision={before.revision} />}
+    </span>
+  );
 }
 
 function Details({ moment: { event, snapshot } }: { moment: Moment }): JSX.Element {
@@ -151,26 +170,28 @@ function Shown({
   );
 }
 
+export function Range({ place }: { place: Place }): JSX.Element {
+  const { hours = "" } = place.parameters;
+  return (
+    <select
+      aria-label="Time"
+      value={hours}
+      onChange={(event) =>
+        location.replace(link(place.path, { ...place.parameters, hours: event.currentTarget.value }))
+      }
+    >
+      {RANGES.map((each) => (
+        <option value={each || ""}>{each ? `The last ${duration(each * 3600)}` : "The latest events"}</option>
+      ))}
+    </select>
+  );
+}
+
 export function Timeline({ of, place }: { of: Subject; place: Place }): JSX.Element {
   const loaded = useLoad(JSON.stringify(of), (signal) => loadStory(of, signal), 5);
   const { hours = "" } = place.parameters;
   return (
     <>
-      <div class="actions">
-        <select
-          aria-label="Time"
-          value={hours}
-          onChange={(event) =>
-            location.replace(link(place.path, { ...place.parameters, hours: event.currentTarget.value }))
-          }
-        >
-          {RANGES.map((each) => (
-            <option value={each || ""}>
-              {each ? `The last ${duration(each * 3600)}` : "The latest events"}
-            </option>
-          ))}
-        </select>
-      </div>
       <Unreachable of={loaded.value} />
       <Show loaded={loaded} what="the history">
         {(story) =>
