@@ -148,8 +148,9 @@ function useDiagnosis(apps: App[]): Diagnosis | undefined {
   const every = Math.max(1, Math.ceil(apps.length / 20)) * 10;
   const isUnderWay = useRef(false);
   const { value, reload } = useLoad(
-    "diagnosis",
-    (signal) => {
+    apps.length ? "diagnosis" : "", // only once the list is there, which it would hold up
+    async (signal) => {
+      if (!apps.length) return undefined;
       isUnderWay.current = true;
       return read<Diagnosis>("diagnose", { passive: true }, signal).finally(
         () => (isUnderWay.current = signal.aborted),
