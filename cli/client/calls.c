@@ -38,6 +38,8 @@ char *call_as_command(json_object *call) {
     buf_add_text(&words, tool);
     if (action)
         buf_join(&words, " ", action);
+    if (json_get_bool(call, "dry_run"))
+        buf_join(&words, " ", "--dry-run");
     return buf_take(&words);
 }
 

@@ -1,5 +1,5 @@
 // Calls that change something, which may wait for approval and may take several steps.
-import { ask, read, Refusal } from "./api";
+import { ask, exactly, read, Refusal } from "./api";
 import { pause, refreshAll } from "./load";
 
 const TRIES = 30;
@@ -33,7 +33,7 @@ async function readOn<T>(tool: string, body: object): Promise<T> {
 export async function act<T>(tool: string, body: object, tell?: Tell): Promise<T> {
   try {
     const headers = { Prefer: "respond-async, wait=1" };
-    let result = await ask<T & UnderWay>(`tools/sandbox_${tool}`, { body, headers });
+    let result = await ask<T & UnderWay>(`tools/sandbox_${tool}`, { body: exactly(body), headers });
     while (result.approval?.state === "pending" || result.approval?.running) {
       tell?.({
         steps: [result.approval.running ? "approved, and running" : "waiting for an admin to approve it"],

@@ -63,9 +63,17 @@ export async function ask<T>(path: string, options?: Options): Promise<T> {
   return (await (await send(path, options)).json()) as T;
 }
 
+/**
+ * With a slash, a name can only be a container's. Without, it would mean a service of that name once the
+ * container has gone.
+ */
+export function exactly(body: object): object {
+  return "app" in body && typeof body.app === "string" ? { ...body, app: `/${body.app}` } : body;
+}
+
 /** Calls a tool that only reads. The activity lists it once, however often a screen repeats it. */
 export function read<T>(tool: string, body: object, signal?: AbortSignal): Promise<T> {
-  return ask(`tools/sandbox_${tool}`, { body, signal, headers: { "Sidebox-Polling": "1" } });
+  return ask(`tools/sandbox_${tool}`, { body: exactly(body), signal, headers: { "Sidebox-Polling": "1" } });
 }
 
 export function query(parameters: Record<string, string | number | undefined>): string {

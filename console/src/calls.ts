@@ -20,28 +20,28 @@ const DEEDS: Record<string, string | undefined> = {
   sandbox_read_logs: "Logs",
 };
 
-export function deed(call: Pick<Call, "tool" | "terminal" | "action" | "command">): string {
+export function deed(call: Pick<Call, "tool" | "terminal" | "action" | "command" | "dry_run">): string {
   if (call.terminal || call.command === SHELL) return "Terminal";
+  if (call.dry_run) return "Plan";
   if (call.tool === "sandbox_control_app" && call.action) return capital(call.action);
   return DEEDS[call.tool ?? ""] ?? capital(spaced((call.tool ?? "request").replace(/^sandbox_/, "")));
 }
 
+const SETTINGS =
+  "image env unset_env memory cpus pids shm_size open_files command healthcheck volumes networks".split(" ");
+
+function settingsOf(call: Call): string {
+  const given = Object.entries(call).filter(([name]) => SETTINGS.includes(name));
+  return given.map(([name, value]) => `${name} ${String(value)}`).join(", ") || "an earlier revision";
+}
+
 export function subject(call: Call): string {
+  if (call.tool === "sandbox_configure_app") return settingsOf(call);
   if (call.tool === "sandbox_control_app") return call.signal ?? call.network ?? "";
   if (call.command === SHELL) return "";
   const decided = call.approval !== call.id && !call.decided_by ? call.approval : undefined;
   const undone = call.change_id && (call.paths?.length ? call.paths.join(" ") : call.change_id);
-  return (
-    call.command ??
-    call.path ??
-    call.target ??
-    call.action ??
-    call.image ??
-    call.env ??
-    undone ??
-    decided ??
-    ""
-  );
+  return call.command ?? call.path ?? call.target ?? call.action ?? undone ?? decided ?? "";
 }
 
 export function isRunning(call: Call): boolean {

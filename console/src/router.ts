@@ -1,4 +1,6 @@
 // Every view has a URL. It is in the fragment, so the gateway and a proxy need know none of them.
+import { useLayoutEffect } from "preact/hooks";
+
 import { query } from "./api";
 import { Store } from "./store";
 
@@ -24,7 +26,22 @@ function readPlace(): Place {
 }
 
 export const place = new Store(readPlace());
-addEventListener("hashchange", () => place.set(readPlace()));
+/** Whether the screen holds something that was typed and is not saved. */
+export const unsaved = new Store(false);
+
+addEventListener("beforeunload", (event) => unsaved.value && event.preventDefault());
+addEventListener("hashchange", ({ oldURL }) =>
+  !unsaved.value || confirm("Leave, and lose what you have typed?")
+    ? place.set(readPlace())
+    : history.replaceState(null, "", oldURL),
+);
+
+export function useUnsaved(isUnsaved: boolean): void {
+  useLayoutEffect(() => {
+    unsaved.set(isUnsaved);
+    return () => unsaved.set(false);
+  }, [isUnsaved]);
+}
 
 export function link(path: string[], parameters: Place["parameters"] = {}): string {
   return `#/${path.map(encodeURIComponent).join("/")}${query(parameters)}`;

@@ -68,8 +68,8 @@ export interface Call {
   decided_by?: string;
   signal?: string;
   network?: string;
-  image?: string;
-  env?: string;
+
+  dry_run?: boolean;
 
   input?: string;
   note?: string;
@@ -178,6 +178,7 @@ export interface Event {
   time: string;
   app: string;
   kind: string;
+  container?: string;
   revision?: number;
   differences?: Difference[];
   exit_code?: number | null;
@@ -205,9 +206,15 @@ export interface Snapshot {
   apps: string[];
   reason?: string;
   before?: string;
+  mounts: { app: string; path: string }[];
 }
 
 /** What a control, a configure or a copy ends with. */
+export type Clone = Omit<Snapshot, "snapshot_id" | "apps"> & {
+  clone_id: string;
+  apps: Record<string, string>;
+};
+
 export interface Ending {
   app?: string;
   state?: string;

@@ -15,6 +15,11 @@ export function duration(seconds: number): string {
   return seconds < 172800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86400)} days`;
 }
 
+/** Why a snapshot was taken unasked. The gateway goes on to name an ID or an app. */
+export function occasion(before?: string): string {
+  return before ? `, before ${before.replace(/ of .*/, "")}`.replace("the", "a") : "";
+}
+
 export function count(number: number, noun: string): string {
   return `${number} ${noun}${number === 1 ? "" : "s"}`;
 }

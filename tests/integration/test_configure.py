@@ -189,6 +189,13 @@ def test_new_health_check_does_not_vouch_for_itself(engine, deployer, site):
     assert (result["rolled_back"], result["health"]) == (True, "healthy")
 
 
+def test_new_health_check_must_pass_even_if_the_app_answers(deployer, site):
+    site.web()
+    health = {"test": "false", "interval": "200ms"}
+    result = deployer.call("configure_app", app="web", healthcheck=health, check=CHECK, wait_seconds=6)
+    assert (result["rolled_back"], result["health"], result["saved"]) == (True, "unhealthy", False)
+
+
 def test_plain_container_keeps_its_volume_and_gets_its_files_back(engine, deployer, site):
     flags = (
         "-v",

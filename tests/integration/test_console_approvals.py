@@ -99,3 +99,18 @@ def test_grants_messages_and_large_requests(desk, page):
     page.fill(f"{card(large)} input", "n" * 597 + "end")
     page.click(f"{card(large)} button.danger")
     assert desk.refusal(large).message.endswith("n" * 597 + "end")
+
+
+def test_a_restore_says_what_it_puts_back_and_its_asker_can_withdraw_it(desk, page):
+    snapshot = desk.owner.call("snapshot", app="web", action="create", reason="the migration")["snapshot_id"]
+    request = desk.hold("snapshot", action="restore", snapshot_id=snapshot)
+    page.visit("/approvals")
+    page.shows("for “the migration”. Its apps are stopped, /data goes back", card(request))
+    desk.owner.call("snapshot", action="remove", snapshot_id=snapshot)
+    page.shows("sees no such snapshot", card(request))
+
+    page.press_button("Sign out")
+    page.sign_in(desk.gateway.url, desk.secret)
+    page.visit(f"/activity/{request}")
+    page.confirm("Withdraw…", "Withdraw it")
+    page.shows("withdrawn", ".call-row .badge")

@@ -102,6 +102,7 @@ def test_an_edit_never_overwrites_a_later_one_and_a_file_is_read_to_its_end(engi
         page.inputValue("textarea") == "mine\n" and "theirs" in engine.shell("web", "cat /data/conf").stdout
     )
 
+    page.willAnswer(True)
     page.visit("/apps/web/files?path=/etc")
     page.click("role=link[name='New file']")
     page.fill("role=textbox[name='Name']", "motd")
@@ -198,6 +199,7 @@ def test_a_setting_is_changed_with_its_patch_first_and_taken_back_in_history(eng
 
     browser.visit("/history?project=shop")
     browser.shows("env.MODEold→new", ".moment-row")
+    browser.shows("Rolled back, as revision 3", ".moment-row")
     assert "down for" in browser.getAttribute(".band", "aria-label") and browser.has(".band .mark.snapshot")
     browser.keep_picture("history")
     browser.press_button("Take it back…")
@@ -232,3 +234,48 @@ def test_data_is_copied_cloned_and_put_back(engine, gateway, browser):
     browser.press_button("Restore the data")
     browser.close_dialog("The data is back")
     assert engine.shell("web", "cat /data/rows").stdout == "good\n"
+
+
+def test_typing_is_not_lost_and_a_page_never_becomes_another_apps(engine, page):
+    engine.app("-lcom.docker.compose.project=shop", "-lcom.docker.compose.service=web", name="shop-web-1")
+    engine.app("-v", "data:/data:ro", name="reader")
+    engine.shell("web", r"echo one >/data/conf; printf 'caf\351\n' >/data/latin")
+    page.visit("/apps/reader/files?path=/data/conf")
+    page.shows("its mount is read-only")
+    assert not page.has("a.button")
+    page.visit("/apps/web/files?path=/data/latin&edit=1")
+    page.shows("Unicode text")
+
+    page.visit("/apps/web/files?path=/data/conf&edit=1")
+    page.fill("textarea", "mine")
+    page.willAnswer(False)
+    page.click("role=link[name='logs']")
+    until(lambda: not page.unasked() and "edit=1" in page.url())
+    engine.docker("rm", "-f", "web")
+    page.shows("There is no such app")
+    assert page.inputValue("textarea") == "mine" and not page.has(".heading button")
+    page.willAnswer(True)
+    page.click("role=link[name='its history']")
+    page.shows("A container was removed")
+    assert page.texts(".moment-row:has(.mark.revision) strong") == ["Revision 1"]
+
+
+@pytest.mark.slow
+def test_a_plan_warns_and_an_undo_of_settings_can_overwrite(engine, desk, site, page):
+    engine.docker("rm", "-f", "web")
+    site.web("volumes: ['rows:/data']", top="volumes: {rows: {}}")
+    first, _ = (desk.owner.call("configure_app", app="web", pids=pids, check=CHECK) for pids in (100, 200))
+    page.visit(f"/apps/shop-web-1/changes?change={first['change']['id']}")
+    page.confirm("Undo…", "Set it up as before")
+    page.press_button("Overwrite and restore")
+    page.close_dialog("shop-web-1 is ready")
+    assert not engine.inspect("shop-web-1")["HostConfig"]["PidsLimit"]
+
+    page.visit("/apps/shop-web-1/settings?edit=1")
+    page.fill("[name=volumes]", "fresh:/data")
+    page.press_button("Show the plan")
+    page.close_dialog("keeps its files, which are not copied")
+    page.willAnswer(True)
+    page.visit("/activity")
+    page.shows("Planvolumes fresh:/data", ".call-row")
+    page.shows("Configurepids 200", ".call-row")

@@ -30,6 +30,16 @@ const TOOL = new RegExp(`(?<![\\w/'-])sandbox_(${Object.keys(VIEWS).join("|")})(
 
 const PHRASES: [RegExp, string][] = [
   [/ (with|and) rescue: true/g, ""],
+  [/no app '\//, "no app '"],
+  [/, which sandbox_control_app gives/, ""],
+
+  [/the call said not to save/, "you chose not to"],
+  [/or force this one/, "or overwrite it"],
+  [/give either a revision, or some of .*/, "No setting was changed."],
+  [
+    /The data is now wholly that of the snapshot\. What it replaced is snapshot \w+/,
+    "The data is back. What it replaced is in a new snapshot",
+  ],
   [/,? with (?=sandbox_(?!control_app|check))/g, " in "],
   [/(call|try) sandbox_reset/g, "replace the sandbox in sandbox_reset"],
   [/\bcall (?=sandbox_)/g, "see "],

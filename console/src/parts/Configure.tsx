@@ -19,10 +19,10 @@ function Patch({ of }: { of: Ending }): JSX.Element | null {
   return of.patch.includes("\n@@ ") ? <Diff diff={of.patch} isRelative /> : <Block>{of.patch}</Block>;
 }
 
-function Unsaved({ of, words }: { of: Ending; words: string }): JSX.Element | null {
+function Unsaved({ of }: { of: Ending }): JSX.Element | null {
   return of.reason ? (
     <p class="notice warn">
-      <Advice>{sentence(`${words}, since ${of.reason}`)}</Advice>
+      <Advice>{sentence(`It will not be saved, since ${of.reason}`)}</Advice>
     </p>
   ) : null;
 }
@@ -32,7 +32,12 @@ function Plan({ plan }: { plan: Ending }): JSX.Element {
   return (
     <>
       <Differences of={plan.differences} />
-      <Unsaved of={plan} words="It will not be saved" />
+      {plan.note && (
+        <p class="notice warn">
+          <Advice>{plan.note}</Advice>
+        </p>
+      )}
+      <Unsaved of={plan} />
       <Patch of={plan} />
       {Boolean(plan.left_behind?.length) && (
         <p class="notice warn">
@@ -68,12 +73,7 @@ export function Configure({ edit, onApplied }: { edit: object; onApplied?: () =>
         <>
           <Ended result={result} />
           {result.saved && <p>It is saved in the project's files.</p>}
-          {!result.saved && !result.rolled_back && (
-            <>
-              <Unsaved of={result} words="It was not saved" />
-              <Patch of={result} />
-            </>
-          )}
+          {!result.saved && !result.rolled_back && <Patch of={result} />}
         </>
       )}
       <Refused refusal={action.refusal} />

@@ -15,7 +15,8 @@ function headline(
   if (rolled_back) return ["bad", `${app} did not become ready, so this was rolled back.`];
   if (isStop) return ["good", `${app} has stopped.`];
   if (ready) return ["good", `${app} is ready.`];
-  const now = `${app} is ${state}${exit_code ? `, with exit code ${exit_code}` : ""}`;
+  if (state === "exited") return ["bad", `${app} has exited with code ${exit_code}.`];
+  const now = `${app} is ${state}`;
   return ready === false
     ? ["bad", `${now}, and not ready.`]
     : ["warn", `${now}. Whether it is ready cannot be told.`];
@@ -40,7 +41,7 @@ export function Ended({ result, isStop = false }: { result: Ending; isStop?: boo
       {logs && <Block>{logs}</Block>}
       {note && (
         <p class="hint">
-          <Advice app={result.app}>{note}</Advice>
+          <Advice app={result.app}>{note.replace("The app is not ready. ", "")}</Advice>
         </p>
       )}
     </>

@@ -19,7 +19,7 @@ export function Restore({ label, snapshot }: { label: string; snapshot: Snapshot
         }
         ending={({ note }) => (
           <p class="notice good" role="status">
-            <Advice>{`The data is back. What it replaced is in a new snapshot. ${note ?? ""}`}</Advice>
+            <Advice>{note ?? ""}</Advice>
           </p>
         )}
       >

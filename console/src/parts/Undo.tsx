@@ -68,7 +68,8 @@ export function Undo({ id }: { id: string }): JSX.Element {
   const action = useAction<Ending>();
   const { result, refusal } = action;
   const change = loaded.value?.changes[0];
-  const force = refusal?.advice === "settle_conflict";
+  const force =
+    refusal?.advice === "settle_conflict" || (Boolean(change?.differences) && refusal?.code === "conflict");
   const confirm = force
     ? "Overwrite and restore"
     : change?.differences

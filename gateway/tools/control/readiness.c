@@ -95,6 +95,15 @@ static struct judgement judge_stopped(const struct sighting *sighting) {
                : unready;
 }
 
+// A new health check that never passes would leave the app unhealthy, however well it answers.
+static struct judgement with_new_health(const struct sighting *sighting, struct judgement checked) {
+    if (checked.readiness != READINESS_READY || !sighting->doubts_health ||
+        !has_health_check(sighting->app))
+        return checked;
+    struct judgement health = judge_health(sighting);
+    return health.readiness == READINESS_READY ? checked : health;
+}
+
 bool readiness_needs_probe(const struct sighting *sighting) {
     return container_state(sighting->app) == STATE_RUNNING &&
            (sighting->has_check ||
@@ -119,7 +128,7 @@ struct judgement readiness_judge(const struct sighting *sighting) {
                           : (struct judgement){ READINESS_UNKNOWN, "the check could not be made" })
                    : pending;
     if (sighting->has_check)
-        return judge_check(sighting);
+        return with_new_health(sighting, judge_check(sighting));
     if (has_health_check(sighting->app) &&
         !(sighting->doubts_health && judge_health(sighting).readiness == READINESS_READY))
         return judge_health(sighting);

@@ -18,9 +18,13 @@ const context = await browser.newContext({
 const page = await context.newPage();
 const problems = [];
 const requests = [];
+const answers = []; // to the questions that are expected
 
 page.on("pageerror", (error) => problems.push(error.stack));
-page.on("dialog", (dialog) => problems.push(`a script opened a dialog: ${dialog.message()}`));
+page.on("dialog", (dialog) => {
+  if (!answers.length) problems.push(`a script opened a dialog: ${dialog.message()}`);
+  return answers.shift() ? dialog.accept() : dialog.dismiss();
+});
 page.on("request", (request) => requests.push(request.url()));
 // A refused request is the console's to handle. A breach of the security policy is reported here too.
 page.on("console", (line) => {
@@ -31,6 +35,8 @@ page.on("console", (line) => {
 const extras = {
   problems: () => problems,
   requests: () => requests,
+  willAnswer: (answer) => answers.push(answer),
+  unasked: () => answers.length,
   cookies: () => page.context().cookies(),
   openTab: async (url, key) => {
     const tab = await context.newPage();

@@ -11,7 +11,7 @@ import { Facts } from "../../parts/Facts";
 import { Replay } from "../../parts/Replay";
 import { Block, Code, Text } from "../../parts/Text";
 import { link } from "../../router";
-import { may } from "../../session";
+import { may, session } from "../../session";
 import type { Call } from "../../types";
 import { duration, sentence } from "../../words";
 
@@ -47,6 +47,19 @@ function Stop({ call }: { call: Call }): JSX.Element {
           This ends the call on <Text>{call.app ?? ""}</Text>, and kills its command with every process that
           it started. What it has changed so far stays, and can be undone.
         </p>
+      </Deed>
+    </Opens>
+  );
+}
+
+function Withdraw({ call }: { call: Call }): JSX.Element {
+  return (
+    <Opens label="Withdraw…" title="Withdraw this request?">
+      <Deed
+        confirm="Withdraw it"
+        work={() => ask("tools/sandbox_approval", { body: { approval_id: call.id, withdraw: true } })}
+      >
+        <p>It is taken from the approver's list, and nothing runs.</p>
       </Deed>
     </Opens>
   );
@@ -130,6 +143,7 @@ export function CallView({ call }: { call: Call }): JSX.Element {
             Review it
           </a>
         )}
+        {call.outcome === "pending" && call.key === session.value.key?.name && <Withdraw call={call} />}
         {isRunning(call) && may("write") && <Stop call={call} />}
       </div>
       <Facts of={factsOf(call)} />

@@ -10,8 +10,9 @@ import { Opens } from "../../parts/Dialog";
 import { Badge, Clock, Meter } from "../../parts/Marks";
 import { Empty } from "../../parts/Notice";
 import { Text } from "../../parts/Text";
-import { link, type Place } from "../../router";
+import { link, unsaved, type Place } from "../../router";
 import { may } from "../../session";
+import { useStore } from "../../store";
 import type { App as Listed, Inspected } from "../../types";
 import { count, percent, size } from "../../words";
 import { Range, Timeline } from "../history/Timeline";
@@ -58,8 +59,18 @@ function Resources({ resources }: Pick<Inspected, "resources">): JSX.Element {
   );
 }
 
-function Controls({ app, isDown }: { app: string; isDown: boolean }): JSX.Element {
-  const actions = isDown ? { start: "Start" } : { signal: "Reload", restart: "Restart", stop: "Stop" };
+function Controls({
+  app,
+  isDown,
+  isPaused,
+}: {
+  app: string;
+  isDown: boolean;
+  isPaused: boolean;
+}): JSX.Element {
+  const actions = isDown
+    ? { start: "Start" }
+    : { ...(!isPaused && { signal: "Reload" }), restart: "Restart", stop: "Stop" };
   return (
     <>
       {Object.entries(actions).map(([action, verb]) => (
@@ -76,15 +87,16 @@ function Controls({ app, isDown }: { app: string; isDown: boolean }): JSX.Elemen
   );
 }
 
-// Gives the time at which the app was last seen to get a new container.
+// Gives the time at which the app was last seen to get a new container, unless that was rolled back.
 function useRecreation(listed?: Listed): string | undefined {
-  const last = useRef<Listed>();
+  const ids = useRef<string[]>([]).current;
   const [time, setTime] = useState<string>();
   useEffect(() => {
     if (!listed) return;
-    if (last.current && last.current.id !== listed.id) setTime(new Date().toISOString());
-    if (last.current) refreshAll();
-    last.current = listed;
+    if (ids.length && ids.at(-1) !== listed.id)
+      setTime(ids.includes(listed.id) ? undefined : new Date().toISOString());
+    if (ids.length) refreshAll();
+    if (ids.at(-1) !== listed.id) ids.push(listed.id);
   }, [listed?.id, listed?.state, listed?.health]);
   return time;
 }
@@ -112,10 +124,11 @@ export function App({ place }: { place: Place }): JSX.Element {
   );
   const [name, node] = app.split("@");
   const listed = useOverview(1.5).value?.apps.find(
-    (each) => [name, inspected?.app].includes(each.app) && (!node || each.node === node),
+    (each) => each.app === name && (!node || each.node === node),
   );
   const recreated = useRecreation(listed);
-  const isGone = refusal?.code === "app_not_found" && !listed;
+  const isGone = refusal?.code === "app_not_found" && !listed && tab !== "history";
+  const hasUnsaved = useStore(unsaved);
   const isDown = ["exited", "created", "dead"].includes(listed?.state ?? "");
   const props = { app, place, inspected, isDown, container: listed?.id };
   const [tone, state] = listed ? condition(listed) : [];
@@ -131,7 +144,9 @@ export function App({ place }: { place: Place }): JSX.Element {
           <Text>{app}</Text>
         </h1>
         {tone && state && <Badge tone={tone}>{state}</Badge>}
-        <span class="aside">{listed && may("operate") && <Controls app={app} isDown={isDown} />}</span>
+        <span class="aside">
+          {listed && may("operate") && <Controls app={app} isDown={isDown} isPaused={state === "paused"} />}
+        </span>
         <p class="hint">
           <Text>
             {about
@@ -139,15 +154,16 @@ export function App({ place }: { place: Place }): JSX.Element {
               .map((words) => `${words} · `)
               .join("")}
           </Text>
-          <a href={link(["activity"], { app: inspected?.app ?? app })}>Its activity</a>
+          <a href={link(["activity"], { app: name })}>Its activity</a>
         </p>
       </div>
-      {isGone && tab !== "history" ? (
+      {isGone && (
         <Empty title="There is no such app">
           It was removed, or your key does not reach it. See{" "}
           <a href={link(["apps", app, "history"])}>its history</a>, or <a href={link(["apps"])}>the apps</a>.
         </Empty>
-      ) : (
+      )}
+      {(!isGone || hasUnsaved) && (
         <>
           <Resources resources={isDown ? undefined : inspected?.resources} />
           <nav class="tabs" aria-label="Views of the app">

@@ -12,11 +12,9 @@ import { Restore } from "../../parts/Restore";
 import { Text } from "../../parts/Text";
 import { link } from "../../router";
 import { may } from "../../session";
-import type { Snapshot } from "../../types";
-import { size } from "../../words";
+import type { Clone, Snapshot } from "../../types";
+import { occasion, size } from "../../words";
 import type { TabProps } from "./tab";
-
-type Clone = Omit<Snapshot, "snapshot_id" | "apps"> & { clone_id: string; apps: Record<string, string> };
 
 const KINDS = {
   snapshot: {
@@ -82,8 +80,8 @@ function Row({ kind, copy }: { kind: Kind; copy: Snapshot | Clone }): JSX.Elemen
           )}
         </span>
         <span class="hint">
-          <Text>{`${size(copy.size_bytes)}, by ${copy.key}${copy.before ? `, before a ${copy.before}` : ""}`}</Text>
-          ; it goes <When time={copy.expires} />
+          <Text>{`${size(copy.size_bytes)}, by ${copy.key}${occasion(copy.before)}`}</Text>; it goes{" "}
+          <When time={copy.expires} />
         </span>
       </span>
       <span class="marks">

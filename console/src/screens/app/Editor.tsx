@@ -1,16 +1,18 @@
 // Edits a text file, or writes a new one. A secret is shown as its tag, which the gateway turns back.
 import type { JSX } from "preact";
-import { useEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 
 import { act } from "../../act";
 import { useAction } from "../../action";
 import { read, Refusal } from "../../api";
-import { useLoad } from "../../load";
+import { asRefusal, useLoad } from "../../load";
 import { Advice } from "../../parts/Advice";
 import { ChangeView } from "../../parts/ChangeView";
 import { Steps } from "../../parts/Dialog";
 import { Loading, Refused, Show } from "../../parts/Notice";
+import { useUnsaved } from "../../router";
 import { may } from "../../session";
+import type { Inspected } from "../../types";
 import type { TabProps } from "./tab";
 
 const LARGEST = 1 << 20;
@@ -37,10 +39,11 @@ async function loadWhole(app: string, path: string, signal?: AbortSignal): Promi
     { app, path, from: "app", max_bytes: LARGEST },
     signal,
   );
-  if (file.truncated || file.encoding === "base64")
+  // Bytes that are not UTF-8 arrive as U+FFFD.
+  if (file.truncated || file.encoding === "base64" || file.content.includes("\uFFFD"))
     throw new Refusal(
       "too_large",
-      "only text of up to 1 MiB is edited here. Use the terminal, which has nano",
+      "only Unicode text of up to 1 MiB is edited here. Use the terminal, which has nano",
     );
   return file;
 }
@@ -63,9 +66,22 @@ function withLineEnds(typed: string, original: string): string {
     .join("");
 }
 
-function placeOf(path: string, { inspected, isDown }: TabProps): object {
+function mountOf(path: string, { inspected }: TabProps): Inspected["mounts"][number] | undefined {
   const mounts = inspected?.mounts.filter((mount) => `${path}/`.startsWith(`${mount.path}/`));
-  const mount = mounts?.toSorted((a, b) => b.path.length - a.path.length)[0];
+  return mounts?.toSorted((a, b) => b.path.length - a.path.length)[0];
+}
+
+/** Why this key cannot write there, if that is known beforehand. */
+export function whyNotWritable(path: string, props: TabProps): string | undefined {
+  const mount = mountOf(path, props);
+  if (mount?.read_only) return "its mount is read-only";
+  if (!props.inspected || (mount && mount.type !== "tmpfs")) return undefined;
+  if (props.isDown) return "only volumes can be edited while the app is down";
+  return may("operate") ? undefined : "it is on no volume, so editing it takes an operate key";
+}
+
+function placeOf(path: string, props: TabProps): object {
+  const [{ inspected, isDown }, mount] = [props, mountOf(path, props)];
   if (isDown || inspected?.state === "restarting") return { rescue: true, from: "app" };
   return (!mount || mount.type === "tmpfs") && may("operate") ? { in: "app" } : { from: "app" };
 }
@@ -112,14 +128,18 @@ function Form({ original, ...props }: Props & { original: Original }): JSX.Eleme
   const { run, isBusy, progress, result, refusal } = useAction<Written>();
   const content = withLineEnds(typed, original.content);
   const isEdited = !result && (content !== original.content || Boolean(name));
-  useEffect(() => {
-    onbeforeunload = isEdited ? (event) => event.preventDefault() : null;
-    return () => void (onbeforeunload = null);
-  }, [isEdited]);
+  useUnsaved(isEdited);
   const submit = (event: Event): void => {
     const path = props.isNew ? `${original.path.replace(/\/$/, "")}/${name.trim()}` : original.path;
     event.preventDefault();
-    run(async (tell) => act(...(await save(props, original, path, content)), tell));
+    run(async (tell) => {
+      const [tool, body] = await save(props, original, path, content);
+      return act<Written>(tool, body, tell).catch((thrown) => {
+        // The app can have gone down since the page last looked.
+        if (asRefusal(thrown).advice !== "use_rescue" || "in" in body) throw thrown;
+        return act<Written>(tool, { ...body, rescue: true }, tell);
+      });
+    });
   };
   if (result) return <Saved written={result} back={props.back} />;
   return (

@@ -6,7 +6,7 @@ import { Block, Code } from "../../parts/Text";
 import { link } from "../../router";
 import { may } from "../../session";
 import { size } from "../../words";
-import { Editor } from "./Editor";
+import { Editor, whyNotWritable } from "./Editor";
 import type { TabProps } from "./tab";
 
 const PART = 131072;
@@ -104,7 +104,8 @@ function Pages({ found, to }: { found: Read; to: (offset?: number) => string }):
   );
 }
 
-function Viewer({ app, place, to }: TabProps & { to: LinkTo }): JSX.Element {
+function Viewer({ to, ...props }: TabProps & { to: LinkTo }): JSX.Element {
+  const { app, place } = props;
   const { path = "/", offset = "0" } = place.parameters;
   const loaded = useLoad(
     `${offset} ${path}`,
@@ -122,12 +123,13 @@ function Viewer({ app, place, to }: TabProps & { to: LinkTo }): JSX.Element {
                 found.mode && `Mode ${found.mode}`,
                 found.owner && `owner ${found.owner}`,
                 !found.entries && size(found.size),
+                may("write") && whyNotWritable(found.path, props),
               ]
                 .filter(Boolean)
                 .join(", ")}
             </span>
             <button onClick={loaded.reload}>Refresh</button>
-            {may("write") && found.encoding !== "base64" && (
+            {may("write") && !whyNotWritable(found.path, props) && found.encoding !== "base64" && (
               <a class="button" href={edit(found.entries ? { edit: "new" } : {})}>
                 {found.entries ? "New file" : "Edit"}
               </a>

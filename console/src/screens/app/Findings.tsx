@@ -74,7 +74,7 @@ function Item({ finding, isOwn }: { finding: Finding; isOwn: boolean }): JSX.Ele
 }
 
 export function Findings(props: TabProps): JSX.Element {
-  const { app, inspected } = props;
+  const { app } = props;
   const loaded = useLoad(app, (signal) => read<Diagnosis>("diagnose", { app, passive: true }, signal), 10);
   // Only a person's own click sends the app a request that its owner has not named.
   const asked = useAction<Diagnosis>();
@@ -91,7 +91,7 @@ export function Findings(props: TabProps): JSX.Element {
           return all.length ? (
             <ul class="list">
               {all.map((finding) => (
-                <Item finding={finding} isOwn={[app, inspected?.app].includes(finding.app)} />
+                <Item finding={finding} isOwn={finding.app === app.split("@")[0]} />
               ))}
             </ul>
           ) : (

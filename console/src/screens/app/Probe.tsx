@@ -2,7 +2,7 @@
 import type { JSX } from "preact";
 
 import { useAction } from "../../action";
-import { ask } from "../../api";
+import { ask, exactly } from "../../api";
 import { Advice } from "../../parts/Advice";
 import { Facts } from "../../parts/Facts";
 import { Refused } from "../../parts/Notice";
@@ -62,7 +62,7 @@ export function Probe({ app, inspected, isDown }: TabProps): JSX.Element | null 
   const submit = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
     const target = new FormData(event.currentTarget).get("target") || usual;
     event.preventDefault();
-    run(() => ask("tools/sandbox_check_connectivity", { body: { app, target } }));
+    run(() => ask("tools/sandbox_check_connectivity", { body: exactly({ app, target }) }));
   };
   if (isDown) return null;
   return (

@@ -5,6 +5,7 @@ import { useState } from "preact/hooks";
 import { Configure } from "../../parts/Configure";
 import { openDialog } from "../../parts/Dialog";
 import { revealAsText } from "../../parts/Text";
+import { useUnsaved } from "../../router";
 import type { Inspected } from "../../types";
 import { size } from "../../words";
 
@@ -61,6 +62,8 @@ export function SettingsForm({
   // As they were when the form was opened, so that a later change by someone else is not taken back.
   const [before] = useState(inspected);
   const [hasApplied, setApplied] = useState(false);
+  const [isEdited, setEdited] = useState(false);
+  useUnsaved(isEdited && !hasApplied);
   const submit = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
     const {
       variables = "",
@@ -92,7 +95,7 @@ export function SettingsForm({
       </p>
     );
   return (
-    <form class="card form" onSubmit={submit}>
+    <form class="card form" onSubmit={submit} onInput={() => setEdited(true)}>
       {fieldsOf(before).map(([name, label, now]) => (
         <label class={["image", "command", "healthcheck"].includes(name) ? "long" : ""}>
           {label}
@@ -116,7 +119,9 @@ export function SettingsForm({
         />
       </label>
       <div class="actions long">
-        <button class="primary">Show the plan</button>
+        <button class="primary" disabled={!isEdited}>
+          Show the plan
+        </button>
         <a class="button" href={back}>
           Cancel
         </a>

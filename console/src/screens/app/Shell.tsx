@@ -1,7 +1,7 @@
 // A shell on a terminal, over the WebSocket of docs/api.md.
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { ask } from "../../api";
+import { ask, exactly } from "../../api";
 import { asRefusal } from "../../load";
 import { Advice } from "../../parts/Advice";
 import { Empty, NeedsKey } from "../../parts/Notice";
@@ -73,7 +73,13 @@ async function attach(
   const socket = new WebSocket(
     new URL(`v1/stream?ticket=${ticket}`, document.baseURI).href.replace(/^http/, "ws"),
   );
-  const first = { ...target, command: SHELL, tty: true, timeout_seconds: 0, env: ["TERM=xterm-256color"] };
+  const first = {
+    ...exactly(target),
+    command: SHELL,
+    tty: true,
+    timeout_seconds: 0,
+    env: ["TERM=xterm-256color"],
+  };
   socket.binaryType = "arraybuffer";
   socket.onopen = () =>
     socket.send(JSON.stringify({ ...first, columns: terminal.cols, rows: terminal.rows }));

@@ -15,6 +15,7 @@ import { session } from "../../session";
 import { useSteady } from "../../steady";
 import type { Approval } from "../../types";
 import { duration, sentence } from "../../words";
+import { NamedCopy } from "./NamedCopy";
 import { wish } from "./wish";
 
 const LONGEST_MESSAGE = 600; // in bytes
@@ -77,6 +78,12 @@ function Whole({ approval }: { approval: Approval }): JSX.Element {
         <Fragment key={name}>{!isInDiff(name) && <Long name={name} given={given} />}</Fragment>
       ))}
       {approval.diff && <Diff diff={approval.diff} />}
+      {["snapshot", "clone"].map(
+        (kind) =>
+          Boolean(given[`${kind}_id`]) && (
+            <NamedCopy approval={approval} kind={kind} copyId={given[`${kind}_id`]} />
+          ),
+      )}
       {given.irreversible === true && (
         <p class="notice warn">It may write what cannot be recorded, and that could not be undone.</p>
       )}

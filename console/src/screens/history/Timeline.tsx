@@ -16,7 +16,7 @@ import { may } from "../../session";
 import type { Event, Partly, Snapshot } from "../../types";
 import { duration, size } from "../../words";
 import { Bands } from "./Bands";
-import { momentsOf, type Moment } from "./moments";
+import { momentsOf, predecessor, type Moment } from "./moments";
 
 const MOST_EVENTS = 500;
 const FITTED = 40; // so many of the latest moments are in view, unless a range is chosen
@@ -67,7 +67,7 @@ function WayBack({
   const newest = events.find((other) => other.app === app && other.revision);
   if (newest?.revision !== revision) return <Rollback label="Go back…" app={app} revision={revision} />;
   if (newest !== event) return null;
-  const before = events.find((other) => other.app === app && other.revision && other.revision !== revision);
+  const before = event.kind === "created" ? predecessor(event, events) : undefined;
   return (
     <span class="marks">
       <Badge tone="quiet">current</Badge>

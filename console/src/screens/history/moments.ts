@@ -1,6 +1,6 @@
 // The rows of a timeline: events and snapshots, in words.
 import type { Event, Snapshot } from "../../types";
-import type { Tone } from "../../words";
+import { occasion, type Tone } from "../../words";
 
 export interface Moment {
   id: string;
@@ -22,6 +22,18 @@ function exitWords({ exit_code, oom_killed, killed, count = 1 }: Event): [Tone, 
         ? "Exited"
         : `Exited with ${exit_code}`;
   return [oom_killed || (exit_code && !killed) ? "bad" : "quiet", count > 1 ? `${how}, ${count} times` : how];
+}
+
+/** The event of the revision that this one followed. */
+export function predecessor(event: Event, events: Event[]): Event | undefined {
+  return events.find(
+    ({ app, revision }) => app === event.app && revision && revision < (event.revision ?? 0),
+  );
+}
+
+// An app's setup also changes in place when it gets its earlier container back.
+function isRollback(event: Event, events: Event[]): boolean {
+  return event.kind === "updated" && (predecessor(event, events) ?? event).container !== event.container;
 }
 
 function wordsOf(event: Event): [Tone, string] {
@@ -49,14 +61,24 @@ function wordsOf(event: Event): [Tone, string] {
 /** Newest first. */
 export function momentsOf(events: Event[], snapshots: Snapshot[]): Moment[] {
   const ofEvent = (event: Event): Moment => {
-    const [tone, title] = wordsOf(event);
+    const [tone, title]: [Tone, string] = isRollback(event, events)
+      ? ["warn", `Rolled back, as revision ${event.revision}`]
+      : wordsOf(event);
     const { time, app, kind } = event;
     const mark = event.revision ? "revision" : kind === "change" ? "change" : undefined;
     return { id: `${event.first_time ?? time} ${app} ${kind}`, time, apps: [app], tone, title, mark, event };
   };
   const ofSnapshot = (snapshot: Snapshot): Moment => {
     const { snapshot_id: id, time, apps } = snapshot;
-    return { id, time, apps, tone: "busy", title: "Snapshot", mark: "snapshot", snapshot };
+    return {
+      id,
+      time,
+      apps,
+      tone: "busy",
+      title: `Snapshot${occasion(snapshot.before)}`,
+      mark: "snapshot",
+      snapshot,
+    };
   };
   return [...events.map(ofEvent), ...snapshots.map(ofSnapshot)].sort((a, b) => b.time.localeCompare(a.time));
 }
