@@ -1,5 +1,6 @@
 import contextlib
 import os
+import signal
 import tempfile
 
 import pytest
@@ -17,6 +18,8 @@ from harness.site import Site
 
 def pytest_sessionstart():
     Client.checks_shapes = True
+    # A shell's background job ignores Ctrl-C, which the programs under test would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if os.geteuid() != 0:
         pytest.exit("The tests start private Engines, which needs root: run `sudo make test`.", 1)
 

@@ -66,7 +66,8 @@ def test_a_call_that_is_cut_off_keeps_its_change_its_replay_and_its_stop(engine,
     page.waitForSelector(call_row("brief", "unauthorized"))
 
     call = desk.gateway.begin("exec_command", command="sleep 2000")
-    until(lambda: "sleep 2000" in str(desk.gateway.call("job", action="list")))
+    with contextlib.closing(sqlite3.connect(desk.gateway.state / "state.db")) as database:
+        until(lambda: database.execute("SELECT 1 FROM jobs WHERE record LIKE '%sleep 2000%'").fetchall())
     cast = row(desk.gateway, terminal=True)["id"]
     until(lambda: "42" in desk.owner.request("GET", f"/v1/activity/{cast}/cast").text)
     desk.restart(crash=True)

@@ -41,7 +41,8 @@ def test_broken_apps_are_marked_and_come_first(engine, desk, page):
 
 
 def test_a_stopped_app_is_mended_and_started(engine, desk, page):
-    serve = "grep -q on /data/conf || { echo 'FATAL: /data/conf must say on'; exit 1; }; exec httpd -f -p 8080 -h /data"
+    serve = "grep -q on /data/conf || { echo 'FATAL: /data/conf must say on'; exit 1; }"
+    serve += "; exec httpd -f -p 8080 -h /data"
     engine.shell("web", r"printf 'a=1\r\nmode=off\r\npassword=hunter2\nz=2\n' >/data/conf")
     engine.app("-v", "data:/data", name="portal-api-1", labels={"check": CHECK}, command=serve)
     page.visit("/apps/portal-api-1")

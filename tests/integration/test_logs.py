@@ -75,7 +75,7 @@ def test_a_range_of_time_is_found_far_from_the_end(engine, gateway):
     soon = time.strftime("%Y-%m-%d %H:%M", time.gmtime(time.time() + 120))
     for zone, lines in ("UTC0", 0), ("EAST-3", 5002):
         process = gateway.spawn_cli("logs", "web", "--since", soon, env={"TZ": zone}, stdout=subprocess.PIPE)
-        assert len(process.communicate()[0].splitlines()) == lines and process.returncode == 0
+        assert len(process.communicate(timeout=60)[0].splitlines()) == lines and process.returncode == 0
     assert "earlier than since" in gateway.refusal("read_logs", since="1h", until="2h").message
 
 

@@ -33,9 +33,9 @@ def test_a_job_is_detached_listed_attached_and_killed(engine, gateway, operator,
     leaver, stayer = (operator.spawn_cli("attach", job[:10], stdout=-1, stderr=-1) for _ in range(2))
     assert leaver.stdout.readline() == stayer.stdout.readline() == b"one\n"
     leaver.send_signal(signal.SIGINT)
-    leaver.communicate()
+    leaver.communicate(timeout=30)
     engine.shell(app, "touch /data/go")
-    assert (stayer.communicate(), stayer.returncode) == ((b"", b"two\n"), 4)
+    assert (stayer.communicate(timeout=30), stayer.returncode) == ((b"", b"two\n"), 4)
 
     assert gateway.cli("kill", idle).stdout == idle + "\n"
     assert "killed (143)" in gateway.cli("jobs", "other").stdout

@@ -10,7 +10,10 @@ from harness.daemons import ADMIN_KEY, OPERATE_KEY
 from harness.record import audited, calls, row
 from harness.terminal import Terminal
 
-WAITS = "echo begun; until [ -e /data/go ]; do sleep 0.05; done; echo x >/data/made; echo password=hunter2; exit 3"
+WAITS = (
+    "echo begun; until [ -e /data/go ]; do sleep 0.05; done; "
+    "echo x >/data/made; echo password=hunter2; exit 3"
+)
 
 
 def ids(gateway, query):
@@ -62,7 +65,7 @@ def test_a_command_whose_gateway_dies_is_followed_by_the_next(engine, daemons, g
     until(lambda: gateway.call("job", action="list")["jobs"])
     call = row(gateway, tool="stream", outcome="started")
     gateway.kill()
-    assert command.wait() == 125
+    assert command.wait(60) == 125
     gateway = daemons.gateway()
     assert row(gateway, id=call["id"], outcome="interrupted", left_running=True)["job_id"]
     engine.shell(app, "touch /data/go")
@@ -169,3 +172,11 @@ def test_activity_is_filtered_by_time_key_and_app(engine, gateway):
     for _ in range(205):
         gateway.call("status")
     assert len(admin.cli("activity", "--json", "--since=1h").stdout.splitlines()) == 207
+
+
+def test_a_change_can_be_undone_as_soon_as_its_job_is_seen_to_have_ended(gateway, app):
+    gateway.exec("head -c 30000000 /dev/urandom >/data/large")
+    job = gateway.exec("rm /data/large", background=True)["job_id"]
+    until(lambda: audited(gateway, outcome="job_ended"), pause=0.001)
+    change = gateway.call("job", action="output", job_id=job)["change"]
+    assert change["undoable"] and gateway.call("undo", change_id=change["id"])
