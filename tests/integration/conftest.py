@@ -16,7 +16,8 @@ from harness.proxy import Exchange, Proxy
 from harness.site import Site
 
 
-def pytest_sessionstart():
+def pytest_configure():
+    """pytest may find this file after its session has started, so `pytest_sessionstart` would not run."""
     Client.checks_shapes = True
     # A shell's background job ignores Ctrl-C, which the programs under test would inherit.
     signal.signal(signal.SIGINT, signal.default_int_handler)
