@@ -8,5 +8,5 @@
 void collect_note_link(const struct ledger *ledger, struct session *session);
 
 // Calls back after a round that began after this call, or at once if the runner keeps no spool. The
-// session has been ready, and the owner holds it meanwhile.
+// session has had a link, and the owner holds it meanwhile.
 void collect_spool(struct session *session, struct op **slot, op_done *done, void *owner);

@@ -7,6 +7,7 @@ import pytest
 from harness import until
 from harness.changes import IN_APP
 from harness.daemons import ADMIN_KEY, OPERATE_KEY
+from harness.engine import sandbox_name
 from harness.record import audited, calls, row
 from harness.terminal import Terminal
 
@@ -174,9 +175,14 @@ def test_activity_is_filtered_by_time_key_and_app(engine, gateway):
     assert len(admin.cli("activity", "--json", "--since=1h").stdout.splitlines()) == 207
 
 
-def test_a_change_can_be_undone_as_soon_as_its_job_is_seen_to_have_ended(gateway, app):
+def test_a_change_can_be_undone_as_soon_as_its_job_is_seen_to_have_ended(engine, gateway, app):
     gateway.exec("head -c 30000000 /dev/urandom >/data/large")
-    job = gateway.exec("rm /data/large", background=True)["job_id"]
+    job = gateway.exec("until [ -e /data/go ]; do sleep 0.05; done; rm /data/large", background=True)[
+        "job_id"
+    ]
+    # The events of its visitor make the gateway doubt the sandbox, though the link to it is sound.
+    until(lambda: engine.state(f"{sandbox_name(app)}-visit") == "running")
+    engine.shell(app, "touch /data/go")
     until(lambda: audited(gateway, outcome="job_ended"), pause=0.001)
     change = gateway.call("job", action="output", job_id=job)["change"]
     assert change["undoable"] and gateway.call("undo", change_id=change["id"])

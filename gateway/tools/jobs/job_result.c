@@ -145,9 +145,10 @@ void job_result_recall(struct call *call, const struct kept_job *job) {
     json_each (secret, job->secrets)
         strings_add(&masker.secrets, json_as_text(secret));
     call_turn_to(call, job->app.json);
-    // The change of a job that has only just ended may still have to be collected.
+    // The change of a job that has only just ended may still have to be collected, which needs
+    // only the link.
     call_use_session(call, job->role);
-    if (!session_is_ready(call->session))
+    if (!link_is_ready(call->session->link))
         session_release(TAKE(call->session));
     job_result_ask(call, &request);
     kept_answer(job, wire_written(&request), &report);
