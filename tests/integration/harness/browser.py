@@ -1,4 +1,5 @@
 """The console in a real Chromium. A method that is not here is that of Playwright's Page."""
+import atexit
 import functools
 import json
 import os
@@ -9,17 +10,22 @@ from . import ROOT, environment, script
 WIDTHS = {"wide": {"width": 1200, "height": 800}, "phone": {"width": 375, "height": 740}}
 
 
-class Browser:
-    def __init__(self):
-        self.process = subprocess.Popen(
-            [f"{script('mcp-clients')}/bin/node", ROOT / "tests/integration/harness/browser.mjs"],
-            cwd=ROOT / "console",
-            env=environment(),
-            text=True,
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-        )
+@functools.cache
+def chromium():
+    """It is slow to start, so tests share one, each with a profile of its own."""
+    process = subprocess.Popen(
+        [f"{script('mcp-clients')}/bin/node", ROOT / "tests/integration/harness/browser.mjs"],
+        cwd=ROOT / "console",
+        env=environment(),
+        text=True,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+    )
+    atexit.register(process.communicate, timeout=30)
+    return process
 
+
+class Browser:
     def __enter__(self):
         return self
 
@@ -27,11 +33,11 @@ class Browser:
         try:
             assert kind or not (problems := self.problems()), problems
         finally:
-            self.process.communicate(timeout=30)
+            self.close()
 
     def ask(self, *request):
-        print(json.dumps(request, default=str), file=self.process.stdin, flush=True)
-        return json.loads(self.process.stdout.readline())
+        print(json.dumps(request, default=str), file=chromium().stdin, flush=True)
+        return json.loads(chromium().stdout.readline())
 
     def do(self, *request):
         answer = self.ask(*request)
