@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import run, until
+from harness import run, soak_all_but, until
 from harness.daemons import READ_KEY
 from stacks import SECRETS, STACKS
 
@@ -107,7 +107,9 @@ def test_app_whose_network_is_gone(engine, operator, reader):
     assert "root" in read(reader, "/etc/passwd")
 
 
-@pytest.mark.parametrize("name", STACKS)
+@pytest.mark.parametrize(
+    "name", soak_all_but(STACKS, "nextcloud", "home-assistant", "traefik", "qbittorrent")
+)
 def test_shape_of_a_popular_stack(engine, gateway, reader, tmp_path, name):
     stack = STACKS[name]
     write_tree(tmp_path, {"config/app.conf": "setting=1", "secret.txt": SECRETS[0]})

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from harness import on_both_engines, until
+from harness import on_both_engines, soak_all_but, until
 from harness.copies import die_at_every_write
 from harness.daemons import DEPLOY_KEY, READ_KEY
 from harness.registry import Registry
@@ -355,10 +355,7 @@ def test_gateway_may_die_at_every_write(engine, proxy, daemons, site, image):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "step",
-    ["swap", *(pytest.param(name, marks=pytest.mark.soak) for name in "create judge keep save".split())],
-)
+@pytest.mark.parametrize("step", soak_all_but(["create", "swap", "judge", "keep", "save"], "swap"))
 def test_engine_may_restart_at_every_step(engine, proxy, daemons, site, step):
     site.web("restart: always", "volumes: [/anonymous]", "healthcheck: {test: 'true', interval: 200ms}")
     engine.shell("shop-web-1", "echo kept >/anonymous/file")

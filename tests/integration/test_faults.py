@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from harness import on_both_engines, sidebox, until
+from harness import on_both_engines, sidebox, soak_all_but, until
 from harness.daemons import Daemons
 from harness.engine import FETCH, STAND_IN, Engine, sandbox_name, started_at
 from harness.proxy import Proxy, pump
@@ -234,7 +234,7 @@ def test_podman_is_refused(proxy, daemons):
     assert "Podman" in sidebox("doctor", env={"DOCKER_HOST": front.host}, check=False).stdout
 
 
-@pytest.mark.parametrize("kind", ["old", "new"])
+@pytest.mark.parametrize("kind", soak_all_but(["old", "new"], "new"))
 @pytest.mark.parametrize("live_restore", [False, True])
 def test_dockerd_restarts(tmp_path, kind, live_restore):
     with Engine(kind, f"--live-restore={live_restore}", quick=True) as engine, Daemons(

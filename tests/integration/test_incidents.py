@@ -4,14 +4,13 @@ import re
 
 import pytest
 
-from harness import ROOT, until
+from harness import ROOT, soak_all_but, until
 from harness.daemons import OPERATE_KEY
 from incidents import faults
 from incidents.shop import IMAGE, PASSWORD, SERVICES, Shop
 
 pytestmark = pytest.mark.xdist_group("servers")  # so that only one Engine imports their large image
 
-IN_EVERY_RUN = faults.StaleAddress, faults.ExpiredCertificate, faults.ProcessesUsedUp, faults.TwoAtOnce
 HEALTHY = {
     "the shop": SERVICES,
     "locked down": {
@@ -37,10 +36,7 @@ def agent(shop, daemons):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "fault",
-    [pytest.param(one, marks=() if one in IN_EVERY_RUN else pytest.mark.soak) for one in faults.FAULTS],
-)
+@pytest.mark.parametrize("fault", soak_all_but(faults.FAULTS, faults.ProcessesUsedUp, faults.TwoAtOnce))
 def test_fault_is_fixed(shop, agent, fault, record_property):
     shop.up()
     until(shop.is_well)

@@ -38,7 +38,9 @@ def command(text, id=1, **more):
 
 
 @pytest.mark.parametrize("transport", ["http", "stdio"])
-@pytest.mark.parametrize("sdk, era", [("1", "legacy"), ("2", "legacy"), ("2", "modern")])
+@pytest.mark.parametrize(
+    "sdk, era", [("1", "legacy"), pytest.param("2", "legacy", marks=pytest.mark.soak), ("2", "modern")]
+)
 def test_official_client(gateway, app, sdk, era, transport):
     gateway.output("printf text >/data/file")
     with McpClient(gateway, sdk, era, transport) as client:

@@ -25,7 +25,7 @@ def test_long_simulation():
         ("trust-timestamps", "dead namespace"),
         ("kill-the-app", "wrote to an app"),
         ("ignore-a-pause", "a debugger stays paused"),
-        ("drop-events-during-a-pass", "a sandbox runs beside no app"),
+        pytest.param("drop-events-during-a-pass", "a sandbox runs beside no app", marks=pytest.mark.soak),
     ],
 )
 def test_simulation_finds_a_planted_bug(bug, finding):

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import ROOT, environment, images, run, until
+from harness import ROOT, environment, images, run, soak_all_but, until
 from harness.daemons import Client
 from harness.engine import FETCH, Engine
 from harness.mcp import McpClient
@@ -80,6 +80,7 @@ def test_demo(engine, app, whose):
     assert re.search(".*".join(story), shown, re.S), shown
 
 
+@pytest.mark.soak
 def test_demo_stays_up_with_an_incident(engine):
     command = [ROOT / "scripts/demo", "stay"]
     foreign = engine.docker("volume", "create", f"--label=sidebox.snapshot={'5e' * 8}").stdout.strip()
@@ -98,8 +99,7 @@ def test_demo_stays_up_with_an_incident(engine):
 
 
 @pytest.mark.parametrize(
-    "how",
-    ["in the app's project", *(pytest.param(how, marks=pytest.mark.soak) for how in ("apart", "privileged"))],
+    "how", soak_all_but(["in the app's project", "apart", "privileged"], "in the app's project")
 )
 def test_compose_file(engine, tmp_path, how):
     images.assemble_sidebox(engine)

@@ -149,7 +149,7 @@ def test_contents_that_the_old_digest_took_for_equal(gateway, app, data):
     assert int((data / "f").stat().st_mtime) != undone_time
 
 
-@pytest.mark.slow
+@pytest.mark.soak
 def test_temporary_names_do_not_count_against_the_limit(engine, gateway, tmp_path):
     many = tmp_path / "many"
     many.mkdir()

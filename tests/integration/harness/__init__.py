@@ -19,6 +19,12 @@ on_both_engines = pytest.mark.parametrize(
 )
 
 
+def soak_all_but(cases, *kept):
+    """Parameters of a test, of which `make test` runs those that are kept, and `make soak` the rest."""
+    assert all(case in cases for case in kept)
+    return [pytest.param(case, marks=() if case in kept else pytest.mark.soak) for case in cases]
+
+
 def until(condition, seconds=30, what=None, pause=0.02):
     """Polls until `condition` gives something true, and returns that."""
     deadline = time.monotonic() + seconds
