@@ -198,7 +198,7 @@ def stage(engine, desk):
         f"/apps/web/jobs?job={job}": HOSTILE_SHOWN,
         f"/apps/web/changes?change={change}": f"+{HOSTILE_SHOWN}",
         "/apps/web/terminal": "A shell in the sandbox",
-        "/apps/web/files?path=/data/conf&edit=1": "A save can be undone",
+        "/apps/web/files?path=/data/conf&edit=1": "may not read as it looks: ESC, U+202E.",
         "/apps/web/settings": "NOTE",
         "/apps/web/settings?edit=1": "Show the plan",
         "/apps/web/copies": "by env-admin",

@@ -191,6 +191,7 @@ def test_a_setting_is_changed_with_its_patch_first_and_taken_back_in_history(eng
     browser.keep_picture("steps")
     browser.shows("rolled back", "dialog")
     browser.keep_picture("rolled-back")
+    assert browser.has("dialog a[href$='/shop-web-1/copies']")
     browser.close_dialog("version bad")
 
     browser.fill("[name=image]", "shop:1")

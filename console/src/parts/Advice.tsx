@@ -40,6 +40,7 @@ const PHRASES: [RegExp, string][] = [
     /The data is now wholly that of the snapshot\. What it replaced is snapshot \w+/,
     "The data is back. What it replaced is in a new snapshot",
   ],
+  [/snapshot \w+ has it as it was before/, "a snapshot in sandbox_snapshot has it as it was before"],
   [/,? with (?=sandbox_(?!control_app|check))/g, " in "],
   [/(call|try) sandbox_reset/g, "replace the sandbox in sandbox_reset"],
   [/\bcall (?=sandbox_)/g, "see "],

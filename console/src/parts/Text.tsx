@@ -23,6 +23,12 @@ export function revealAsText(text: string): string {
     .join("");
 }
 
+/** The codes of what a text field would hide, each once. */
+export function hiddenIn(text: string): string[] {
+  const hidden = text.split(HIDDEN).filter((_, at) => at % 2);
+  return [...new Set(hidden.join(""))].map(nameOf);
+}
+
 /** Within a sentence. */
 export function Text({ children }: { children: string }): JSX.Element {
   return <bdi>{reveal(children)}</bdi>;

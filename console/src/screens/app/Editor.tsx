@@ -10,6 +10,7 @@ import { Advice } from "../../parts/Advice";
 import { ChangeView } from "../../parts/ChangeView";
 import { Steps } from "../../parts/Dialog";
 import { Loading, Refused, Show } from "../../parts/Notice";
+import { hiddenIn } from "../../parts/Text";
 import { useUnsaved } from "../../router";
 import { may } from "../../session";
 import type { Inspected } from "../../types";
@@ -122,6 +123,16 @@ function Saved({ written, back }: { written: Written; back: string }): JSX.Eleme
   );
 }
 
+function Unseen({ codes }: { codes: string[] }): JSX.Element | null {
+  if (!codes.length) return null;
+  return (
+    <p class="notice warn">
+      This text holds characters that the editor cannot show, so it may not read as it looks:{" "}
+      {codes.slice(0, 10).join(", ")}.
+    </p>
+  );
+}
+
 function Form({ original, ...props }: Props & { original: Original }): JSX.Element {
   const [typed, setTyped] = useState(original.content.replace(/\r\n?/g, "\n"));
   const [name, setName] = useState("");
@@ -155,6 +166,7 @@ function Form({ original, ...props }: Props & { original: Original }): JSX.Eleme
           />
         </label>
       )}
+      <Unseen codes={hiddenIn(typed)} />
       <textarea
         class="editor"
         aria-label="Content"
