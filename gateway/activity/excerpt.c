@@ -1,5 +1,6 @@
 #include "gateway/activity/excerpt.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -51,6 +52,39 @@ static bool may_be_secret(const char *text, const char *command) {
                              WORDS("passwd", "password-stdin", "passphrase", "sudo -s", "secret"));
 }
 
+// Lends the end of a line's last word that announces a password, or NULL.
+static const char *find_announcement(const char *line) {
+    const char *last = strncasecmp(line, "auth ", 5) == 0 ? line + 4 : NULL;
+    for (const char *const *word =
+             WORDS("password", "passwd", "requirepass", "masterauth", "identified", "setuser");
+         *word; word++)
+        for (const char *at = line; (at = strcasestr(at, *word));) {
+            at += strlen(*word);
+            if (!isalnum((unsigned char)*at) && *at != '_' && (!last || at > last))
+                last = at;
+        }
+    return last;
+}
+
+// Each client has its own ways to be given a password. Where one is announced and masking has found
+// none, all the rest is hidden.
+static void hide_announced(struct buf *text) {
+    for (size_t start = 0, length; start < text->length; start += length + 1) {
+        auto_free char *line =
+            xstrndup(text->data + start, length = strcspn(text->data + start, "\n"));
+        const char *announced = find_announcement(line);
+        if (!announced)
+            continue;
+        size_t end = start + (size_t)(announced - line);
+        const char *value = text->data + end + strspn(text->data + end, " \t\r\n");
+        if (!memmem(value, strcspn(value, "\n"), MASK, strlen(MASK))) {
+            buf_truncate(text, end);
+            buf_add_text(text, " " MASK);
+            return;
+        }
+    }
+}
+
 char *excerpt_input(const struct excerpt *excerpt, const char *command,
                     const struct masker *masker) {
     const struct buf *head = &excerpt->head;
@@ -61,14 +95,17 @@ char *excerpt_input(const struct excerpt *excerpt, const char *command,
         return xstrdup(MASK);
     auto_buf text = { 0 };
     bool is_whole = excerpt->total == head->length;
-    buf_add(&text, head->data, length);
+    auto_free char *start = xstrndup(head->data, length), *masked = mask_prose(start);
+    buf_add_text(&text, masked);
     mask_lines(&text, masker);
-    if (is_whole)
-        return buf_take(&text);
-    length = text.length - MIN(text.length, MARGIN);
-    return xformat("%.*s\n[cut: %zu bytes in all]",
-                   (int)(length - utf8_unfinished_end(text.data, length)), text.data,
-                   excerpt->total);
+    if (!is_whole) {
+        length = text.length - MIN(text.length, MARGIN);
+        buf_truncate(&text, length - utf8_unfinished_end(text.data, length));
+    }
+    hide_announced(&text);
+    if (!is_whole)
+        buf_format(&text, "\n[cut: %zu bytes in all]", excerpt->total);
+    return buf_take(&text);
 }
 
 void excerpt_free(struct excerpt *excerpt) {

@@ -194,7 +194,10 @@ static struct span find_by_keyword(const struct spotter *spotter, const char *at
     size_t word = strncasecmp(at, "IDENTIFIED BY", 13) == 0 ? 13
                   : strncasecmp(at, "PAS", 3) == 0          ? spot_name_length(at)
                                                             : 0,
-           start = word + strspn(at + word, " \t");
+           start = word + strspn(at + word, " \t"), next_word = word + strspn(at + word, BLANKS);
+    // A statement may go on in the next line.
+    if (word && quote_length(at + next_word + (at[next_word] == 'E')))
+        start = next_word;
     bool is_exact =
         toupper((unsigned char)*at) == 'I' || (word == 8 && strncasecmp(at, "PASSWORD", word) == 0);
     // Where a user is made or altered, a misspelt word or missing quotes must not give it away.

@@ -120,6 +120,14 @@ def test_the_activity_has_the_masked_start_of_stdin(gateway, app):
     inputs = {
         "ALTER USER shop PASSWORD 'n3w-s3cret';\n": "ALTER USER shop PASSWORD '****';\n",
         "n3w-s3cret\n": "****",
+        "ALTER ROLE shop PASSWORD\r\n  'n3w-s3cret';\nSELECT 1;": "ALTER ROLE shop PASSWORD\r\n  '****';\nSELECT 1;",
+        "SELECT 1;\n\\password shop\nn3w s3cret\nn3w s3cret\n": "SELECT 1;\n\\password ****",
+        "SET PASSWORD FOR shop = 'n3w-s3cret';": "SET PASSWORD ****",
+        "ALTER USER shop IDENTIFIED WITH x BY 'n3w-s3cret';": "ALTER USER shop IDENTIFIED ****",
+        "db.changeUserPassword('shop', 'n3w-s3cret')": "db.changeUserPassword ****",
+        "PING\nauth n3w-s3cret\nPING\n": "PING\nauth ****",
+        "CONFIG SET requirepass n3w-s3cret\n": "CONFIG SET requirepass ****",
+        "SELECT password_hash FROM auth WHERE id = 1;": "SELECT password_hash FROM auth WHERE id = 1;",
         "a\0b": "[3 bytes that are not text]",
     }
     for given, shown in inputs.items():
@@ -130,6 +138,8 @@ def test_the_activity_has_the_masked_start_of_stdin(gateway, app):
     for statement in "ALTER USER shop PASSWORD 'n3w-s3cret'", "ALTER USER shop PASWORD n3w-s3cret":
         gateway.cli("exec", "web", "echo", statement)
         gateway.cli("exec", "web", "cut", "-c24-", input=statement)
+    gateway.cli("exec", "web", "cat", input="ALTER ROLE shop PASSWORD\n  'n3w-s3cret';")
+    gateway.cli("exec", "web", "echo", "ALTER ROLE shop PASSWORD\n'n3w-s3cret';")
     assert "s3cret" not in json.dumps([calls(gateway), audited(gateway)]) + gateway.cli("jobs").stdout
     gateway.exec("wc", stdin="SELECT 1;\n" * 1000)
     assert calls(gateway)[0]["input"].endswith("[cut: 10000 bytes in all]")
