@@ -83,7 +83,7 @@ struct config {
         *ca_file, *until, *grep, *key, *app, *outcome;
     int64_t tail, limit, context;
     double wait, grant, max_pause, lifetime;
-    struct strings env, undo_on_failure, paths, skip;
+    struct strings env, undo_on_failure, paths, skip, except;
     double timeout; // 0 if it was not given, and negative for none
     bool interactive, tty, rescue, json, quiet, rebuild, vm, force, approval, keep_jobs,
         irreversible, passive, previous, timestamps, snapshots, detach, follow, exit_code, yes,

@@ -45,17 +45,39 @@ static void keep_those_in_force(json_object *listed) {
             json_push(kept, json_object_get(change));
 }
 
+// A mistyped ID must not undo the very change that was to stay.
+static int drop_excepted(const struct config *config, json_object *changes, struct error *err) {
+    for (size_t i = 0; i < config->except.count; i++) {
+        auto_free char *id = text_lower(text_tidy(config->except.items[i]));
+        size_t at = 0;
+        while (at < json_length(changes) && !text_is(field(json_at(changes, at), "id"), id))
+            at++;
+        if (at == json_length(changes))
+            return error_set(err, ERR_INVALID,
+                             "--except %.40s names none of these changes, which --dry-run lists",
+                             id);
+        json_object_array_del_idx(changes, at, 1);
+    }
+    return 0;
+}
+
+// One that is listed as not undoable is tried too, since undoing a configure brings back the
+// container's own files.
 static int undo_each(const struct config *config, json_object *changes, struct error *err) {
     size_t left = json_length(changes), skipped = 0;
     json_each (change, changes) {
-        if (!json_get_bool(change, "undoable") && !config->force) {
-            client_tell("%s stays, since %s", field(change, "id"), field(change, "why_not"));
-            skipped++;
-        } else if (undo_one(config, field(change, "id"), NULL, err) != 0) {
-            client_tell("stopped at %s, with %zu left. Settle that one with `sidebox undo %s`, and "
-                        "then run this again",
-                        field(change, "id"), left, field(change, "id"));
+        const char *id = field(change, "id");
+        bool is_undone = undo_one(config, id, NULL, err) == 0;
+        if (!is_undone && json_get_bool(change, "undoable")) {
+            client_tell("stopped at %s, with %zu left. Settle that one with `sidebox undo %s` and "
+                        "run this again, or leave it with --except %s",
+                        id, left, id, id);
             return EXIT_FAILURE;
+        }
+        if (!is_undone) {
+            client_tell("%s stays: %s", id, err->text);
+            *err = (struct error){ 0 };
+            skipped++;
         }
         left--;
     }
@@ -68,6 +90,8 @@ static int undo_key(const struct config *config, struct error *err) {
         return EXIT_FAILURE;
     keep_those_in_force(listed);
     json_object *changes = json_get(listed, "changes");
+    if (drop_excepted(config, changes, err) < 0)
+        return EXIT_USAGE;
     if (!json_length(changes)) {
         client_tell("no change by a key named %s in that time is in force. Check the name in "
                     "`sidebox activity`",
@@ -88,7 +112,12 @@ static int undo_key(const struct config *config, struct error *err) {
 }
 
 int run_undo(const struct config *config, char *const *words, struct error *err) {
-    if (words[0] && !config->key && !config->until && !config->controller.dry_run)
+    if (words[0] && config->controller.dry_run) {
+        error_format(err, ERR_INVALID,
+                     "--dry-run goes with --key; `sidebox diff ID` shows one change");
+        return EXIT_USAGE;
+    }
+    if (words[0] && !config->key && !config->until && !config->except.count)
         return undo_one(config, words[0], words[1] ? words[1] : config->app, err);
     if (!words[0] && config->key && config->since && !config->paths.count)
         return undo_key(config, err);

@@ -121,11 +121,20 @@ void ledger_add_setup_head(const struct ledger *ledger, struct transaction **tra
                     VALUES(value_number(ledger->keep_size), value_text(key->id.text)));
 }
 
+// The undo of a configure gives its new container the files of the one that was `replaced`. So the
+// changes to those can be undone there.
+static const char move_changes[] =
+    "UPDATE changes SET app_id = undo.app_id FROM (SELECT app_id FROM changes WHERE " THE_CHANGE
+    ") AS undo WHERE lineage = ?1 AND reversal IS NULL AND changes.app_id ="
+    " (SELECT json_extract(summary, '$.replaced') FROM changes WHERE lineage = ?1 AND id = ?3)";
+
 void ledger_add_setup_end(struct transaction **transaction, const struct change_key *key,
                           json_object *summary, json_object *reversal, const char *undoes) {
-    if (undoes)
+    if (undoes) {
         transaction_add(transaction, mark_undone,
                         VALUES(value_text(key->lineage), value_text(undoes)));
+        transaction_add(transaction, move_changes, VALUES(KEY(key), value_text(undoes)));
+    }
     transaction_add(
         transaction,
         "UPDATE changes SET is_collected = 1, summary = ?3, reversal = ?4, size = size +"

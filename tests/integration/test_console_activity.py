@@ -125,11 +125,15 @@ def test_all_that_a_key_changed_is_undone_and_old_changes_are_reached(engine, de
 
     for command in "echo 1 >/data/a", "echo 2 >>/data/a", "echo 3 >/data/b":
         change_of(desk.gateway, command)
+    change_of(desk.gateway, "echo 4 >/data/c")
+    engine.shell("web", "echo by hand >/data/c")
     page.visit("/activity?key=env-write")
-    page.confirm("Undo all since…", "Undo 3 changes")
+    page.confirm("Undo all since…", "Undo 4 changes")
+    page.press_button("Leave that change in force")
+    page.press_button("Undo 3 changes")
     until(lambda: page.texts("dialog .badge") == ["undone"] * 3)
     page.keep_picture("undo-all")
-    assert engine.shell("web", "ls /data").stdout == "owners\n"
+    assert engine.shell("web", "ls /data").stdout == "c\nowners\n"
 
 
 def test_calls_are_found_by_time_and_by_the_start_of_a_name(engine, desk, page):

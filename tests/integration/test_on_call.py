@@ -115,7 +115,12 @@ def test_all_that_a_key_changed_is_undone(engine, gateway, operator, app):
     assert stopped.returncode == 1 and f"stopped at {middle['id']}, with 2 left" in stopped.stderr
     assert "a:3" not in files() and "a:1" in files() and "b:by hand" in files()
 
+    assert "names none" in operator.cli(*command, "-y", "--except=0123", check=False).stderr
+    operator.cli(*command, "--yes", "--except", middle["id"])
+    assert "a:1" not in files() and "b:by hand" in files()
+
     operator.cli("undo", "--force", middle["id"])
+    change_of(gateway, "echo 4 >>/data/a")
     terminal = Terminal(operator, *command)
     terminal.shows("[y/N]")
     terminal.type("y\n")
@@ -130,9 +135,21 @@ def test_a_change_that_went_with_its_container_does_not_stop_the_rest(engine, op
     engine.docker("rm", "-f", app)
     engine.app("-v", "data:/data", name="web")
     until(lambda: len(listed(operator)) == 2)
-    done = operator.cli("undo", "--key=env-operate", "--since=1h", "-y", check=False)
-    assert done.returncode == 1 and "stays, since it was to files of the container" in done.stderr
-    assert engine.shell("web", "ls /data").stdout == ""
+    for flag in "-y", "-yf":
+        done = operator.cli("undo", "--key=env-operate", "--since=1h", flag, check=False)
+        assert done.returncode == 1 and re.search(
+            "stays: .* since it was to files of the container", done.stderr
+        )
+        assert "stopped at" not in done.stderr and engine.shell("web", "ls /data").stdout == ""
+
+
+def test_the_undo_of_a_configure_leads_on_to_the_changes_before_it(engine, deployer, admin):
+    engine.app("--health-cmd=true", "--health-interval=200ms", name="web")
+    before = engine.shell("web", "cat /etc/group").stdout
+    change_of(deployer, "echo x >/etc/added; echo x:x:9: >>/etc/group", **IN_APP)
+    deployer.cli("configure", "web", "-e", "WORKERS=9")
+    admin.cli("undo", "--key=env-deploy", "--since=1h", "-y")
+    assert engine.shell("web", "test ! -e /etc/added && cat /etc/group").stdout == before
 
 
 def test_diagnose_has_an_exit_code_and_advice_for_a_person(engine, daemons, keys, app):

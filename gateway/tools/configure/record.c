@@ -145,6 +145,7 @@ static json_object *write_summary(struct call *call, json_object *member) {
     json_each_member (file, record_has_files(call) ? json_get(call->memory, "files") : NULL)
         json_push_text(paths, json_member_key(file));
     json_set_int(summary, "files", (int64_t)json_length(paths));
+    json_set_shared(summary, "replaced", json_get(member, "id"));
     json_each (other, plan_members(call))
         json_push(apps, json_object_get(json_get(other, "name")));
     json_set_shared(setup, "differences", json_get(member, "differences"));

@@ -60,9 +60,11 @@ function Row({ change, isUndone }: { change: Change; isUndone: boolean }): JSX.E
 export function UndoAll({ actor, since: asked }: { actor: string; since?: string }): JSX.Element {
   const [since, setSince] = useState(asked ?? new Date(Date.now() - 3_600_000).toISOString());
   const [undone, setUndone] = useState<string[]>([]);
+  const [spared, setSpared] = useState<string[]>([]);
   const loaded = useLoad(since, (signal) => loadInForce(actor, since, signal));
   const action = useAction();
-  const left = loaded.value?.changes.filter(({ id, undoable }) => undoable && !undone.includes(id)) ?? [];
+  const left = loaded.value?.changes.filter(({ id, undoable }) => undoable && ![...undone, ...spared].includes(id)) ?? [];
+  const [first] = left;
   const undoAll = async (tell: Tell): Promise<void> => {
     for (const { id } of left) {
       const result = await act<{ undone?: string }>(
@@ -74,6 +76,10 @@ export function UndoAll({ actor, since: asked }: { actor: string; since?: string
         throw new Refusal("conflict", "the app did not become ready that way, so this change stays");
       setUndone((ids) => [...ids, id]);
     }
+  };
+  const spare = (id: string): void => {
+    setSpared([...spared, id]);
+    action.clear();
   };
   return (
     <>
@@ -104,10 +110,11 @@ export function UndoAll({ actor, since: asked }: { actor: string; since?: string
         They are undone from the top, up to the first conflict. SQL and unrecorded commands are not among
         them.
       </p>
-      {action.refusal && left[0] && (
+      {action.refusal && first && (
         <>
           <Refused refusal={action.refusal} />
-          <Conflicts app={left[0].app} conflicts={action.refusal.conflicts} />
+          <Conflicts app={first.app} conflicts={action.refusal.conflicts} />
+          <button onClick={() => spare(first.id)}>Leave that change in force</button>
         </>
       )}
       <Buttons
