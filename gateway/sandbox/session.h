@@ -56,6 +56,8 @@ struct session {
     struct app_user app_user;
     double app_user_until; // see gateway/tools/identify.h
 
+    int64_t commanded_at; // when its last command ended, on the Engine's clock
+
     bool has_changed; // an event has come since the last pass began
     struct op *work, *tidying, *liveness_check, *idle;
     struct list waiters;

@@ -212,6 +212,23 @@ def test_trouble_is_joined_to_the_revision_or_change_before_it(engine, operator,
     assert diagnose(operator)["findings"] == []
 
 
+def test_no_undo_is_advised_for_an_error_that_a_command_may_have_mended(engine, operator):
+    log = """echo '1.2.3.4 - - [x] "GET /orders HTTP/1.1" 500 1' >/proc/1/fd/1"""
+
+    def fail(times):
+        engine.shell("web", log)
+        until(lambda: logs(engine, "web").count("/orders") == times)
+        return diagnose(operator)["findings"][0]
+
+    engine.app("-vdata:/data", name="web")
+    operator.call("write_file", path="/data/login", content="new")
+    assert fail(1)["fix"]["tool"] == "sandbox_undo"
+    operator.output("true")
+    [found] = diagnose(operator)["findings"]
+    assert "fix" not in found and "may have mended" in found["next"]
+    assert fail(2)["fix"]["tool"] == "sandbox_undo"
+
+
 def test_advice_fits_the_state_and_the_key(engine, operator):
     engine.app(name="bare", command="exit 1")
     engine.app("-vdata:/data", name="kept", command="exit 1")

@@ -99,6 +99,10 @@ static void on_gathered(void *owner, struct blueprint *blueprint, bool refused,
 static void on_app(struct call *call, json_object *app) {
     struct observations *seen = &subject_of(call)->seen;
     seen->app = json_object_get(app);
+    for (enum role role = 0; role < ROLE_COUNT; role++) {
+        const struct session *session = session_find(call->services.sessions, call->app_id, role);
+        seen->commanded_at = MAX(seen->commanded_at, session ? session->commanded_at : 0);
+    }
     masker_learn(&seen->masker, app);
     seen->dependencies = dependencies_find(app, &seen->masker);
     gather_for_reading(call->services.site, &call->step, app, ROLE_SANDBOX, on_gathered, call);

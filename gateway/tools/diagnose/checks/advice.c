@@ -102,12 +102,31 @@ static const char *how(const struct finding *finding) {
     return is_running ? "with sandbox_edit_file" : "with sandbox_edit_file and rescue: true";
 }
 
+// A command can mend an app and leave no change, as SQL does. To take an earlier change back could
+// then break the app anew.
+static bool may_be_mended(const struct finding *finding) {
+    const struct observations *seen = finding->of;
+    int64_t commanded_at = 0;
+    each_of_project (other, seen) {
+        if (container_state(other->app) == STATE_RUNNING && other->standing == STANDING_FAILING &&
+            !other->failed_at)
+            return false;
+        commanded_at = MAX(commanded_at, other->commanded_at);
+    }
+    return finding->kind == FINDING_LOG_ERRORS && !finding->has_ended &&
+           container_state(seen->app) == STATE_RUNNING &&
+           commanded_at > json_get_int(json_at(seen->errors, 0), "time");
+}
+
 static char *write_next(const struct finding *finding) {
     const char *look = advice[finding->kind].look, *step = advice[finding->kind].step;
     struct buf next = { 0 };
     if (finding->cause)
         return xformat("Mend its cause first: %s of %s.", finding_name(finding->cause->kind),
                        finding->cause->app);
+    if (may_be_mended(finding))
+        return xstrdup("A command has run since, and may have mended this. Repeat the request that "
+                       "failed, with sandbox_check_connectivity, before you take anything back.");
     if (look &&
         (!text_starts(look, PROCESSES) || container_state(finding->of->app) == STATE_RUNNING))
         buf_add_text(&next, look);
@@ -192,6 +211,6 @@ static void describe_fix(json_object *item, const struct finding *finding) {
 void advice_describe(json_object *item, const struct finding *finding) {
     auto_free char *next = write_next(finding);
     json_set_text(item, "next", next);
-    if (!finding->cause && !finding->has_ended)
+    if (!finding->cause && !finding->has_ended && !may_be_mended(finding))
         describe_fix(item, finding);
 }

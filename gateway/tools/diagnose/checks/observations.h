@@ -16,8 +16,9 @@ struct observations {
     struct node node; // among all that were examined
     json_object *app; // inspected
     int64_t now;
-    int64_t asked_until; // when the last request of the diagnosis ended
-    int64_t since;       // the start of the ended trouble that is wanted; or 0
+    int64_t asked_until;  // when the last request of the diagnosis ended
+    int64_t since;        // the start of the ended trouble that is wanted; or 0
+    int64_t commanded_at; // when a key's last command there ended; or 0
     struct masker masker;
     struct log_summary log;
     json_object *events;              // as sandbox_history has them
