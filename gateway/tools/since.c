@@ -33,7 +33,8 @@ int since_check(json_object *arguments, struct error *err) {
         return -1;
     if (json_get(arguments, "until") && until < since)
         return error_set(err, ERR_INVALID,
-                         "until is earlier than since; a duration counts back from now");
+                         "until is earlier than since: they were read as %s and %s",
+                         timestamp_format(until, false).text, timestamp_format(since, false).text);
     return 0;
 }
 

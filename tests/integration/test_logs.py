@@ -66,7 +66,7 @@ def test_a_pattern_that_never_ends_is_refused(engine, gateway, pattern):
 
 
 def test_a_range_of_time_is_found_far_from_the_end(engine, gateway):
-    log = printer(engine)
+    log = printer(engine, "web", *in_shop("web"))
     log("early\n"), log("wanted\n"), log("".join(f"late {number}\n" for number in range(5000)))
     since = gateway.call("read_logs", contains="wanted", timestamps=True)["logs"].split()[0]
     assert gateway.call("read_logs", since=since, until=since)["logs"] == "wanted\n"
@@ -76,6 +76,9 @@ def test_a_range_of_time_is_found_far_from_the_end(engine, gateway):
     for zone, lines in ("UTC0", 0), ("EAST-3", 5002):
         process = gateway.spawn_cli("logs", "web", "--since", soon, env={"TZ": zone}, stdout=subprocess.PIPE)
         assert len(process.communicate(timeout=60)[0].splitlines()) == lines and process.returncode == 0
+    for named in ("web",), ("-p", "shop"):
+        assert "--previous gives" in gateway.cli("logs", *named, "--since=1h", "-n1").stderr
+        assert "--previous" not in gateway.cli("logs", *named, "--since", since, "-n1").stderr
     assert "earlier than since" in gateway.refusal("read_logs", since="1h", until="2h").message
 
 

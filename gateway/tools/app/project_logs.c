@@ -62,6 +62,18 @@ void project_logs_hint(struct call *call) {
         call_note(call, "`contains` is plain text. For a regular expression, use `pattern`.");
 }
 
+static void note_creations(struct call *call, json_object *own) {
+    auto_buf apps = { 0 };
+    json_each (item, own)
+        if (json_get(json_get(item, "result"), "created"))
+            buf_join(&apps, ", ", entry_of(json_get(item, "entry")).name);
+    if (apps.length)
+        call_note(call,
+                  "These containers were created within that time, and their logs begin then: "
+                  "%.300s. " LOGS_PREVIOUS_NOTE,
+                  apps.data);
+}
+
 // Keeps the newest lines that fit.
 static void set_logs(struct call *call, struct buf *text, bool is_cut) {
     while (text->length > *(size_t *)call->state) {
@@ -95,6 +107,7 @@ static void on_all(struct call *call, json_object *own, json_object *peers) {
     json_each (group, groups)
         add_group(call, group, &text);
     set_logs(call, &text, is_cut);
+    note_creations(call, own);
     if (has_apps)
         call_succeed(call);
     else

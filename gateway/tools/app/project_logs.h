@@ -3,6 +3,7 @@
 
 #include "gateway/tools/fan_out.h"
 
+#define LOGS_PREVIOUS_NOTE "`previous` gives the last lines of an earlier one."
 #define LOGS_CUT_NOTE \
     "Not all fitted; raise max_bytes, or narrow the search with pattern, since or until."
 

@@ -44,6 +44,19 @@ static void on_received(void *owner, struct buf *body) {
     log_tail_take(&log_reader->tail);
 }
 
+// Otherwise the time before a recreate would pass for a quiet one.
+static void note_creation(struct call *call) {
+    const struct log_reader *log_reader = call->state;
+    int64_t created = 0;
+    timestamp_parse(json_get_text(log_reader->app, "Created"), &created);
+    if (!log_reader->since || log_reader->since >= created ||
+        json_get_bool(call->arguments, "previous"))
+        return;
+    json_set_text(call->result, "created", timestamp_format(created, false).text);
+    call_note(call, "The log begins at %s, when this container was created. " LOGS_PREVIOUS_NOTE,
+              json_get_text(call->result, "created"));
+}
+
 static void logs_finish(struct call *call) {
     struct log_tail *tail = &((struct log_reader *)call->state)->tail;
     log_tail_finish(tail);
@@ -59,6 +72,7 @@ static void logs_finish(struct call *call) {
     json_set_bool(call->result, "truncated", tail->truncated);
     if (tail->truncated)
         call_note(call, LOGS_CUT_NOTE);
+    note_creation(call);
     project_logs_hint(call);
     call_succeed(call);
 }
@@ -196,8 +210,9 @@ const struct tool tool_read_logs = {
         "`logs`, `lines`, `truncated`, and `newest`, the time of the last line that was read. With "
         "`project`, a line reads `APP | TEXT`, and the first of its repeats goes on with `[N "
         "times] (FIRST to LAST)`; `raw` or `context` leaves them apart. With `previous`, "
-        "`container` is the start of that one's ID. [Logs](cli.md#logs) describes the search.",
-    .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean newest project container",
+        "`container` is the start of that one's ID. `created` is when the container was, if "
+        "`since` is earlier. [Logs](cli.md#logs) describes the search.",
+    .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean newest project container created",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(
         &argument_app, &argument_project,
