@@ -16,7 +16,7 @@ static char *describe_call(json_object *call) {
         buf_format(&words, " --in %s", field(call, "in"));
     for (const char *const *subject =
              WORDS("command", "path", "target", "signal", "network", "change_id", "image", "env",
-                   "memory", "revision", "project");
+                   "memory", "to_revision", "project", "snapshot_id");
          *subject; subject++)
         if (*field(call, *subject) && !is_shell)
             buf_join(&words, " ", field(call, *subject));

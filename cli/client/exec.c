@@ -39,8 +39,8 @@ static int add_input(const struct config *config, json_object *arguments, struct
         buf_add(&input, piece, got);
     if (input.length > MOST_DETACHED_INPUT || (ferror(stdin) && errno != EBADF))
         return error_set(err, ERR_TOO_LARGE,
-                         "with --detach, stdin must be readable and at most 5 MiB; put it in the "
-                         "sandbox with `sidebox cp`, and have the command read that");
+                         "with --detach, stdin must be readable and at most 5 MiB; copy it there "
+                         "with `sidebox cp` and the same --in, and have the command read that");
     crypto_add_base64(&encoded, input.data, input.length);
     json_set_text(arguments, "stdin", encoded.data);
     json_set_text(arguments, "stdin_encoding", "base64");

@@ -13,9 +13,10 @@
 // clang-format off
 #define FIELD(name) "json_extract(item, '$." name "')"
 #define IS_RUNNING "(outcome = 'started' OR " FIELD("left_running") ")"
-// To look at a job that has failed is no failure, and nor is to leave a shell.
+// To look at a job that has failed is no failure, and nor is to leave a shell or stop watching.
 #define HAS_FAILED                                                                                \
     "(NOT (" FIELD("terminal") " IS 1 AND outcome IN ('ok', 'cancelled')) AND"                    \
+    " NOT (is_poll AND outcome = 'cancelled') AND"                                                \
     " (outcome NOT IN ('ok', 'started', 'pending') OR " FIELD("tool") " <> 'sandbox_job' AND"     \
     " (" FIELD("exit_code") " OR " FIELD("lost") " OR " FIELD("rolled_back") " OR NOT "           \
     FIELD("ready") " OR NOT " FIELD("reachable") ")))"
@@ -24,7 +25,7 @@
     "(SELECT " column " FROM changes WHERE lineage = activity.lineage AND id = change || " digit ")"
 #define HAS_CHANGED                                                                  \
     "(change NOT NULL AND ifnull(" OF_CHANGE("1", "0") ", " OF_CHANGE("1", "1") ") OR " \
-    FIELD("unrecorded") " NOT NULL)"
+    FIELD("unrecorded") " NOT NULL OR " FIELD("action") " = 'restore' AND outcome = 'ok')"
 #define IS_ON_APP(name)                                                                         \
     "(ifnull(lineage = " STORE_LINEAGE_OF(name) ", matches(" name ", app)) OR lineage IN"       \
     " (SELECT lineage FROM apps WHERE " name " IN (json_extract(apps.app, '$.traits.service')," \
@@ -75,7 +76,9 @@ static json_object *describe(json_object *row, const char *node) {
     json_set_shared(item, "id", json_get(row, "id"));
     json_set_text(item, "time", timestamp_format(json_get_int(row, "number") * 1000, true).text);
     json_set_text(item, "node", node);
+    json_set_shared(item, "command", json_get(json_get(row, "item"), "job_command"));
     json_copy_members(item, json_get(row, "item"));
+    json_object_object_del(item, "job_command");
     json_object_object_del(item, "recorded_as");
     json_set_shared(item, "outcome", json_get(row, "outcome"));
     json_set_bool(item, "failed", json_get_int(row, "has_failed"));
@@ -84,6 +87,8 @@ static json_object *describe(json_object *row, const char *node) {
     if (json_get_int(row, "is_undone"))
         json_set_bool(item, "undone", true);
     json_set_shared(item, "position", json_get(row, "number"));
+    // A configure has an argument of the same name.
+    json_set_shared(item, "to_revision", json_get(item, "revision"));
     json_set_shared(item, "revision", json_get(row, "revision"));
     return item;
 }

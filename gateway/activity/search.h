@@ -20,7 +20,7 @@ struct activity_search {
     "duration_ms:number "                                                                         \
     "command path target reason in job_id input output error change later_change undone:boolean " \
     "unrecorded ready:boolean rolled_back:boolean reachable:boolean lost:boolean approval "       \
-    "decided_by "                                                                                 \
+    "decided_by to_revision "                                                                     \
     "acts:boolean paths[] note terminal:boolean left_running:boolean position:integer "           \
     "revision:integer ..."
 

@@ -123,6 +123,11 @@ void follower_start(struct job *job) {
 void follower_resume(struct job *job) {
     auto_json *fields = json_new_object();
     json_set_shared(fields, "job_id", json_get(job->record, "id"));
+    // A crash may have lost the row of its call.
+    json_set_text(fields, "app", entry_of(json_get(job->record, "app")).name);
+    json_set_shared(fields, "key", json_get(job->record, "key"));
+    json_set_shared(fields, "tool", json_get(job->record, "tool"));
+    json_set_shared(fields, "job_command", json_get(job->record, "command"));
     json_set_shared(fields, "recorded_as", json_get(job->record, "change"));
     json_set_bool(fields, "left_running", true);
     activity_amend(job->jobs->activity, json_get_text(job->record, "call"),

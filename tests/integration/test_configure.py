@@ -126,6 +126,7 @@ def test_bad_update_is_found_and_rolled_back_for_good(engine, deployer, site):
         "arguments": {"app": "shop-web-1", "revision": "previous"},
     }
     done = deployer.cli("rollback", "web", "--check", CHECK, "--reason", "the update crashes")
+    assert "configure previous" in deployer.cli("activity").stdout
     assert "+    image: shop:1\n" in done.stdout and "shop-web-1 is running and ready" in done.stdout
     site.compose("down")
     site.up()

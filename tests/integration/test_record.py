@@ -1,5 +1,7 @@
 """The activity and the audit log follow a job to its end, and say whether a call has worked."""
+import contextlib
 import json
+import sqlite3
 import subprocess
 
 import pytest
@@ -72,6 +74,24 @@ def test_a_command_whose_gateway_dies_is_followed_by_the_next(engine, daemons, g
     engine.shell(app, "touch /data/go")
     ended = row(gateway, id=call["id"], left_running=False, exit_code=3)
     assert ended["change"] and "password=****" in ended["output"]
+
+
+def test_a_job_whose_row_a_crash_has_lost_gets_another(daemons, gateway, app):
+    job = gateway.exec("sleep 1000", background=True)["job_id"]
+    gateway.stop()
+    with contextlib.closing(sqlite3.connect(gateway.state / "state.db")) as database, database:
+        database.execute("DELETE FROM activity")
+    gateway = daemons.gateway()
+    [call] = until(lambda: calls(gateway, "key=env-write&app=web"))
+    assert (call["job_id"], call["command"], call["left_running"]) == (job, "sleep 1000", True)
+
+
+def test_to_stop_watching_a_job_is_no_failure(gateway, app):
+    job = gateway.exec("sleep 1000", background=True)["job_id"]
+    request = {"action": "output", "job_id": job, "wait_seconds": 30}
+    with contextlib.closing(gateway.send("POST", "/v1/tools/sandbox_job", request, {"Sidebox-Polling": "1"})):
+        until(lambda: gateway.metric("sidebox_open_calls"))
+    assert not row(gateway, tool="sandbox_job", outcome="cancelled")["failed"]
 
 
 def test_what_a_command_leaves_running_is_followed_too(engine, gateway, app):

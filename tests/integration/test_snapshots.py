@@ -51,6 +51,7 @@ def test_restore_gives_back_every_detail_and_can_itself_be_undone(engine, operat
     after = tree_of(data)
     restored = operator.call("snapshot", action="restore", snapshot_id=taken["snapshot_id"])
     assert tree_of(data) == before and restored["restarted"] == ["web"]
+    assert f"restore {taken['snapshot_id']}" in operator.cli("activity", "--outcome=changed").stdout
     assert engine.shell("web", "cat /db/file /single.conf").stdout == "first\none"
     assert engine.inspect("web")["HostConfig"]["RestartPolicy"]["Name"] == "always"
 

@@ -78,6 +78,8 @@ static void end_restore(struct call *call) {
             json_push_new(restarted, json_get(writer, "name"));
     call_note(call, "The data is now wholly that of the snapshot. What it replaced is snapshot %s.",
               json_get_text(call->memory, "snapshot_id"));
+    if (json_length(restarted))
+        call_note(call, "The apps have been started, and may not be ready yet.");
     call_succeed(call);
 }
 
