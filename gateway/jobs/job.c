@@ -94,7 +94,7 @@ static void close_row(struct job *job) {
 void job_keep_end(struct job *job, struct wire_view report) {
     struct jobs *jobs = job->jobs;
     const char *key = json_get_text(job->record, "key_digest");
-    job->session->commanded_at = docker_time(jobs->sessions->site->docker);
+    job->session->commanded_at = docker_latest_time(jobs->sessions->site->docker);
     job->is_over = !wire_number(report, TAG_HAS_CHILDREN);
     if (job->state && !report.data) {
         close_row(job);
