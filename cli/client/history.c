@@ -35,6 +35,9 @@ static char *describe(json_object *event) {
         buf_format(&details, "revision %" PRId64, json_get_int(event, "revision"));
     else if (json_get(event, "change_id"))
         describe_change(&details, event);
+    else if (json_get(event, "snapshot_id"))
+        buf_format(&details, "snapshot %s, by %s", field(event, "snapshot_id"),
+                   field(event, "key"));
     else if (json_get(event, "container"))
         buf_format(&details, "container %s", field(event, "container"));
     else

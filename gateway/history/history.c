@@ -197,6 +197,20 @@ void history_note_signal(struct history *history, const char *container_id, int 
                                                  .time = docker_latest_time(history->docker) });
 }
 
+void history_note_restore(struct history *history, const char *container_id,
+                          const char *snapshot_id, const char *key) {
+    const struct watch *watch = find_watch(history, container_id);
+    if (!watch)
+        return;
+    struct rows rows = { watch->lineage, watch->id };
+    int64_t time = docker_latest_time(history->docker);
+    auto_json *details = json_new_object();
+    json_set_text(details, "snapshot_id", snapshot_id);
+    json_set_text(details, "key", key);
+    rows_put_event(&rows, &(struct event){ "restored", time, time, details });
+    rows_commit(&rows, history->store);
+}
+
 void history_note_departure(struct history *history, const char *container_id) {
     struct watch *watch = find_watch(history, container_id);
     if (watch)

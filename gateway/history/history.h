@@ -43,6 +43,9 @@ bool history_is_replaced(const struct history *history, const char *container_id
 void history_note_event(struct history *history, const struct docker_event *event);
 // For a signal that did not go through the Engine.
 void history_note_signal(struct history *history, const char *container_id, int signal);
+// A snapshot's data has been put back into the container's mounts.
+void history_note_restore(struct history *history, const char *container_id,
+                          const char *snapshot_id, const char *key);
 // For a container that is no longer an app. That counts as its removal.
 void history_note_departure(struct history *history, const char *container_id);
 // For when events may have been missed.

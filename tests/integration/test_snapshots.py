@@ -52,6 +52,9 @@ def test_restore_gives_back_every_detail_and_can_itself_be_undone(engine, operat
     restored = operator.call("snapshot", action="restore", snapshot_id=taken["snapshot_id"])
     assert tree_of(data) == before and restored["restarted"] == ["web"]
     assert f"restore {taken['snapshot_id']}" in operator.cli("activity", "--outcome=changed").stdout
+    story = operator.cli("history", "web").stdout.splitlines()[1:4]
+    assert [line.split()[2] for line in story] == ["started", "restored", "stopped"]
+    assert story[1].endswith(f"snapshot {taken['snapshot_id']}, by env-operate")
     assert engine.shell("web", "cat /db/file /single.conf").stdout == "first\none"
     assert engine.inspect("web")["HostConfig"]["RestartPolicy"]["Name"] == "always"
 

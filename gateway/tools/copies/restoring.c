@@ -186,11 +186,18 @@ static void note_commitment(struct call *call) {
     stages_next(call);
 }
 
+static void note_in_history(struct call *call) {
+    history_note_restore(call->services.history, json_get_text(stages_item(call), "id"),
+                         json_get_text(call->memory, "restored_id"), call->caller->key->name);
+    stages_next(call);
+}
+
 const struct sequence restoring_swapping = {
     (const struct stage[]){
         { note_commitment },
         { stop, "writers" },
         { swap_source, "sources" },
+        { note_in_history, "writers" },
         { release, "writers" },
         { start, "writers", was_running, .words = "starting the apps" },
         { copier_close },

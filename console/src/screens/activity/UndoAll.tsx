@@ -63,7 +63,9 @@ export function UndoAll({ actor, since: asked }: { actor: string; since?: string
   const [spared, setSpared] = useState<string[]>([]);
   const loaded = useLoad(since, (signal) => loadInForce(actor, since, signal));
   const action = useAction();
-  const left = loaded.value?.changes.filter(({ id, undoable }) => undoable && ![...undone, ...spared].includes(id)) ?? [];
+  const left =
+    loaded.value?.changes.filter(({ id, undoable }) => undoable && ![...undone, ...spared].includes(id)) ??
+    [];
   const [first] = left;
   const undoAll = async (tell: Tell): Promise<void> => {
     for (const { id } of left) {

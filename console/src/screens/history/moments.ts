@@ -48,6 +48,7 @@ function wordsOf(event: Event): [Tone, string] {
     ],
     updated: ["busy", `Revision ${revision}, in place`],
     change: ["busy", undoes ? "Undo" : event.of_setup ? "Configured" : "Files changed"],
+    restored: ["busy", "A snapshot's data was put back"],
     started: ["good", "Started"],
     stopped: ["quiet", "Stopped"],
     removed: ["quiet", "A container was removed"],
@@ -65,7 +66,7 @@ export function momentsOf(events: Event[], snapshots: Snapshot[]): Moment[] {
       ? ["warn", `Rolled back, as revision ${event.revision}`]
       : wordsOf(event);
     const { time, app, kind } = event;
-    const mark = event.revision ? "revision" : kind === "change" ? "change" : undefined;
+    const mark = event.revision ? "revision" : ["change", "restored"].includes(kind) ? "change" : undefined;
     return { id: `${event.first_time ?? time} ${app} ${kind}`, time, apps: [app], tone, title, mark, event };
   };
   const ofSnapshot = (snapshot: Snapshot): Moment => {
