@@ -140,7 +140,7 @@ def test_the_activity_has_the_masked_start_of_stdin(gateway, app):
     inputs = {
         "ALTER USER shop PASSWORD 'n3w-s3cret';\n": "ALTER USER shop PASSWORD '****';\n",
         "n3w-s3cret\n": "****",
-        "ALTER ROLE shop PASSWORD\r\n  'n3w-s3cret';\nSELECT 1;": "ALTER ROLE shop PASSWORD\r\n  '****';\nSELECT 1;",
+        "ALTER ROLE a PASSWORD\r\n 'n3w-s3cret';\nEND;": "ALTER ROLE a PASSWORD\r\n '****';\nEND;",
         "SELECT 1;\n\\password shop\nn3w s3cret\nn3w s3cret\n": "SELECT 1;\n\\password ****",
         "SET PASSWORD FOR shop = 'n3w-s3cret';": "SET PASSWORD ****",
         "ALTER USER shop IDENTIFIED WITH x BY 'n3w-s3cret';": "ALTER USER shop IDENTIFIED ****",

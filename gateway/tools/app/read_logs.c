@@ -210,8 +210,8 @@ const struct tool tool_read_logs = {
         "`logs`, `lines`, `truncated`, and `newest`, the time of the last line that was read. With "
         "`project`, a line reads `APP | TEXT`, and the first of its repeats goes on with `[N "
         "times] (FIRST to LAST)`; `raw` or `context` leaves them apart. With `previous`, "
-        "`container` is the start of that one's ID. `created` is when the container was, if "
-        "`since` is earlier. [Logs](cli.md#logs) describes the search.",
+        "`container` is the start of that one's ID. If the container was made after `since`, "
+        "`created` says when. [Logs](cli.md#logs) describes the search.",
     .shape = FAN_OUT_SHAPE "logs lines:integer truncated:boolean newest project container created",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(

@@ -105,8 +105,7 @@ int copies_explain_absence(json_object *arguments, struct error *err) {
     auto_free char *id = named_id(arguments);
     return *id ? error_set(err, ERR_NOT_FOUND,
                            "this key sees no %s %.40s. It may have expired, or the ID is not "
-                           "whole; list shows those that "
-                           "are kept",
+                           "whole; list shows those that are kept",
                            json_get(arguments, "clone_id") ? "clone" : "snapshot", id)
                : sources_explain_absence(arguments, err);
 }

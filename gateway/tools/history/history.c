@@ -142,10 +142,8 @@ const struct tool tool_history = {
     .shape = FAN_OUT_SHAPE
     "truncated:boolean events[]{time app kind container revision:integer "
     "differences[]{field from? to?} exit_code:integer? oom_killed:boolean killed:boolean "
-    "count:integer first_time "
-    "ran_seconds:number health signal snapshot_id change_id key reason paths[] undoes "
-    "undone:boolean "
-    "undoable:boolean of_setup:boolean}",
+    "count:integer first_time ran_seconds:number health signal snapshot_id change_id key reason "
+    "paths[] undoes undone:boolean undoable:boolean of_setup:boolean}",
     .scope = SCOPE_READ,
     .arguments = ARGUMENTS(&argument_app, &argument_project,
                            ARGUMENT("since", ARGUMENT_TEXT, .help = "Such as " SINCE_FORMS),
