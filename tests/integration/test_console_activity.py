@@ -8,7 +8,7 @@ from harness import sidebox, until
 from harness.browser import WIDTHS
 from harness.changes import IN_APP, change_of, undo
 
-from harness.record import row
+from harness.record import await_stored_job, row
 from harness.terminal import Terminal
 
 GATE = "until [ -e /data/go ]; do sleep 0.05; done"
@@ -66,8 +66,7 @@ def test_a_call_that_is_cut_off_keeps_its_change_its_replay_and_its_stop(engine,
     page.waitForSelector(call_row("brief", "unauthorized"))
 
     call = desk.gateway.begin("exec_command", command="sleep 2000")
-    with contextlib.closing(sqlite3.connect(desk.gateway.state / "state.db")) as database:
-        until(lambda: database.execute("SELECT 1 FROM jobs WHERE record LIKE '%sleep 2000%'").fetchall())
+    await_stored_job(desk.gateway, "sleep 2000")
     cast = row(desk.gateway, terminal=True)["id"]
     until(lambda: "42" in desk.owner.request("GET", f"/v1/activity/{cast}/cast").text)
     desk.restart(crash=True)

@@ -10,7 +10,7 @@ from harness import until
 from harness.changes import IN_APP
 from harness.daemons import ADMIN_KEY, OPERATE_KEY
 from harness.engine import sandbox_name
-from harness.record import audited, calls, row
+from harness.record import audited, await_stored_job, calls, row
 from harness.terminal import Terminal
 
 WAITS = (
@@ -66,6 +66,7 @@ def test_a_call_that_is_cut_off_keeps_its_change(engine, daemons, keys, app):
 def test_a_command_whose_gateway_dies_is_followed_by_the_next(engine, daemons, gateway, app):
     command = gateway.spawn_cli("exec", "web", "sh", "-c", WAITS, stdout=subprocess.DEVNULL)
     until(lambda: gateway.call("job", action="list")["jobs"])
+    await_stored_job(gateway, "echo begun")
     call = row(gateway, tool="stream", outcome="started")
     gateway.kill()
     assert command.wait(60) == 125
