@@ -70,8 +70,8 @@ static const char *find_announcement(const char *line) {
 // none, all the rest is hidden.
 static void hide_announced(struct buf *text) {
     for (size_t start = 0, length; start < text->length; start += length + 1) {
-        auto_free char *line =
-            xstrndup(text->data + start, length = strcspn(text->data + start, "\n"));
+        length = strcspn(text->data + start, "\n");
+        auto_free char *line = xstrndup(text->data + start, length);
         const char *announced = find_announcement(line);
         if (!announced)
             continue;
@@ -95,6 +95,7 @@ char *excerpt_input(const struct excerpt *excerpt, const char *command,
         return xstrdup(MASK);
     auto_buf text = { 0 };
     bool is_whole = excerpt->total == head->length;
+    // First as a whole, since a statement can span lines.
     auto_free char *start = xstrndup(head->data, length), *masked = mask_prose(start);
     buf_add_text(&text, masked);
     mask_lines(&text, masker);

@@ -47,8 +47,7 @@ static void on_received(void *owner, struct buf *body) {
 // Otherwise the time before a recreate would pass for a quiet one.
 static void note_creation(struct call *call) {
     const struct log_reader *log_reader = call->state;
-    int64_t created = 0;
-    timestamp_parse(json_get_text(log_reader->app, "Created"), &created);
+    int64_t created = container_created(log_reader->app);
     if (!log_reader->since || log_reader->since >= created ||
         json_get_bool(call->arguments, "previous"))
         return;

@@ -106,6 +106,9 @@ static const char *how(const struct finding *finding) {
 // then break the app anew.
 static bool may_be_mended(const struct finding *finding) {
     const struct observations *seen = finding->of;
+    if (finding->kind != FINDING_LOG_ERRORS || finding->has_ended ||
+        container_state(seen->app) != STATE_RUNNING)
+        return false;
     int64_t commanded_at = 0;
     each_of_project (other, seen) {
         if (container_state(other->app) == STATE_RUNNING && other->standing == STANDING_FAILING &&
@@ -113,9 +116,7 @@ static bool may_be_mended(const struct finding *finding) {
             return false;
         commanded_at = MAX(commanded_at, other->commanded_at);
     }
-    return finding->kind == FINDING_LOG_ERRORS && !finding->has_ended &&
-           container_state(seen->app) == STATE_RUNNING &&
-           commanded_at > json_get_int(json_at(seen->errors, 0), "time");
+    return commanded_at > json_get_int(json_at(seen->errors, 0), "time");
 }
 
 static char *write_next(const struct finding *finding) {
